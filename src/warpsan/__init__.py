@@ -1,0 +1,1 @@
+"""Finds GPU synchronisation bugs with no GPU present."""

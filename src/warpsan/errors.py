@@ -1,0 +1,9 @@
+"""The two ways in which a check can end without a verdict on the kernel."""
+
+
+class BadInput(Exception):
+    """The user's file or flags are wrong (exit status 2). The message is complete as it stands."""
+
+
+class Unsupported(Exception):
+    """The input is valid but warpsan does not model it, so the verdict is inconclusive (exit status 3)."""

@@ -1,0 +1,141 @@
+"""What a check learned, as data. `report` alone puts it into words."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from warpsan.options import Dim3
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    column: int = 0
+
+
+Stack = tuple[Frame, ...]  # innermost first; the last frame lies in the kernel itself
+
+
+class Cause(Enum):
+    """Each value is the finding's kind, whether it is only a note by default, and a name of its own."""
+
+    # Parties: the earlier access, then the later one.
+    UNORDERED = ("data-race", False, "unordered")
+    BETWEEN_STREAMS = ("data-race", False, "between-streams")  # facts: streams (two names)
+    BEFORE_DEPENDENCY_WAIT = ("data-race", False, "before-dependency-wait")
+    STALE_READ_ONLY_LOAD = ("data-race", False, "stale-read-only-load")  # a write, then ld.global.nc
+    READ_ONLY_DATA_WRITTEN = ("data-race", True, "read-only-data-written")  # ld.global.nc, then a write
+    SAME_VALUE = ("data-race", True, "same-value")
+    DUPLICATE_INDICES = ("data-race", True, "duplicate-indices")  # facts: buffers (names)
+    # Parties: the first thread at the barrier, then the one that disagrees with it.
+    DIFFERENT_BARRIERS = ("barrier-divergence", False, "different-barriers")
+    DIFFERENT_ITERATIONS = ("barrier-divergence", False, "different-iterations")
+    DIFFERENT_COUNTS = ("barrier-divergence", False, "different-counts")  # facts: barrier, counts (two)
+    MIXED_REDUCTION = ("barrier-divergence", False, "mixed-reduction")  # facts: barrier
+    ARRIVED_TWICE = ("barrier-divergence", False, "arrived-twice")  # facts: barrier
+    # One party.
+    INVALID_BARRIER = ("barrier-divergence", False, "invalid-barrier")  # facts: barrier, count
+    EXIT_BEFORE_BARRIER = ("barrier-divergence", True, "exit-before-barrier")  # no thread is named
+    # Parties: the caller, then where the other lane is, if that matters. Facts: mask, lane.
+    CALLER_NOT_IN_MASK = ("warp-mask", False, "caller-not-in-mask")
+    LANE_NEVER_ARRIVES = ("warp-mask", False, "lane-never-arrives")
+    MASKS_DISAGREE = ("warp-mask", False, "masks-disagree")  # and facts: other_mask
+    SHUFFLE_FROM_ABSENT_LANE = ("warp-mask", False, "shuffle-from-absent-lane")  # second party: the use
+    # Parties: one for each place where threads wait, with `threads` set.
+    STUCK_AT_BARRIER = ("deadlock", False, "stuck-at-barrier")  # facts: barrier, expected, arrived
+    ENDLESS_WAIT = ("deadlock", False, "endless-wait")  # facts: value (the one that the poll keeps seeing)
+    WAITS_FOR_LATER_BLOCK = ("residency", False, "waits-for-later-block")  # facts: blocks, capacity
+    GRID_DOES_NOT_FIT = ("residency", False, "grid-does-not-fit")  # facts: blocks, capacity
+    # One party. Facts: address. `memory` is the nearest object, if there is one.
+    OUT_OF_BOUNDS = ("out-of-bounds", False, "outside")
+    USE_AFTER_FREE = ("out-of-bounds", False, "use-after-free")
+    MISALIGNED = ("out-of-bounds", False, "misaligned")
+    INVALID_FREE = ("out-of-bounds", False, "invalid-free")
+    # Parties: the load, then the use.
+    UNINITIALISED = ("uninitialised-read", False, "uninitialised")
+
+    @property
+    def kind(self) -> str:
+        return self.value[0]
+
+    @property
+    def is_note(self) -> bool:
+        return self.value[1]
+
+
+class Party(NamedTuple):
+    """One side of a finding.
+
+    `action` is read, write, atomic, barrier, syncwarp, shuffle, vote, match, redux, poll or free; for the
+    use of a bad value, branch, address or store; for a call by the host, the name of that call.
+    """
+
+    action: str
+    stack: Stack
+    thread: Dim3 | None = None
+    block: Dim3 | None = None
+    warp: int | None = None
+    opcode: str = ""  # in full, such as ld.volatile.shared.u32
+    kernel: str = ""  # mangled; set only where the parties belong to different launches
+    threads: int = 1  # how many threads are in the same position
+
+
+class Memory(NamedTuple):
+    space: str  # global, shared, local, const or param
+    offset: int  # in bytes, from the start of the variable, or from where the parameter points
+    access_size: int
+    size: int | None = None  # of the whole object, in bytes
+    variable: str | None = None  # mangled
+    parameter: int | None = None  # which kernel parameter points into the object
+
+
+class Lack(Enum):
+    """What keeps an instruction from ordering a racing pair."""
+
+    WEAK_POLL = "weak-poll"
+    WEAK_FLAG_STORE = "weak-flag-store"
+    NARROW_SCOPE = "narrow-scope"  # of a fence, a flag access, or the racing atomics themselves
+    NO_RELEASE = "no-release"
+    NO_ACQUIRE = "no-acquire"
+    WRITER_EXITED = "writer-exited"  # the instruction is the barrier that the earlier thread never reached
+
+
+class NearMiss(NamedTuple):
+    lack: Lack
+    stack: Stack
+    opcode: str
+
+
+class Finding(NamedTuple):
+    cause: Cause
+    kernel: str  # mangled
+    parties: tuple[Party, ...]
+    memory: Memory | None = None
+    facts: tuple[tuple[str, int | tuple[int | str, ...]], ...] = ()
+    occurrences: int = 1  # thread accesses folded into this finding
+    near_misses: tuple[NearMiss, ...] = ()  # mending all of them orders the pair
+    seed: int = 0  # the schedule that showed it
+    kernel_frame: Frame | None = None  # where the kernel is defined
+
+
+class Results:
+    """Everything learned so far. It is filled as the check goes, so it survives a crash or Ctrl-C."""
+
+    def __init__(self) -> None:
+        self.findings: dict[object, Finding] = {}
+        self.gaps: list[str] = []  # why the verdict cannot be clean
+        self.failures: list[str] = []  # traps, failed asserts, a non-zero exit status
+        self.remarks: list[str] = []
+        self.launches: dict[str, int] = {}  # by mangled kernel name
+        self.reached: dict[Frame, bool] = {}  # synchronisation and memory lines of launched kernels
+
+    def add(self, finding: Finding) -> None:
+        """Folds findings of one cause on the same source lines."""
+        lines = sorted(tuple(frame[:2] for frame in party.stack) or ((party.action, 0),) for party in finding.parties)
+        key = (finding.cause, *lines)
+        if first := self.findings.get(key):
+            finding = first._replace(occurrences=first.occurrences + finding.occurrences)
+        self.findings[key] = finding
+
+    def gap(self, reason: str) -> None:
+        if reason not in self.gaps:
+            self.gaps.append(reason)

@@ -1,0 +1,1 @@
+"""What each computing instruction means, independent of any back end."""

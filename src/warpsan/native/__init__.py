@@ -1,0 +1,1 @@
+"""Generates and caches machine code."""

@@ -1,0 +1,79 @@
+"""An instruction and its operands: the vocabulary shared by the parser, `flow`, `isa` and the engine."""
+
+from dataclasses import dataclass
+
+from warpsan.findings import Stack
+
+
+@dataclass(frozen=True, slots=True)
+class Register:
+    number: int  # unique within a function, and after flattening within the kernel
+    bits: int  # 1 for a predicate
+    negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Integer:
+    value: int
+
+
+@dataclass(frozen=True, slots=True)
+class Real:
+    """A floating-point literal, as the bits of a float (0f...) or a double (0d... and decimals)."""
+
+    pattern: int
+    bits: int
+
+
+@dataclass(frozen=True, slots=True)
+class Special:
+    name: str  # such as %tid.x
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    """The address of a variable or function."""
+
+    name: str
+    offset: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sink:
+    """The destination `_`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    base: Register | Symbol | None
+    offset: int = 0
+    extra: "tuple[Operand, ...]" = ()  # what follows a comma inside the brackets
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Operands in braces or parentheses, or the two destinations of `a|b`."""
+
+    items: "tuple[Operand, ...]"
+
+
+Operand = Register | Integer | Real | Special | Symbol | Label | Sink | Address | Group
+
+
+@dataclass(frozen=True, slots=True)
+class Instruction:
+    name: str  # such as ld
+    modifiers: tuple[str, ...]  # in written order and without dots, such as ("shared::cta", "v2", "u32")
+    operands: tuple[Operand, ...]
+    guard: Register | None = None
+    stack: Stack = ()  # source frames; the PTX file's own line where there is no line information
+    line: int = 0  # in the PTX text
+
+    @property
+    def opcode(self) -> str:
+        return ".".join((self.name, *self.modifiers))

@@ -1,0 +1,1 @@
+"""The stand-in CUDA runtime that whole programs run against."""

@@ -1,0 +1,42 @@
+"""Source files to a program that uses the shared CUDA runtime, or to PTX if they have no main()."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warpsan import cache
+from warpsan.errors import BadInput, Unsupported
+from warpsan.frontends.toolchain import Unit, compile_unit, find_host_compiler
+from warpsan.options import Options
+
+
+class Built(NamedTuple):
+    executable: str | None  # None if there is no main()
+    ptx: tuple[str, ...]  # a path for each CUDA file, in order
+
+
+def build(paths: Sequence[str], options: Options) -> Built:
+    units = [compile_unit(path, options, alone=len(paths) == 1) for path in paths]
+    ptx = tuple(unit.ptx for unit in units if unit.ptx)
+    main = next((number for number, unit in enumerate(units) if unit.has_main), None)
+    if main is None:
+        return Built(None, ptx)
+    # Kept inside a unit's folder, so that it goes when that unit is rebuilt.
+    folder = os.path.join(units[main].folder, cache.digest(*(unit.folder for unit in units)))
+    name = os.path.splitext(os.path.basename(paths[main]))[0]
+    return Built(cache.file(os.path.join(folder, name), lambda output: _link(units, output)), ptx)
+
+
+def _link(units: Sequence[Unit], output: str) -> None:
+    from warpsan.frontends.nvcc import run_together, symbols
+    from warpsan.frontends.vendor import library_of_function, refusal
+
+    objects = [unit.object for unit in units if unit.object]
+    command = [find_host_compiler(), "-o", output, *objects, *units[0].link_flags, "-pthread", "-ldl"]
+    try:
+        run_together([command], os.environ)
+    except BadInput as error:
+        for name in (name for path in objects for name in symbols(path, "--undefined-only")):
+            if (library := library_of_function(name)) and name in str(error):
+                raise Unsupported(f"{refusal(library)} (it calls {name})") from None
+        raise

@@ -1,0 +1,85 @@
+"""Keeps what a compiler made for as long as the files that it read stay the same, judged by stat."""
+
+import os
+import pickle
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
+
+from warpsan import cache
+
+T = TypeVar("T")
+Stamp = tuple[int, int, int, int] | None
+
+
+class Inputs(NamedTuple):
+    files: Iterable[str]
+    search_folders: Iterable[str]  # where a new header could hide one of `files`
+
+
+class _Record(NamedTuple):
+    folder: str
+    stamps: dict[str, Stamp]
+    names: frozenset[str]  # every component of the files' paths
+    present: dict[str, frozenset[str]]  # which of `names` each search folder holds
+
+    def is_fresh(self) -> bool:
+        return all(stamp(path) == old for path, old in self.stamps.items()) and all(
+            _listing(folder) & self.names == old for folder, old in self.present.items()
+        )
+
+
+def stamp(path: str) -> Stamp:
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def kept(key: str, make: Callable[[str], tuple[T, Inputs]]) -> T:
+    """What `make` returned for `key`. It is given a folder for its files, and runs again after an edit."""
+    index = os.path.join(cache.folder(), "build", key)
+    record: _Record | None = None
+    result: T
+    if os.path.exists(index):
+        with open(index, "rb") as file:
+            record, result = pickle.load(file)
+        assert record is not None
+        if record.is_fresh():
+            return result
+
+    import shutil
+
+    folder = f"{index}-{os.urandom(6).hex()}"
+    os.makedirs(folder)
+    started = time.time_ns()
+    try:
+        result, inputs = make(folder)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    entry = (_record(folder, inputs, started), result)
+    draft = os.path.join(folder, "index")
+    with open(draft, "wb") as out:
+        pickle.dump(entry, out, pickle.HIGHEST_PROTOCOL)
+    os.replace(draft, index)
+    if record:
+        shutil.rmtree(record.folder, ignore_errors=True)
+    return result
+
+
+def _record(folder: str, inputs: Inputs, started: int) -> _Record:
+    stamps = {path: stamp(path) for path in inputs.files}
+    # A file saved during the build may have been read before that, so it must not look fresh next time.
+    stamps = {path: now if now and now[-1] < started else (0, 0, 0, 0) for path, now in stamps.items()}
+    stamps |= {entry.path: stamp(entry.path) for entry in os.scandir(folder)}
+    names = frozenset(name for path in stamps for name in path.split(os.sep) if not path.startswith(folder))
+    return _Record(folder, stamps, names, {path: _listing(path) & names for path in inputs.search_folders})
+
+
+def _listing(folder: str) -> frozenset[str]:
+    try:
+        return frozenset(os.listdir(folder))
+    except OSError:
+        return frozenset()

@@ -1,0 +1,85 @@
+"""Finds the compilers, and gives each source file's PTX and object code from the cache."""
+
+import os
+import sys
+from typing import NamedTuple
+
+from warpsan import cache
+from warpsan.errors import BadInput
+from warpsan.frontends.freshness import Inputs, kept, stamp
+from warpsan.options import Options
+
+_MAKERS = ("toolchain.py", "nvcc.py", "freshness.py")
+# The variables through which nvcc and gcc take more flags or headers.
+_ENVIRONMENT = (
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+)
+
+
+class Unit(NamedTuple):
+    """One compiled source file."""
+
+    folder: str
+    ptx: str | None  # a path; None for host code
+    object: str | None  # a path; None if only the PTX was wanted
+    has_main: bool = False
+    link_flags: tuple[str, ...] = ()
+
+
+def compile_ptx(path: str, options: Options, extra_source: str = "") -> str:
+    """The PTX of a CUDA file, with `extra_source` compiled as if it followed the file's last line."""
+    ptx = compile_unit(path, options, extra_source=extra_source).ptx
+    if ptx is None:
+        raise BadInput(f"{path} is host code, so it has no kernels")
+    with open(ptx, encoding="utf-8", errors="replace") as file:
+        return file.read()
+
+
+def compile_unit(path: str, options: Options, *, alone: bool = True, extra_source: str = "") -> Unit:
+    """A file that is `alone` and never mentions main() can be no program, so gets no object code."""
+    if not os.path.isfile(path):
+        raise BadInput(f"{path} is not a file" if os.path.exists(path) else f"{path} does not exist")
+    nvcc, host_compiler = find_nvcc(options), find_host_compiler()
+    places = [(place, os.path.abspath(place)) for place in (path, *options.includes)]
+    key = cache.digest(
+        repr([stamp(os.path.join(os.path.dirname(__file__), name)) for name in _MAKERS]),
+        repr((places, options.defines, options.arch, options.device_debug, alone, extra_source)),
+        repr((nvcc, stamp(nvcc), stamp(host_compiler), [os.environ.get(name) for name in _ENVIRONMENT])),
+    )
+
+    def make(folder: str) -> tuple[Unit, Inputs]:
+        from warpsan.frontends.nvcc import Compilation
+
+        return Compilation(nvcc, path, options, extra_source).run(folder, alone=alone)
+
+    return kept(key, make)
+
+
+def find_nvcc(options: Options) -> str:
+    if options.nvcc is None:
+        found = find_program("nvcc", [os.path.join(folder, "nvidia", "cu13", "bin") for folder in sys.path])
+        if found is None:
+            raise BadInput("nvcc is missing; run `pip install nvidia-cuda-nvcc`, or name yours with --nvcc")
+    elif (found := find_program(options.nvcc)) is None:
+        raise BadInput(f"--nvcc {options.nvcc}: there is no such program")
+    return found
+
+
+def find_host_compiler() -> str:
+    if found := find_program("g++"):
+        return found
+    raise BadInput("g++ is not on PATH; install it (on Debian or Ubuntu: apt install g++)")
+
+
+def find_program(name: str, folders: list[str] | None = None) -> str | None:
+    """Like `shutil.which`, whose import would be a noticeable part of a warm run."""
+    for folder in [""] if os.sep in name else folders or os.get_exec_path():
+        path = os.path.join(folder, name)
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return os.path.abspath(path)
+    return None

@@ -1,0 +1,102 @@
+"""Floating-point arithmetic with exactly defined results (PTX ISA 9.7.3 and 9.7.4)."""
+
+from collections.abc import Callable
+from functools import partial
+
+from warpsan.isa.formats import (
+    canonical,
+    clamp,
+    flush,
+    is_nan,
+    narrow,
+    sum_rounded_to_odd,
+    widen,
+    with_sign_of,
+)
+from warpsan.isa.rows import ROUNDING, Modifiers, Row, elementwise
+from warpsan.isa.types import BFLOATS, F16, F32, F64, HALVES
+from warpsan.isa.values import Value, select
+
+
+def on_reals(operation: Callable[..., Value]) -> Callable[..., Value]:
+    """Extends an operation on f32 and f64 to every format, with .ftz, .sat, .relu and the GPU's NaNs."""
+
+    def meaning(m: Modifiers, *sources: Value) -> Value:
+        type = sources[0].type
+        reals = [widen(flush(source) if m.has("ftz") else source) for source in sources]
+        result = clamp(m, operation(m, *reals))
+        result = canonical(result, *reals) if type.is_real else narrow(result, type)
+        return flush(result) if m.has("ftz") else result
+
+    return elementwise(meaning)
+
+
+def rounded(operation: str) -> Callable[..., Value]:
+    # For 16-bit formats this rounds twice, which is harmless: f32 has over twice their precision.
+    return on_reals(lambda m, a, *others: a.apply(operation, *others, detail=m.rounding))
+
+
+@on_reals
+def narrow_fma(m: Modifiers, a: Value, b: Value, c: Value) -> Value:
+    exact = F32 if m.type.element == F16 else F64  # holds every product
+    return sum_rounded_to_odd(a.to(exact) * b.to(exact), c.to(exact))
+
+
+def extreme(greatest: bool, m: Modifiers, a: Value, b: Value) -> Value:
+    sign = a.like(a.bits ^ b)
+    if m.has("abs"):
+        a, b = abs(a), abs(b)
+    # Equal values differ only if they are zeros, and then -0 counts as the lesser.
+    tie = a.like(a.bits & b if greatest else a.bits | b)
+    result = select(a == b, tie, select(a > b if greatest else a < b, a, b))
+    result = select(is_nan(a if m.has("NaN") else b), a, result)
+    return with_sign_of(sign, result) if m.has("xorsign") else result
+
+
+reciprocal = on_reals(lambda m, a: a.like(1).apply("div", a, detail=m.rounding))
+
+ROWS = (
+    *(
+        Row(f"{name}{modifiers}.T d, a, b", types, rounded(name))
+        for name in ("add", "sub", "mul")
+        for modifiers, types in (
+            (f"{{{ROUNDING}}}{{.ftz}}{{.sat}}", "f32"),
+            (f"{{{ROUNDING}}}", "f64"),
+            ("{.rn}{.ftz}{.sat}", HALVES),
+            ("{.rn}", BFLOATS),
+        )
+    ),
+    *(
+        Row(f"{name}({ROUNDING}){modifiers}.T d, a, b, c", types, rounded("fma"))
+        for name in ("fma", "mad")
+        for modifiers, types in (("{.ftz}{.sat}", "f32"), ("", "f64"))
+    ),
+    Row("fma.rn{.ftz}{.sat|.relu}.T d, a, b, c", HALVES, narrow_fma),
+    Row("fma.rn{.relu}.T d, a, b, c", BFLOATS, narrow_fma),
+    *(
+        Row(f"{name}({ROUNDING}){ftz}.T {operands}", types, meaning)
+        for name, operands, meaning in (
+            ("div", "d, a, b", rounded("div")),
+            ("sqrt", "d, a", rounded("sqrt")),
+            ("rcp", "d, a", reciprocal),
+        )
+        for ftz, types in (("{.ftz}", "f32"), ("", "f64"))
+    ),
+    *(
+        Row(f"{name}{ftz}.T d, a", types, meaning)
+        for name, meaning in (("abs", on_reals(lambda m, a: abs(a))), ("neg", on_reals(lambda m, a: -a)))
+        for ftz, types in (("{.ftz}", f"f32 {HALVES}"), ("", f"f64 {BFLOATS}"))
+    ),
+    *(
+        Row(f"{name}{modifiers}.T d, a, b", types, on_reals(partial(extreme, name == "max")))
+        for name in ("min", "max")
+        for modifiers, types in (
+            ("{.ftz}{.NaN}", f"f32 {HALVES}"),
+            ("{.ftz}{.NaN}.xorsign.abs", f"f32 {HALVES}"),
+            ("{.NaN}", BFLOATS),
+            ("{.NaN}.xorsign.abs", BFLOATS),
+            ("", "f64"),
+        )
+    ),
+    Row("copysign.T d, a, b", "f32 f64", lambda m, a, b: with_sign_of(a, b)),
+)

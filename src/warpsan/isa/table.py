@@ -1,0 +1,31 @@
+"""All the rows, and how to find an instruction's."""
+
+from functools import cache
+
+from warpsan.isa import approximations, atomics, bitwise, comparisons, conversions, floats, integers, moves
+from warpsan.isa.rows import Modifiers, Row
+
+_PARTS = (integers, bitwise, moves, comparisons, floats, approximations, conversions, atomics)
+ROWS: tuple[Row, ...] = tuple(row for part in _PARTS for row in part.ROWS)
+NAMES = frozenset(row.name for row in ROWS)
+
+
+@cache
+def matches(opcode: str) -> dict[tuple[int, ...], tuple[Row, Modifiers]]:
+    """The rows that accept this opcode, by the layout of their operands."""
+    name, *words = opcode.split(".")
+    candidates = ((row, row.match(tuple(words))) for row in ROWS if row.name == name)
+    return {row.layout: (row, modifiers) for row, modifiers in candidates if modifiers}
+
+
+def supported() -> dict[str, list[str]]:
+    """For each instruction name, its forms in the manual's notation."""
+    forms: dict[str, list[str]] = {name: [] for name in sorted(NAMES)}
+    for row in ROWS:
+        text = row.opcode
+        for placeholder, names in zip("TSU", row.types, strict=False):
+            choice = "|".join(f".{name}" for name in names)
+            text = text.replace(f".{placeholder}", f"({choice})" if len(names) > 1 else choice)
+        if text not in forms[row.name]:
+            forms[row.name].append(text)
+    return forms

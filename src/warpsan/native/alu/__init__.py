@@ -1,0 +1,1 @@
+"""Handlers for the instructions that only compute: the LLVM back end of `isa`."""

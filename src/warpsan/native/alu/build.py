@@ -1,0 +1,34 @@
+"""Compiles forms, each once, and links them into shared libraries."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from warpsan import cache
+from warpsan.native.alu.forms import Form
+from warpsan.native.host import processor_stamp
+
+
+def library(forms: Iterable[Form], tracked: bool) -> str:
+    """The path of a shared library that exports the `symbol` of each form."""
+    by_symbol = dict(sorted({form.symbol: form for form in forms}.items()))
+    stamp = cache.digest(cache.source_stamp("isa", "native", "native/alu"), processor_stamp())
+    folder = f"alu/{stamp}/{'tracked' if tracked else 'plain'}"
+
+    def make(path: str) -> None:
+        from warpsan.native.library import link
+
+        objects = []
+        for symbol, form in by_symbol.items():
+            with open(cache.file(f"{folder}/{symbol}.o", partial(_compile, form, tracked)), "rb") as kept:
+                objects.append(kept.read())
+        link(objects or [b""], path)
+
+    return cache.file(f"{folder}/{cache.digest(*by_symbol)}.so", make)
+
+
+def _compile(form: Form, tracked: bool, path: str) -> None:
+    from warpsan.native.alu.handlers import module
+    from warpsan.native.library import object_code
+
+    with open(path, "wb") as out:
+        out.write(object_code(module(form, tracked)))

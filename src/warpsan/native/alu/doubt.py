@@ -1,0 +1,90 @@
+"""How doubt passes from an instruction's sources to its destinations, by the `Flow` of its row."""
+
+from typing import NamedTuple
+
+from warpsan.isa.rows import Flow, Modifiers, Row
+from warpsan.isa.types import PRED, U64, Type, integer
+from warpsan.isa.values import Value, elements, join, pattern, select
+from warpsan.native.abi import COMPUTED_BIT
+
+NEVER, ALWAYS = pattern(PRED, 0), pattern(PRED, 1)
+
+
+class Source(NamedTuple):
+    value: Value
+    doubt: Value | None = None  # in the value's own type; None for what is never in doubt
+    origins: Value = pattern(U64, 0)
+
+
+class Reach(NamedTuple):
+    """The bits of one destination that one source casts doubt on."""
+
+    bits: Value
+    computed: Value
+    origins: Value
+
+
+def everywhere(condition: Value, type: Type) -> Value:
+    return select(condition, pattern(type, -1), pattern(type, 0))
+
+
+def merge(reaches: list[Reach], type: Type) -> tuple[Value, Value]:
+    """A destination's doubt and origins."""
+    doubt, origins = pattern(type, 0).bits, pattern(U64, 0)
+    for reach in reaches:
+        doubt |= reach.bits
+        marked = select(reach.computed, reach.origins | 1 << COMPUTED_BIT, reach.origins)
+        origins |= select(reach.bits.bits != 0, marked, 0)
+    return doubt.view(type), origins
+
+
+def spread(row: Row, modifiers: Modifiers, sources: list[Source]) -> list[list[Reach]]:
+    """For each destination, what reaches it."""
+    targets = [slot.type for slot in row.slots(modifiers)[0]]
+    reaches: list[list[Reach]] = [[] for _ in targets]
+    for index, source in enumerate(sources):
+        if source.doubt is not None:
+            spoilt, computed = _spoil(row, modifiers, sources, index, source.doubt, targets)
+            for found, bits in zip(reaches, spoilt, strict=True):
+                found.append(Reach(bits, computed, source.origins))
+    return reaches
+
+
+def _spoil(
+    row: Row, modifiers: Modifiers, sources: list[Source], index: int, doubt: Value, targets: list[Type]
+) -> tuple[list[Value], Value]:
+    doubtful = doubt.bits != 0
+    match row.flow:
+        case Flow.MOVES | Flow.SHIFTS if index < row.data:
+            # The instruction moves doubt just as it moves data.
+            inputs = [
+                doubt if n == index else pattern(source.value.type, 0) if n < row.data else source.value
+                for n, source in enumerate(sources)
+            ]
+            computed = (sources[-1].value & 7) != 0 if row.flow is Flow.SHIFTS else NEVER
+            return row.evaluate(modifiers, inputs), computed
+        case Flow.REBASES:
+            return [doubt], NEVER
+        case Flow.AND:
+            return [doubt & _may_be_set(sources[1 - index])], NEVER
+        case Flow.OR:
+            other = sources[1 - index]
+            return [doubt & _may_be_set(other._replace(value=~other.value))], NEVER
+        case Flow.MULTIPLIES if index < 2:
+            doubtful &= _may_be_set(sources[1 - index]) != 0
+        case Flow.PAIRS:
+            half = integer(targets[0].bits // 2)
+            halves = [everywhere(doubtful if n == index else NEVER, half) for n in (1, 0)]
+            return [join(halves, targets[0])], ALWAYS
+        case Flow.COMPUTES if doubt.type.count == 2:
+            spoilt = [element.bits != 0 for element in elements(doubt)]
+            if targets == [PRED, PRED]:
+                return spoilt, ALWAYS
+            return [
+                join([everywhere(one, integer(targets[0].bits // 2)) for one in spoilt], targets[0])
+            ], ALWAYS
+    return [everywhere(doubtful, target) for target in targets], ALWAYS
+
+
+def _may_be_set(source: Source) -> Value:
+    return source.value if source.doubt is None else source.value | source.doubt

@@ -1,0 +1,183 @@
+"""Writes `isa` values as LLVM IR, on vectors with one element a lane."""
+
+from warpsan.isa.types import F32, F64, Type, integer
+from warpsan.isa.values import Value
+
+_ROUNDING_MODES = {"rz": 0, "rp": 2, "rm": 3}  # as llvm.set.rounding numbers them
+_INTEGRALS = {"rn": "rint", "rz": "trunc", "rm": "floor", "rp": "ceil"}
+_INTRINSICS = {"popcount": "ctpop", "reverse": "bitreverse", "fma": "fma", "sqrt": "sqrt"}
+_REAL_RELATIONS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole"}
+
+
+class Emitter:
+    """The body of one function. An `input` value's detail is the IR name that holds it."""
+
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        self.declarations: set[str] = set()
+        self._stack: list[str] = []
+        self._lines: list[str] = []
+        self._block = "entry"
+        self._names = 0
+        self.known: dict[int, tuple[Value, str]] = {}  # holds each value, so that its id is not reused
+
+    def body(self) -> str:
+        return "\n".join(("entry:", *self._stack, *self._lines))
+
+    def fresh(self) -> str:
+        self._names += 1
+        return f"v{self._names}"
+
+    def do(self, statement: str) -> None:
+        self._lines.append(statement)
+
+    def let(self, expression: str) -> str:
+        name = f"%{self.fresh()}"
+        self.do(f"{name} = {expression}")
+        return name
+
+    def begin(self, block: str) -> None:
+        self._block = block
+        self.do(f"{block}:")
+
+    def branch(self, usual: str) -> str:
+        """Goes on in a new block if `usual` holds. Returns the label of the other, for `begin`."""
+        here, other = self.fresh(), self.fresh()
+        self.do(f'br i1 {usual}, label %{here}, label %{other}, !prof !{{!"branch_weights", i32 20, i32 1}}')
+        self.begin(here)
+        return other
+
+    def vector(self, type: Type) -> str:
+        return f"<{self.lanes} x {'float' if type == F32 else 'double' if type == F64 else f'i{type.bits}'}>"
+
+    def typed(self, value: Value) -> str:
+        return f"{self.vector(value.type)} {self.name(value)}"
+
+    def mask(self, predicate: Value) -> str:
+        return self.let(f"bitcast {self.typed(predicate)} to i{self.lanes}")
+
+    def splat(self, word: str, type: Type) -> Value:
+        """The low bits of an i64, in every lane."""
+        vector = self.vector(integer(type.bits))
+        scalar = word if type.bits == 64 else self.let(f"trunc i64 {word} to i{type.bits}")
+        first = self.let(f"insertelement {vector} poison, i{type.bits} {scalar}, i32 0")
+        every = self.let(
+            f"shufflevector {vector} {first}, {vector} poison, <{self.lanes} x i32> zeroinitializer"
+        )
+        return Value("input", integer(type.bits), detail=every).view(type)
+
+    def name(self, value: Value) -> str:
+        if id(value) not in self.known:
+            self.known[id(value)] = value, self._write(value)
+        return self.known[id(value)][1]
+
+    def _write(self, value: Value) -> str:
+        operation, type, operands = value.operation, value.type, value.operands
+        match operation:
+            case "input":
+                return str(value.detail)
+            case "constant":
+                bits = f"splat (i{type.bits} {value.detail})"
+                return self.let(f"bitcast {self.vector(integer(type.bits))} {bits} to {self.vector(type)}")
+            case "view":
+                return self.let(f"bitcast {self.typed(operands[0])} to {self.vector(type)}")
+            case "convert":
+                return self._convert(operands[0], type)
+            case "select":
+                return self._select_seldom(*operands) if value.detail else self._select(*operands)
+            case "eq" | "ne" | "lt" | "le":
+                return self._compare(operation, *operands)
+            case "shl" | "shr":
+                return self._shift(operation, *operands)
+            case "integral":
+                return self._call(_INTEGRALS[str(value.detail)], type, [self.typed(operands[0])])
+            case "leading_zeros":
+                return self._call("ctlz", type, [self.typed(operands[0]), "i1 false"])
+            case "div" if not type.is_real and type.bits <= 32:
+                # Exact, and unlike integer division it has vector instructions.
+                return self.name((operands[0].to(F64) / operands[1].to(F64)).to(type))
+        names = [self.name(operand) for operand in operands]
+        if value.detail in _ROUNDING_MODES:
+            return self._directed(operation, type, names, _ROUNDING_MODES[str(value.detail)])
+        return self._arithmetic(operation, type, names)
+
+    def _arithmetic(self, operation: str, type: Type, names: list[str]) -> str:
+        vector = self.vector(type)
+        if operation in _INTRINSICS:
+            return self._call(_INTRINSICS[operation], type, [f"{vector} {name}" for name in names])
+        prefix = "f" if type.is_real else "" if operation != "div" else "s" if type.signed else "u"
+        return self.let(f"{prefix}{operation} {vector} {', '.join(names)}")
+
+    def _directed(self, operation: str, type: Type, names: list[str], mode: int) -> str:
+        """Volatile copies pin the operation between the two changes of rounding mode."""
+        vector = self.vector(type)
+
+        def put(name: str) -> str:
+            place = f"%{self.fresh()}"
+            self._stack.append(f"{place} = alloca {vector}, align 16")
+            self.do(f"store volatile {vector} {name}, ptr {place}, align 16")
+            return place
+
+        def take(place: str) -> str:
+            return self.let(f"load volatile {vector}, ptr {place}, align 16")
+
+        self.declarations.add("declare void @llvm.set.rounding(i32)")
+        places = [put(name) for name in names]
+        self.do(f"call void @llvm.set.rounding(i32 {mode})")
+        result = put(self._arithmetic(operation, type, [take(place) for place in places]))
+        self.do("call void @llvm.set.rounding(i32 1)")
+        return take(result)
+
+    def _call(self, intrinsic: str, type: Type, arguments: list[str]) -> str:
+        function = (
+            f"{self.vector(type)} @llvm.{intrinsic}.v{self.lanes}{'f' if type.is_real else 'i'}{type.bits}"
+        )
+        self.declarations.add(f"declare {function}({', '.join(one.rpartition(' ')[0] for one in arguments)})")
+        return self.let(f"call {function}({', '.join(arguments)})")
+
+    def _convert(self, value: Value, target: Type) -> str:
+        source = value.type
+        if source.is_real and target.is_real:
+            how = "fpext" if source.bits < target.bits else "fptrunc"
+        elif source.is_real:
+            whole = self.let(
+                f"fpto{'s' if target.signed else 'u'}i {self.typed(value)} to {self.vector(target)}"
+            )
+            return self.let(f"freeze {self.vector(target)} {whole}")
+        elif target.is_real:
+            how = "sitofp" if source.signed else "uitofp"
+        elif source.bits < target.bits:
+            how = "sext" if source.signed else "zext"
+        else:
+            how = "trunc" if source.bits > target.bits else "bitcast"
+        return self.let(f"{how} {self.typed(value)} to {self.vector(target)}")
+
+    def _compare(self, relation: str, a: Value, b: Value) -> str:
+        if a.type.is_real:
+            return self.let(f"fcmp {_REAL_RELATIONS[relation]} {self.typed(a)}, {self.name(b)}")
+        sign = "" if relation in ("eq", "ne") else "s" if a.type.signed else "u"
+        return self.let(f"icmp {sign}{relation} {self.typed(a)}, {self.name(b)}")
+
+    def _shift(self, direction: str, a: Value, count: Value) -> str:
+        # LLVM's shifts give poison from the width upwards.
+        fits = count.bits < a.type.bits
+        if direction == "shr" and a.type.signed:
+            bounded = self._select(fits, count, count.like(a.type.bits - 1))
+            return self.let(f"ashr {self.typed(a)}, {bounded}")
+        shifted = self.let(f"{'shl' if direction == 'shl' else 'lshr'} {self.typed(a)}, {self.name(count)}")
+        return self._select(fits, Value("input", a.type, detail=shifted), a.like(0))
+
+    def _select(self, condition: Value, chosen: Value, otherwise: Value) -> str:
+        return self.let(f"select {self.typed(condition)}, {self.typed(chosen)}, {self.typed(otherwise)}")
+
+    def _select_seldom(self, condition: Value, chosen: Value, otherwise: Value) -> str:
+        usual = self.name(otherwise)
+        rare = self.branch(self.let(f"icmp eq i{self.lanes} {self.mask(condition)}, 0"))
+        usual_block, after, known = self._block, self.fresh(), dict(self.known)
+        self.do(f"br label %{after}")
+        self.begin(rare)
+        mixed = self._select(condition, chosen, otherwise)
+        rare_block, self.known = self._block, known
+        self.do(f"br label %{after}")
+        self.begin(after)
+        return self.let(f"phi {self.vector(chosen.type)} [{usual}, %{usual_block}], [{mixed}, %{rare_block}]")

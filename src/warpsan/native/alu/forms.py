@@ -1,0 +1,129 @@
+"""Sorts instructions into forms. Instructions of one form share a handler."""
+
+import struct
+from math import copysign, inf
+from typing import NamedTuple
+
+from warpsan.errors import BadInput, Unsupported
+from warpsan.isa import atomics, table
+from warpsan.isa.rows import Modifiers, Row
+from warpsan.isa.types import F32, PRED, Type
+from warpsan.ptx.instruction import (
+    Group,
+    Instruction,
+    Integer,
+    Operand,
+    Real,
+    Register,
+    Sink,
+    Special,
+    Symbol,
+)
+
+# Where an operand is, as a letter of a form's shape.
+WORD, DOUBLE_WORD, PREDICATE, NEGATED, IMMEDIATE, SINK = "rwpnix"
+
+
+class Form(NamedTuple):
+    opcode: str
+    shape: tuple[str, ...]  # for each written operand, a letter an item
+    guarded: bool = False
+
+    @property
+    def symbol(self) -> str:
+        words = ("alu", self.opcode.replace("::", "_"), *self.shape, *["guarded"] * self.guarded)
+        return ".".join(words).replace(".", "_")
+
+    @property
+    def definition(self) -> tuple[Row, Modifiers]:
+        return table.matches(self.opcode)[tuple(map(len, self.shape))]
+
+
+class Lowered(NamedTuple):
+    form: Form
+    operands: tuple[Register | int | Symbol, ...]  # a word of the op each; a Register is never negated
+
+
+def lower(instruction: Instruction) -> Lowered | None:
+    """The form and operand words of a computing instruction, or None for any other instruction."""
+    if instruction.name not in table.NAMES or instruction.name == "atom":
+        return None
+    opcode = instruction.opcode
+    groups = [one.items if isinstance(one, Group) else (one,) for one in instruction.operands]
+    row, modifiers = _find(opcode, tuple(map(len, groups)))
+    destinations, sources = row.slots(modifiers)
+    types = iter(slot.type for slot in (*destinations, *sources) if not slot.is_carry)
+    shape, words = [], []
+    for position, group in enumerate(groups):
+        letters = ""
+        for item in group:
+            type = next(types)
+            if position == 0 and isinstance(item, Sink):
+                letters += SINK
+                continue
+            placed = _place(item, type, opcode)
+            if placed is None or (position == 0 and placed[0] in (IMMEDIATE, NEGATED)):
+                wanted = (
+                    "a predicate"
+                    if type == PRED
+                    else f"a {type.bits}-bit {'value' if position else 'register'}"
+                )
+                raise BadInput(f"operand {position + 1} of `{opcode}` must be {wanted}")
+            letters += placed[0]
+            words.append(placed[1])
+        shape.append(letters)
+    return Lowered(Form(opcode, tuple(shape), instruction.guard is not None), tuple(words))
+
+
+def combiner(instruction: Instruction) -> Form:
+    """The form of `i64 f(i64 old, i64 a, i64 b)`, which gives what an atom or red stores in one element.
+
+    An f32 sum keeps subnormals only if the instruction names shared memory.
+    """
+    opcode = ".".join(("atom", *atomics.essentials(instruction.modifiers)))
+    for layout in table.matches(opcode):
+        return Form(opcode, (IMMEDIATE,) * len(layout))
+    raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
+
+
+def _find(opcode: str, layout: tuple[int, ...]) -> tuple[Row, Modifiers]:
+    rows = table.matches(opcode)
+    if layout in rows:
+        return rows[layout]
+    counts = sorted({len(accepted) for accepted in rows})
+    if not counts:
+        raise Unsupported(f"the instruction `{opcode}` is not supported")
+    if len(layout) in counts:
+        raise BadInput(f"`{opcode}` does not take a vector or pair of that size there")
+    if opcode.startswith(("min", "max")) and opcode.endswith("f32") and len(layout) == 4:
+        raise Unsupported(f"the instruction `{opcode}` is not supported with three sources")
+    raise BadInput(f"`{opcode}` takes {' or '.join(map(str, counts))} operands, not {len(layout)}")
+
+
+def _place(item: Operand, type: Type, opcode: str) -> tuple[str, Register | int | Symbol] | None:
+    match item:
+        case Register(number, 1, negated) if type == PRED:
+            return NEGATED if negated else PREDICATE, Register(number, 1)
+        case Register(_, bits, False) if type != PRED and bits >= type.bits:
+            return DOUBLE_WORD if bits > 32 else WORD, item
+        case Integer(value) if type == PRED:
+            return IMMEDIATE, int(value != 0)
+        case Integer(value):
+            return IMMEDIATE, _real_bits(value, type) if type.is_real else value & type.ones
+        case Real(pattern, bits) if bits == type.bits:
+            return IMMEDIATE, pattern
+        case Real(pattern, bits) if type.is_real or type.name == "b32":
+            (number,) = struct.unpack("<f" if bits == 32 else "<d", pattern.to_bytes(bits // 8, "little"))
+            return IMMEDIATE, _real_bits(number, type)
+        case Symbol() if type != PRED:
+            return IMMEDIATE, item
+        case Special(name):
+            raise Unsupported(f"`{opcode}` cannot read {name} directly")
+    return None
+
+
+def _real_bits(number: float, type: Type) -> int:
+    try:
+        return int.from_bytes(struct.pack("<f" if type.bits == F32.bits else "<d", number), "little")
+    except OverflowError:
+        return _real_bits(copysign(inf, number), type)

@@ -1,7 +1,7 @@
 """Comparisons (PTX ISA 9.7.6 and 9.7.7)."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from warpsan.isa.formats import flush, is_nan, widen
 from warpsan.isa.rows import Modifiers, Row
@@ -55,7 +55,7 @@ def truth(type: Type) -> Value:
 
 
 def outcome_as_number(m: Modifiers, a: Value, b: Value, *c: Value) -> Value:
-    part = m.type.element if m.type.exponent else integer(m.type.bits // a.type.count)
+    part = m.type.element if m.type.exponent else integer(m.type.bits // a.type.packed)
     return join([select(outcome, truth(part), 0) for outcome in outcomes(m, a, b, *c)], m.type)
 
 
@@ -80,27 +80,30 @@ _FAMILIES = (
     ("(.eq|.ne)", BITS, "u32 s32 f32 f16 bf16"),
     (f"({ORDERINGS})", SIGNED, "u32 s32 f32 f16 bf16"),
     (f"({ORDERINGS}|.lo|.ls|.hi|.hs)", UNSIGNED, "u32 s32 f32 f16 bf16"),
-    (f"{_REAL}{{.ftz}}", "f32", "u32 s32 f32 f16 bf16"),
+    (f"{_REAL}{{.ftz}}", "f32", "u32 s32 f32 f16"),
     (_REAL, "f64", "u32 s32 f32 f16 bf16"),
-    (f"{_REAL}{{.ftz}}", "f16", "u16 s16 u32 s32 f16 bf16"),
+    (f"{_REAL}{{.ftz}}", "f16", "u16 s16 u32 s32 f16"),
     (_REAL, "bf16", "u16 s16 u32 s32 bf16"),
     (f"{_REAL}{{.ftz}}", "f16x2", "u32 s32 f16x2"),
     (_REAL, "bf16x2", "u32 s32 bf16x2"),
 )
 
 
-def _rows(relations: str, types: str, numbers: str, logic: str, c: str) -> list[Row]:
-    how = relations + logic
-    rows = [Row(f"set{how}.T.S d, a:S, b:S{c}", (numbers, types), outcome_as_number)]
-    if types.endswith("x2"):
-        return [*rows, Row(f"setp{how}.T p:pred|q:pred, a, b{c}", types, outcomes)]
-    if not types.endswith("f16"):
-        rows.append(Row(f"setp{how}.T p:pred|q:pred, a, b{c}", types, outcome_and_opposite))
-    return [*rows, Row(f"setp{how}.T p:pred, a, b{c}", types, outcomes)]
+def _rows(logic: str, c: str) -> Iterator[Row]:
+    for relations, types, numbers in _FAMILIES:
+        how = relations + logic
+        yield Row(f"set{how}.T.S d, a:S, b:S{c}", (numbers, types), outcome_as_number)
+        if types.endswith("x2"):
+            yield Row(f"setp{how}.T p:pred|q:pred, a, b{c}", types, outcomes)
+        else:
+            yield Row(f"setp{how}.T p:pred, a, b{c}", types, outcomes)
+        if "f16" not in types:
+            yield Row(f"setp{how}.T p:pred|q:pred, a, b{c}", types, outcome_and_opposite)
+    yield Row(f"set{_REAL}{logic}.T.S d, a:S, b:S{c}", ("bf16", "f32 f16"), outcome_as_number)
 
 
 ROWS = (
-    *(row for family in _FAMILIES for row in _rows(*family, "", "")),
-    *(row for family in _FAMILIES for row in _rows(*family, "(.and|.or|.xor)", ", c:pred")),
+    *_rows("", ""),
+    *_rows("(.and|.or|.xor)", ", c:pred"),
     Row("testp(.finite|.infinite|.number|.notanumber|.normal|.subnormal).T p:pred, a", "f32 f64", classify),
 )

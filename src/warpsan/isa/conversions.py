@@ -2,7 +2,7 @@
 
 from warpsan.isa.formats import canonical, clamp, flush, is_nan, narrow, rounds_outwards, widen
 from warpsan.isa.rows import ROUNDING, ROUNDINGS, Flow, Modifiers, Row, elementwise
-from warpsan.isa.types import F32, F64, INTEGERS, U32, Type, integer
+from warpsan.isa.types import F32, F64, INTEGERS, TYPES, U32, Type, integer
 from warpsan.isa.values import Value, join, saturate, select
 
 TF32 = Type("tf32", 19, exponent=8)  # as it lies at the top of its register
@@ -75,11 +75,22 @@ WHOLE = f"u8 s8 {INTEGERS}"
 TO_WHOLE = ".rni|.rzi|.rmi|.rpi"
 FP8 = "e4m3x2 e5m2x2"
 
+
+def exceeding(target: Type) -> str:
+    """The integer types with values that `target` cannot hold."""
+    sources = (TYPES[name] for name in WHOLE.split())
+    return " ".join(one.name for one in sources if one.lowest < target.lowest or one.highest > target.highest)
+
+
 ROWS = (
     Row("cvt.T.S d, a:S", (WHOLE, WHOLE), lambda m, a: a.to(m.type), Flow.MOVES),
-    Row("cvt.sat.T.S d, a:S", (WHOLE, WHOLE), lambda m, a: saturate(a, m.type)),
+    *(
+        Row("cvt.sat.T.S d, a:S", (target, exceeding(TYPES[target])), lambda m, a: saturate(a, m.type))
+        for target in WHOLE.split()
+    ),
     Row(f"cvt({TO_WHOLE}){{.ftz}}{{.sat}}.T.S d, a:S", (WHOLE, "f32"), float_to_integer),
-    Row(f"cvt({TO_WHOLE}){{.sat}}.T.S d, a:S", (WHOLE, "f16 bf16 f64"), float_to_integer),
+    Row(f"cvt({TO_WHOLE}){{.sat}}.T.S d, a:S", (WHOLE, "f16 f64"), float_to_integer),
+    Row(f"cvt({TO_WHOLE}).T.S d, a:S", (WHOLE, "bf16"), float_to_integer),
     Row(f"cvt({ROUNDING}){{.ftz}}{{.sat}}.T.S d, a:S", ("f32", WHOLE), integer_to_float),
     Row(f"cvt({ROUNDING}){{.sat}}.T.S d, a:S", ("f16 f64", WHOLE), integer_to_float),
     Row(f"cvt({ROUNDING}).T.S d, a:S", ("bf16", WHOLE), integer_to_float),

@@ -13,7 +13,7 @@ def is_nan(a: Value) -> Value:
 
 
 def canonical(a: Value, *sources: Value) -> Value:
-    """Replaces a NaN with the GPU's: one pattern for f32; for f64, the first NaN among `sources`, made quiet."""
+    """Replaces a NaN with the GPU's: fixed for f32; for f64, the first NaN in `sources`, made quiet."""
     if a.type == F32:
         return select(is_nan(a), pattern(F32, F32.sign_bit - 1), a)
     nan = pattern(F64, F64_DEFAULT_NAN)

@@ -1,9 +1,9 @@
 """A table row: an instruction's syntax, the types it accepts, and its meaning.
 
 The syntax follows the PTX manual. `{.a|.b}` is an optional choice of modifiers and `(.a|.b)` a required one;
-`.T`, `.S` and `.U` stand for the row's sets of types, in that order. The first operand is the destination, and
-`a|b` is a vector or a pair of predicates. An operand has type T unless it says otherwise: `:wide` is twice as
-wide as T, and `:part` is an equal share of it. `CF` is the carry flag, which the program does not write out.
+`.T`, `.S` and `.U` stand for the row's sets of types, in that order. The first operand is the destination,
+and `a|b` is a vector or a pair of predicates. An operand has type T unless it says otherwise: `:wide` is
+twice as wide, and `:part` is an equal share of T. `CF` is the carry flag, which programs do not write out.
 """
 
 import re

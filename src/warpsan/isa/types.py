@@ -8,7 +8,7 @@ class Type(NamedTuple):
     bits: int
     signed: bool = False  # of integers
     exponent: int = 0  # in bits; zero for all but floating-point types
-    count: int = 1  # of the elements packed in `bits`
+    packed: int = 1  # how many elements share `bits`
 
     @property
     def element(self) -> "Type":
@@ -68,7 +68,7 @@ _SCALARS = (
     *(integer(bits, signed) for bits in (2, 4, 8, 16, 32, 64) for signed in (False, True)),
 )
 _PAIRS = (
-    one._replace(name=f"{one.name}x2", bits=2 * one.bits, count=2)
+    one._replace(name=f"{one.name}x2", bits=2 * one.bits, packed=2)
     for one in (U16, integer(16, signed=True), F16, BF16, E4M3, E5M2)
 )
 TYPES = {one.name: one for one in (*_SCALARS, *_PAIRS)}

@@ -174,4 +174,4 @@ def join(parts: Sequence[Value], whole: Type) -> Value:
 
 
 def elements(packed: Value) -> list[Value]:
-    return split(packed, packed.type.element) if packed.type.count > 1 else [packed]
+    return split(packed, packed.type.element) if packed.type.packed > 1 else [packed]

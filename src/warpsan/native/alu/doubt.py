@@ -76,7 +76,7 @@ def _spoil(
             half = integer(targets[0].bits // 2)
             halves = [everywhere(doubtful if n == index else NEVER, half) for n in (1, 0)]
             return [join(halves, targets[0])], ALWAYS
-        case Flow.COMPUTES if doubt.type.count == 2:
+        case Flow.COMPUTES if doubt.type.packed == 2:
             spoilt = [element.bits != 0 for element in elements(doubt)]
             if targets == [PRED, PRED]:
                 return spoilt, ALWAYS

@@ -1,0 +1,3 @@
+from warpsan.cli.main import main
+
+main()

@@ -1,0 +1,96 @@
+"""Made-up device memory for pointer arguments."""
+
+from array import array
+from functools import cache
+
+from warpsan.frontends.bare.arguments import Argument, Stated, packed
+from warpsan.frontends.bare.usage import Target
+from warpsan.machine.memory import GlobalMemory
+from warpsan.source.types import Scalar
+
+LARGEST_REACH = 256 << 20  # either side of a pointer whose size was not stated
+_FIRST_REACH = (4 << 10, 64 << 10)
+_REPEAT_PERIOD = 3  # odd, so that equal values fall in one warp and in different ones
+_SEEDED_FLOATS = 1021
+_UNSIGNED_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
+_DEFAULT_SCALAR = Scalar("unsigned", 4)
+
+
+class Buffer:
+    """It outlives one launch, so that it stays as large as an earlier launch found it had to be."""
+
+    def __init__(self, name: str, target: Target, stated: Stated | None) -> None:
+        self.name, self.target, self.stated = name, target, stated
+        self.before, self.after = (0, stated.size) if stated else _FIRST_REACH
+        self.pointer = 0
+        self.rows = None
+        if target.inner and not (stated and stated.contents):
+            self.rows = Buffer(f"{name}[]", target.inner, None)
+
+    @classmethod
+    def of(cls, argument: Argument) -> "Buffer":
+        assert argument.target is not None
+        return cls(
+            argument.name, argument.target, argument.value if isinstance(argument.value, Stated) else None
+        )
+
+    def family(self) -> "list[Buffer]":
+        return [self, *(self.rows.family() if self.rows else ())]
+
+    @property
+    def counts(self) -> bool:
+        """Whether it is filled with 0, 1, 2..."""
+        given = self.stated and (self.stated.contents or not self.stated.size)
+        return not (given or self.rows or self.target.synchronises or self._scalar.is_real)
+
+    @property
+    def _scalar(self) -> Scalar:
+        return self.target.scalar or _DEFAULT_SCALAR
+
+    def allocate(self, memory: GlobalMemory, repeated: frozenset[str], row_bytes: int) -> int:
+        """Returns the pointer. A table of pointers gets rows `row_bytes` apart in one inner buffer."""
+        if not self.after:
+            return 0
+        region = memory.allocate(self.before + self.after, name=self.name, defined=True)
+        self.pointer = region.address + self.before
+        count = -(-self.after // (8 if self.rows else self._scalar.size))
+        if self.stated and self.stated.contents:
+            contents = self.stated.contents
+        elif self.rows:
+            first = self.rows.allocate(memory, repeated, row_bytes)
+            contents = array("Q", range(first, first + count * row_bytes, row_bytes)).tobytes()
+        elif self.target.synchronises:
+            return self.pointer
+        else:
+            contents = _contents(self._scalar, count, self.name in repeated)
+        memory.write(self.pointer, contents[: self.after])
+        return self.pointer
+
+    def stretch_to(self, address: int) -> bool:
+        """Grows to hold this address on the next launch, unless that is past the limit."""
+        distance = address - self.pointer
+        if self.stated or abs(distance) >= LARGEST_REACH:
+            return False
+        reach = min(2 << abs(distance).bit_length(), LARGEST_REACH)
+        was = (self.before, self.after)
+        if distance < 0:
+            self.before = max(self.before, reach)
+        else:
+            self.after = max(self.after, reach)
+        return (self.before, self.after) != was
+
+
+def _contents(scalar: Scalar, count: int, repeated: bool) -> bytes:
+    if scalar.is_real:
+        period, pattern = _SEEDED_FLOATS, _seeded(scalar)
+    else:
+        period = 2 if scalar.family == "bool" else _REPEAT_PERIOD if repeated else 1 << (8 * scalar.size)
+        pattern = array(_UNSIGNED_CODES[scalar.size], range(min(period, count))).tobytes()
+    return pattern * -(-count // period)
+
+
+@cache
+def _seeded(scalar: Scalar) -> bytes:
+    """Distinct values between 0 and 1, in a scrambled order: the powers of a primitive root."""
+    values = (pow(10, 37 + index, _SEEDED_FLOATS) / (_SEEDED_FLOATS + 8) for index in range(_SEEDED_FLOATS))
+    return packed(scalar, *values)

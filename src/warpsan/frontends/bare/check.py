@@ -1,0 +1,91 @@
+"""Checks every bare kernel of some files."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from warpsan.errors import BadInput, Unsupported
+from warpsan.findings import Cause, Results
+from warpsan.frontends.bare.arguments import Argument, arguments
+from warpsan.frontends.bare.plans import Planner
+from warpsan.frontends.bare.search import Search
+from warpsan.frontends.bare.subjects import Subject, subjects
+from warpsan.frontends.bare.trials import Bench, Trial
+from warpsan.frontends.bare.usage import usage
+from warpsan.frontends.dispatch import Progress
+from warpsan.machine.device import Device
+from warpsan.options import Options
+
+
+def check_kernels(
+    paths: Sequence[str], options: Options, results: Results, progress: Progress | None
+) -> None:
+    benches = []
+    for subject in subjects(paths, options, results):
+        try:
+            benches.append(Bench(subject, _planner(subject, options), progress))
+        except Unsupported as reason:
+            results.gap(str(reason))
+    if benches and not results.gaps:
+        _require_known([one for bench in benches for one in bench.planner.arguments], options)
+    for bench in benches:
+        search = Search(bench)
+        try:
+            search.run()
+        except Unsupported as reason:
+            results.gap(str(reason))
+        except KeyboardInterrupt:
+            for finding in () if search.counted else bench.latest.findings.values():
+                if finding.cause is not Cause.OUT_OF_BOUNDS:  # the buffers may have had more growing to do
+                    results.add(finding)
+            raise
+        finally:
+            _record(search, results)
+
+
+def _planner(subject: Subject, options: Options) -> Planner:
+    kernel = Device(options, Results()).load(subject.ptx, subject.path).kernel(subject.entry.name)
+    used = usage(subject.ptx, subject.path, subject.entry.name)
+    return Planner(kernel, used, arguments(subject.entry, used, dict(options.arguments)), options)
+
+
+def _require_known(known: list[Argument], options: Options) -> None:
+    for name, value in options.arguments:
+        if not any(name in argument.aliases for argument in known):
+            names = ", ".join(dict.fromkeys(argument.name for argument in known)) or "none"
+            raise BadInput(f"--arg {name}={value}: no such parameter; found {names}")
+
+
+def _record(search: Search, results: Results) -> None:
+    name, planner = search.bench.subject.name, search.planner
+    for trial in search.counted:
+        results.remarks.append(f"ran with --kernel {shlex.quote(name)} {' '.join(planner.flags(trial.plan))}")
+        _merge(trial, results)
+        if planner.guesses:
+            for failure in trial.results.failures:
+                results.gap(f"{failure} (with the launch and arguments that warpsan chose; state your own)")
+        else:
+            results.failures += trial.results.failures
+    if first := search.passed_over:
+        kinds = dict.fromkeys(one.cause.kind for one in first.findings if not one.cause.is_note)
+        results.remarks.append(
+            f"`{name}` seems not to be written for {' '.join(planner.flags(first.plan))}, which gives "
+            f"{' and '.join(kinds)}; pass those flags if it is"
+        )
+    for trial in search.counted[:1]:
+        for stream, data in ((sys.stdout, trial.outcome.output), (sys.stderr, trial.outcome.errors)):
+            with suppress(BrokenPipeError):
+                print(data.decode(errors="replace"), end="", file=stream, flush=True)
+
+
+def _merge(trial: Trial, results: Results) -> None:
+    for finding in trial.findings:
+        results.add(finding)
+    for reason in trial.results.gaps:
+        results.gap(reason)
+    results.remarks += trial.results.remarks
+    for kernel, count in trial.results.launches.items():
+        results.launches[kernel] = results.launches.get(kernel, 0) + count
+    for frame, was in trial.results.reached.items():
+        results.reached[frame] = was or results.reached.get(frame, False)

@@ -1,0 +1,248 @@
+"""Finds a kernel's `Usage` in one pass over its instructions. Where paths join, the later one wins."""
+
+from collections import defaultdict
+from itertools import pairwise
+
+from warpsan.flow.kernel import Kernel, Step
+from warpsan.frontends.bare.linear import Value, atom, constant, opaque
+from warpsan.frontends.bare.usage import BOUNDS, Axis, Field, Role, Target, Usage
+from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Label, Operand, Register, Special
+from warpsan.source.types import Scalar, ptx_scalar
+
+Path = tuple[int, ...]
+_AXES = "xyz"
+_LARGEST_BLOCK = 1024
+_DEEPEST_POINTER = 3
+_MEMBER_MASK_LAST = ("shfl", "vote", "match", "redux")
+
+
+def analyse(kernel: Kernel) -> Usage:
+    walk = _Walk()
+    for step in kernel.steps:
+        walk.visit(step)
+    instructions = [step.instruction for step in kernel.steps]
+    targets = [
+        (at, op) for at, one in enumerate(instructions) for op in one.operands if isinstance(op, Label)
+    ]
+    return Usage(
+        fields={path[0]: walk.field(path) for path in sorted(walk.scalars) if len(path) == 1},
+        axes=tuple(map(walk.axis, _AXES)),
+        shared_sizes=tuple(placed.size for placed in kernel.shared),
+        has_loop=any(kernel.labels[label.name] <= at for at, label in targets),
+        has_barrier=any(
+            one.name in ("bar", "barrier") and "warp" not in one.modifiers for one in instructions
+        ),
+    )
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.registers: dict[int, Value] = {}
+        self.scalars: dict[Path, Scalar] = {}
+        self.roles: dict[Path, Role] = defaultdict(lambda: Role.NONE)
+        self.cases: dict[Path, set[int]] = defaultdict(set)
+        self.pointers: set[Path] = set()
+        self.synchronising: set[Path] = set()
+        self.indexing: set[Path] = set()
+        self.spans: dict[str, set[int]] = defaultdict(set)
+        self.inexact: set[str] = set()
+        self.rows: set[int] = set()
+        self.scales: dict[str, int] = defaultdict(lambda: 1)
+        self.strides: dict[str, set[float]] = defaultdict(set)
+        self.offsets: dict[tuple[str, float, object], set[float]] = defaultdict(set)
+
+    def field(self, path: Path) -> Field:
+        return Field(
+            self.scalars[path], self.roles[path], tuple(sorted(self.cases[path])), self._target(path)
+        )
+
+    def _target(self, path: Path) -> Target | None:
+        if path not in self.pointers:
+            return None
+        held = (*path, 0)
+        return Target(
+            self.scalars.get(held), path in self.synchronising, held in self.indexing, self._target(held)
+        )
+
+    def axis(self, name: str) -> Axis:
+        strides = set(self.strides[name])
+        for (along, factor, _), offsets in self.offsets.items():
+            if along == name:
+                strides.update((after - before) / factor for before, after in pairwise(sorted(offsets)))
+        whole = sorted(int(stride) for stride in strides if stride % 1 == 0 and 1 < stride <= _LARGEST_BLOCK)
+        spans = tuple(sorted(self.spans[name]))
+        rows = tuple(sorted(self.rows)) if name == "x" else ()
+        return Axis(
+            spans, len(spans) == 1 and name not in self.inexact, tuple(whole), rows, self.scales[name]
+        )
+
+    def visit(self, step: Step) -> None:
+        instruction = step.instruction
+        if not instruction.operands:
+            return
+        first, *rest = instruction.operands
+        scalar = ptx_scalar(instruction.modifiers[-1]) if instruction.modifiers else None
+        address = next((operand for operand in instruction.operands if isinstance(operand, Address)), None)
+        if instruction.name in ("bar", "barrier", "nanosleep", "brx"):
+            if "warp" in instruction.modifiers:
+                self._give(self._value(first), Role.MEMBER_MASK)
+        elif address and "param" in instruction.modifiers:
+            for index, register in enumerate(_items(first)):
+                known = address.base is None and scalar
+                self._set(
+                    register,
+                    self._loaded((address.offset + index * known.size,), known) if known else opaque([]),
+                )
+        elif address:
+            result = self._access(step, address, scalar)
+            for register in _items(first):
+                self._set(register, result)
+        else:
+            operands = [self._value(operand) for operand in rest]
+            self._note_roles(instruction, operands, scalar)
+            result = _evaluate(instruction, operands) if scalar and not scalar.is_real else opaque(operands)
+            if instruction.name == "add" and rest[:1] == [first] and operands[-1].is_constant:
+                self._note_loop_stride(result, operands[-1].offset)
+            for register in _items(first):
+                self._set(register, result)
+
+    def _value(self, operand: Operand | None) -> Value:
+        match operand:
+            case Register(number) if number in self.registers:
+                return self.registers[number]
+            case Integer(number):
+                return constant(number)
+            case Special(name):
+                return atom(name)
+            case Group(items):
+                return opaque(map(self._value, items))
+        return opaque([])
+
+    def _set(self, operand: Operand, value: Value) -> None:
+        if not isinstance(operand, Register):
+            return
+        self.registers[operand.number] = value
+        for axis in _AXES:
+            thread = value.terms.get(f"%tid.{axis}", 0)
+            if thread > 0 and (span := _ratio(value.terms.get(f"%ctaid.{axis}", 0), thread)):
+                self.spans[axis].add(span)
+                if thread < 1:
+                    self.inexact.add(axis)
+        if row := _ratio(value.terms.get("%tid.y", 0), value.terms.get("%tid.x", 0)):
+            self.rows.add(row)
+
+    def _loaded(self, path: Path, scalar: Scalar) -> Value:
+        # Where integers and floats share a buffer, small integers are harmless as either.
+        if path not in self.scalars or (self.scalars[path].is_real and not scalar.is_real):
+            self.scalars[path] = scalar
+        return atom(path)
+
+    def _access(self, step: Step, address: Address, scalar: Scalar | None) -> Value:
+        instruction, value = step.instruction, self._value(address.base)
+        for axis in _AXES:
+            if (factor := value.terms.get(f"%tid.{axis}", 0)) > 0:
+                site = (instruction.name, frozenset(value.terms.items()), value.sources)
+                self.offsets[axis, factor, site].add(value.offset + address.offset)
+        on_chip = any(modifier.startswith(("shared", "local", "const")) for modifier in instruction.modifiers)
+        base = None if on_chip else self._base(value)
+        self.indexing.update(path for path in value.paths if path != base)
+        if base is None or scalar is None or len(base) > _DEEPEST_POINTER:
+            return opaque([value])
+        self.pointers.add(base)
+        if step.polls or instruction.name in ("atom", "red"):
+            self.synchronising.add(base)
+        if instruction.name == "st":
+            self.scalars.setdefault((*base, 0), scalar)
+            return opaque([])
+        return self._loaded((*base, 0), scalar)
+
+    def _base(self, address: Value) -> Path | None:
+        """The pointer in an address. A byte offset looks just like one, so known pointers come first."""
+        wide = [
+            path for path in address.paths if address.terms.get(path) == 1 and self.scalars[path].size == 8
+        ]
+        return min(wide, key=lambda path: (path not in self.pointers, len(path)), default=None)
+
+    def _give(self, value: Value, role: Role) -> None:
+        for path in value.paths:
+            self.roles[path] |= role
+
+    def _copied(self, value: Value) -> Path | None:
+        """The parameter or loaded value that this is an unchanged copy of."""
+        paths = value.paths
+        return paths[0] if paths and value == atom(paths[0]) else None
+
+    def _note_roles(self, instruction: Instruction, operands: list[Value], scalar: Scalar | None) -> None:
+        name = instruction.name
+        if name in _MEMBER_MASK_LAST and operands:
+            self._give(operands[-1], Role.MEMBER_MASK)
+        if name == "cvta" and "global" in instruction.modifiers and (base := self._base(operands[0])):
+            self.pointers.add(base)
+        if scalar and scalar.is_real:
+            for path in filter(None, map(self._copied, operands)):
+                self.scalars[path] = scalar
+        elif len(operands) >= 2 and scalar:
+            left, right = operands[:2]
+            if name in ("shl", "shr", "shfl") and not right.depends_on("%"):
+                self._give(right, Role.DISTANCE)
+            for one, other in ((left, right), (right, left)):
+                self._note_pair(instruction, one, other)
+
+    def _note_pair(self, instruction: Instruction, one: Value, other: Value) -> None:
+        name, indexed = instruction.name, other.depends_on("%tid", "%ctaid")
+        if name == "setp":
+            path = self._copied(one)
+            if path and other.is_constant and instruction.modifiers[0] in ("eq", "ne"):
+                self.cases[path].add(int(other.offset))
+            elif not other.is_constant:
+                self._give(one, Role.COMPARED)
+        if one.depends_on("%tid", "%ctaid") or not indexed:
+            return
+        if name == "setp":
+            for axis, role in zip(_AXES, BOUNDS, strict=True):
+                if other.depends_on(f"%ctaid.{axis}"):
+                    self._give(one, role)
+                if one.paths:
+                    self.scales[axis] = max(
+                        self.scales[axis], min(int(other.terms.get(f"%tid.{axis}", 1)), 64)
+                    )
+        elif role := {"mul": Role.PITCH, "mad": Role.PITCH, "xor": Role.DISTANCE, "and": Role.BIT_MASK}.get(
+            name, Role.NONE
+        ):
+            self._give(one, role)
+
+    def _note_loop_stride(self, counter: Value, stride: float) -> None:
+        for axis in _AXES:
+            if (factor := counter.terms.get(f"%tid.{axis}", 0)) > 0:
+                self.strides[axis].add(stride / factor)
+
+
+def _items(operand: Operand) -> tuple[Operand, ...]:
+    return operand.items if isinstance(operand, Group) else (operand,)
+
+
+def _ratio(outer: float, inner: float) -> int | None:
+    ratio = outer / inner if inner > 0 else 0
+    return int(ratio) if ratio % 1 == 0 and 1 < ratio <= _LARGEST_BLOCK else None
+
+
+def _evaluate(instruction: Instruction, operands: list[Value]) -> Value:
+    high = "hi" in instruction.modifiers
+    match instruction.name, operands:
+        case "mov" | "cvt" | "cvta", [value]:
+            return value
+        case "add", [left, right]:
+            return left.plus(right)
+        case "or", [left, right] if not (left.is_constant and right.is_constant):
+            return left.plus(right)  # the compiler's way to add numbers that share no bits
+        case "sub", [left, right]:
+            return left.plus(right.scaled(-1))
+        case "mul", [left, right] if not high:
+            return left.times(right)
+        case "mad", [left, right, addend] if not high:
+            return left.times(right).plus(addend)
+        case "shl" | "shr" as name, [value, count] if count.is_constant and 0 <= count.offset < 64:
+            return value.scaled(2.0 ** (count.offset if name == "shl" else -count.offset))
+        case "selp", [left, right, _]:
+            return Value(left.terms | right.terms, opaque(operands).sources)
+    return opaque(operands)

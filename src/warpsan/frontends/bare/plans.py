@@ -1,0 +1,187 @@
+"""Launches to try: a grid and scalar arguments to go with each block shape."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from warpsan.frontends.bare.arguments import Argument, Number, Stated
+from warpsan.frontends.bare.shapes import block_shapes, narrower_shapes, thread_axes
+from warpsan.frontends.bare.usage import BOUNDS, Role, Usage
+from warpsan.machine.module import LoadedKernel
+from warpsan.machine.profile import SHARED_BYTES_PER_BLOCK, SHARED_BYTES_PER_BLOCK_OPT_IN, WARP_SIZE
+from warpsan.options import Dim3, Options
+
+_BLOCKS = {1: 4, 2: 3, 3: 2}  # along each axis, by the number of axes in use
+_MOST_BLOCKS = {1: 1024, 2: 16, 3: 4}
+_SMALLER_SIZES = (256, 64, 32, 4)
+_REPEATS = r"iter|steps|rounds|passes|repeat|epochs|^reps$"
+_NEAR = r"shift|radius|halo|delta|dist|^lag$|^pad"
+
+
+class Plan(NamedTuple):
+    grid: Dim3
+    block: Dim3
+    shared_bytes: int
+    cooperative: bool
+    extent: int  # how many indices the grid covers along its longest axis
+    scalars: tuple[tuple[Argument, Number], ...]
+    repeated: frozenset[str] = frozenset()  # the integer buffers whose values repeat
+
+    def changed(self, values: dict[str, int]) -> "Plan":
+        scalars = (
+            (argument, _fitted(argument, values[argument.name]) if argument.name in values else value)
+            for argument, value in self.scalars
+        )
+        return self._replace(scalars=tuple(scalars))
+
+
+class Planner:
+    def __init__(
+        self, kernel: LoadedKernel, usage: Usage, arguments: list[Argument], options: Options
+    ) -> None:
+        self.kernel, self.usage, self.arguments, self.options = kernel, usage, arguments, options
+        self.scalars = [argument for argument in arguments if argument.target is None]
+        self.free = [one for one in self.scalars if one.value is None and not one.scalar.is_real]
+        self.blocks = [options.block] if options.block else block_shapes(kernel, usage)
+        self.grid_axes = [index for index, axis in enumerate("xyz") if f"%ctaid.{axis}" in kernel.specials]
+        self.rank = max(len({*self.grid_axes, *thread_axes(kernel)}), 1)
+
+    @property
+    def guesses(self) -> bool:
+        return bool(self.free) or not (self.options.grid and self.options.block)
+
+    def rungs(self) -> Iterator[list[Plan]]:
+        """Every block shape with the usual scalars; then with smaller and smaller ones."""
+        plans = [self._plan(block, None) for block in self.blocks]
+        stated = (argument for argument in self.arguments if isinstance(argument.value, Stated))
+        for count in sorted({_elements(argument) for argument in stated} - {0}, reverse=True):
+            if extent := int(count ** (1 / self.rank) + 1e-9):
+                yield [self._plan(block, extent) for block in self.blocks]
+        yield plans
+        shrinkable = [one for one in self.free if _is_size(one) and not _fixed_by_grid(one)]
+        for size in _SMALLER_SIZES:
+            yield [plan.changed({one.name: min(size, plan.extent) for one in shrinkable}) for plan in plans]
+
+    def excuses(self, plan: Plan) -> Iterator[Plan]:
+        """Launches that would keep indices distinct, if it was this plan that made them collide."""
+        if not self.options.block:
+            for block in narrower_shapes(plan.block, self.kernel, self.usage, self._stated(Role.PITCH)):
+                yield self._plan(block, None)
+        for pitch in self.free:
+            if pitch.roles == Role.PITCH and len(self.scalars) > 1 and self.rank > 1:
+                yield plan.changed({pitch.name: plan.extent**2})
+
+    def more_trips(self, plan: Plan) -> Iterator[Plan]:
+        """Sizes that take a loop over the grid round more than once."""
+        if self.usage.has_loop and any(one.roles & Role.COMPARED for one in self.free):
+            yield plan.changed({one.name: 2 * plan.extent for one in self.free if _is_size(one)})
+
+    def other_paths(self, plan: Plan) -> Iterator[Plan]:
+        """Launches that may reach lines which this one does not."""
+        for one in self.free:
+            values = [0] if one.scalar.size == 1 else list(one.cases[:8])
+            if _is_size(one) and not one.roles & (
+                Role.PITCH | Role.BOUNDS_X if self.rank == 1 else Role.PITCH
+            ):
+                values.append(WARP_SIZE)
+            yield from (plan.changed({one.name: value}) for value in values)
+        if not any(axis.spans or axis.rows for axis in self.usage.axes):
+            yield from (self._plan(block, None) for block in self.blocks if block > plan.block)
+
+    def flags(self, plan: Plan) -> list[str]:
+        """Quoted for a shell."""
+        flags = ["--grid", _spelt(plan.grid), "--block", _spelt(plan.block)]
+        flags += ["--shared-bytes", str(plan.shared_bytes)] if plan.shared_bytes else []
+        flags += ["--cooperative"] if plan.cooperative else []
+        values = dict(plan.scalars)
+        for one in self.arguments:
+            if one.spelt or one in values:
+                flags += ["--arg", shlex.quote(f"{one.name}={one.spelt or values[one]}")]
+        return flags
+
+    def _stated(self, role: Role) -> list[int]:
+        return [one.value for one in self.scalars if one.roles & role and isinstance(one.value, int)]
+
+    def _plan(self, block: Dim3, extent: int | None) -> Plan:
+        spans = [
+            max([size * axis.scale, *axis.spans]) for size, axis in zip(block, self.usage.axes, strict=True)
+        ]
+        x, y, z = self.options.grid or (self._blocks(index, spans, extent) for index in range(3))
+        extent = extent or max(blocks * span for blocks, span in zip((x, y, z), spans, strict=True))
+        scalars = tuple((one, _chosen(one, extent)) for one in self.scalars)
+        cooperative = self.options.cooperative or "%envreg1" in self.kernel.specials
+        return Plan((x, y, z), block, self._shared_bytes(), cooperative, extent, scalars)
+
+    def _blocks(self, index: int, spans: list[int], extent: int | None) -> int:
+        if index not in self.grid_axes:
+            return 1
+        span, most = spans[index], _MOST_BLOCKS[len(self.grid_axes)]
+        if bounds := self._stated(BOUNDS[index]):
+            return min(max(-(-max(bounds) // span), 2), most)
+        if extent and span > 1:
+            guarded = any(one.roles & BOUNDS[index] for one in self.scalars)
+            return min(max(-(-extent // span) if guarded else extent // span, 1), most)
+        if self.rank > 1 and (pitches := self._stated(Role.PITCH)):
+            return min(max(min(pitches) // span, 1), most if span > 1 else 2)
+        blocks = _BLOCKS[len(self.grid_axes)]
+        # A square of elements, so that one size serves as both the width and the height.
+        return blocks if span == 1 else min(blocks * max(spans) // span, most)
+
+    def _shared_bytes(self) -> int:
+        if self.options.shared_bytes is not None:
+            return self.options.shared_bytes
+        if not self.kernel.uses_dynamic_shared:
+            return 0
+        return max(SHARED_BYTES_PER_BLOCK - self.kernel.static_shared_bytes, 1024)
+
+    def with_most_shared(self, plan: Plan) -> Plan:
+        if self.options.shared_bytes is not None or not plan.shared_bytes:
+            return plan
+        return plan._replace(shared_bytes=SHARED_BYTES_PER_BLOCK_OPT_IN - self.kernel.static_shared_bytes)
+
+
+def _elements(argument: Argument) -> int:
+    return argument.value.size // (argument.element_size or 4) if isinstance(argument.value, Stated) else 0
+
+
+def _fixed_by_grid(argument: Argument) -> bool:
+    """Making it smaller would switch blocks off, or make rows overlap."""
+    unguarded_pitch = argument.roles & (Role.PITCH | Role.COMPARED) == Role.PITCH
+    return unguarded_pitch or bool(argument.roles & Role.BOUNDS_GRID)
+
+
+def _small_value(argument: Argument) -> int | None:
+    name, roles = argument.name.lower(), argument.roles
+    if Role.MEMBER_MASK in roles and argument.scalar.size == 4 and Role.COMPARED not in roles:
+        return 0xFFFFFFFF
+    if argument.scalar.size == 1:
+        return 1
+    if Role.PITCH in roles:
+        return None
+    if re.search(_NEAR, name) or (Role.DISTANCE in roles and not roles & Role.BOUNDS_GRID):
+        return 1
+    return 3 if re.search(_REPEATS, name) and not roles & Role.BOUNDS_GRID else None
+
+
+def _is_size(argument: Argument) -> bool:
+    return _small_value(argument) is None
+
+
+def _chosen(argument: Argument, extent: int) -> Number:
+    if isinstance(argument.value, int | float):
+        return argument.value
+    if argument.scalar.is_real:
+        return 0.5
+    small = _small_value(argument)
+    return _fitted(argument, extent) if small is None else small
+
+
+def _fitted(argument: Argument, value: int) -> int:
+    if argument.roles == Role.BIT_MASK and "mask" in argument.name.lower():
+        value = (1 << (value - 1).bit_length()) - 1
+    return min(value, (1 << (8 * argument.scalar.size - 1)) - 1)
+
+
+def _spelt(shape: Dim3) -> str:
+    return re.sub(r"(,1)+$", "", ",".join(map(str, shape)))

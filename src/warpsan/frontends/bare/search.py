@@ -1,0 +1,120 @@
+"""Picks the launches whose findings count, so that a poor guess is not blamed on the kernel."""
+
+from collections.abc import Iterator
+
+from warpsan.findings import Cause, Finding
+from warpsan.frontends.bare.plans import Plan
+from warpsan.frontends.bare.trials import Bench, Trial
+from warpsan.machine.launch import Ending
+
+# What a block of the wrong shape, or a size that is too large, brings about in a correct kernel.
+_SIGNS_OF_MISFIT = (
+    Cause.OUT_OF_BOUNDS,
+    Cause.MISALIGNED,
+    Cause.UNINITIALISED,
+    Cause.STUCK_AT_BARRIER,
+    Cause.DIFFERENT_COUNTS,
+)
+
+
+class Search:
+    def __init__(self, bench: Bench) -> None:
+        self.bench, self.planner = bench, bench.planner
+        self.counted: list[Trial] = []
+        self.passed_over: Trial | None = None  # the first guess, if it had hazards that a later one did not
+
+    def run(self) -> None:
+        base = self._best_fit()
+        if any(finding.cause is Cause.UNORDERED for finding in base.findings):
+            base = self._excused(base)
+        self.counted.append(base)
+        for plan in self.planner.more_trips(base.plan):
+            self._explore(plan, for_new_lines=False)
+        for plan in () if base.reaches_all else self.planner.other_paths(base.plan):
+            self._explore(plan, for_new_lines=True)
+        if base.outcome.indexed_stores:
+            self._add_duplicates(base)
+
+    def _best_fit(self) -> Trial:
+        tried: list[Trial] = []
+        for trial in self._candidates():
+            tried.append(trial)
+            if not _misfits(trial) and not _new_faults(trial, tried[0]):
+                self.passed_over = tried[0] if _hazards(tried[0]) and trial is not tried[0] else None
+                return trial
+        return min(
+            tried,
+            key=lambda trial: (bool(trial.results.gaps), _misfits(trial) + _new_faults(trial, tried[0])),
+        )
+
+    def _candidates(self) -> Iterator[Trial]:
+        for rung in self.planner.rungs():
+            for plan in rung:
+                yield (trial := self._tried(plan))
+                if trial.outcome.ending is Ending.ABANDONED:
+                    break  # another shape would take as long
+
+    def _tried(self, plan: Plan) -> Trial:
+        """Forgives an overrun that comes only from the made-up integers being large."""
+        trial = self.bench.run(plan)
+        overruns = [key for key, one in trial.results.findings.items() if one.cause is Cause.OUT_OF_BOUNDS]
+        if overruns and (small := self._with_repeats(plan)):
+            for key in overruns:
+                if key not in small.results.findings and small.reached >= trial.reached:
+                    del trial.results.findings[key]
+        return trial
+
+    def _excused(self, racy: Trial) -> Trial:
+        for trial in map(self._tried, self.planner.excuses(racy.plan)):
+            if not (_hazards(trial) or _misfits(trial)) and trial.reached >= racy.reached:
+                self.passed_over = racy
+                return trial
+        return racy
+
+    def _explore(self, plan: Plan, *, for_new_lines: bool) -> None:
+        base = self.counted[0]
+        if base.results.gaps or any(map(_hazards, self.counted)) or plan == base.plan:
+            return
+        trial = self._tried(plan)
+        reached = set().union(*(earlier.reached for earlier in self.counted))
+        if not _misfits(trial) and (trial.reached - reached or not for_new_lines):
+            self.counted.append(trial)
+
+    def _with_repeats(self, plan: Plan) -> Trial | None:
+        counting = [buffer for buffer in self.bench.buffers if buffer.counts]
+        names = frozenset(
+            buffer.name for buffer in [one for one in counting if one.target.indexes] or counting
+        )
+        return self.bench.run(plan._replace(repeated=names)) if names else None
+
+    def _add_duplicates(self, base: Trial) -> None:
+        if repeats := self._with_repeats(base.plan):
+            facts = (("buffers", tuple(sorted(repeats.plan.repeated))),)
+            for key, finding in repeats.results.findings.items():
+                known = any(key in trial.results.findings for trial in self.counted)
+                if finding.cause is Cause.UNORDERED and not known:
+                    base.results.add(
+                        finding._replace(cause=Cause.DUPLICATE_INDICES, facts=facts, near_misses=())
+                    )
+
+
+def _hazards(trial: Trial) -> list[Finding]:
+    return [finding for finding in trial.findings if not finding.cause.is_note]
+
+
+def _misfits(trial: Trial) -> int:
+    # A read that wins its race sees an uninitialised value, whatever the launch.
+    raced = {one.memory.variable for one in trial.findings if one.cause is Cause.UNORDERED and one.memory}
+    signs = [
+        one
+        for one in trial.findings
+        if one.cause in _SIGNS_OF_MISFIT
+        and not (one.cause is Cause.UNINITIALISED and one.memory and one.memory.variable in raced)
+    ]
+    return len(signs) + len(trial.results.gaps) + len(trial.results.failures)
+
+
+def _new_faults(trial: Trial, first: Trial) -> int:
+    """Misused barriers and masks that the first guess did not show, as a size below a warp may cause."""
+    kinds = {finding.cause.kind for finding in _hazards(trial)} - {one.cause.kind for one in first.findings}
+    return len(kinds & {"warp-mask", "barrier-divergence"})

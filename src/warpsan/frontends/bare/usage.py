@@ -1,0 +1,69 @@
+"""How a kernel uses its parameters and thread indices. Hints for choosing a launch, never verdicts."""
+
+from enum import Flag, auto
+from typing import NamedTuple
+
+from warpsan import cache
+from warpsan.source.types import Scalar
+
+
+class Role(Flag):
+    NONE = 0
+    BOUNDS_X = auto()  # compared with something that depends on blockIdx.x
+    BOUNDS_Y = auto()
+    BOUNDS_Z = auto()
+    COMPARED = auto()
+    PITCH = auto()  # multiplies an index
+    DISTANCE = auto()  # a shift count, a shuffle's lane, or the operand of an xor
+    BIT_MASK = auto()
+    MEMBER_MASK = auto()
+    BOUNDS_GRID = BOUNDS_X | BOUNDS_Y | BOUNDS_Z
+
+
+BOUNDS = (Role.BOUNDS_X, Role.BOUNDS_Y, Role.BOUNDS_Z)
+
+
+class Target(NamedTuple):
+    """The memory behind a pointer."""
+
+    scalar: Scalar | None = None
+    synchronises: bool = False  # polled or updated atomically, so it should start at zero
+    indexes: bool = False  # its values reach addresses
+    inner: "Target | None" = None  # it holds pointers
+
+
+class Field(NamedTuple):
+    """A parameter, or a member of one that is a structure."""
+
+    scalar: Scalar
+    roles: Role = Role.NONE
+    cases: tuple[int, ...] = ()  # the constants that it is tested for
+    target: Target | None = None
+
+
+class Axis(NamedTuple):
+    spans: tuple[int, ...] = ()  # each N of a `blockIdx * N + threadIdx`
+    exact: bool = False  # one span alone, with threadIdx undivided
+    strides: tuple[int, ...] = ()  # each N of a `threadIdx + N` that the same thread also visits
+    rows: tuple[int, ...] = ()  # each N of a `threadIdx.y * N + threadIdx.x`
+    scale: int = 1  # the N of a guard `index * N < size`
+
+
+class Usage(NamedTuple):
+    fields: dict[int, Field]  # by offset among the parameters
+    axes: tuple[Axis, ...]
+    shared_sizes: tuple[int, ...]  # in bytes
+    has_loop: bool
+    has_barrier: bool
+
+
+def usage(ptx: str, name: str, kernel: str) -> Usage:
+    def make() -> Usage:
+        from warpsan.flow.flatten import flatten
+        from warpsan.frontends.bare.dataflow import analyse
+        from warpsan.ptx.module import parse
+
+        return analyse(flatten(parse(ptx, name), kernel))
+
+    key = cache.digest(cache.source_stamp("frontends/bare", "flow", "ptx", "source"), ptx, kernel)
+    return cache.value(f"usage/{key}", make)

@@ -1,0 +1,62 @@
+"""Decides from the files whether to run a program or to launch bare kernels."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from warpsan.errors import BadInput
+from warpsan.findings import Results
+from warpsan.frontends.build import build
+from warpsan.options import Options
+
+Progress = Callable[[str, int, int], None]  # the kernel's mangled name, blocks done, blocks
+
+_HOST_SUFFIXES = (".cpp", ".cc", ".cxx", ".c")
+_CUDA_SUFFIXES = (".cu", ".cuh")
+
+
+def check_files(
+    paths: Sequence[str], args: Sequence[str], options: Options, results: Results, progress: Progress | None
+) -> None:
+    if not paths:
+        raise BadInput("name a file to check")
+    for path in paths:
+        _require_source(path)
+    sources = [path for path in paths if not path.endswith(".ptx")]
+    executable = build(sources, options).executable if sources and options.kernel is None else None
+    if executable:
+        if len(sources) < len(paths):
+            raise BadInput("a .ptx file cannot be part of a program; check it on its own")
+        run_command([executable, *args], options, results, progress)
+        return
+    if args:
+        raise BadInput("arguments after -- are for a main(); give a bare kernel's with --arg NAME=VALUE")
+    from warpsan.frontends.bare.check import check_kernels
+
+    check_kernels([path for path in paths if not path.endswith(_HOST_SUFFIXES)], options, results, progress)
+
+
+def run_command(
+    command: Sequence[str], options: Options, results: Results, progress: Progress | None
+) -> None:
+    launch = (options.kernel, options.grid, options.block, options.shared_bytes)
+    if options.arguments or options.cooperative or any(setting is not None for setting in launch):
+        raise BadInput(
+            "a program makes its own launches; to launch one of its kernels alone, "
+            "use `warpsan check FILE.cu --kernel NAME`"
+        )
+    from warpsan.frontends.program import run_program
+
+    run_program(command, options, results, progress)
+
+
+def _require_source(path: str) -> None:
+    if os.path.isdir(path):
+        raise BadInput(f"{path} is a directory; name the files in it")
+    with_suffix = path.endswith((*_CUDA_SUFFIXES, *_HOST_SUFFIXES, ".ptx"))
+    if not os.path.isfile(path):
+        raise BadInput(f"{path} is not a regular file" if os.path.exists(path) else f"{path} does not exist")
+    if not with_suffix:
+        advice = "; for an executable, use `warpsan run`" if os.access(path, os.X_OK) else ""
+        raise BadInput(
+            f"{path}: `warpsan check` reads CUDA (.cu, .cuh), C and C++ host code, and .ptx{advice}"
+        )

@@ -1,0 +1,65 @@
+"""A report as data. The text and JSON forms are both made from it."""
+
+from typing import Literal, NamedTuple
+
+from warpsan.findings import Frame, Stack
+from warpsan.options import Dim3
+
+Verdict = Literal["clean", "hazard", "inconclusive"]
+
+
+class Label(NamedTuple):
+    """A place in the source, and what happened there."""
+
+    text: str
+    stack: Stack  # innermost first, with every inlined frame
+    action: str  # read, write, barrier and so on; `near-miss` for an instruction that almost orders a pair
+    opcode: str = ""
+    thread: Dim3 | None = None
+    block: Dim3 | None = None
+
+
+class Suggestion(NamedTuple):
+    """A line to insert, which would become line `at.line`."""
+
+    at: Frame
+    code: str
+
+
+class Diagnostic(NamedTuple):
+    kind: str
+    cause: str
+    message: str
+    kernel: str
+    labels: tuple[Label, ...]  # the first is the main one
+    why: str
+    cures: tuple[str, ...]
+    details: tuple[str, ...] = ()
+    suggestion: Suggestion | None = None
+    variable: str | None = None
+    occurrences: int = 1
+    seed: int = 0
+    allowed: bool = False
+
+    @property
+    def locations(self) -> tuple[Frame, ...]:
+        return tuple(frame for label in self.labels for frame in label.stack)
+
+
+class Report(NamedTuple):
+    findings: tuple[Diagnostic, ...]
+    notes: tuple[Diagnostic, ...]
+    gaps: tuple[str, ...]  # what was not checked
+    failures: tuple[str, ...]  # how the program itself failed
+    remarks: tuple[str, ...]
+    launches: dict[str, int]  # by kernel name
+    unreached: tuple[Frame, ...]  # the user's synchronisation and memory lines that no thread reached
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.findings else 3 if self.gaps else 4 if self.failures else 0
+
+    @property
+    def verdict(self) -> Verdict:
+        # A program that failed may have stopped short of its hazard, so it is not called clean.
+        return "hazard" if self.findings else "inconclusive" if self.exit_status else "clean"

@@ -1,0 +1,46 @@
+"""The report as JSON. docs/json.md describes the format."""
+
+import json
+
+from warpsan import __version__
+from warpsan.findings import Frame
+from warpsan.report.data import Diagnostic, Label, Report
+from warpsan.report.phrases import shown_path
+from warpsan.source.text import user_frames
+
+FORMAT_VERSION = 1
+
+
+def render(report: Report) -> str:
+    document = {
+        "version": FORMAT_VERSION,
+        "warpsan": __version__,
+        "verdict": report.verdict,
+        "exit_status": report.exit_status,
+        "findings": [_diagnostic(finding) for finding in report.findings],
+        "notes": [_diagnostic(note) for note in report.notes],
+        "gaps": report.gaps,
+        "failures": report.failures,
+        "remarks": report.remarks,
+        "launches": report.launches,
+        "unreached": [_location(frame) for frame in report.unreached],
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _diagnostic(diagnostic: Diagnostic) -> dict[str, object]:
+    own = [frame for label in diagnostic.labels for frame in user_frames(label.stack)]
+    suggestion = diagnostic.suggestion
+    return diagnostic._asdict() | {
+        "locations": [_location(frame) for frame in dict.fromkeys([*own, *diagnostic.locations])],
+        "labels": [_label(label) for label in diagnostic.labels],
+        "suggestion": suggestion and _location(suggestion.at) | {"code": suggestion.code},
+    }
+
+
+def _label(label: Label) -> dict[str, object]:
+    return label._asdict() | {"stack": [_location(frame) for frame in label.stack]}
+
+
+def _location(frame: Frame) -> dict[str, object]:
+    return {"file": shown_path(frame.file), "line": frame.line, "column": frame.column}

@@ -1,0 +1,85 @@
+"""Small pieces of wording that several kinds of finding share."""
+
+import os
+from typing import NamedTuple
+
+from warpsan.findings import Finding, Frame, Party
+from warpsan.options import Dim3
+from warpsan.report.data import Label, Suggestion
+from warpsan.source.mangling import function_name
+
+_LONGEST_KERNEL_NAME = 60
+
+
+class Wording(NamedTuple):
+    """What is particular to one cause."""
+
+    headline: str
+    labels: tuple[Label, ...]
+    why: str
+    cures: tuple[str, ...]
+    details: tuple[str, ...] = ()
+    suggestion: Suggestion | None = None
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def kernel_name(mangled: str) -> str:
+    name = function_name(mangled)
+    return name.qualified if len(name.qualified) <= _LONGEST_KERNEL_NAME else f"{name.plain}<...>"
+
+
+def shown_path(path: str) -> str:
+    """Relative where the file lies below the working directory."""
+    return os.path.normpath(path).removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def position(frame: Frame) -> str:
+    return f"{shown_path(frame.file)}:{frame.line}"
+
+
+def triple(index: Dim3) -> str:
+    return "({},{},{})".format(*index)
+
+
+def who(party: Party) -> str:
+    """Such as `thread (1,0,0) of block (0,0,0), warp 0`."""
+    if party.thread is None:
+        return f"kernel `{kernel_name(party.kernel)}`" if party.kernel else "some threads"
+    words = f"thread {triple(party.thread)}"
+    if party.block is not None:
+        words += f" of block {triple(party.block)}"
+    if party.threads > 1:
+        return f"{party.threads:,} threads, such as {words}"
+    return words if party.warp is None else f"{words}, warp {party.warp}"
+
+
+def label(party: Party, text: str) -> Label:
+    return Label(text, party.stack, party.action, party.opcode, party.thread, party.block)
+
+
+def access_label(party: Party) -> Label:
+    verbs = {
+        "read": "read",
+        "poll": "polled",
+        "write": "written",
+        "atomic": "updated atomically",
+        "free": "freed",
+    }
+    if party.action not in verbs:
+        return label(party, f"accessed by the host's call of `{party.action}`")
+    return label(party, f"{verbs[party.action]} by {who(party)}")
+
+
+def number(finding: Finding, name: str) -> int:
+    value = dict(finding.facts)[name]
+    assert isinstance(value, int)
+    return value
+
+
+def listed(finding: Finding, name: str) -> tuple[int | str, ...]:
+    value = dict(finding.facts)[name]
+    assert isinstance(value, tuple)
+    return value

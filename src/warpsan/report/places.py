@@ -1,0 +1,75 @@
+"""Names the memory of a finding as the user would write it."""
+
+from typing import NamedTuple
+
+from warpsan.findings import Finding, Memory
+from warpsan.source import signature
+from warpsan.source.arrays import Shape, shape
+from warpsan.source.mangling import variable_name
+from warpsan.source.text import user_frames
+from warpsan.source.types import ptx_scalar
+
+
+class Place(NamedTuple):
+    name: str | None  # of the variable or parameter
+    element: str  # such as `tile[3][4]`, with its backquotes
+    space: str
+    element_size: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.element} ({self.space} memory)" if self.space else self.element
+
+
+def place(finding: Finding) -> Place:
+    memory = finding.memory
+    if memory is None:
+        return Place(None, "memory", "")
+    space = {"const": "constant", "param": "parameter"}.get(memory.space, memory.space)
+    name, declared = _declaration(finding, memory)
+    if name is None:
+        if memory.parameter is not None:
+            whole = f"what parameter {memory.parameter} points to"
+        else:
+            whole = f"a {memory.size:,}-byte allocation" if memory.size else "an unnamed object"
+        return Place(None, f"byte {memory.offset} of {whole}", space)
+    size = declared.element_size if declared else None
+    return Place(name, _element(name, memory, declared, _accessed_size(finding)), space, size or 1)
+
+
+def _declaration(finding: Finding, memory: Memory) -> tuple[str | None, Shape | None]:
+    if memory.parameter is not None:
+        parameters = signature.parameters(finding.kernel, finding.kernel_frame)
+        if memory.parameter < len(parameters):
+            name, spelt = parameters[memory.parameter]
+            if name and spelt.indirection:
+                return name, Shape(spelt.element_size, 1, ())
+    if memory.variable is None or memory.variable.startswith("__local_depot"):
+        return None, None
+    name = variable_name(memory.variable)
+    frames = (frame for party in finding.parties for frame in user_frames(party.stack))
+    return name, next(filter(None, (shape(name, memory.size, frame) for frame in frames)), None)
+
+
+def _accessed_size(finding: Finding) -> int | None:
+    """The width of one element of the access, which the compiler may have made a vector."""
+    scalars = (ptx_scalar(party.opcode.rpartition(".")[2]) for party in finding.parties)
+    return min((scalar.size for scalar in scalars if scalar), default=None)
+
+
+def _element(name: str, memory: Memory, declared: Shape | None, accessed_size: int | None) -> str:
+    whole = memory.offset == 0 and memory.size == memory.access_size
+    if whole and (declared is None or declared.rank == 0):
+        return f"`{name}`"
+    if declared is None or declared.rank == 0:
+        return f"byte {memory.offset} of `{name}`"
+    size = declared.element_size or (accessed_size if memory.parameter is None else None)
+    if size is None:
+        return f"byte {memory.offset} of `{name}`"
+    index = memory.offset // size
+    if declared.inner is None:
+        return f"element {index} of `{name}`"
+    subscripts = ""
+    for dimension in reversed(declared.inner):
+        index, inner = divmod(index, dimension)
+        subscripts = f"[{inner}]{subscripts}"
+    return f"`{name}[{index}]{subscripts}`"

@@ -1,0 +1,94 @@
+"""Wording for data races."""
+
+from warpsan.findings import Cause, Finding, Party
+from warpsan.report import near_misses
+from warpsan.report.insertion import barrier_between
+from warpsan.report.phrases import Wording, access_label, listed
+from warpsan.report.places import Place
+from warpsan.source.text import user_frames
+
+_NOUNS = {"read": "read", "poll": "read", "write": "write", "atomic": "atomic update"}
+
+
+def word(finding: Finding, place: Place) -> Wording:
+    earlier, later = finding.parties
+    labels = (access_label(later), access_label(earlier))
+    nouns = [_NOUNS.get(party.action, f"`{party.action}`") for party in finding.parties]
+    pair = f"{nouns[0]}s" if nouns[0] == nouns[1] else " and ".join(nouns)
+    headline = f"unordered {pair} of {place}"
+    match finding.cause:
+        case Cause.BETWEEN_STREAMS:
+            streams = " and ".join(map(str, listed(finding, "streams")))
+            why = f"they were issued to {streams}, and no event or synchronisation lies between them"
+            cure = (
+                "use one stream, or call `cudaEventRecord` after the first "
+                "and `cudaStreamWaitEvent` before the second"
+            )
+        case Cause.BEFORE_DEPENDENCY_WAIT:
+            why = "programmatic stream serialisation lets this kernel start before the previous one has ended"
+            cure = "call `cudaGridDependencySynchronize()` before this access"
+        case Cause.STALE_READ_ONLY_LOAD | Cause.READ_ONLY_DATA_WRITTEN:
+            order = "after" if finding.cause is Cause.STALE_READ_ONLY_LOAD else "before"
+            headline = f"read-only load of {place} {order} it is written"
+            why = (
+                "`ld.global.nc` may be served from a cache that no barrier or fence updates, "
+                "so its data must stay unwritten for the whole launch"
+            )
+            cure = "load it normally: drop `__ldg`, or the `__restrict__` of the const pointer"
+        case Cause.SAME_VALUE:
+            headline += ", with one value"
+            why = "PTX calls this a race, though every order leaves the same value"
+            cure = "let one thread store it, or use an atomic store"
+        case Cause.DUPLICATE_INDICES:
+            names = " or ".join(f"`{name}`" for name in listed(finding, "buffers"))
+            headline = f"{pair} of {place} race if {names} has duplicates"
+            why = "the address comes from loaded values; there was no race while they were all distinct"
+            cure = "if values can repeat, use an atomic operation"
+        case _:
+            return _unordered(finding, Wording(headline, labels, "", ()))
+    return Wording(headline, labels, why, (cure,))
+
+
+def _unordered(finding: Finding, wording: Wording) -> Wording:
+    earlier, later = finding.parties
+    effect = _effect(earlier, later)
+    if finding.near_misses:
+        labels, cures = zip(*map(near_misses.explain, finding.near_misses), strict=True)
+        why = f"the synchronisation between these threads falls short, so {effect}"
+        return wording._replace(labels=wording.labels + labels, why=why, cures=tuple(dict.fromkeys(cures)))
+    if earlier.block != later.block:
+        call = None
+        why = f"the threads are in different blocks, where a block barrier cannot help, so {effect}"
+        cure = "write to a separate buffer, split the kernel in two, or pass the data by release and acquire"
+    elif earlier.warp != later.warp:
+        call = "__syncthreads();"
+        why = f"no barrier or release/acquire pair orders these threads of one block, so {effect}"
+        cure = "put `__syncthreads()` between the two accesses, where every thread of the block reaches it"
+    else:
+        call = "__syncwarp();"
+        why = f"the lanes of a warp do not move in step, and nothing orders these two, so {effect}"
+        cure = (
+            "put `__syncwarp()` between the two accesses, or `__syncthreads()` if other warps share the data"
+        )
+    actions = {earlier.action, later.action}
+    if "atomic" in actions:
+        return wording._replace(why=why, cures=(f"make both accesses atomic and of one size, or {cure}",))
+    if _lines(earlier) != _lines(later):
+        suggestion = barrier_between(earlier, later, call) if call else None
+        return wording._replace(why=why, cures=(cure,), suggestion=suggestion)
+    if actions == {"write"}:
+        cure = "let one thread write it, give each thread its own element, or use an atomic operation"
+    else:
+        apart = f"read into a variable, call `{call[:-1]}`, then write" if call else cure
+        cure = f"to accumulate, use an atomic such as `atomicAdd`; otherwise {apart}"
+    return wording._replace(why=why, cures=(cure,))
+
+
+def _lines(party: Party) -> list[tuple[str, int]]:
+    return [frame[:2] for frame in user_frames(party.stack)]
+
+
+def _effect(earlier: Party, later: Party) -> str:
+    if {earlier.action, later.action} & {"read", "poll"}:
+        return "the read may see either value"
+    return "either value may be the one that stays"

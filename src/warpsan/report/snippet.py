@@ -1,0 +1,77 @@
+"""Source lines with labelled underlines."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from warpsan.findings import Frame
+from warpsan.report.data import Diagnostic, Label
+from warpsan.report.phrases import position
+from warpsan.report.style import BLUE, Pen, printable
+from warpsan.source import text
+
+_WIDEST = 160
+_ASSIGNMENT = r"\s*(\.\w+\s*)?(\+\+|--|([-+*/%&|^]|<<|>>)?=(?!=))"
+_NOUNS = {"read": "the read", "write": "the write", "atomic": "the atomic", "barrier": "the barrier"}
+
+
+class Mark(NamedTuple):
+    frame: Frame
+    text: str
+    start: int
+    end: int
+    main: bool
+
+
+def marks(diagnostic: Diagnostic) -> list[Mark]:
+    """A mark on the user's innermost line of each label, and one on each call that leads there."""
+    found: list[Mark] = []
+    for label in diagnostic.labels:
+        for depth, frame in enumerate(text.user_frames(label.stack)):
+            words = (
+                f"{_NOUNS.get(label.action, 'that')} is reached through this call" if depth else label.text
+            )
+            span = _span(frame, label, None if depth else diagnostic.variable)
+            found.append(Mark(frame, words, *span, main=not found))
+    return found
+
+
+def _span(frame: Frame, label: Label, variable: str | None) -> tuple[int, int]:
+    """The use of the variable that fits the label, or else the statement."""
+    line = text.line(frame)
+    code = text.code_line(frame)
+    uses = []
+    for name in re.finditer(rf"(?<![\w.]){re.escape(variable)}\b", code) if variable else ():
+        end = name.end()
+        while code[end : end + 1] == "[":
+            end = text.closing(code, end) + 1
+        if bool(re.match(_ASSIGNMENT, code[end:])) == (label.action == "write"):
+            uses.append((name.start(), min(end, len(code))))
+    if len(uses) == 1 and label.action in ("read", "write", "atomic", "poll"):
+        return uses[0]
+    start = len(code) - len(code.lstrip())
+    return (start, len(code.rstrip(" \t;{"))) if code.strip(" \t;{") else (0, len(line))
+
+
+def lines(found: list[Mark], gutter: int, colour: str, pen: Pen) -> Iterator[str]:
+    margin = pen(BLUE, " " * gutter + " |")
+    for order, file in enumerate(dict.fromkeys(mark.frame.file for mark in found)):
+        here = [mark for mark in found if mark.frame.file == file]
+        first = here[0]
+        column = f":{first.start + 1}" if text.line(first.frame) else ""
+        arrow = pen(BLUE, " " * gutter + (":::" if order else "-->"))
+        yield f"{arrow} {printable(position(first.frame))}{column}"
+        yield margin
+        previous = 0
+        for mark in sorted(dict.fromkeys(here), key=lambda mark: mark.frame.line):
+            line = text.line(mark.frame)
+            if previous and mark.frame.line > previous + 1:
+                yield pen(BLUE, "...")
+            if mark.frame.line != previous:
+                shown = printable(line[:_WIDEST].rstrip()) + ("..." if line[_WIDEST:].strip() else "")
+                yield f"{pen(BLUE, f'{mark.frame.line:>{gutter}} |')} {shown or '(source not found)'}"
+            previous = mark.frame.line
+            start, end = (len(printable(line[: min(at, _WIDEST)])) for at in (mark.start, mark.end))
+            underline = ("^" if mark.main else "-") * max(end - start, 1)
+            yield f"{margin} {' ' * start}{pen(colour if mark.main else BLUE, f'{underline} {mark.text}')}"
+        yield margin

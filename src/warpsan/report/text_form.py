@@ -1,0 +1,81 @@
+"""The report as text, in the manner of rustc."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from warpsan.findings import Frame
+from warpsan.report import snippet
+from warpsan.report.data import Diagnostic, Report
+from warpsan.report.phrases import counted, shown_path
+from warpsan.report.style import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, Pen, printable, printable_lines
+from warpsan.source.text import user_frames
+
+_KERNELS_NAMED = 4
+_RUNS_LISTED = 20
+
+
+def render(report: Report, coloured: bool = False) -> str:
+    pen = Pen(coloured)
+    paragraphs = [_diagnostic(finding, "error", RED, pen) for finding in report.findings]
+    paragraphs += [_diagnostic(note, "note", YELLOW, pen) for note in report.notes if not note.allowed]
+    paragraphs.append(_summary(report, pen))
+    return "\n\n".join("\n".join(paragraph) for paragraph in paragraphs) + "\n"
+
+
+def _diagnostic(diagnostic: Diagnostic, level: str, colour: str, pen: Pen) -> Iterator[str]:
+    marks, suggestion = snippet.marks(diagnostic), diagnostic.suggestion
+    numbers = [mark.frame.line for mark in marks] + [suggestion.at.line if suggestion else 0]
+    gutter = len(str(max(numbers)))
+    yield pen(colour, f"{level}[{diagnostic.kind}]") + pen(BOLD, f": {diagnostic.message}")
+    yield from snippet.lines(marks, gutter, colour, pen)
+    asides = [("note", label.text) for label in diagnostic.labels if not user_frames(label.stack)]
+    asides += [("why", diagnostic.why), *(("note", detail) for detail in diagnostic.details)]
+    for heading, words in asides:
+        yield f"{' ' * gutter} {pen(BLUE, '=')} {pen(BOLD, heading)}: {printable(words)}"
+    for cure in diagnostic.cures:
+        yield f"{pen(CYAN, 'help')}: {printable(cure)}"
+    if suggestion:
+        yield pen(BLUE, " " * gutter + " |")
+        yield pen(BLUE, f"{suggestion.at.line:>{gutter}}") + pen(GREEN, f" + {suggestion.code}")
+
+
+def _summary(report: Report, pen: Pen) -> Iterator[str]:
+    for heading, colour, items in (
+        ("note", BOLD, report.remarks),
+        ("failed", RED, report.failures),
+        ("not checked", YELLOW, report.gaps),
+    ):
+        for item in items:
+            yield f"{pen(colour, heading)}: {printable_lines(item)}"
+    if not (report.findings or report.gaps):
+        for file, frames in groupby(report.unreached, key=lambda frame: frame.file):
+            lines = f"{shown_path(file)}:{_runs(list(frames))}"
+            yield f"{pen(BOLD, 'note')}: no thread reached {printable(lines)}"
+    colour, verdict = {
+        0: (GREEN, "clean"),
+        1: (RED, counted(len(report.findings), "hazard")),
+        3: (YELLOW, "inconclusive"),
+        4: (YELLOW, "no hazard found, but the program failed"),
+    }[report.exit_status]
+    allowed = sum(note.allowed for note in report.notes)
+    notes = len(report.notes) - allowed
+    extras = (f", {counted(notes, 'note')}" if notes else "") + (f", {allowed:,} allowed" if allowed else "")
+    yield f"warpsan: {pen(colour, verdict)}{extras}{printable(_what_ran(report.launches))}"
+
+
+def _what_ran(launches: dict[str, int]) -> str:
+    if not launches:
+        return ""
+    named = ", ".join(f"`{name}`" for name in launches)
+    kernels = named if len(launches) <= _KERNELS_NAMED else counted(len(launches), "kernel")
+    return f" ({counted(sum(launches.values()), 'launch', 'launches')} of {kernels})"
+
+
+def _runs(frames: list[Frame]) -> str:
+    """Such as `3, 7-9`."""
+    runs = []
+    for _, members in groupby(enumerate(frames), key=lambda item: item[1].line - item[0]):
+        first, *rest = (frame.line for _, frame in members)
+        runs.append(f"{first}-{rest[-1]}" if rest else str(first))
+    more = f" and {len(runs) - _RUNS_LISTED} more (JSON lists all)" if len(runs) > _RUNS_LISTED else ""
+    return ", ".join(runs[:_RUNS_LISTED]) + more

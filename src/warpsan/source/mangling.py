@@ -1,0 +1,58 @@
+"""Mangled C++ names, taken apart."""
+
+import ctypes
+import re
+from functools import cache
+from typing import NamedTuple
+
+from warpsan.source.text import closing, split_list
+
+_HIDDEN_SCOPE = r"\(anonymous namespace\)::|_INTERNAL_\w+::"
+
+
+class FunctionName(NamedTuple):
+    qualified: str  # such as ns::scan<int, 256>
+    parameter_types: tuple[str, ...] | None  # None: the name does not say, as with extern "C"
+
+    @property
+    def plain(self) -> str:
+        """Without template arguments."""
+        return self.qualified.partition("<")[0]
+
+    @property
+    def identifier(self) -> str:
+        return self.plain.rpartition("::")[2]
+
+
+@cache
+def _cxx_library() -> ctypes.CDLL:
+    return ctypes.CDLL("libstdc++.so.6")
+
+
+@cache
+def demangle(name: str) -> str:
+    if not name.startswith("_Z"):
+        return name
+    call = _cxx_library()["__cxa_demangle"]
+    call.restype = ctypes.c_void_p
+    address = call(name.encode(), None, None, None)
+    if not address:
+        return name
+    text = ctypes.string_at(address).decode()
+    _cxx_library()["free"](ctypes.c_void_p(address))
+    return re.sub(_HIDDEN_SCOPE, "", text)
+
+
+@cache
+def function_name(mangled: str) -> FunctionName:
+    text = demangle(mangled).removeprefix("void ")
+    if not text.endswith(")"):
+        return FunctionName(text, None)
+    start = next(at for at, char in enumerate(text) if char == "(" and closing(text, at) == len(text) - 1)
+    return FunctionName(text[:start], tuple(split_list(text[start + 1 : -1])))
+
+
+def variable_name(mangled: str) -> str:
+    """As it is written where it is declared."""
+    name = re.sub(r"^__nv_static_\d+_\w+?(?=_Z)", "", mangled)
+    return demangle(name).rpartition("::")[2]

@@ -1,0 +1,93 @@
+"""Source files as text."""
+
+import os
+import re
+from functools import lru_cache
+
+from warpsan.findings import Frame, Stack
+
+_COMMENT_OR_LITERAL = r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'"""
+_LIBRARY = r"/nvidia/\w+/include/|/cuda[-\d.]*/(targets/[^/]+/)?include/|^/usr/(lib|include)/"
+
+
+def read(path: str) -> str:
+    """The file's text, or nothing if it is gone: a program may be checked far from its source."""
+    if not os.path.isfile(path):
+        return ""
+    try:
+        status = os.stat(path)
+        return _read_version(path, status.st_mtime_ns, status.st_size)
+    except OSError:
+        return ""
+
+
+@lru_cache(maxsize=64)
+def _read_version(path: str, _modified: int, _size: int) -> str:
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read()
+
+
+@lru_cache(maxsize=64)
+def _split(text: str) -> list[str]:
+    return text.split("\n")
+
+
+def line(frame: Frame) -> str:
+    return "".join(_split(read(frame.file))[frame.line - 1 : frame.line])
+
+
+def code_line(frame: Frame) -> str:
+    return "".join(_split(code(frame.file))[frame.line - 1 : frame.line])
+
+
+def code(path: str) -> str:
+    """The file with its comments and literals blanked, every other character left in its place."""
+    return _blanked(read(path))
+
+
+@lru_cache(maxsize=64)
+def _blanked(text: str) -> str:
+    return re.sub(_COMMENT_OR_LITERAL, lambda found: re.sub(r"[^\n]", " ", found[0]), text, flags=re.S)
+
+
+def line_offset(text: str, number: int) -> int:
+    """Where line `number` starts in `text`."""
+    return sum(len(before) + 1 for before in _split(text)[: max(number - 1, 0)])
+
+
+@lru_cache(maxsize=1024)
+def in_library(path: str) -> bool:
+    """Whether this is a header of CUDA or of the system, which the user cannot mend."""
+    return re.search(_LIBRARY, os.path.normpath(path)) is not None
+
+
+def user_frames(stack: Stack) -> Stack:
+    """The frames in the user's own files, innermost first; the outermost alone if there are none."""
+    located = tuple(frame for frame in stack if frame.line)
+    return tuple(frame for frame in located if not in_library(frame.file)) or located[-1:]
+
+
+def closing(text: str, start: int) -> int:
+    """The index of the bracket that closes the one at `start`; the length of `text` if none does."""
+    opener = text[start]
+    closer = {"(": ")", "[": "]", "<": ">", "{": "}"}[opener]
+    depth = 0
+    for at in range(start, len(text)):
+        depth += (text[at] == opener) - (text[at] == closer)
+        if not depth:
+            return at
+    return len(text)
+
+
+def split_list(text: str) -> list[str]:
+    """Splits at the commas that lie outside all brackets."""
+    items, depth, start = [], 0, 0
+    for found in re.finditer(r"<<|[(\[<{,}>\])]", text):
+        if found[0] in "([<{":
+            depth += 1
+        elif found[0] in ")]>}":
+            depth = max(depth - 1, 0)
+        elif found[0] == "," and not depth:
+            items.append(text[start : found.start()].strip())
+            start = found.end()
+    return [item for item in (*items, text[start:].strip()) if item]

@@ -6,7 +6,7 @@ The series use only f64 sums and products, so they vectorise and do not depend o
 from collections.abc import Callable, Sequence
 from math import factorial, inf, log, nan, sqrt, tau
 
-from warpsan.isa.floats import on_reals, reciprocal, rounded
+from warpsan.isa.floats import divide, on_reals, reciprocal, root
 from warpsan.isa.formats import is_nan, with_sign_of
 from warpsan.isa.rows import Modifiers, Row
 from warpsan.isa.types import BFLOATS, F32, F64, HALVES, S32, S64, U32
@@ -76,10 +76,10 @@ def upper_word_only(meaning: Callable[..., Value]) -> Callable[..., Value]:
 
 ROWS = (
     Row("div.approx{.ftz}.T d, a, b", "f32", quick_quotient),
-    Row("div.full{.ftz}.T d, a, b", "f32", rounded("div")),
+    Row("div.full{.ftz}.T d, a, b", "f32", divide),
     Row("rcp.approx{.ftz}.T d, a", "f32", reciprocal),
     Row("rcp.approx.ftz.T d, a", "f64", upper_word_only(reciprocal)),
-    Row("sqrt.approx{.ftz}.T d, a", "f32", rounded("sqrt")),
+    Row("sqrt.approx{.ftz}.T d, a", "f32", root),
     Row("rsqrt.approx{.ftz}.T d, a", "f32", reciprocal_root),
     Row("rsqrt.approx.T d, a", "f64", reciprocal_root),
     Row("rsqrt.approx.ftz.T d, a", "f64", upper_word_only(reciprocal_root)),

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from warpsan.isa.floats import extreme, on_reals, rounded
+from warpsan.isa.floats import add, extreme, on_reals
+from warpsan.isa.formats import is_nan
 from warpsan.isa.moves import SHARED
 from warpsan.isa.rows import Modifiers, Row
 from warpsan.isa.types import BFLOATS, BITS, HALVES, TYPES, WORDS
@@ -13,7 +14,12 @@ OPERATIONS = ("and", "or", "xor", "cas", "exch", "add", "inc", "dec", "min", "ma
 
 def add_single(m: Modifiers, old: Value, a: Value) -> Value:
     # Global memory's adder flushes subnormals; shared memory's does not.
-    return rounded("add")(m if m.among(*SHARED) else m._replace(flags=m.flags | {"ftz"}), old, a)
+    return add(m if m.among(*SHARED) else m._replace(flags=m.flags | {"ftz"}), old, a)
+
+
+def add_double(m: Modifiers, old: Value, a: Value) -> Value:
+    # Unlike add.f64, it leaves a signalling NaN as it is.
+    return select(is_nan(a), a, select(is_nan(old), old, add(m, old, a)))
 
 
 ROWS = (
@@ -28,8 +34,8 @@ ROWS = (
     Row("atom.min.T d, old, a", WORDS, lambda m, old, a: minimum(old, a)),
     Row("atom.max.T d, old, a", WORDS, lambda m, old, a: maximum(old, a)),
     Row("atom{.shared}.add.T d, old, a", "f32", add_single),
-    Row("atom.add.T d, old, a", "f64", rounded("add")),
-    Row("atom.add.noftz.T d, old, a", f"{HALVES} {BFLOATS}", rounded("add")),
+    Row("atom.add.T d, old, a", "f64", add_double),
+    Row("atom.add.noftz.T d, old, a", f"{HALVES} {BFLOATS}", add),
     Row("atom.min.noftz.T d, old, a", f"{HALVES} {BFLOATS}", on_reals(partial(extreme, False))),
     Row("atom.max.noftz.T d, old, a", f"{HALVES} {BFLOATS}", on_reals(partial(extreme, True))),
 )

@@ -55,7 +55,8 @@ def find_nth_bit(m: Modifiers, mask: Value, base: Value, offset: Value) -> Value
     for stride in (16, 8, 4, 2, 1):
         passed = (ahead & low_bits(ahead, steps + stride)).apply("popcount")
         steps = select(passed < wanted, steps + stride, steps)
-    return select(ahead.apply("popcount") < wanted, -1, select(backwards, base - steps, base + steps))
+    found = select(ahead.apply("popcount") < wanted, -1, select(backwards, base - steps, base + steps))
+    return select(offset == S32.lowest, 0, found)  # an H100's answer to an offset that cannot be negated
 
 
 def extend(a: Value, length: Value) -> Value:
@@ -64,8 +65,18 @@ def extend(a: Value, length: Value) -> Value:
     return a << spare >> spare
 
 
+def field_bound(m: Modifiers, bound: Value) -> Value:
+    # The manual allows 0 to 255. Past that an H100 wraps, but only for 32-bit types.
+    return bound & 0xFF if m.type.bits == 32 else bound
+
+
+def extract_field(m: Modifiers, a: Value, start: Value, length: Value) -> Value:
+    return extend(a >> field_bound(m, start), field_bound(m, length))
+
+
 def insert_field(m: Modifiers, field: Value, base: Value, start: Value, length: Value) -> Value:
-    return blend(low_bits(base, length & 0xFF) << (start & 0xFF), field << (start & 0xFF), base)
+    start = field_bound(m, start)
+    return blend(low_bits(base, field_bound(m, length)) << start, field << start, base)
 
 
 def permute(m: Modifiers, a: Value, b: Value, selector: Value) -> Value:
@@ -97,13 +108,7 @@ ROWS = (
     Row("brev.T d, a", "b32 b64", lambda m, a: a.apply("reverse")),
     Row("bfind{.shiftamt}.T d:u32, a", WORDS, find_top_bit),
     Row("fns.T d, mask, base, offset:s32", "b32", find_nth_bit),
-    Row(
-        "bfe.T d, a, start:u32, length:u32",
-        WORDS,
-        lambda m, a, start, length: extend(a >> (start & 0xFF), length & 0xFF),
-        Flow.MOVES,
-        data=1,
-    ),
+    Row("bfe.T d, a, start:u32, length:u32", WORDS, extract_field, Flow.MOVES, data=1),
     Row("bfi.T d, field, base, start:u32, length:u32", "b32 b64", insert_field, Flow.MOVES, data=2),
     Row(
         "bmsk(.clamp|.wrap).T d, start, length",

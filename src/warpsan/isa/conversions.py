@@ -1,19 +1,16 @@
 """The cvt instruction (PTX ISA 9.7.9)."""
 
-from warpsan.isa.formats import canonical, clamp, flush, is_nan, narrow, rounds_outwards, widen
+from warpsan.isa.formats import canonical, clamp, flush, flush_if_tiny, is_nan, narrow, rounds_outwards, widen
 from warpsan.isa.rows import ROUNDING, ROUNDINGS, Flow, Modifiers, Row, elementwise
-from warpsan.isa.types import F32, F64, INTEGERS, TYPES, U32, Type, integer
+from warpsan.isa.types import F16, F32, F64, INTEGERS, TYPES, U32, Type, integer
 from warpsan.isa.values import Value, join, saturate, select
 
 TF32 = Type("tf32", 19, exponent=8)  # as it lies at the top of its register
 
 
-def flushed(m: Modifiers, a: Value) -> Value:
-    return flush(a) if m.has("ftz") and a.type == F32 else a
-
-
 def read_real(m: Modifiers, a: Value) -> Value:
-    real = widen(flushed(m, a))
+    # The manual flushes every f32 source, but an H100 does not on the way to f16.
+    real = canonical(flush(a)) if m.has("ftz") and a.type == F32 and m.type != F16 else widen(a)
     to_whole = m.among(*(f"{rounding}i" for rounding in ROUNDINGS))
     return real.apply("integral", detail=to_whole[:2]) if to_whole else real
 
@@ -21,11 +18,20 @@ def read_real(m: Modifiers, a: Value) -> Value:
 def float_to_float(m: Modifiers, a: Value) -> Value:
     target = m.type.element
     real = clamp(m, read_real(m, a))
-    if target == F64:
-        return real.to(F64)
-    if target == F32 and m.rounding == "rn":
-        return flushed(m, canonical(real.to(F32)))
-    return flushed(m, narrow(real, target, m.rounding, finite=m.has("satfinite")))
+
+    def rounded(real: Value) -> Value:
+        if target.is_real and m.rounding == "rn":
+            return real.to(target)
+        return narrow(real, target, m.rounding, finite=m.has("satfinite"), payload=a.type == F64)
+
+    result = rounded(real)
+    if target != F32:
+        return result
+    if real.type == F32 and (m.flags or a.type == F16):
+        result = canonical(result)
+    if m.has("ftz") and a.type == F64:
+        return flush_if_tiny(result, rounded(real * 2), F32)
+    return flush(result) if m.has("ftz") else result
 
 
 def float_to_integer(m: Modifiers, a: Value) -> Value:
@@ -63,7 +69,17 @@ def float_pair(m: Modifiers, high: Value, low: Value) -> Value:
 
 
 def to_tf32(m: Modifiers, a: Value) -> Value:
-    return narrow(clamp(m, a), TF32, m.rounding, finite=m.has("satfinite")).bits.to(U32) << 32 - TF32.bits
+    return narrow(clamp(m, a), TF32, m.rounding).bits.to(U32) << 32 - TF32.bits
+
+
+def to_tf32_ties_away(m: Modifiers, a: Value) -> Value:
+    unit = 1 << 32 - TF32.bits
+    rounded = select(abs(a).bits < F32.infinity, a.bits + unit // 2, a) & -unit
+    return (
+        select((rounded & F32.infinity) == F32.infinity, rounded - unit, rounded)
+        if m.has("satfinite")
+        else rounded
+    )
 
 
 def pack_saturated(m: Modifiers, high: Value, low: Value, rest: Value | None = None) -> Value:
@@ -121,7 +137,7 @@ ROWS = (
     Row("cvt.rn.satfinite{.relu}.T.S d, a:S, b:S", (FP8, "f32"), float_pair, Flow.PAIRS),
     Row("cvt.rn.satfinite{.relu}.T.S d, a:S", (FP8, "f16x2"), elementwise(float_to_float)),
     Row("cvt.rn{.relu}.T.S d, a:S", ("f16x2", FP8), elementwise(float_to_float)),
-    Row("cvt.rna{.satfinite}.T.S d, a:S", ("tf32", "f32"), to_tf32),
+    Row("cvt.rna{.satfinite}.T.S d, a:S", ("tf32", "f32"), to_tf32_ties_away),
     Row("cvt(.rn|.rz){.relu}.T.S d, a:S", ("tf32", "f32"), to_tf32),
     Row("cvt.pack.sat.T.S d:u32, a:S, b:S", ("u16 s16", "s32"), pack_saturated, Flow.PAIRS),
     Row("cvt.pack.sat.T.S.U d:u32, a:S, b:S, c:U", ("u8 s8 u4 s4 u2 s2", "s32", "b32"), pack_saturated),

@@ -7,6 +7,7 @@ from warpsan.isa.formats import (
     canonical,
     clamp,
     flush,
+    flush_if_tiny,
     is_nan,
     narrow,
     sum_rounded_to_odd,
@@ -18,25 +19,43 @@ from warpsan.isa.types import BFLOATS, F16, F32, F64, HALVES
 from warpsan.isa.values import Value, select
 
 
-def on_reals(operation: Callable[..., Value]) -> Callable[..., Value]:
-    """Extends an operation on f32 and f64 to every format, with .ftz, .sat, .relu and the GPU's NaNs."""
+def on_reals(operation: Callable[..., Value], nan_order: tuple[int, ...] = (1, 2, 0)) -> Callable[..., Value]:
+    """Extends an operation on f32 and f64 to every format, with .ftz, .sat, .relu and the GPU's NaNs.
+
+    Of several f64 NaNs, the one passed on is the first by `nan_order`.
+    """
 
     def meaning(m: Modifiers, *sources: Value) -> Value:
         type = sources[0].type
         reals = [widen(flush(source) if m.has("ftz") else source) for source in sources]
         result = clamp(m, operation(m, *reals))
-        result = canonical(result, *reals) if type.is_real else narrow(result, type)
+        preferred = (reals[index] for index in nan_order if index < len(reals))
+        result = canonical(result, *preferred) if type.is_real else narrow(result, type)
         return flush(result) if m.has("ftz") else result
 
     return elementwise(meaning)
 
 
+def scaling(operation: Callable[..., Value], nan_order: tuple[int, ...] = (1, 2, 0)) -> Callable[..., Value]:
+    """As `on_reals`, for an operation whose result doubles when all but its second source do."""
+
+    def underflowing(m: Modifiers, a: Value, b: Value, *c: Value) -> Value:
+        result = operation(m, a, b, *c)
+        if not m.has("ftz"):
+            return result
+        doubled = operation(m, a * 2, b, *(one * 2 for one in c))
+        if not m.type.is_real:
+            doubled = widen(narrow(doubled, m.type.element))
+        return flush_if_tiny(result, doubled, m.type.element)
+
+    return on_reals(underflowing, nan_order)
+
+
 def rounded(operation: str) -> Callable[..., Value]:
     # For 16-bit formats this rounds twice, which is harmless: f32 has over twice their precision.
-    return on_reals(lambda m, a, *others: a.apply(operation, *others, detail=m.rounding))
+    return lambda m, a, *others: a.apply(operation, *others, detail=m.rounding)
 
 
-@on_reals
 def narrow_fma(m: Modifiers, a: Value, b: Value, c: Value) -> Value:
     exact = F32 if m.type.element == F16 else F64  # holds every product
     return sum_rounded_to_odd(a.to(exact) * b.to(exact), c.to(exact))
@@ -53,12 +72,24 @@ def extreme(greatest: bool, m: Modifiers, a: Value, b: Value) -> Value:
     return with_sign_of(sign, result) if m.has("xorsign") else result
 
 
-reciprocal = on_reals(lambda m, a: a.like(1).apply("div", a, detail=m.rounding))
+add = on_reals(rounded("add"))
+divide = scaling(rounded("div"), nan_order=(0, 1))
+# The sign changes no root. It hides the root from LLVM, which would otherwise keep the host's NaN.
+root = on_reals(lambda m, a: with_sign_of(a, rounded("sqrt")(m, a)))
+
+
+def reciprocal(m: Modifiers, a: Value) -> Value:
+    return divide(m, a.like(1), a)
+
 
 ROWS = (
     *(
-        Row(f"{name}{modifiers}.T d, a, b", types, rounded(name))
-        for name in ("add", "sub", "mul")
+        Row(f"{name}{modifiers}.T d, a, b", types, meaning)
+        for name, meaning in (
+            ("add", add),
+            ("sub", on_reals(rounded("sub"))),
+            ("mul", scaling(rounded("mul"))),
+        )
         for modifiers, types in (
             (f"{{{ROUNDING}}}{{.ftz}}{{.sat}}", "f32"),
             (f"{{{ROUNDING}}}", "f64"),
@@ -67,17 +98,17 @@ ROWS = (
         )
     ),
     *(
-        Row(f"{name}({ROUNDING}){modifiers}.T d, a, b, c", types, rounded("fma"))
+        Row(f"{name}({ROUNDING}){modifiers}.T d, a, b, c", types, scaling(rounded("fma")))
         for name in ("fma", "mad")
         for modifiers, types in (("{.ftz}{.sat}", "f32"), ("", "f64"))
     ),
-    Row("fma.rn{.ftz}{.sat|.relu}.T d, a, b, c", HALVES, narrow_fma),
-    Row("fma.rn{.relu}.T d, a, b, c", BFLOATS, narrow_fma),
+    Row("fma.rn{.ftz}{.sat|.relu}.T d, a, b, c", HALVES, scaling(narrow_fma)),
+    Row("fma.rn{.relu}.T d, a, b, c", BFLOATS, scaling(narrow_fma)),
     *(
         Row(f"{name}({ROUNDING}){ftz}.T {operands}", types, meaning)
         for name, operands, meaning in (
-            ("div", "d, a, b", rounded("div")),
-            ("sqrt", "d, a", rounded("sqrt")),
+            ("div", "d, a, b", divide),
+            ("sqrt", "d, a", root),
             ("rcp", "d, a", reciprocal),
         )
         for ftz, types in (("{.ftz}", "f32"), ("", "f64"))

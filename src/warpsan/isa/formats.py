@@ -15,7 +15,7 @@ def is_nan(a: Value) -> Value:
 def canonical(a: Value, *sources: Value) -> Value:
     """Replaces a NaN with the GPU's: fixed for f32; for f64, the first NaN in `sources`, made quiet."""
     if a.type == F32:
-        return select(is_nan(a), pattern(F32, F32.sign_bit - 1), a)
+        return select(is_nan(a), pattern(F32, F32.sign_bit - 1), a, seldom=True)
     nan = pattern(F64, F64_DEFAULT_NAN)
     for source in reversed(sources):
         nan = select(is_nan(source), source.like(source.bits | F64_QUIET_BIT), nan)
@@ -29,6 +29,17 @@ def with_sign_of(sign: Value, magnitude: Value) -> Value:
 def flush(a: Value) -> Value:
     """Turns a subnormal into a zero of the same sign."""
     return a.like(select((a.bits & a.type.infinity) == 0, a.bits & a.type.sign_bit, a.bits))
+
+
+def flush_if_tiny(result: Value, doubled: Value, type: Type) -> Value:
+    """With .ftz, the GPU rounds as if exponents had no lower limit, and flushes what is then below normal.
+
+    `doubled` is twice the exact result, rounded to `type`.
+    """
+    least_normal = 2.0 ** (1 - type.bias)
+    at_risk = (abs(result) <= least_normal) & (result != 0)
+    flushed = select(abs(doubled) < 2 * least_normal, with_sign_of(result, result.like(0)), result)
+    return select(at_risk, flushed, result, seldom=True)
 
 
 def clamp(m: Modifiers, a: Value) -> Value:
@@ -62,8 +73,10 @@ def rounds_outwards(negative: Value, rounding: str) -> Value:
     return {"rm": negative, "rp": ~negative, "rz": negative.like(0)}[rounding]
 
 
-def narrow(a: Value, target: Type, rounding: str = "rn", *, finite: bool = False) -> Value:
-    """Rounds a real to a narrower format. With `finite`, nothing becomes infinite."""
+def narrow(
+    a: Value, target: Type, rounding: str = "rn", *, finite: bool = False, payload: bool = False
+) -> Value:
+    """Rounds a real to a narrower format. With `finite` it saturates; with `payload`, NaNs keep theirs."""
     source = a.type
     negative, magnitude = is_negative(a), abs(a).bits
     spare = source.mantissa - target.mantissa
@@ -75,18 +88,19 @@ def narrow(a: Value, target: Type, rounding: str = "rn", *, finite: bool = False
     unit = scaled.like(1) << dropped
 
     largest = target.sign_bit - 2 if target == E4M3 else target.infinity - 1
-    if rounding in ("rn", "rna"):
-        increment = unit >> 1 if rounding == "rna" else (unit >> 1) - 1 + (scaled >> dropped & 1)
+    if rounding == "rn":
+        increment = (unit >> 1) - 1 + (scaled >> dropped & 1)
         may_overflow = negative.like(1)
     else:
         outwards = rounds_outwards(negative, rounding)
         increment = select(outwards, unit - 1, 0)
         may_overflow = outwards | (magnitude == source.infinity)
     limit = scaled.like(largest) if finite else may_overflow.to(scaled.type) + largest
-    rounded = minimum(scaled + increment >> dropped, limit) | select(
-        negative, scaled.like(target.sign_bit), 0
-    )
-    return select(is_nan(a), target.sign_bit - 1, rounded).to(integer(target.bits)).view(target)
+    sign = select(negative, scaled.like(target.sign_bit), 0)
+    rounded = minimum(scaled + increment >> dropped, limit) | sign
+    quiet = target.infinity | 1 << target.mantissa - 1
+    nan = sign | magnitude >> spare & target.sign_bit - 1 | quiet if payload else target.sign_bit - 1
+    return select(is_nan(a), nan, rounded).to(integer(target.bits)).view(target)
 
 
 def sum_rounded_to_odd(a: Value, b: Value) -> Value:

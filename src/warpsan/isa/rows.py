@@ -36,7 +36,7 @@ class Modifiers(NamedTuple):
 
     @property
     def rounding(self) -> str:
-        return self.among(*ROUNDINGS, "rna") or "rn"
+        return self.among(*ROUNDINGS) or "rn"
 
 
 Meaning = Callable[..., Value | list[Value]]  # of the Modifiers and then the sources

@@ -24,8 +24,12 @@ class Reach(NamedTuple):
     origins: Value
 
 
+def is_doubtful(doubt: Value) -> Value:
+    return doubt if doubt.type == PRED else doubt.bits != 0
+
+
 def everywhere(condition: Value, type: Type) -> Value:
-    return select(condition, pattern(type, -1), pattern(type, 0))
+    return condition if type == PRED else select(condition, pattern(type, -1), pattern(type, 0))
 
 
 def merge(reaches: list[Reach], type: Type) -> tuple[Value, Value]:
@@ -34,7 +38,7 @@ def merge(reaches: list[Reach], type: Type) -> tuple[Value, Value]:
     for reach in reaches:
         doubt |= reach.bits
         marked = select(reach.computed, reach.origins | 1 << COMPUTED_BIT, reach.origins)
-        origins |= select(reach.bits.bits != 0, marked, 0)
+        origins |= select(is_doubtful(reach.bits), marked, 0)
     return doubt.view(type), origins
 
 
@@ -53,7 +57,7 @@ def spread(row: Row, modifiers: Modifiers, sources: list[Source]) -> list[list[R
 def _spoil(
     row: Row, modifiers: Modifiers, sources: list[Source], index: int, doubt: Value, targets: list[Type]
 ) -> tuple[list[Value], Value]:
-    doubtful = doubt.bits != 0
+    doubtful = is_doubtful(doubt)
     match row.flow:
         case Flow.MOVES | Flow.SHIFTS if index < row.data:
             # The instruction moves doubt just as it moves data.
@@ -77,7 +81,7 @@ def _spoil(
             halves = [everywhere(doubtful if n == index else NEVER, half) for n in (1, 0)]
             return [join(halves, targets[0])], ALWAYS
         case Flow.COMPUTES if doubt.type.packed == 2:
-            spoilt = [element.bits != 0 for element in elements(doubt)]
+            spoilt = [is_doubtful(element) for element in elements(doubt)]
             if targets == [PRED, PRED]:
                 return spoilt, ALWAYS
             return [

@@ -10,7 +10,10 @@ _REAL_RELATIONS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole"}
 
 
 class Emitter:
-    """The body of one function. An `input` value's detail is the IR name that holds it."""
+    """The body of one function.
+
+    The detail of an `input` value is the IR name of a vector, and that of a `mask` the name of an integer.
+    """
 
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
@@ -54,7 +57,16 @@ class Emitter:
         return f"{self.vector(value.type)} {self.name(value)}"
 
     def mask(self, predicate: Value) -> str:
-        return self.let(f"bitcast {self.typed(predicate)} to i{self.lanes}")
+        """A predicate as one integer. Its logic stays scalar: AVX2 has no vectors of bits."""
+        scalar = f"i{self.lanes}"
+        match predicate.operation:
+            case "mask":
+                return str(predicate.detail)
+            case "constant":
+                return "-1" if predicate.detail else "0"
+            case "and" | "or" | "xor" as logic:
+                return self.let(f"{logic} {scalar} {', '.join(map(self.mask, predicate.operands))}")
+        return self.let(f"bitcast {self.typed(predicate)} to {scalar}")
 
     def splat(self, word: str, type: Type) -> Value:
         """The low bits of an i64, in every lane."""
@@ -76,6 +88,8 @@ class Emitter:
         match operation:
             case "input":
                 return str(value.detail)
+            case "mask":
+                return self.let(f"bitcast i{self.lanes} {value.detail} to {self.vector(type)}")
             case "constant":
                 bits = f"splat (i{type.bits} {value.detail})"
                 return self.let(f"bitcast {self.vector(integer(type.bits))} {bits} to {self.vector(type)}")
@@ -170,9 +184,20 @@ class Emitter:
     def _select(self, condition: Value, chosen: Value, otherwise: Value) -> str:
         return self.let(f"select {self.typed(condition)}, {self.typed(chosen)}, {self.typed(otherwise)}")
 
+    def _nowhere(self, condition: Value) -> str:
+        tested = condition.operands
+        if condition.operation != "ne" or tested[0] is not tested[1] or self.lanes == 1:
+            return self.let(f"icmp eq i{self.lanes} {self.mask(condition)}, 0")
+        # One unordered comparison finds a NaN on either side, so half as many will do.
+        whole, half = self.typed(tested[0]), self.lanes // 2
+        picks = (", ".join(f"i32 {start + lane}" for lane in range(half)) for start in (0, half))
+        low, high = (self.let(f"shufflevector {whole}, {whole}, <{half} x i32> <{pick}>") for pick in picks)
+        found = self.let(f"fcmp uno {Emitter(half).vector(tested[0].type)} {low}, {high}")
+        return self.let(f"icmp eq i{half} {self.let(f'bitcast <{half} x i1> {found} to i{half}')}, 0")
+
     def _select_seldom(self, condition: Value, chosen: Value, otherwise: Value) -> str:
         usual = self.name(otherwise)
-        rare = self.branch(self.let(f"icmp eq i{self.lanes} {self.mask(condition)}, 0"))
+        rare = self.branch(self._nowhere(condition))
         usual_block, after, known = self._block, self.fresh(), dict(self.known)
         self.do(f"br label %{after}")
         self.begin(rare)

@@ -8,7 +8,7 @@ from warpsan.isa.rows import Slot
 from warpsan.isa.types import PRED, U32, U64, Type, integer
 from warpsan.isa.values import Value, pattern, select
 from warpsan.native.abi import DOUBT_OFFSET, LANES, OP_HEADER_WORDS, ORIGINS_OFFSET
-from warpsan.native.alu.doubt import ALWAYS, NEVER, Reach, Source, everywhere, merge, spread
+from warpsan.native.alu.doubt import ALWAYS, NEVER, Reach, Source, everywhere, is_doubtful, merge, spread
 from warpsan.native.alu.emitter import Emitter
 from warpsan.native.alu.forms import DOUBLE_WORD, IMMEDIATE, NEGATED, PREDICATE, SINK, WORD, Form
 
@@ -29,6 +29,10 @@ class Place(NamedTuple):
 class Write(NamedTuple):
     address: str
     value: Value
+
+
+def lanes(mask: str) -> Value:
+    return Value("mask", PRED, detail=mask)
 
 
 def module(form: Form, tracked: bool) -> str:
@@ -100,15 +104,11 @@ class _Handler:
         self.active = code.let(f"and i32 {self.mask}, {holds}")
         return Place(PREDICATE, PRED, address, may_doubt=True)
 
-    def lanes(self, mask: str) -> Value:
-        return Value("input", PRED, detail=self.code.let(f"bitcast i32 {mask} to {self.code.vector(PRED)}"))
-
-    def load(self, address: str, type: Type) -> Value:
+    def load(self, address: str, type: Type, volatile: bool = False) -> Value:
         if type == PRED:
-            return self.lanes(self.code.let(f"load i32, ptr {address}"))
-        return Value(
-            "input", type, detail=self.code.let(f"load {self.code.vector(type)}, ptr {address}, align 64")
-        )
+            return lanes(self.code.let(f"load i32, ptr {address}"))
+        access = f"load {'volatile ' * volatile}{self.code.vector(type)}, ptr {address}, align 64"
+        return Value("input", type, detail=self.code.let(access))
 
     def load_as(self, place: Place, offset: int = 0) -> Value:
         whole = self.load(self.offset(place.where, offset), _STORED_AS[place.letter])
@@ -128,7 +128,8 @@ class _Handler:
         code, (address, value) = self.code, write
         if value.type != PRED:
             if mask is not None:
-                value = select(self.lanes(mask), value, self.load(address, value.type))
+                # Volatile, or LLVM makes a masked store, which is very slow on AMD's AVX2 processors.
+                value = select(lanes(mask), value, self.load(address, value.type, volatile=True))
             code.do(f"store {code.typed(value)}, ptr {address}, align 64")
             return
         new = code.mask(value)
@@ -164,7 +165,7 @@ class _Handler:
             for place in self.destinations
             if place.may_doubt
         ]
-        doubtful = [doubt.bits != 0 for doubt in doubts if doubt is not None]
+        doubtful = [is_doubtful(doubt) for doubt in doubts if doubt is not None]
         if not doubtful:
             self.finish(writes + cleared)
             return
@@ -196,7 +197,7 @@ class _Handler:
             doubt_address = self.offset(place.where, DOUBT_OFFSET)
             if self.guard and guard_doubt is not None:
                 # As for selp: doubt follows the value chosen, and a doubtful choice spoils either.
-                ran = self.lanes(self.active)
+                ran = lanes(self.active)
                 doubt = select(ran, doubt, self.load(doubt_address, doubt.type))
                 chosen = Reach(doubt, NEVER, select(ran, origins, self.origins(place)))
                 choice = Reach(everywhere(guard_doubt, doubt.type), ALWAYS, self.origins(self.guard))

@@ -1,0 +1,71 @@
+"""Finds the volatile accesses that a neighbouring fence makes part of a synchronisation pattern."""
+
+from collections.abc import Iterator
+
+from warpsan.flow.facts import Facts
+from warpsan.flow.graphs import reverse
+from warpsan.flow.memory import Memory, is_strong
+from warpsan.flow.ops import Block, Op, Routine
+
+
+def find_flags(routine: Routine, memory: Memory, facts: Facts) -> None:
+    fences = [
+        (block, index) for block in routine.blocks for index, op in enumerate(block.ops) if _is_fence(op)
+    ]
+    if not fences or not any("volatile" in op.modifiers for op in routine.ops()):
+        return
+    walker = _Walker(routine, memory)
+    for block, index in fences:
+        before, after = (set(walker.nearest(block, index, step)) for step in (-1, 1))
+        acquires = {op for op in before if op.name == "ld"}
+        releases = {op for op in after if op.name == "st"}
+        words = block.ops[index].modifiers
+        facts.flags |= (set() if "release" in words else acquires) | (
+            set() if "acquire" in words else releases
+        )
+        stores, loads = before - acquires, after - releases
+        # Store buffering: each thread sets its own flag, fences, and reads another's.
+        if stores and loads and (block.ops[index].name == "membar" or "sc" in words):
+            facts.flags |= stores | loads
+
+
+def _is_fence(op: Op) -> bool:
+    return (
+        op.name in ("membar", "fence") and "proxy" not in op.modifiers and "mbarrier_init" not in op.modifiers
+    )
+
+
+class _Walker:
+    def __init__(self, routine: Routine, memory: Memory) -> None:
+        self._memory = memory
+        self._sources = reverse(routine.blocks, lambda block: block.successors)
+
+    def nearest(self, block: Block, index: int, step: int) -> Iterator[Op]:
+        """The first volatile access on each path from a fence, unless data is stored on the way to it."""
+        pending: list[tuple[Block, int, frozenset[str | None]]] = [(block, index + step, frozenset())]
+        seen = set()
+        while pending:
+            block, index, stored = pending.pop()
+            for at in range(index, len(block.ops) if step > 0 else -1, step):
+                op = block.ops[at]
+                if _is_fence(op) and op.guard is None:
+                    break
+                if op.name not in ("ld", "st") or "param" in op.modifiers or "const" in op.modifiers:
+                    continue
+                space = self._memory[op].space
+                if space == "local":
+                    continue
+                if "volatile" in op.modifiers:
+                    if not (stored if space is None else space in stored):
+                        yield op
+                    if op.guard is None:
+                        stored |= {space}
+                elif op.name == "st" and not is_strong(op) and space:
+                    stored |= {space}
+                if None in stored or stored >= {"global", "shared"}:
+                    break
+            else:
+                for other in block.successors if step > 0 else self._sources[block]:
+                    if (other, stored) not in seen:
+                        seen.add((other, stored))
+                        pending.append((other, 0 if step > 0 else len(other.ops) - 1, stored))

@@ -1,0 +1,92 @@
+"""From a module and the name of an entry to a `Kernel`."""
+
+import gc
+
+from warpsan.flow.emission import Emitter
+from warpsan.flow.facts import Facts
+from warpsan.flow.flags import find_flags
+from warpsan.flow.inlining import Inliner, Unit
+from warpsan.flow.iterations import count_iterations
+from warpsan.flow.kernel import Kernel, Placed
+from warpsan.flow.layout import Layout
+from warpsan.flow.linkage import Linkage
+from warpsan.flow.liveness import Liveness
+from warpsan.flow.memory import Memory
+from warpsan.flow.ops import INVOKE, Routine, round_up
+from warpsan.flow.ordering import order_blocks
+from warpsan.flow.program import Program
+from warpsan.flow.simplify import simplify
+from warpsan.flow.steps import Steps
+from warpsan.flow.swaps import find_seeds, find_unused_results
+from warpsan.flow.waits import find_waits
+from warpsan.ptx.instruction import Integer
+from warpsan.ptx.module import Module
+
+
+def flatten(module: Module, entry_name: str) -> Kernel:
+    # Nearly all that is made here lives to the end, so collecting would only cost time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _flatten(module, entry_name)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _flatten(module: Module, name: str) -> Kernel:
+    entry = module.declarations.entries[name]
+    program = Program(module)
+    inliner = Inliner(program, name)
+    units = _units(inliner, program.layout, name)
+    shared, dynamic_shared = program.layout.place_shared()
+    steps = Steps(module.name)
+    linkage = Linkage(steps, units, inliner.frame_alignment)
+    stack_start = round_up(inliner.static_local_bytes, inliner.frame_alignment)
+    steps.near, steps.fallback = units[name].routine.blocks[0].ops[0], entry.frame
+    if linkage.stack_pointer:
+        steps.move(linkage.stack_pointer, Integer(stack_start))
+    if len(units) > 1:
+        steps.write("bra", steps.target(name))
+    for unit in (units[each] for each in inliner.order if each in units):
+        steps.fallback = entry.frame if unit is units[name] else None
+        Emitter(unit, _analyse(unit.routine, program.layout), steps, linkage, program.layout).emit()
+    return Kernel(
+        name=name,
+        steps=tuple(steps.steps),
+        labels=steps.labels(),
+        registers=steps.widths,
+        read_before_written=(),
+        parameters=tuple(Placed(each.name, each.offset, each.size) for each in entry.parameters),
+        shared=shared,
+        dynamic_shared=dynamic_shared,
+        dynamic_shared_name=program.layout.dynamic_shared_name,
+        local_bytes=stack_start + linkage.stack_bytes
+        if program.layout.has_locals or linkage.stack_bytes
+        else 0,
+        frame=entry.frame,
+    )
+
+
+def _units(inliner: Inliner, layout: Layout, kernel: str) -> dict[str, Unit]:
+    units: dict[str, Unit] = {}
+    pending = [kernel]
+    while pending:
+        name = pending.pop()
+        if name not in units:
+            units[name] = inliner.unit(name)
+            routine = units[name].routine
+            simplify(routine, layout)
+            order_blocks(routine)
+            pending += [op.modifiers[0] for op in routine.ops() if op.name == INVOKE]
+    return units
+
+
+def _analyse(routine: Routine, layout: Layout) -> Facts:
+    facts, liveness, memory = Facts(), Liveness(routine), Memory(routine, layout)
+    find_unused_results(routine, liveness, facts)
+    find_seeds(routine, liveness, memory, facts)
+    find_flags(routine, memory, facts)
+    find_waits(routine, liveness, memory, facts)
+    count_iterations(routine, facts)
+    return facts

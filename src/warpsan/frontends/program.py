@@ -1,0 +1,130 @@
+"""Runs a command against the stand-in runtime, and checks every kernel that any of its processes launches."""
+
+import _thread
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from fcntl import fcntl
+
+from warpsan.errors import BadInput
+from warpsan.findings import Results
+from warpsan.frontends.toolchain import find_program
+from warpsan.frontends.vendor import library_of_file, refusal
+from warpsan.options import Options
+from warpsan.runtime import standin
+from warpsan.runtime.calls import exported_names
+from warpsan.runtime.calls.lifetime import has_static_runtime, static_runtime_message
+from warpsan.runtime.elf import Elf
+from warpsan.runtime.process import Progress
+from warpsan.runtime.protocol import SOCKET_VARIABLE
+from warpsan.runtime.server import SIGKILL, Server, lifeline_settings
+
+_SIGNALS_THAT_PYTHON_IGNORES = (13, 25)  # SIGPIPE and SIGXFSZ
+
+
+def run_program(
+    command: Sequence[str], options: Options, results: Results, progress: Progress | None
+) -> None:
+    path = _locate(command[0])
+    program = Elf(path)
+    if obstacle := _obstacle(program, command[0]):
+        results.gap(obstacle)
+        return
+    libraries = standin.library_folder(exported_names())
+    server = Server(options, results, progress)
+    try:
+        status = _supervise(path, command, _environment(program, libraries, server.name), server)
+    finally:
+        server.close()
+    if status and not server.has_stopped_a_process:
+        results.failures.append(_describe_ending(status))
+
+
+def _locate(name: str) -> str:
+    if path := find_program(name) or find_program(name, [os.curdir]):
+        return path
+    if os.path.exists(name):
+        raise BadInput(f"{name} is not an executable file")
+    raise BadInput(f"{name}: there is no such program")
+
+
+def _obstacle(program: Elf, name: str) -> str | None:
+    """Why the program cannot be checked at all, if its libraries show that."""
+    for needed in program.needed():
+        if library := library_of_file(needed):
+            return refusal(library)
+        if needed.startswith("libcudart.so.") and needed not in standin.RUNTIMES:
+            return f"{name} needs {needed}; warpsan supports programs built with CUDA 12 or 13"
+    if has_static_runtime(program):
+        raise BadInput(static_runtime_message(name))
+    return None
+
+
+def _environment(program: Elf, libraries: str, socket_name: str) -> dict[str, str]:
+    if ":" in libraries or ";" in libraries:
+        raise BadInput(f"the loader cannot search {libraries}; set WARPSAN_CACHE to a path without : or ;")
+    additions = {"LD_LIBRARY_PATH": libraries}
+    if program.has_rpath():  # which the loader searches first
+        preloaded = [name for name in program.needed() if name in standin.RUNTIMES]
+        additions["LD_PRELOAD"] = ":".join(os.path.join(libraries, name) for name in preloaded)
+    paths = {name: ":".join(filter(None, (ours, os.environ.get(name)))) for name, ours in additions.items()}
+    return {**os.environ, **paths, SOCKET_VARIABLE: socket_name}
+
+
+def _supervise(path: str, command: Sequence[str], environment: dict[str, str], server: Server) -> int:
+    """The program's exit status, negative for a signal."""
+    theirs, lifeline = os.pipe()
+    ended, running = os.pipe()
+    try:
+        os.set_inheritable(theirs, True)
+        try:
+            pid = os.posix_spawn(path, list(command), environment, setsigdef=_SIGNALS_THAT_PYTHON_IGNORES)
+        except OSError as error:
+            os.close(running)
+            raise BadInput(f"{command[0]} cannot be run: {error.strerror}") from None
+        try:
+            for setting in lifeline_settings(pid):
+                fcntl(theirs, *setting)
+            _thread.start_new_thread(_close_on_exit, (pid, running))
+            server.run(ended)
+        except BaseException:
+            os.kill(pid, SIGKILL)
+            _kill_descendants(f"{SOCKET_VARIABLE}={server.name}".encode())
+            os.waitpid(pid, 0)
+            raise
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    finally:
+        for descriptor in (theirs, lifeline, ended):
+            os.close(descriptor)
+
+
+def _close_on_exit(pid: int, descriptor: int) -> None:
+    with suppress(ChildProcessError):
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    os.close(descriptor)
+
+
+def _kill_descendants(marker: bytes) -> None:
+    """They share the terminal's process group with warpsan, so are told apart by this run's variable."""
+    killed: set[int] = set()
+    while (
+        found := {int(name) for name in os.listdir("/proc") if name.isdigit() and _has(name, marker)} - killed
+    ):
+        for pid in found:
+            with suppress(OSError):
+                os.kill(pid, SIGKILL)
+        killed |= found
+
+
+def _has(pid: str, variable: bytes) -> bool:
+    with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as environment:
+        return variable in environment.read().split(b"\0")
+    return False
+
+
+def _describe_ending(status: int) -> str:
+    if status > 0:
+        return f"the program exited with status {status}"
+    import signal
+
+    return f"the program was ended by signal {-status} ({signal.strsignal(-status)})"

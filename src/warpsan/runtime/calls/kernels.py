@@ -1,0 +1,105 @@
+"""A kernel's attributes and occupancy."""
+
+from math import prod
+
+from warpsan.errors import Unsupported
+from warpsan.machine import profile
+from warpsan.runtime.calls.table import Int32, alias, always_served, served, succeed
+from warpsan.runtime.process import Thread
+from warpsan.runtime.registry import Function
+from warpsan.runtime.status import CudaError, Status
+
+# PTX fixes no register count. This is the most that never limits occupancy.
+_REGISTERS = profile.REGISTERS_PER_MULTIPROCESSOR // profile.THREADS_PER_MULTIPROCESSOR
+_BINARY_VERSION = 90
+_MAX_DYNAMIC_SHARED, _CARVEOUT = 8, 9  # `cudaFuncAttribute`
+_REQUIRED_CLUSTER_SIZES = (11, 12, 13)
+
+alias(succeed, "cudaFuncSetCacheConfig", "cudaFuncSetSharedMemConfig")
+
+
+def _function(thread: Thread, address: int) -> Function:
+    return thread.process.loader.function(thread, address, Status.INVALID_DEVICE_FUNCTION)
+
+
+@always_served
+def cudaGetKernel(thread: Thread, result: int, address: int) -> None:
+    if address not in thread.process.registry.kernels:
+        raise CudaError(Status.INVALID_DEVICE_FUNCTION)
+    thread.link.put(result, "<Q", address)
+
+
+alias(cudaGetKernel, "__cudaGetKernel", "cudaGetFuncBySymbol")
+
+
+@served
+def cudaFuncGetAttributes(thread: Thread, result: int, address: int) -> None:
+    function = _function(thread, address)
+    entry, declarations = function.entry, function.module.declarations
+    constant_bytes = sum(item.size for item in declarations.variables.values() if item.space == "const")
+    max_threads = entry.max_threads or prod(entry.required_block or (profile.MAX_THREADS_PER_BLOCK,))
+    ptx_version = int("".join(filter(str.isdigit, declarations.target)))
+    thread.link.put(
+        result, "<3Q7i24x", function.kernel.static_shared_bytes, constant_bytes, function.kernel.local_bytes,
+        max_threads, _REGISTERS, ptx_version, max(ptx_version, _BINARY_VERSION), 0,
+        function.max_dynamic_shared_bytes, function.carveout,
+    )  # fmt: skip
+
+
+@served
+def cudaFuncSetAttribute(thread: Thread, address: int, attribute: Int32, value: Int32) -> None:
+    function = _function(thread, address)
+    if attribute == _MAX_DYNAMIC_SHARED:
+        room = profile.SHARED_BYTES_PER_BLOCK_OPT_IN - function.kernel.static_shared_bytes
+        if not 0 <= value <= room:
+            raise CudaError(Status.INVALID_VALUE, f"there is room for {room} bytes of dynamic shared memory")
+        function.dynamic_shared_limit = value
+    elif attribute == _CARVEOUT:
+        if not -1 <= value <= 100:
+            raise CudaError(Status.INVALID_VALUE)
+        function.carveout = value
+    elif attribute in _REQUIRED_CLUSTER_SIZES and value > 1:
+        raise Unsupported("the program asks for thread block clusters, which warpsan does not support")
+
+
+alias(cudaFuncSetAttribute, "cudaKernelSetAttributeForDevice")
+
+
+@served
+def cudaFuncGetName(thread: Thread, result: int, address: int) -> None:
+    thread.link.put(result, "<Q", _function(thread, address).name_address)
+
+
+@served
+def cudaFuncGetParamInfo(thread: Thread, address: int, index: int, offset: int, size: int) -> None:
+    parameters = _function(thread, address).entry.parameters
+    if index >= len(parameters):
+        raise CudaError(Status.INVALID_VALUE)
+    thread.link.put(offset, "<Q", parameters[index].offset)
+    if size:
+        thread.link.put(size, "<Q", parameters[index].size)
+
+
+@served
+def cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+    thread: Thread, result: int, address: int, threads: Int32, shared_bytes: int
+) -> None:
+    function = _function(thread, address)
+    if threads < 1:
+        raise CudaError(Status.INVALID_VALUE)
+    thread.link.put(result, "<i", function.blocks_per_multiprocessor(threads, shared_bytes))
+
+
+alias(cudaOccupancyMaxActiveBlocksPerMultiprocessor, "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
+
+
+@served
+def cudaOccupancyAvailableDynamicSMemPerBlock(
+    thread: Thread, result: int, address: int, blocks: Int32, threads: Int32
+) -> None:
+    function = _function(thread, address)
+    if not 1 <= blocks <= function.blocks_per_multiprocessor(threads, 0):
+        raise CudaError(Status.INVALID_VALUE)
+    share = profile.SHARED_BYTES_PER_MULTIPROCESSOR // blocks
+    room = share - share % profile.SHARED_ALLOCATION_UNIT - function.kernel.static_shared_bytes
+    thread.link.put(result, "<Q", min(room, function.max_dynamic_shared_bytes))

@@ -1,0 +1,141 @@
+"""Kernel launches."""
+
+from math import prod
+from struct import iter_unpack
+from typing import NamedTuple
+
+from warpsan.errors import Unsupported
+from warpsan.machine import profile
+from warpsan.machine.launch import Ending, Launch, Outcome
+from warpsan.options import Dim3
+from warpsan.runtime.calls.table import alias, served
+from warpsan.runtime.history import Site
+from warpsan.runtime.ordering import Access, Timeline
+from warpsan.runtime.process import Thread
+from warpsan.runtime.registry import Function
+from warpsan.runtime.status import CudaError, Status, Stop, describe
+
+_FAULTS = {
+    Ending.TRAPPED: Status.LAUNCH_FAILURE,
+    Ending.ASSERTED: Status.ASSERT,
+    Ending.FAULTED: Status.MISALIGNED_ADDRESS,
+}
+# `cudaLaunchAttributeID`
+_COOPERATIVE, _CLUSTER_SIZE, _PROGRAMMATIC = 2, 4, 6
+_UNSUPPORTED_ATTRIBUTES = {
+    7: "cudaLaunchAttributeProgrammaticEvent",
+    12: "cudaLaunchAttributeLaunchCompletionEvent",
+}
+_ATTRIBUTE_LAYOUT, _ATTRIBUTE_BYTES = "<i4x3I52x", 72
+
+
+class _Run(NamedTuple):
+    function: Function
+    launch: Launch
+    programmatic: bool
+
+    def __call__(self, thread: Thread, timeline: Timeline) -> None:
+        process = thread.process
+        is_watched = self.programmatic or process.may_overlap(timeline, kernel=True)
+        outcome = process.device.launch(self.function.kernel, self.launch._replace(footprint=is_watched))
+        process.unprinted += [
+            item for item in (("stdout", outcome.output), ("stderr", outcome.errors)) if item[1]
+        ]
+        if is_watched:
+            process.perform(timeline, self._accesses(outcome), self._words(), programmatic=self.programmatic)
+        else:
+            process.perform(timeline, None, {})
+        if outcome.ending in (Ending.HUNG, Ending.ABANDONED):
+            raise Stop
+        process.fault = _FAULTS.get(outcome.ending, Status.SUCCESS)
+
+    def _accesses(self, outcome: Outcome) -> list[Access]:
+        entry, waits = self.function.entry, self.function.kernel.waits_for_dependency
+        accesses = []
+        for party, size, strong, before_wait, pages in outcome.footprint:
+            site = Site(
+                party._replace(kernel=entry.name), party.action != "read", size, strong, 0, entry.frame
+            )
+            accesses.append(Access(site, pages, before_wait or not waits))
+        return accesses
+
+    def _words(self) -> dict[int, int]:
+        return {
+            position: int.from_bytes(
+                self.launch.parameters[parameter.offset : parameter.offset + 8], "little"
+            )
+            for position, parameter in enumerate(self.function.entry.parameters)
+            if parameter.size == 8
+        }
+
+
+def _launch(
+    thread: Thread, address: int, launch: Launch, arguments: int, stream: int, *, programmatic: bool = False
+) -> None:
+    process = thread.process
+    try:
+        function = process.loader.function(thread, address, Status.INVALID_RESOURCE_HANDLE)
+        _validate(function, launch, process.options.multiprocessors)
+        launch = launch._replace(parameters=_parameters(thread, function, arguments))
+        thread.submit(thread.stream(stream), _Run(function, launch, programmatic))
+    except CudaError as error:
+        name = describe("cudaGetErrorName", error.status).decode()
+        process.results.gap(f"a launch did not run ({name})" + (f": {error.reason}" if error.reason else ""))
+        raise CudaError(error.status) from None
+
+
+def _validate(function: Function, launch: Launch, multiprocessors: int) -> None:
+    entry = function.entry
+    where = f" (the kernel is at {entry.frame.file}:{entry.frame.line})" if entry.frame else ""
+    shared_bytes = function.kernel.static_shared_bytes + launch.shared_bytes
+    if reason := profile.launch_error(entry, launch.grid, launch.block, shared_bytes):
+        raise CudaError(Status.INVALID_VALUE, reason + where)
+    if launch.shared_bytes > (limit := function.max_dynamic_shared_bytes):
+        raise CudaError(
+            Status.INVALID_VALUE,
+            f"it asks for {launch.shared_bytes} bytes of dynamic shared memory, and the limit is {limit} "
+            f"until cudaFuncSetAttribute raises it{where}",
+        )
+    if launch.cooperative:
+        capacity = multiprocessors * function.blocks_per_multiprocessor(
+            prod(launch.block), launch.shared_bytes
+        )
+        if (blocks := prod(launch.grid)) > capacity:
+            reason = f"the cooperative grid has {blocks} blocks, and {capacity} fit on the device{where}"
+            raise CudaError(Status.COOPERATIVE_LAUNCH_TOO_LARGE, reason)
+
+
+def _parameters(thread: Thread, function: Function, arguments: int) -> bytes:
+    parameters = function.entry.parameters
+    values = thread.link.read_through(arguments, [parameter.size for parameter in parameters])
+    packed, taken = b"", 0
+    for parameter in parameters:
+        packed = packed.ljust(parameter.offset, b"\0") + values[taken : taken + parameter.size]
+        taken += parameter.size
+    return packed
+
+
+@served
+def cudaLaunchKernel(
+    thread: Thread, address: int, grid: Dim3, block: Dim3, arguments: int, shared_bytes: int, stream: int
+) -> None:
+    cooperative = thread.function == "cudaLaunchCooperativeKernel"
+    _launch(thread, address, Launch(grid, block, b"", shared_bytes, cooperative), arguments, stream)
+
+
+alias(cudaLaunchKernel, "__cudaLaunchKernel", "cudaLaunchCooperativeKernel")
+
+
+@served
+def cudaLaunchKernelExC(thread: Thread, configuration: int, address: int, arguments: int) -> None:
+    *sizes, shared_bytes, stream, listed, count = thread.link.get(configuration, "<6I3QI")
+    packed = thread.link.read(listed, count * _ATTRIBUTE_BYTES) if count else b""
+    attributes = {kind: values for kind, *values in iter_unpack(_ATTRIBUTE_LAYOUT, packed)}
+    for kind in attributes.keys() & _UNSUPPORTED_ATTRIBUTES.keys():
+        raise Unsupported(f"a launch has {_UNSUPPORTED_ATTRIBUTES[kind]}, which warpsan does not support")
+    if prod(attributes.get(_CLUSTER_SIZE, [1])) > 1:
+        raise Unsupported("a launch asks for thread block clusters, which warpsan does not support")
+    cooperative, programmatic = (bool(attributes.get(kind, [0])[0]) for kind in (_COOPERATIVE, _PROGRAMMATIC))
+    grid, block = (sizes[0], sizes[1], sizes[2]), (sizes[3], sizes[4], sizes[5])
+    launch = Launch(grid, block, b"", shared_bytes, cooperative)
+    _launch(thread, address, launch, arguments, stream, programmatic=programmatic)

@@ -1,0 +1,70 @@
+"""The calls that nvcc's generated code, and the stand-in itself, make as a program starts and ends."""
+
+from warpsan.errors import BadInput, Unsupported
+from warpsan.runtime.calls.table import always_served
+from warpsan.runtime.elf import Elf
+from warpsan.runtime.process import Thread
+from warpsan.runtime.registry import REBUILD_FLAGS, Symbol
+
+
+def static_runtime_message(program: str) -> str:
+    return f"{program} has the CUDA runtime linked in statically; rebuild it with {REBUILD_FLAGS}"
+
+
+def has_static_runtime(program: Elf) -> bool:
+    return ".nv_fatbin" in program.sections and not any("libcudart" in name for name in program.needed())
+
+
+@always_served
+def __cudaRegisterFatBinary(thread: Thread, wrapper: int) -> int:
+    thread.process.loader.unload(wrapper)
+    return wrapper
+
+
+@always_served
+def __cudaRegisterFatBinaryEnd(thread: Thread) -> None:
+    thread.link.finish(0)
+    thread.answered = True
+    _ = thread.process.device  # starts up while the program prepares its input
+
+
+@always_served
+def __cudaUnregisterFatBinary(thread: Thread) -> None:
+    thread.print_pending()
+
+
+@always_served
+def __cudaRegisterFunction(thread: Thread, binary: int, stub: int, _: int, name: int) -> None:
+    thread.process.registry.kernels[stub] = Symbol(binary, name)
+
+
+@always_served
+def __cudaRegisterVar(thread: Thread, binary: int, shadow: int, _: int, name: int) -> None:
+    thread.process.registry.variables[shadow] = Symbol(binary, name)
+
+
+@always_served
+def __cudaRegisterManagedVar(thread: Thread, binary: int, pointer: int, _: int, name: int) -> None:
+    thread.process.registry.managed[pointer] = Symbol(binary, name)
+
+
+@always_served
+def __cudaInitModule(thread: Thread, binary: int) -> int:
+    thread.process.loader.modules(thread, binary)
+    return True
+
+
+@always_served
+def __warpsanWorkerIdle(thread: Thread) -> None:
+    thread.process.worker.is_idle = thread.answered = True
+
+
+@always_served
+def __warpsanDriverLoaded(thread: Thread) -> None:
+    process = thread.process
+    if has_static_runtime(Elf(f"/proc/{process.pid}/exe")):
+        raise BadInput(static_runtime_message(process.name))
+    raise Unsupported(
+        f"{process.name} loads the CUDA driver (libcuda), which warpsan cannot run: it uses the driver API, "
+        "or a library with its own copy of the runtime"
+    )

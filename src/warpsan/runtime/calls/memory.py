@@ -1,0 +1,235 @@
+"""Allocation, and questions about pointers."""
+
+from warpsan.errors import Unsupported
+from warpsan.machine.profile import GLOBAL_BYTES, round_up
+from warpsan.runtime.allocations import Kind
+from warpsan.runtime.calls.device import require_device
+from warpsan.runtime.calls.table import Int32, alias, served, succeed
+from warpsan.runtime.history import Site, pages_of
+from warpsan.runtime.ordering import Access, Timeline
+from warpsan.runtime.process import Thread
+from warpsan.runtime.status import CudaError, Status
+from warpsan.runtime.streams import Stream, Work
+
+_PITCH_UNIT = 512
+_DEFAULT_POOL = 0x5600_0000
+_HOST_KINDS = (Kind.PINNED, Kind.REGISTERED)
+_MANAGED_KINDS = (Kind.MANAGED, Kind.MANAGED_VARIABLE)
+_UNREGISTERED, _HOST, _DEVICE, _MANAGED = range(4)  # `cudaMemoryType`
+_NO_DEVICE = -2
+_PINNED_ON_DEVICE = (1, 1)  # a pool's allocation type and location type
+
+alias(
+    succeed,
+    "cudaDeviceGraphMemTrim",
+    "cudaDeviceSetMemPool",
+    "cudaMemAdvise",
+    "cudaMemAdvise_v2",
+    "cudaMemPoolDestroy",
+    "cudaMemPoolSetAccess",
+    "cudaMemPoolSetAttribute",
+    "cudaMemPoolTrimTo",
+    "cudaMemPrefetchAsync",
+    "cudaMemPrefetchAsync_v2",
+    "cudaMemPrefetchBatchAsync",
+    "cudaStreamAttachMemAsync",
+)
+
+
+def _allocate(thread: Thread, result: int, size: int, kind: Kind, flags: int = 0) -> int:
+    if not result:
+        raise CudaError(Status.INVALID_VALUE)
+    allocations, address = thread.process.allocations, 0
+    if size and kind in (Kind.DEVICE, Kind.POOLED):
+        address = allocations.allocate(size, kind).address
+    elif size:
+        address = allocations.share(thread, size, kind, flags).address
+    thread.link.put(result, "<Q", address)
+    return address
+
+
+def _require_allocation(thread: Thread, address: int, *kinds: Kind) -> None:
+    allocation = thread.process.allocations.live.get(address)
+    if allocation is None or allocation.kind not in kinds:
+        raise CudaError(
+            Status.INVALID_VALUE, "the pointer is not the start of a live allocation of that kind"
+        )
+
+
+@served
+def cudaMalloc(thread: Thread, result: int, size: int) -> None:
+    _allocate(thread, result, size, Kind.DEVICE)
+
+
+@served
+def cudaMallocPitch(thread: Thread, result: int, pitch: int, width: int, height: int) -> None:
+    _allocate(thread, result, round_up(width, _PITCH_UNIT) * height, Kind.DEVICE)
+    thread.link.put(pitch, "<Q", round_up(width, _PITCH_UNIT))
+
+
+@served
+def cudaMalloc3D(
+    thread: Thread,
+    result: int,
+    _1: int,
+    _2: int,
+    _3: int,
+    _4: int,
+    _5: int,
+    width: int,
+    height: int,
+    depth: int,
+) -> None:
+    cudaMallocPitch(thread, result, result + 8, width, height * depth)
+    thread.link.put(result + 16, "<QQ", width, height)
+
+
+@served
+def cudaMallocManaged(thread: Thread, result: int, size: int) -> None:
+    _allocate(thread, result, size, Kind.MANAGED)
+
+
+@served
+def cudaMallocHost(thread: Thread, result: int, size: int) -> None:
+    _allocate(thread, result, size, Kind.PINNED)
+
+
+@served
+def cudaHostAlloc(thread: Thread, result: int, size: int, flags: Int32) -> None:
+    _allocate(thread, result, size, Kind.PINNED, flags)
+
+
+def _free(thread: Thread, address: int, *kinds: Kind) -> None:
+    if address:
+        _require_allocation(thread, address, *kinds)
+        # While a stream is being captured the device cannot be waited for, yet destructors still free.
+        if not thread.process.streams.captures:
+            thread.synchronise()
+        thread.process.allocations.free(thread, address)
+
+
+@served
+def cudaFree(thread: Thread, address: int) -> None:
+    _free(thread, address, Kind.DEVICE, Kind.POOLED, Kind.MANAGED)
+
+
+@served
+def cudaFreeHost(thread: Thread, address: int) -> None:
+    _free(thread, address, Kind.PINNED)
+
+
+@served
+def cudaHostRegister(thread: Thread, address: int, size: int, flags: Int32) -> None:
+    if not address or not size:
+        raise CudaError(Status.INVALID_VALUE)
+    thread.process.allocations.register(thread, address, size, flags)
+
+
+@served
+def cudaHostUnregister(thread: Thread, address: int) -> None:
+    if address not in thread.process.allocations.live:
+        raise CudaError(Status.HOST_MEMORY_NOT_REGISTERED)
+    _free(thread, address, Kind.REGISTERED)
+
+
+def _whole(site: Site, address: int, size: int) -> Work:
+    """Allocating and freeing count as writes, so that any use that is not ordered between them races."""
+
+    def work(thread: Thread, timeline: Timeline) -> None:
+        is_watched = thread.process.may_overlap(timeline, kernel=False)
+        thread.process.perform(timeline, [Access(site, pages_of([address], size))] if is_watched else None)
+
+    return work
+
+
+@served
+def cudaMallocAsync(thread: Thread, result: int, size: int, stream: Stream) -> None:
+    if address := _allocate(thread, result, size, Kind.POOLED):
+        thread.submit(stream, _whole(thread.site(writes=True), address, size))
+
+
+@served
+def cudaMallocFromPoolAsync(thread: Thread, result: int, size: int, _pool: int, stream: Stream) -> None:
+    cudaMallocAsync(thread, result, size, stream)
+
+
+@served
+def cudaFreeAsync(thread: Thread, address: int, stream: Stream) -> None:
+    if not address:
+        return
+    _require_allocation(thread, address, Kind.DEVICE, Kind.POOLED)
+    process = thread.process
+    size = process.allocations.live[address].region.size
+    thread.submit(stream, _whole(thread.site(writes=True), address, size))
+    if not stream.capture:  # a graph needs the same address at each launch
+        process.streams.ordering.forget(pages_of([address], size))
+        process.allocations.free(thread, address)
+
+
+@served
+def cudaDeviceGetDefaultMemPool(thread: Thread, result: int, ordinal: Int32) -> None:
+    require_device(ordinal)
+    thread.link.put(result, "<Q", _DEFAULT_POOL)
+
+
+alias(cudaDeviceGetDefaultMemPool, "cudaDeviceGetMemPool")
+
+
+@served
+def cudaMemPoolCreate(thread: Thread, result: int, properties: int) -> None:
+    if thread.link.get(properties, "<i4xi") != _PINNED_ON_DEVICE:
+        raise Unsupported(
+            "the program calls cudaMemPoolCreate for host or managed memory, which is not supported"
+        )
+    thread.link.put(result, "<Q", thread.process.streams.new_handle(None))
+
+
+@served
+def cudaMemGetInfo(thread: Thread, free: int, total: int) -> None:
+    for result, size in (
+        (free, GLOBAL_BYTES - thread.process.allocations.bytes_in_use),
+        (total, GLOBAL_BYTES),
+    ):
+        if result:
+            thread.link.put(result, "<Q", size)
+
+
+def _kind_at(thread: Thread, address: int) -> Kind | None:
+    allocations = thread.process.allocations
+    region = allocations.memory.find(address)
+    return allocations.kind_of(region) if region else None
+
+
+@served
+def cudaPointerGetAttributes(thread: Thread, result: int, address: int) -> None:
+    kind = _kind_at(thread, address)
+    if kind is None:
+        fields = (_UNREGISTERED, _NO_DEVICE, 0, address)
+    elif kind in _HOST_KINDS + _MANAGED_KINDS:
+        fields = (_HOST if kind in _HOST_KINDS else _MANAGED, 0, address, address)
+    else:
+        fields = (_DEVICE, 0, address, 0)
+    thread.link.put(result, "<iiQQ", *fields)
+
+
+@served
+def cudaHostGetDevicePointer(thread: Thread, result: int, address: int) -> None:
+    if _kind_at(thread, address) not in _HOST_KINDS + _MANAGED_KINDS:
+        raise CudaError(Status.INVALID_VALUE, "the pointer is not to pinned memory")
+    thread.link.put(result, "<Q", address)
+
+
+@served
+def cudaHostGetFlags(thread: Thread, result: int, address: int) -> None:
+    _require_allocation(thread, address, *_HOST_KINDS)
+    thread.link.put(result, "<i", thread.process.allocations.live[address].flags)
+
+
+@served
+def cudaGetSymbolAddress(thread: Thread, result: int, symbol: int) -> None:
+    thread.link.put(result, "<Q", thread.process.loader.variable(thread, symbol).address)
+
+
+@served
+def cudaGetSymbolSize(thread: Thread, result: int, symbol: int) -> None:
+    thread.link.put(result, "<Q", thread.process.loader.variable(thread, symbol).size)

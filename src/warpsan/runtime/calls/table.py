@@ -1,0 +1,96 @@
+"""The table of served functions. A handler bears the CUDA function's name, and its annotations say how
+to decode the arguments: those passed in registers come first, then those passed on the stack.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from struct import Struct
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+from warpsan.errors import Unsupported
+from warpsan.options import Dim3
+from warpsan.runtime.process import Thread
+from warpsan.runtime.protocol import ARGUMENTS_OFFSET, NAME_BYTES
+from warpsan.runtime.status import CudaError, Status, describe
+from warpsan.runtime.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Event, Executable, Graph, Stream
+
+Int32 = Annotated[int, "int"]  # a plain `int` is a whole word: a pointer or a size
+Handler = Callable[..., int | None]  # None is cudaSuccess
+H = TypeVar("H", bound=Handler)
+
+PER_THREAD_SUFFIXES = ("_ptsz", "_ptds")
+HANDLERS: dict[str, Handler] = {}
+_UNAFFECTED_BY_FAULTS: set[Handler] = set()
+
+_LAYOUTS: dict[object, str] = {Int32: "i4x", Dim3: "12s4x"}
+_DIM3 = Struct("<3I")
+_DECODERS: dict[object, Callable[[Thread, Any], object]] = {
+    Dim3: lambda _, packed: _DIM3.unpack(packed),
+    Stream: Thread.stream,
+    Event: lambda thread, handle: thread.process.streams.find(handle, Event),
+    Graph: lambda thread, handle: thread.process.streams.find(handle, Graph),
+    Executable: lambda thread, handle: thread.process.streams.find(handle, Executable),
+}
+
+
+class _Binding(NamedTuple):
+    name: str
+    handler: Handler
+    layout: Struct  # of the return address and the arguments
+    decoders: tuple[tuple[int, Callable[[Thread, Any], object]], ...]
+    default_handle: int
+
+
+def served(handler: H) -> H:
+    HANDLERS[handler.__name__] = handler
+    return handler
+
+
+def always_served(handler: H) -> H:
+    """For a function that still works once a kernel has faulted."""
+    _UNAFFECTED_BY_FAULTS.add(handler)
+    return served(handler)
+
+
+def alias(handler: Handler, *names: str) -> None:
+    """Other functions whose leading arguments are the same, and whose further ones do not matter here."""
+    HANDLERS.update(dict.fromkeys(names, handler))
+
+
+def succeed(thread: Thread) -> None:
+    """For hints, which change only how fast a GPU is."""
+
+
+def dispatch(thread: Thread, request: bytes) -> None:
+    thread.function, handler, layout, decoders, thread.default_handle = _bind(request[:NAME_BYTES])
+    thread.caller, *arguments = layout.unpack_from(request, ARGUMENTS_OFFSET - 8)
+    thread.answered = False
+    process = thread.process
+    try:
+        if process.fault_is_known and handler not in _UNAFFECTED_BY_FAULTS:
+            raise CudaError(process.fault)
+        for position, decode in decoders:
+            arguments[position] = decode(thread, arguments[position])
+        result = handler(thread, *arguments) or Status.SUCCESS
+    except CudaError as error:
+        result = thread.last_error = error.status
+        if error.reason:
+            name = describe("cudaGetErrorName", error.status).decode()
+            process.remark(f"{thread.function} returned {name}: {error.reason}")
+    if not thread.answered:
+        thread.link.finish(result)
+
+
+@cache
+def _bind(padded_name: bytes) -> _Binding:
+    name = padded_name.rstrip(b"\0").decode()
+    default_handle = LEGACY_HANDLE
+    if name.endswith(PER_THREAD_SUFFIXES):
+        name, default_handle = name.rpartition("_")[0], PER_THREAD_HANDLE
+    if name not in HANDLERS:
+        raise Unsupported(f"the program calls {name}, which warpsan does not support")
+    handler = HANDLERS[name]
+    types = list(handler.__annotations__.values())[1:-1]
+    layout = Struct("<Q" + "".join(_LAYOUTS.get(kind, "Q") for kind in types))
+    decoders = tuple((at, _DECODERS[kind]) for at, kind in enumerate(types) if kind in _DECODERS)
+    return _Binding(name, handler, layout, decoders, default_handle)

@@ -1,0 +1,70 @@
+"""The little that warpsan needs to know about a 64-bit ELF file, read without starting a tool."""
+
+import os
+from struct import iter_unpack, unpack_from
+from typing import NamedTuple
+
+MAGIC = b"\x7fELF\x02\x01"
+_DT_NEEDED, _DT_RPATH = 1, 15
+_PT_LOAD = 1
+
+
+class _Section(NamedTuple):
+    offset: int
+    size: int
+
+
+class Elf:
+    """Anything that is no such file, a script or a cut-off download say, seems to be empty."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.sections: dict[str, _Section] = {}
+        self._header = self._read(0, 64)
+        if len(self._header) < 64 or not self._header.startswith(MAGIC):
+            return
+        table, count, names_index = unpack_from("<40xQ12xHH", self._header)
+        rows = list(iter_unpack("<I20xQQ24x", self._read(table, 64 * count)))
+        if names_index < len(rows):
+            names = self._read(*rows[names_index][1:])
+            self.sections = {_string(names, name): _Section(offset, size) for name, offset, size in rows}
+
+    def needed(self) -> list[str]:
+        return self._dynamic_strings(_DT_NEEDED)
+
+    def has_rpath(self) -> bool:
+        return bool(self._dynamic_strings(_DT_RPATH))
+
+    def symbols(self, *, defined: bool) -> set[str]:
+        """The dynamic symbols that it exports, or those that it imports."""
+        names, rows = self._section(".dynstr"), iter_unpack("<I2xH16x", self._section(".dynsym", 24))
+        return {_string(names, name) for name, section in rows if name and bool(section) == defined}
+
+    def address_of(self, offset: int) -> int:
+        """The link-time address of the byte at this offset in the file."""
+        table, count = unpack_from("<32xQ16xH", self._header)
+        for kind, start, address, size in iter_unpack("<I4xQQ8xQ16x", self._read(table, 56 * count)):
+            if kind == _PT_LOAD and start <= offset < start + size:
+                return int(address + offset - start)
+        return offset
+
+    def _dynamic_strings(self, wanted: int) -> list[str]:
+        values = [value for tag, value in iter_unpack("<QQ", self._section(".dynamic", 16)) if tag == wanted]
+        names = self._section(".dynstr") if values else b""
+        return [_string(names, value) for value in values]
+
+    def _section(self, name: str, row_bytes: int = 1) -> bytes:
+        offset, size = self.sections.get(name, (0, 0))
+        return self._read(offset, size - size % row_bytes)
+
+    def _read(self, offset: int, size: int) -> bytes:
+        try:
+            with open(self.path, "rb", buffering=0) as file:
+                inside = offset + size <= os.fstat(file.fileno()).st_size
+                return os.pread(file.fileno(), size, offset) if inside else b""
+        except OSError:
+            return b""
+
+
+def _string(table: bytes, start: int) -> str:
+    return os.fsdecode(table[start : table.find(0, start)])

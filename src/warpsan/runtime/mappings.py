@@ -1,0 +1,49 @@
+"""What a running program has loaded, and which of its source lines made a call."""
+
+import os
+from typing import NamedTuple
+
+from warpsan.findings import Frame, Stack
+from warpsan.runtime.elf import Elf
+
+
+class _Code(NamedTuple):
+    start: int
+    end: int
+    offset: int
+    path: str
+
+
+def imported_functions(pid: int) -> set[str] | None:
+    """Everything that the program and its libraries import along with the CUDA runtime; None if unknown."""
+    files = [Elf(path) for path in {code.path for code in _code(pid)}]
+    users = [file for file in files if any(name.startswith("libcudart.") for name in file.needed())]
+    return {name for file in users for name in file.symbols(defined=False)} if users else None
+
+
+def source_of(pid: int, return_address: int) -> Stack:
+    """Empty if the program has no debug information. It starts addr2line, so it is for findings alone."""
+    import subprocess
+
+    for start, end, offset, path in _code(pid):
+        if start <= return_address < end:
+            address = Elf(path).address_of(return_address - 1 - start + offset)
+            command = ["addr2line", "--inlines", "--exe", path, hex(address)]
+            listing = os.fsdecode(subprocess.run(command, capture_output=True, check=False).stdout)
+            places = [line.split(" (discriminator")[0].rpartition(":") for line in listing.splitlines()]
+            return tuple(Frame(file, int(line)) for file, _, line in places if line.isdigit() and line != "0")
+    return ()
+
+
+def _code(pid: int) -> list[_Code]:
+    try:
+        with open(f"/proc/{pid}/maps", "rb") as maps:
+            rows = [line.rstrip(b"\n").split(None, 5) for line in maps]
+    except OSError:
+        return []
+    found = []
+    for span, permissions, offset, _, _, *path in rows:
+        if b"x" in permissions and path and path[0].startswith(b"/"):
+            start, end = span.split(b"-")
+            found.append(_Code(int(start, 16), int(end, 16), int(offset, 16), os.fsdecode(path[0])))
+    return found

@@ -1,0 +1,167 @@
+"""Happens-before between launches, copies and the host, and the races that its absence allows.
+
+Work runs at once, in the order that it is issued. What a GPU would be free to overlap is kept in vector
+clocks over streams. A stream's epoch ends when something takes its clock, so the work within an epoch
+can be merged. The host is one actor: its threads may synchronise in ways that cannot be seen from here.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from warpsan.runtime.history import Pages, Site, Trail, overlap
+
+Clock = dict["Timeline", int]  # never changed once it has been handed out
+
+
+class Access(NamedTuple):
+    site: Site
+    pages: Pages
+    before_wait: bool = False  # not ordered after the previous kernel, if the launch is programmatic
+
+
+class Conflict(NamedTuple):
+    earlier: Site
+    later: Site
+    pages: Pages
+    timeline: "Timeline"  # of the earlier access: the later one's own, for a programmatic launch
+    signalled: bool  # the kernels also use a flag or lock in common, which might order them
+
+
+class Timeline:
+    """The ordered work of one stream."""
+
+    def __init__(self, name: str, *, blocking: bool) -> None:
+        self.name = name
+        self.blocking = blocking  # it waits for the legacy default stream, and that waits for it
+        self.epoch = 0
+        self.finished = 0  # the latest epoch that the host has waited for
+        self.after: Clock = {}
+        self.handed_out: Clock | None = {}  # the clock, if nothing has happened since it was taken
+        self.trails: dict[Site, Trail] = {}
+        self.unrecorded = 0  # the latest epoch with work whose footprint is unknown
+        self.last_kernel: tuple[int, list[Access] | None] | None = None
+
+
+class Ordering:
+    def __init__(self) -> None:
+        self.legacy = Timeline("the default stream", blocking=False)
+        self.incomplete = False  # some work may overlap work whose footprint is unknown
+        self._busy: dict[Timeline, None] = {}  # an ordered set, so that reports repeat
+
+    def clock(self, timeline: Timeline) -> Clock:
+        """Stands for all that a new operation on this stream would wait for."""
+        self._wait_implicitly(timeline)
+        return _take(timeline)
+
+    def wait(self, timeline: Timeline, clock: Clock) -> None:
+        if timeline.last_kernel and clock.get(timeline, 0) >= timeline.last_kernel[0]:
+            timeline.last_kernel = None
+        news = {
+            other: epoch
+            for other, epoch in clock.items()
+            if epoch > _known(timeline, other) and other is not timeline
+        }
+        if news:
+            self._advance(timeline)
+            pending = {other: epoch for other, epoch in timeline.after.items() if epoch > other.finished}
+            timeline.after = pending | news
+
+    def finish(self, clock: Clock) -> None:
+        """The host has waited for everything that `clock` stands for."""
+        for timeline, epoch in clock.items():
+            if epoch > timeline.finished:
+                timeline.finished = epoch
+                if epoch == timeline.epoch:
+                    del self._busy[timeline]
+                    timeline.trails, timeline.after, timeline.last_kernel = {}, {}, None
+
+    def finish_all(self) -> None:
+        for timeline in list(self._busy):
+            self.finish(_take(timeline))
+
+    def forget(self, pages: Pages) -> None:
+        """These addresses will never be used again."""
+        for timeline in self._busy:
+            for trail in timeline.trails.values():
+                trail.forget(pages)
+
+    def perform(
+        self, timeline: Timeline, accesses: list[Access] | None, *, kernel: bool, programmatic: bool = False
+    ) -> list[Conflict]:
+        """Adds an operation, whose `accesses` are None if they were not recorded."""
+        self._wait_implicitly(timeline)
+        self._advance(timeline)
+        conflicts = [
+            conflict
+            for other in self._busy
+            if other is not timeline and other.epoch > (known := _known(timeline, other))
+            for conflict in self._against_stream(other, known, accesses)
+        ]
+        if programmatic and timeline.last_kernel and timeline.last_kernel[0] > timeline.finished:
+            conflicts += self._against_kernel(timeline, timeline.last_kernel[1], accesses)
+        timeline.last_kernel = (timeline.epoch, accesses) if kernel else None
+        if accesses is None:
+            timeline.unrecorded = timeline.epoch
+        for site, pages, _ in accesses or ():
+            if site not in timeline.trails:
+                timeline.trails[site] = Trail()
+            timeline.trails[site].add(timeline.epoch, pages)
+        return conflicts
+
+    def _against_stream(self, other: Timeline, known: int, accesses: list[Access] | None) -> list[Conflict]:
+        self.incomplete |= other.unrecorded > known or (accesses is None and bool(other.trails))
+        meetings = (
+            (earlier, later, trail.overlap_after(known, pages))
+            for later, pages, _ in accesses or ()
+            for earlier, trail in other.trails.items()
+            if earlier.writes or later.writes
+        )
+        return _conflicts(meetings, other)
+
+    def _against_kernel(
+        self, timeline: Timeline, previous: list[Access] | None, accesses: list[Access] | None
+    ) -> list[Conflict]:
+        self.incomplete |= previous is None
+        meetings = (
+            (earlier.site, later.site, overlap(earlier.pages, later.pages))
+            for later in accesses or ()
+            if later.before_wait
+            for earlier in previous or ()
+            if earlier.site.writes or later.site.writes
+        )
+        return _conflicts(meetings, timeline)
+
+    def _wait_implicitly(self, timeline: Timeline) -> None:
+        if timeline is self.legacy:
+            for other in [other for other in self._busy if other.blocking]:
+                if other.epoch > _known(timeline, other):
+                    self.wait(timeline, _take(other))
+        elif timeline.blocking and self.legacy.epoch > _known(timeline, self.legacy):
+            self.wait(timeline, _take(self.legacy))
+
+    def _advance(self, timeline: Timeline) -> None:
+        if timeline.handed_out is not None:
+            timeline.handed_out = None
+            timeline.epoch += 1
+            self._busy[timeline] = None
+
+
+def _take(timeline: Timeline) -> Clock:
+    if timeline.handed_out is None:
+        timeline.handed_out = timeline.after | {timeline: timeline.epoch}
+    return timeline.handed_out
+
+
+def _known(timeline: Timeline, other: Timeline) -> int:
+    """The latest epoch of `other` that is over before any new work on `timeline` starts."""
+    return max(timeline.after.get(other, 0), other.finished)
+
+
+def _conflicts(meetings: Iterator[tuple[Site, Site, Pages]], timeline: Timeline) -> list[Conflict]:
+    met = [(earlier, later, pages) for earlier, later, pages in meetings if pages]
+    signalled = any(earlier.may_signal_with(later) for earlier, later, _ in met)
+    return [
+        Conflict(earlier, later, pages, timeline, signalled and not (earlier.caller or later.caller))
+        for earlier, later, pages in met
+        if earlier.conflicts_with(later)
+    ]

@@ -1,0 +1,193 @@
+"""What the checker keeps for each process of the program, and for each of its threads."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from warpsan.findings import Party, Results
+from warpsan.options import Options
+from warpsan.runtime.allocations import Allocations, Kind
+from warpsan.runtime.history import Site
+from warpsan.runtime.link import Link
+from warpsan.runtime.mappings import imported_functions
+from warpsan.runtime.ordering import Access, Timeline
+from warpsan.runtime.registry import Loader, Registry
+from warpsan.runtime.status import CudaError, Status
+from warpsan.runtime.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Step, Stream, Streams, Work
+from warpsan.runtime.worker import Worker
+
+if TYPE_CHECKING:
+    from warpsan.machine.device import Device
+    from warpsan.runtime.races import Reporter
+    from warpsan.runtime.server import Server
+
+Progress = Callable[[str, int, int], None]
+
+_MAX_REMARKS = 20
+_NON_BLOCKING_MAKERS = {"cudaStreamCreateWithFlags", "cudaStreamCreateWithPriority"}
+_PROGRAMMATIC_LAUNCHERS = {"cudaLaunchKernelExC", "cudaLaunchKernelExC_ptsz"}
+_UNRECORDED = (
+    "work may overlap earlier work whose accesses were not recorded, because the code that "
+    "makes this possible was loaded later"
+)
+
+
+class Process:
+    def __init__(self, server: "Server", pid: int, addresses: dict[str, int], registry: Registry) -> None:
+        self.options: Options = server.options
+        self.results: Results = server.results
+        self.pid = pid
+        self.addresses = addresses
+        self.registry = registry
+        self.worker = Worker(server)
+        self.strings: dict[bytes, int] = {}  # copies in the program's memory
+        self.unprinted: list[tuple[str, bytes]] = []
+        self.is_stopped = False
+        self._progress = server.progress
+        self.reset(None)
+
+    def reset(self, thread: "Thread | None") -> None:
+        """Starts again with a new device. `thread` is None if the program's memory is to be left alone."""
+        if "allocations" in vars(self):
+            for address, (_, kind, _) in list(self.allocations.live.items()):
+                self.allocations.free(None if kind is Kind.MANAGED_VARIABLE else thread, address)
+            del self.allocations
+        vars(self).pop("device", None)
+        self.loader = Loader(self.registry)
+        self.streams = Streams()
+        self.settings: dict[object, int] = {}  # values that are kept only to be read back
+        self.fault = Status.SUCCESS  # of a kernel; nothing more runs after one
+        self.fault_is_known = False  # to the host, so that every later call fails with it
+
+    @cached_property
+    def device(self) -> "Device":
+        from warpsan.machine.device import Device
+
+        return Device(self.options, self.results, self._progress)
+
+    @cached_property
+    def allocations(self) -> Allocations:
+        return Allocations(self.device.memory)
+
+    @cached_property
+    def name(self) -> str:
+        return os.path.basename(os.path.realpath(f"/proc/{self.pid}/exe"))
+
+    @cached_property
+    def _reporter(self) -> "Reporter":
+        from warpsan.runtime.races import Reporter
+
+        return Reporter(self.results, self.pid)
+
+    @cached_property
+    def _imports(self) -> set[str]:
+        return imported_functions(self.pid) or _NON_BLOCKING_MAKERS | _PROGRAMMATIC_LAUNCHERS
+
+    def may_overlap(self, timeline: Timeline, *, kernel: bool) -> bool:
+        """Whether other work, even if it is issued later, could run beside an operation on this stream."""
+        return (
+            timeline is not self.streams.legacy.timeline
+            or self.streams.any_non_blocking
+            or not self._imports.isdisjoint(_NON_BLOCKING_MAKERS)
+            or (kernel and not self._imports.isdisjoint(_PROGRAMMATIC_LAUNCHERS))
+        )
+
+    def perform(
+        self,
+        timeline: Timeline,
+        accesses: list[Access] | None,
+        arguments: dict[int, int] | None = None,
+        *,
+        programmatic: bool = False,
+    ) -> None:
+        """Orders an operation and reports its races. Only a kernel has `arguments`."""
+        ordering = self.streams.ordering
+        is_kernel = arguments is not None
+        for conflict in ordering.perform(timeline, accesses, kernel=is_kernel, programmatic=programmatic):
+            self._reporter.report(conflict, timeline, self.device.memory, arguments or {})
+        if ordering.incomplete:
+            self.results.gap(_UNRECORDED)
+
+    def remark(self, text: str) -> None:
+        if text not in self.results.remarks and len(self.results.remarks) < _MAX_REMARKS:
+            self.results.remarks.append(text)
+
+
+class Thread:
+    """One thread of the program, and the call that it is in."""
+
+    def __init__(self, process: Process, link: Link) -> None:
+        self.process = process
+        self.link = link
+        self.last_error = Status.SUCCESS
+        self.capture_mode = 0
+        self.function = ""
+        self.caller = 0
+        self.default_handle = LEGACY_HANDLE  # what stream 0 means in this call
+        self.answered = False  # the handler has replied itself, or will later
+
+    def stream(self, handle: int) -> Stream:
+        handle, streams = handle or self.default_handle, self.process.streams
+        if handle == LEGACY_HANDLE:
+            return streams.legacy
+        return streams.default_of(self) if handle == PER_THREAD_HANDLE else streams.find(handle, Stream)
+
+    def site(self, *, writes: bool) -> Site:
+        """This call as one side of a race."""
+        return Site(Party(self.function, ()), writes, caller=self.caller)
+
+    def submit(self, stream: Stream, work: Work) -> None:
+        if stream.capture:
+            stream.capture.add(Step(stream, work))
+        else:
+            self.process.streams.require_live(stream)
+            self.run(work, stream.timeline)
+
+    def run(self, work: Work, timeline: Timeline) -> None:
+        process = self.process
+        process.worker.settle(self)
+        if not process.fault:
+            fetched = process.allocations.fetch_ragged_ends(self.link)
+            work(self, timeline)
+            process.allocations.return_ragged_ends(self.link, fetched)
+
+    def synchronise(self, stream: Stream | None = None) -> None:
+        """Waits for a stream, or for the whole device."""
+        streams = self.process.streams
+        if stream:
+            streams.require_live(stream)
+            streams.ordering.finish(streams.ordering.clock(stream.timeline))
+        elif streams.captures:
+            raise streams.captures[0].refuse(Status.CAPTURE_UNSUPPORTED)
+        else:
+            streams.ordering.finish_all()
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Lets the host see what a GPU shows it only on synchronising: printed text and faults."""
+        process = self.process
+        process.worker.settle(self)
+        self.print_pending()
+        if process.fault:
+            process.fault_is_known = True
+            raise CudaError(process.fault)
+
+    def print_pending(self) -> None:
+        """Goes through the program's own FILE objects, to keep its order with what they have buffered."""
+        addresses = self.process.addresses
+        unprinted, self.process.unprinted = self.process.unprinted, []
+        for file, text in unprinted:
+            buffer = self.place(text)
+            self.link.call_quietly(addresses["fwrite"], buffer, 1, len(text), addresses[file])
+            self.link.call_quietly(addresses["fflush"], addresses[file])
+            self.link.call_quietly(addresses["free"], buffer)
+
+    def place(self, data: bytes) -> int:
+        """Copies `data` on to the program's heap."""
+        address = self.link.call(self.process.addresses["malloc"], len(data))
+        self.link.write(address, data)
+        return address
+
+    def read_string(self, address: int) -> str:
+        return self.link.read(address, self.link.call(self.process.addresses["strlen"], address)).decode()

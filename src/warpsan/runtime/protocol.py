@@ -1,0 +1,45 @@
+"""What the stand-in library and the checker say to each other.
+
+Each thread of the program has its own socket. It sends a hello, and then a request for each CUDA call.
+The checker answers each with commands, which the library obeys until one of them is RETURN.
+"""
+
+from enum import IntEnum
+from struct import Struct
+
+SOCKET_VARIABLE = "WARPSAN_SOCKET"  # the name of an abstract Unix socket
+STOPPED_STATUS = 70  # of a process that the checker ends, or that has lost the checker
+
+# The calls that the library makes on its own behalf.
+DRIVER_LOADED = "__warpsanDriverLoaded"
+WORKER_IDLE = "__warpsanWorkerIdle"
+
+LIBC_FUNCTIONS = (
+    "_exit", "close", "fcntl", "fflush", "free", "fwrite", "malloc", "mmap", "munmap", "pthread_create",
+    "strlen",
+)  # fmt: skip
+# A hello holds the process id, the id of the process that it was forked from, a word that differs for
+# each exec, and then these addresses.
+ADDRESSES = ("stdout", "stderr", "worker", "worker_id", *LIBC_FUNCTIONS)
+HELLO_WORDS = 3 + len(ADDRESSES)
+HELLO = Struct(f"<{HELLO_WORDS}Q")
+
+# A request holds the function's name, its return address, the six integer argument registers and the
+# first words of the stack. No function that is served takes or returns a floating-point value.
+NAME_BYTES = 64
+ARGUMENT_WORDS = 14
+ARGUMENTS_OFFSET = NAME_BYTES + 8
+REQUEST_BYTES = ARGUMENTS_OFFSET + 8 * ARGUMENT_WORDS
+
+COMMAND_WORDS = 8
+COMMAND = Struct(f"<{COMMAND_WORDS}Q")
+
+
+class Command(IntEnum):
+    RETURN = 0  # value
+    RECEIVE = 1  # address, width, rows, pitch: the bytes follow
+    SEND = 2  # address, width, rows, pitch
+    SEND_INDIRECT = 3  # the address of a pointer, size
+    CALL = 4  # function, six arguments: the result is sent
+    CALL_QUIETLY = 5  # the same, and nothing is sent
+    TAKE_DESCRIPTOR = 6  # one byte follows, with a descriptor attached: its number there is sent

@@ -1,0 +1,130 @@
+"""The kernels and variables that a program registers as it starts. Nothing is read or loaded until used."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from warpsan.errors import BadInput, Unsupported
+from warpsan.machine import profile
+from warpsan.runtime.allocations import Kind
+from warpsan.runtime.fatbin import ptx_texts
+from warpsan.runtime.status import CudaError, Status
+
+if TYPE_CHECKING:
+    from warpsan.machine.memory import Region
+    from warpsan.machine.module import LoadedKernel, LoadedModule
+    from warpsan.runtime.process import Thread
+
+REBUILD_FLAGS = "-cudart shared -arch=sm_90 -lineinfo"
+
+
+class Symbol(NamedTuple):
+    binary: int  # the address of its fat binary's wrapper, which also serves as the binary's handle
+    name: int  # the address of its name
+
+
+class Registry:
+    """Addresses in the program, so it holds for a forked child too."""
+
+    def __init__(self, parent: "Registry | None" = None) -> None:
+        self.kernels: dict[int, Symbol] = dict(parent.kernels) if parent else {}
+        self.variables: dict[int, Symbol] = dict(parent.variables) if parent else {}
+        self.managed: dict[int, Symbol] = dict(parent.managed) if parent else {}  # by the host's pointer
+
+
+class Function:
+    """A registered kernel, with the attributes that the program may set."""
+
+    def __init__(self, module: "LoadedModule", name: str, name_address: int) -> None:
+        self.module = module
+        self.name_address = name_address
+        self.entry = module.declarations.entries[name]
+        self.dynamic_shared_limit: int | None = None
+        self.carveout = -1
+
+    @property
+    def kernel(self) -> "LoadedKernel":
+        return self.module.kernel(self.entry.name)
+
+    @property
+    def max_dynamic_shared_bytes(self) -> int:
+        if self.dynamic_shared_limit is not None:
+            return self.dynamic_shared_limit
+        return max(0, profile.SHARED_BYTES_PER_BLOCK - self.kernel.static_shared_bytes)
+
+    def blocks_per_multiprocessor(self, threads: int, dynamic_shared_bytes: int) -> int:
+        if dynamic_shared_bytes > self.max_dynamic_shared_bytes:
+            return 0
+        shared_bytes = self.kernel.static_shared_bytes + dynamic_shared_bytes
+        return profile.blocks_per_multiprocessor(threads, shared_bytes)
+
+
+class Loader:
+    """What has been loaded from the registry on to one device."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._modules: dict[int, list[LoadedModule]] = {}
+        self._functions: dict[Symbol, Function] = {}
+        self._variables: dict[Symbol, Region] = {}
+        self._managed: dict[int, Region] = {}  # the host names a managed variable by its own address
+
+    def unload(self, binary: int) -> None:
+        """Another library may be loaded at the same address."""
+        self._modules.pop(binary, None)
+        self._functions = {key: item for key, item in self._functions.items() if key.binary != binary}
+        self._variables = {key: item for key, item in self._variables.items() if key.binary != binary}
+
+    def function(self, thread: "Thread", address: int, missing: Status) -> Function:
+        if (symbol := self._registry.kernels.get(address)) is None:
+            raise CudaError(missing, "it was given no kernel")
+        if symbol not in self._functions:
+            name = thread.read_string(symbol.name)
+            modules = self.modules(thread, symbol.binary)
+            holder = next((module for module in modules if name in module.declarations.entries), None)
+            if holder is None:
+                raise CudaError(Status.INVALID_DEVICE_FUNCTION, f"the program's PTX has no kernel {name}")
+            self._functions[symbol] = Function(holder, name, symbol.name)
+        return self._functions[symbol]
+
+    def variable(self, thread: "Thread", address: int) -> "Region":
+        if address in self._managed:
+            return self._managed[address]
+        if (symbol := self._registry.variables.get(address)) is None:
+            raise CudaError(Status.INVALID_SYMBOL, "it was given no __device__ or __constant__ variable")
+        if symbol not in self._variables:
+            name = thread.read_string(symbol.name)
+            self._variables[symbol] = _definer(self.modules(thread, symbol.binary), name).variable(name)
+        return self._variables[symbol]
+
+    def modules(self, thread: "Thread", binary: int) -> "list[LoadedModule]":
+        if binary not in self._modules:
+            self._modules[binary] = self._load(thread, binary)
+            for pointer, symbol in self._registry.managed.items():
+                if symbol.binary == binary:
+                    self._share(thread, pointer, symbol)
+        return self._modules[binary]
+
+    def _load(self, thread: "Thread", binary: int) -> "list[LoadedModule]":
+        process = thread.process
+        architecture = int("".join(filter(str.isdigit, process.options.arch)) or 0)
+        texts = ptx_texts(thread.link, binary, architecture)
+        if not texts:
+            raise BadInput(f"{process.name} has no PTX for its kernels; rebuild it with {REBUILD_FLAGS}")
+        if not any(".loc" in text.replace(".local", "") for text in texts if ".entry" in text):
+            process.remark(f"{process.name} has no line information; rebuild it with -lineinfo")
+        return [process.device.load(text, f"{process.name}.ptx") for text in texts]
+
+    def _share(self, thread: "Thread", pointer: int, symbol: Symbol) -> None:
+        name = thread.read_string(symbol.name)
+        module = _definer(self._modules[symbol.binary], name)
+        size = module.declarations.variables[name].size
+        region = thread.process.allocations.share(thread, size, Kind.MANAGED_VARIABLE, name=name)
+        module.move_variable(name, region)
+        self._managed[region.address] = region
+        thread.link.put(pointer, "<Q", region.address)
+
+
+def _definer(modules: "list[LoadedModule]", name: str) -> "LoadedModule":
+    for module in modules:
+        if (variable := module.declarations.variables.get(name)) and not variable.external:
+            return module
+    raise Unsupported(f"the variable {name} is defined in no PTX of the program")

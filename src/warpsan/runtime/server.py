@@ -1,0 +1,140 @@
+"""Serves the CUDA calls of every process of a program, one call at a time."""
+
+import os
+import select
+from _socket import AF_UNIX, SO_PEERCRED, SO_SNDBUF, SOL_SOCKET, socket
+from fcntl import F_SETFL, F_SETOWN, F_SETSIG
+from itertools import count
+from struct import unpack
+
+from warpsan.errors import BadInput, Unsupported
+from warpsan.findings import Results
+from warpsan.options import Options
+from warpsan.runtime import protocol
+from warpsan.runtime.calls import dispatch
+from warpsan.runtime.link import Link
+from warpsan.runtime.process import Process, Progress, Thread
+from warpsan.runtime.registry import Registry
+from warpsan.runtime.status import Stop
+
+SIGKILL = 9  # importing `signal` builds enums, which a warm run would notice
+_SEND_BUFFER = 1 << 20
+
+
+def lifeline_settings(pid: int) -> tuple[tuple[int, int], ...]:
+    """fcntl calls on a pipe's reading end that get `pid` killed when the checker's end closes."""
+    return (F_SETOWN, pid), (F_SETSIG, SIGKILL), (F_SETFL, os.O_ASYNC)
+
+
+class Server:
+    def __init__(self, options: Options, results: Results, progress: Progress | None) -> None:
+        self.options = options
+        self.results = results
+        self.progress = progress
+        self.name = f"warpsan-{os.urandom(12).hex()}"
+        self.has_stopped_a_process = False
+        self._listener = socket(AF_UNIX)
+        self._listener.bind(f"\0{self.name}")
+        self._listener.listen(4096)
+        self._poll = select.poll()
+        self._poll.register(self._listener, select.POLLIN)
+        self._threads: dict[int, Thread] = {}  # by descriptor
+        self._processes: dict[tuple[int, int], Process] = {}  # by exec and process id; kept for late children
+        self._lifelines: dict[int, Process] = {}
+
+    def run(self, program_end: int) -> None:
+        """Serves until `program_end` can be read and every connection has closed."""
+        self._poll.register(program_end, select.POLLIN)
+        is_running, turns = True, count()
+        while events := self._poll.poll(None if is_running or self._threads else 0):
+            # Only one, since serving it may use up what the others announced. Lowest first would starve.
+            descriptor = events[next(turns) % len(events)][0]
+            if thread := self._threads.get(descriptor):
+                try:
+                    self.serve(thread)
+                except ConnectionError:
+                    self._drop(thread)
+            elif descriptor == program_end:
+                self._poll.unregister(descriptor)
+                is_running = False
+            elif process := self._lifelines.pop(descriptor, None):
+                self._poll.unregister(descriptor)
+                os.close(descriptor)
+                process.reset(None)
+            else:
+                self._accept()
+
+    def serve(self, thread: Thread) -> None:
+        request = thread.link.receive(protocol.REQUEST_BYTES)
+        try:
+            if not thread.process.is_stopped:
+                dispatch(thread, request)
+        except (Stop, Unsupported, BadInput) as reason:
+            # Bad input ends the whole check, unless that would throw away what other kernels showed.
+            if isinstance(reason, BadInput) and not self.results.launches:
+                raise
+            if not isinstance(reason, Stop):
+                self.results.gap(str(reason))
+            self._stop(thread)
+
+    def watch(self, process: Process, channel: socket) -> Thread:
+        thread = self._threads[channel.fileno()] = Thread(process, Link(channel))
+        self._poll.register(channel, select.POLLIN)
+        return thread
+
+    def close(self) -> None:
+        """Any process that is still using the runtime dies with its lifeline."""
+        for descriptor, process in self._lifelines.items():
+            os.close(descriptor)
+            process.reset(None)
+        for thread in self._threads.values():
+            thread.link.channel.close()
+        self._listener.close()
+
+    def _stop(self, thread: Thread) -> None:
+        self.has_stopped_a_process = True
+        addresses = thread.process.addresses
+        thread.print_pending()
+        thread.link.call_quietly(addresses["fflush"], addresses["stdout"])
+        thread.link.call_quietly(addresses["_exit"], protocol.STOPPED_STATUS)
+        thread.link.flush()
+        thread.process.is_stopped = True
+
+    def _drop(self, thread: Thread) -> None:
+        thread.process.worker.forget(thread)
+        channel = thread.link.channel
+        del self._threads[channel.fileno()]
+        self._poll.unregister(channel)
+        channel.close()
+
+    def _accept(self) -> None:
+        channel = socket(fileno=self._listener._accept()[0])  # type: ignore[attr-defined]
+        _, user, _ = unpack("iII", channel.getsockopt(SOL_SOCKET, SO_PEERCRED, 12))
+        link = Link(channel)
+        try:
+            if user != os.geteuid():
+                raise ConnectionRefusedError
+            channel.setsockopt(SOL_SOCKET, SO_SNDBUF, _SEND_BUFFER)
+            pid, parent_pid, token, *addresses = protocol.HELLO.unpack(link.receive(protocol.HELLO.size))
+            process = self._processes.get((token, pid))
+            if process not in self._lifelines.values():
+                parent = self._processes.get((token, parent_pid))
+                named = dict(zip(protocol.ADDRESSES, addresses, strict=True))
+                process = Process(self, pid, named, Registry(parent.registry if parent else None))
+                self._processes[token, pid] = process
+                self._attach_lifeline(process, link)
+            link.finish(0)
+        except ConnectionError:
+            channel.close()
+            return
+        assert process is not None
+        self.watch(process, channel)
+
+    def _attach_lifeline(self, process: Process, link: Link) -> None:
+        """A pipe that tells the checker when the process ends, and ends the process with the checker."""
+        reading, writing = os.pipe()
+        self._lifelines[writing] = process
+        self._poll.register(writing, 0)
+        there = link.hand_over(reading)
+        for setting in lifeline_settings(process.pid):
+            link.call_quietly(process.addresses["fcntl"], there, *setting)

@@ -1,0 +1,60 @@
+"""How a CUDA call can end."""
+
+from enum import IntEnum
+from functools import cache
+
+
+class Status(IntEnum):
+    """The values of `cudaError_t` that the stand-in returns."""
+
+    SUCCESS = 0
+    INVALID_VALUE = 1
+    MEMORY_ALLOCATION = 2
+    INVALID_PITCH_VALUE = 12
+    INVALID_SYMBOL = 13
+    INVALID_MEMCPY_DIRECTION = 21
+    INVALID_DEVICE_FUNCTION = 98
+    INVALID_DEVICE = 101
+    UNSUPPORTED_LIMIT = 215
+    PEER_ACCESS_UNSUPPORTED = 217
+    INVALID_RESOURCE_HANDLE = 400
+    ILLEGAL_STATE = 401
+    ASSERT = 710
+    HOST_MEMORY_ALREADY_REGISTERED = 712
+    HOST_MEMORY_NOT_REGISTERED = 713
+    MISALIGNED_ADDRESS = 716
+    LAUNCH_FAILURE = 719
+    COOPERATIVE_LAUNCH_TOO_LARGE = 720
+    NOT_PERMITTED = 800
+    CAPTURE_UNSUPPORTED = 900
+    CAPTURE_INVALIDATED = 901
+    CAPTURE_MERGE = 902
+    CAPTURE_UNMATCHED = 903
+    CAPTURE_UNJOINED = 904
+    CAPTURE_ISOLATION = 905
+    CAPTURE_IMPLICIT = 906
+    CAPTURED_EVENT = 907
+
+
+class CudaError(Exception):
+    """The call returns this status to the program. A reason, if there is one, goes into the report."""
+
+    def __init__(self, status: Status, reason: str = "") -> None:
+        self.status = status
+        self.reason = reason
+
+
+class Stop(Exception):
+    """The program cannot go on, and the results already say why."""
+
+
+@cache
+def describe(function: str, code: int) -> bytes:
+    """What NVIDIA's own cudaGetErrorName or cudaGetErrorString says. Neither needs a GPU."""
+    import ctypes
+
+    from warpsan.runtime.standin import real_runtime
+
+    lookup = ctypes.CDLL(real_runtime())[function]
+    lookup.restype = ctypes.c_char_p
+    return bytes(lookup(code))

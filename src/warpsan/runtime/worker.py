@@ -1,0 +1,61 @@
+"""Runs a program's host functions on a thread of their own, as CUDA does.
+
+The call that queues one returns at once, since the caller may hold a lock that the function needs. The
+next call that issues or waits for work lets the function finish first.
+"""
+
+import select
+from _socket import socketpair
+from typing import TYPE_CHECKING
+
+from warpsan.errors import Unsupported
+from warpsan.runtime.status import CudaError, Status
+
+if TYPE_CHECKING:
+    from warpsan.runtime.process import Thread
+    from warpsan.runtime.server import Server
+
+PATIENCE_SECONDS = 30
+
+
+class Worker:
+    def __init__(self, server: "Server") -> None:
+        self._server = server
+        self._thread: Thread | None = None
+        self.is_idle = True
+
+    def start(self, caller: "Thread", function: int, *arguments: int) -> None:
+        if self._thread is None:
+            self._thread = self._create(caller)
+        self.settle(caller)
+        caller.link.flush()
+        self.is_idle = False
+        self._thread.link.call_quietly(function, *arguments)
+        self._thread.link.finish(0)
+
+    def settle(self, caller: "Thread") -> None:
+        if caller is self._thread:
+            raise CudaError(Status.NOT_PERMITTED, "a host function may not issue or wait for work")
+        while self._thread and not self.is_idle:
+            waiting = select.poll()
+            waiting.register(self._thread.link.channel, select.POLLIN)
+            if not waiting.poll(1000 * PATIENCE_SECONDS):
+                raise Unsupported(
+                    f"a host function had not returned after {PATIENCE_SECONDS} s; warpsan runs work in the "
+                    "order that it is issued, so one that waits for later work never returns"
+                )
+            self._server.serve(self._thread)
+
+    def forget(self, thread: "Thread") -> None:
+        if thread is self._thread:
+            self._thread = None
+
+    def _create(self, caller: "Thread") -> "Thread":
+        ours, theirs = socketpair()
+        addresses = caller.process.addresses
+        descriptor = caller.link.hand_over(theirs.detach())
+        caller.link.call(
+            addresses["pthread_create"], addresses["worker_id"], 0, addresses["worker"], descriptor
+        )
+        self.is_idle = False
+        return self._server.watch(caller.process, ours)

@@ -41,8 +41,12 @@ def log2(x: Value) -> Value:
     return select((x > 0) & (x < inf), exponent.to(S32).to(F64) + fraction, special)
 
 
+def part_turn(turns: Value) -> Value:
+    return select(abs(turns) > 0.5, turns - nearest(turns), turns)
+
+
 def sine(turns: Value) -> Value:
-    turns = select(abs(turns) > 0.5, turns - nearest(turns), turns)
+    """For at most half a turn either way."""
     folded = with_sign_of(turns, minimum(abs(turns), 0.5 - abs(turns)))
     terms = [(-1) ** (n // 2) * tau**n / factorial(n) for n in range(1, 15, 2)]
     return folded * series(folded * folded, terms)
@@ -83,8 +87,8 @@ ROWS = (
     Row("rsqrt.approx{.ftz}.T d, a", "f32", reciprocal_root),
     Row("rsqrt.approx.T d, a", "f64", reciprocal_root),
     Row("rsqrt.approx.ftz.T d, a", "f64", upper_word_only(reciprocal_root)),
-    Row("sin.approx{.ftz}.T d, a", "f32", in_f64(lambda x: sine(x * (1 / tau)))),
-    Row("cos.approx{.ftz}.T d, a", "f32", in_f64(lambda x: sine(x * (1 / tau) + 0.25))),
+    Row("sin.approx{.ftz}.T d, a", "f32", in_f64(lambda x: sine(part_turn(x * (1 / tau))))),
+    Row("cos.approx{.ftz}.T d, a", "f32", in_f64(lambda x: sine(0.25 - abs(part_turn(x * (1 / tau)))))),
     Row("lg2.approx{.ftz}.T d, a", "f32", in_f64(log2)),
     Row("ex2.approx{.ftz}.T d, a", "f32", in_f64(exp2)),
     Row("ex2.approx.T d, a", HALVES, in_f64(exp2)),

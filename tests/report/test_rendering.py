@@ -1,0 +1,105 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from warpsan.findings import Cause, Finding, Frame, Memory, Party, Results
+from warpsan.options import Options
+from warpsan.report import json_form, text_form
+from warpsan.report.assemble import assemble
+from warpsan.report.insertion import barrier_between
+from warpsan.report.style import printable
+
+HEADER = Frame("/usr/local/cuda/include/device_atomic_functions.hpp", 107)
+
+
+def race(path, cause=Cause.UNORDERED, **more):
+    write = Party("write", (Frame(str(path), 1),), (0, 0, 0), (0, 0, 0), 0, "st.shared.u32")
+    atomic = Party("atomic", (HEADER, Frame(str(path), 2)), (32, 0, 0), (0, 0, 0), 1, "atom.shared.add.u32")
+    return Finding(cause, "k", (write, atomic), Memory("shared", 0, 4, 4, "x"), **more)
+
+
+def report_of(*findings, gaps=(), failures=(), launches=1, **options):
+    results = Results()
+    for finding in findings:
+        results.add(finding)
+    results.gaps += gaps
+    results.failures += failures
+    results.launches.update({"k": launches} if launches else {})
+    return assemble(results, Options(**options))
+
+
+@pytest.mark.parametrize(
+    ("report", "verdict", "status"),
+    [
+        (report_of(), "clean", 0),
+        (report_of(race("k.cu"), gaps=["cut short"], failures=["trap"]), "hazard", 1),
+        (report_of(gaps=["cut short"], failures=["trap"]), "inconclusive", 3),
+        (report_of(launches=0), "inconclusive", 3),
+        (report_of(launches=0, failures=["exit status 1"]), "inconclusive", 3),
+        (report_of(failures=["trap"]), "inconclusive", 4),
+        (report_of(race("k.cu", Cause.SAME_VALUE)), "clean", 0),
+        (report_of(race("k.cu", Cause.SAME_VALUE), strict=True), "hazard", 1),
+        (report_of(race("k.cu", Cause.SAME_VALUE), strict=True, allow=("same-value",)), "clean", 0),
+        (report_of(race("k.cu"), allow=("data-race",)), "clean", 0),
+    ],
+)
+def test_verdict(report, verdict, status):
+    assert (report.verdict, report.exit_status) == (verdict, status)
+
+
+def test_json_has_every_frame_with_the_users_first():
+    document = json.loads(json_form.render(report_of(race("k.cu"))))
+    places = [(place["file"], place["line"]) for place in document["findings"][0]["locations"]]
+    assert places == [("k.cu", 2), ("k.cu", 1), HEADER[:2]]
+    assert (document["version"], document["verdict"], document["notes"]) == (1, "hazard", [])
+
+
+def test_text_hides_cuda_headers_and_survives_a_missing_source():
+    text = text_form.render(report_of(race("gone.cu", seed=3)))
+    assert "--> gone.cu:2\n" in text
+    assert "(source not found)" in text
+    assert "`--seed 3`" in text
+    assert "device_atomic" not in text
+
+
+def test_control_characters_in_source_stay_text(tmp_path):
+    path = tmp_path / "k.cu"
+    path.write_text("x = 1; // \x1b[2J \u202e\natomicAdd(&x, 1);\n", encoding="utf-8")
+    assert "x = 1; // \\x1b[2J \\u202e" in text_form.render(report_of(race(path)), coloured=True)
+
+
+@given(st.text())
+def test_printable_is_printable_and_settled(text):
+    assert printable(text).isprintable()
+    assert printable(printable(text)) == printable(text)
+
+
+def test_clean_report_lists_the_users_unreached_lines():
+    results = Results()
+    results.launches["k"] = 2
+    results.reached = {Frame("k.cu", line): False for line in (3, 7, 8, 9, 12)}
+    results.reached |= {Frame("k.cu", 12, 5): True, HEADER: False}
+    text = text_form.render(assemble(results, Options()))
+    assert text == "note: no thread reached k.cu:3, 7-9\nwarpsan: clean (2 launches of `k`)\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "lines", "expected"),
+    [
+        ("{\n  a;\n  b;\n}", (2, 3), 3),
+        ("{\n  a;\n  if (t) {\n    b;\n  }\n}", (2, 4), 3),
+        ("{\n  if (t) {\n    a;\n    b;\n  }\n}", (3, 4), None),
+        ("{\n  if (t)\n    a;\n  else\n    b;\n}", (3, 5), None),
+        ("{\n  if (t) {\n    a;\n  }\n  b;\n}", (3, 5), 5),
+        ("{\n  for (;;) {\n    a;\n    __syncthreads();\n    b;\n  }\n}", (3, 5), 6),
+        ("{\n  a;\n  __syncwarp();\n  b;\n}", (2, 4), None),
+    ],
+)
+def test_where_a_barrier_is_suggested(tmp_path, source, lines, expected):
+    path = tmp_path / "k.cu"
+    path.write_text(source)
+    first, second = (Party("write", (Frame(str(path), line),)) for line in lines)
+    suggestion = barrier_between(first, second, "__syncthreads();")
+    assert (suggestion and suggestion.at.line) == expected

@@ -32,6 +32,11 @@ class Kind(Enum):
     REGISTERED = auto()
 
 
+DEVICE_KINDS = (Kind.DEVICE, Kind.POOLED)
+MANAGED_KINDS = (Kind.MANAGED, Kind.MANAGED_VARIABLE)
+HOST_KINDS = (Kind.PINNED, Kind.REGISTERED)
+
+
 class Allocation(NamedTuple):
     region: "Region"
     kind: Kind
@@ -110,7 +115,7 @@ class Allocations:
         elif thread and kind in (Kind.MANAGED, Kind.PINNED):
             thread.link.call_quietly(thread.process.addresses["munmap"], address, size)
         self.memory.free(region)
-        if kind not in (Kind.DEVICE, Kind.POOLED):
+        if kind not in DEVICE_KINDS:
             _libc().munmap(host - host % _PAGE, size + host % _PAGE)
 
     def fetch_ragged_ends(self, link: "Link") -> dict[int, bytes]:

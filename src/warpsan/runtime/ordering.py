@@ -75,6 +75,9 @@ class Ordering:
                     del self._busy[timeline]
                     timeline.trails, timeline.after, timeline.last_kernel = {}, {}, None
 
+    def finish_up_to(self, timeline: Timeline) -> None:
+        self.finish(self.clock(timeline))
+
     def finish_all(self) -> None:
         for timeline in list(self._busy):
             self.finish(_take(timeline))

@@ -157,7 +157,7 @@ class Thread:
         streams = self.process.streams
         if stream:
             streams.require_live(stream)
-            streams.ordering.finish(streams.ordering.clock(stream.timeline))
+            streams.ordering.finish_up_to(stream.timeline)
         elif streams.captures:
             raise streams.captures[0].refuse(Status.CAPTURE_UNSUPPORTED)
         else:

@@ -38,7 +38,7 @@ class Place(NamedTuple):
             return None
         span = (extent.depth - 1) * self.slice_pitch + (extent.height - 1) * self.pitch + extent.width
         if (excess := self.address + span - region.address - region.size) > 0:
-            reason = f"it would run {excess} bytes past the end of an allocation of {region.size} bytes"
+            reason = f"it would reach byte {region.size + excess - 1} of a {region.size}-byte allocation"
             raise CudaError(Status.INVALID_VALUE, reason)
         return region
 

@@ -1,7 +1,7 @@
 """cudaMemcpy and cudaMemset in all their forms. A form without `Async` uses the default stream."""
 
 from warpsan.errors import Unsupported
-from warpsan.runtime.allocations import Kind
+from warpsan.runtime.allocations import DEVICE_KINDS
 from warpsan.runtime.calls.device import require_device
 from warpsan.runtime.calls.table import Int32, alias, served
 from warpsan.runtime.process import Thread
@@ -19,12 +19,14 @@ def _copy(thread: Thread, to: Place, source: Place, extent: Extent, kind: int, s
         return
     if extent.height > 1 and min(to.pitch, source.pitch) < extent.width:
         raise CudaError(Status.INVALID_PITCH_VALUE, "a pitch is less than the width")
+    if extent.depth == 1 and to.pitch == source.pitch == extent.width:
+        extent = Extent(extent.width * extent.height)
     target = to.region(thread, extent, on_device=kind in (_TO_DEVICE, _ON_DEVICE))
     origin = source.region(thread, extent, on_device=kind in (_TO_HOST, _ON_DEVICE))
     queue = stream or thread.stream(0)
     thread.submit(queue, Copy(to, source, extent, thread.site(writes=True)))
     kinds = [region and thread.process.allocations.kind_of(region) for region in (target, origin)]
-    stays_on_device = all(kind in (Kind.DEVICE, Kind.POOLED) for kind in kinds)
+    stays_on_device = all(kind in DEVICE_KINDS for kind in kinds)
     # CUDA's "API synchronization behavior": the host never waits for a copy within the device, and always
     # for one into pageable memory.
     if not queue.capture and (target is None or not (stream or stays_on_device)):
@@ -156,7 +158,7 @@ def _fill(thread: Thread, to: Place, value: int, extent: Extent, stream: Stream 
     queue = stream or thread.stream(0)
     thread.submit(queue, Fill(to, value & 0xFF, extent, thread.site(writes=True)))
     # cudaMemset returns before it has finished, except on memory that the host can reach.
-    on_device = thread.process.allocations.kind_of(region) in (Kind.DEVICE, Kind.POOLED)
+    on_device = thread.process.allocations.kind_of(region) in DEVICE_KINDS
     if not (stream or on_device or queue.capture):
         thread.synchronise(queue)
 

@@ -5,13 +5,15 @@ from struct import iter_unpack
 from typing import NamedTuple
 
 from warpsan.errors import Unsupported
+from warpsan.findings import Cause
 from warpsan.machine import profile
 from warpsan.machine.launch import Ending, Launch, Outcome
 from warpsan.options import Dim3
+from warpsan.runtime.allocations import HOST_KINDS
 from warpsan.runtime.calls.table import alias, served
-from warpsan.runtime.history import Site
+from warpsan.runtime.history import Site, lowest_address
 from warpsan.runtime.ordering import Access, Timeline
-from warpsan.runtime.process import Thread
+from warpsan.runtime.process import Process, Thread
 from warpsan.runtime.registry import Function
 from warpsan.runtime.status import CudaError, Status, Stop, describe
 
@@ -37,17 +39,45 @@ class _Run(NamedTuple):
     def __call__(self, thread: Thread, timeline: Timeline) -> None:
         process = thread.process
         is_watched = self.programmatic or process.may_overlap(timeline, kernel=True)
+        earlier_findings = len(process.results.findings)
         outcome = process.device.launch(self.function.kernel, self.launch._replace(footprint=is_watched))
         process.unprinted += [
             item for item in (("stdout", outcome.output), ("stderr", outcome.errors)) if item[1]
         ]
         if is_watched:
-            process.perform(timeline, self._accesses(outcome), self._words(), programmatic=self.programmatic)
+            accesses = self._accesses(outcome)
+            process.perform(timeline, accesses, self._words(), programmatic=self.programmatic)
+            if any(_signals_the_host(process, access) for access in accesses):
+                process.streams.ordering.finish_up_to(timeline)
         else:
             process.perform(timeline, None, {})
+        if outcome.ending is Ending.HUNG:
+            self._excuse_waits_for_the_host(process, earlier_findings)
         if outcome.ending in (Ending.HUNG, Ending.ABANDONED):
             raise Stop
         process.fault = _FAULTS.get(outcome.ending, Status.SUCCESS)
+
+    def _excuse_waits_for_the_host(self, process: Process, earlier_findings: int) -> None:
+        """The host stands still during a launch, though beside a GPU it could set a pinned flag."""
+        results, allocations = process.results, process.allocations
+        pinned = [region for region, kind, _ in allocations.live.values() if kind in HOST_KINDS]
+        for key, finding in list(results.findings.items())[earlier_findings:]:
+            memory = finding.memory
+            if (
+                finding.cause is Cause.ENDLESS_WAIT
+                and memory
+                and memory.space == "global"
+                and not memory.variable
+            ):
+                if memory.parameter is None:
+                    is_pinned = any(region.size == memory.size for region in pinned)
+                else:
+                    is_pinned = allocations.memory.find(self._words().get(memory.parameter, 0)) in pinned
+                if is_pinned:
+                    del results.findings[key]
+                    results.gap(
+                        "a kernel waits for pinned memory, which the host cannot write while it runs here"
+                    )
 
     def _accesses(self, outcome: Outcome) -> list[Access]:
         entry, waits = self.function.entry, self.function.kernel.waits_for_dependency
@@ -67,6 +97,14 @@ class _Run(NamedTuple):
             for position, parameter in enumerate(self.function.entry.parameters)
             if parameter.size == 8
         }
+
+
+def _signals_the_host(process: Process, access: Access) -> bool:
+    """A host that polls a pinned flag has synchronised, and no call shows it."""
+    if not (access.site.strong and access.site.writes and access.pages):
+        return False
+    region = process.allocations.memory.find(lowest_address(access.pages))
+    return region is not None and process.allocations.kind_of(region) in HOST_KINDS
 
 
 def _launch(

@@ -2,7 +2,7 @@
 
 from warpsan.errors import Unsupported
 from warpsan.machine.profile import GLOBAL_BYTES, round_up
-from warpsan.runtime.allocations import Kind
+from warpsan.runtime.allocations import DEVICE_KINDS, HOST_KINDS, MANAGED_KINDS, Kind
 from warpsan.runtime.calls.device import require_device
 from warpsan.runtime.calls.table import Int32, alias, served, succeed
 from warpsan.runtime.history import Site, pages_of
@@ -13,8 +13,6 @@ from warpsan.runtime.streams import Stream, Work
 
 _PITCH_UNIT = 512
 _DEFAULT_POOL = 0x5600_0000
-_HOST_KINDS = (Kind.PINNED, Kind.REGISTERED)
-_MANAGED_KINDS = (Kind.MANAGED, Kind.MANAGED_VARIABLE)
 _UNREGISTERED, _HOST, _DEVICE, _MANAGED = range(4)  # `cudaMemoryType`
 _NO_DEVICE = -2
 _PINNED_ON_DEVICE = (1, 1)  # a pool's allocation type and location type
@@ -40,7 +38,7 @@ def _allocate(thread: Thread, result: int, size: int, kind: Kind, flags: int = 0
     if not result:
         raise CudaError(Status.INVALID_VALUE)
     allocations, address = thread.process.allocations, 0
-    if size and kind in (Kind.DEVICE, Kind.POOLED):
+    if size and kind in DEVICE_KINDS:
         address = allocations.allocate(size, kind).address
     elif size:
         address = allocations.share(thread, size, kind, flags).address
@@ -205,8 +203,8 @@ def cudaPointerGetAttributes(thread: Thread, result: int, address: int) -> None:
     kind = _kind_at(thread, address)
     if kind is None:
         fields = (_UNREGISTERED, _NO_DEVICE, 0, address)
-    elif kind in _HOST_KINDS + _MANAGED_KINDS:
-        fields = (_HOST if kind in _HOST_KINDS else _MANAGED, 0, address, address)
+    elif kind in HOST_KINDS + MANAGED_KINDS:
+        fields = (_HOST if kind in HOST_KINDS else _MANAGED, 0, address, address)
     else:
         fields = (_DEVICE, 0, address, 0)
     thread.link.put(result, "<iiQQ", *fields)
@@ -214,14 +212,14 @@ def cudaPointerGetAttributes(thread: Thread, result: int, address: int) -> None:
 
 @served
 def cudaHostGetDevicePointer(thread: Thread, result: int, address: int) -> None:
-    if _kind_at(thread, address) not in _HOST_KINDS + _MANAGED_KINDS:
+    if _kind_at(thread, address) not in HOST_KINDS + MANAGED_KINDS:
         raise CudaError(Status.INVALID_VALUE, "the pointer is not to pinned memory")
     thread.link.put(result, "<Q", address)
 
 
 @served
 def cudaHostGetFlags(thread: Thread, result: int, address: int) -> None:
-    _require_allocation(thread, address, *_HOST_KINDS)
+    _require_allocation(thread, address, *HOST_KINDS)
     thread.link.put(result, "<i", thread.process.allocations.live[address].flags)
 
 

@@ -160,8 +160,7 @@ alias(cudaEventElapsedTime, "cudaEventElapsedTime_v2")
 def _call_back(thread: Thread, stream: Stream, function: int, *arguments: int) -> None:
     def work(thread: Thread, timeline: Timeline) -> None:
         # The function may tell the rest of the host that the stream has got this far.
-        ordering = thread.process.streams.ordering
-        ordering.finish(ordering.clock(timeline))
+        thread.process.streams.ordering.finish_up_to(timeline)
         thread.print_pending()
         thread.process.worker.start(thread, function, *arguments)
 

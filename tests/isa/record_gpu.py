@@ -1,6 +1,6 @@
-"""Records a GPU's answers for every form in the tables. Needs ptxas, NumPy and an sm_90 GPU.
+"""Records a GPU's answers for every form in the tables. Needs ptxas 13.5, NumPy and an sm_90 GPU.
 
-    python tests/isa/record_gpu.py tests/isa/h100.json.xz
+    python tests/isa/record_gpu.py tests/isa/sm_90.json.xz
 
 Exact instructions are kept as a fingerprint of their results, and approximate ones as numbers.
 """
@@ -21,7 +21,7 @@ COLUMN_BYTES = 8 * THREADS
 FIRST_RESULT = 4  # columns before this one hold the sources
 BLOCK = 256
 
-KERNEL = """.version 8.5
+KERNEL = """.version 9.5
 .target sm_90
 .address_size 64
 .visible .entry run(.param .u64 columns) {{

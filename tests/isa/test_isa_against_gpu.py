@@ -1,4 +1,4 @@
-"""Compares handlers with an H100's answers, which record_gpu.py recorded.
+"""Compares handlers with the answers of a Hopper GPU, which record_gpu.py recorded.
 
 By default only some of the thousands of `set` and `setp` combinations run. WARPSAN_ALL_FORMS=1 runs them all.
 """
@@ -29,7 +29,7 @@ STRIDES = {} if os.environ.get("WARPSAN_ALL_FORMS") else {"set": 23, "setp": 7}
 
 @cache
 def answers() -> dict[str, str | list[int]]:
-    return json.loads(lzma.decompress(Path(__file__).with_name("h100.json.xz").read_bytes()))
+    return json.loads(lzma.decompress(Path(__file__).with_name("sm_90.json.xz").read_bytes()))
 
 
 def named(name: str) -> list[Case]:

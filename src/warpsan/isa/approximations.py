@@ -41,13 +41,14 @@ def log2(x: Value) -> Value:
     return select((x > 0) & (x < inf), exponent.to(S32).to(F64) + fraction, special)
 
 
-def part_turn(turns: Value) -> Value:
-    return select(abs(turns) > 0.5, turns - nearest(turns), turns)
+def turns(m: Modifiers, angle: Value) -> Value:
+    """The angle as at most half a turn either way."""
+    whole = angle.to(F64) if m.has("2pi") else angle.to(F64) * (1 / tau)
+    return select(abs(whole) > 0.5, whole - nearest(whole), whole)
 
 
-def sine(turns: Value) -> Value:
-    """For at most half a turn either way."""
-    folded = with_sign_of(turns, minimum(abs(turns), 0.5 - abs(turns)))
+def sine(part_turn: Value) -> Value:
+    folded = with_sign_of(part_turn, minimum(abs(part_turn), 0.5 - abs(part_turn)))
     terms = [(-1) ** (n // 2) * tau**n / factorial(n) for n in range(1, 15, 2)]
     return folded * series(folded * folded, terms)
 
@@ -67,6 +68,8 @@ def quick_quotient(m: Modifiers, a: Value, b: Value) -> Value:
     return select(abs(b) > 2.0**126, a * with_sign_of(b, b.like(0)), a / b)
 
 
+sin = on_reals(lambda m, a: sine(turns(m, a)).to(F32))
+cos = on_reals(lambda m, a: sine(0.25 - abs(turns(m, a))).to(F32))
 reciprocal_root = on_reals(lambda m, a: 1 / a.apply("sqrt"))
 
 
@@ -87,8 +90,10 @@ ROWS = (
     Row("rsqrt.approx{.ftz}.T d, a", "f32", reciprocal_root),
     Row("rsqrt.approx.T d, a", "f64", reciprocal_root),
     Row("rsqrt.approx.ftz.T d, a", "f64", upper_word_only(reciprocal_root)),
-    Row("sin.approx{.ftz}.T d, a", "f32", in_f64(lambda x: sine(part_turn(x * (1 / tau))))),
-    Row("cos.approx{.ftz}.T d, a", "f32", in_f64(lambda x: sine(0.25 - abs(part_turn(x * (1 / tau)))))),
+    Row("sin.approx{.ftz}.T d, a", "f32", sin),
+    Row("sin.approx.2pi.ftz.T d, a", "f32", sin),
+    Row("cos.approx{.ftz}.T d, a", "f32", cos),
+    Row("cos.approx.2pi.ftz.T d, a", "f32", cos),
     Row("lg2.approx{.ftz}.T d, a", "f32", in_f64(log2)),
     Row("ex2.approx{.ftz}.T d, a", "f32", in_f64(exp2)),
     Row("ex2.approx.T d, a", HALVES, in_f64(exp2)),

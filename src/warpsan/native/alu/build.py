@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from warpsan import cache
-from warpsan.native.alu.forms import Form
+from warpsan.native.alu.form import Form
 from warpsan.native.host import processor_stamp
 
 

@@ -8,6 +8,7 @@ from warpsan.errors import BadInput, Unsupported
 from warpsan.isa import atomics, table
 from warpsan.isa.rows import Modifiers, Row
 from warpsan.isa.types import F32, PRED, Type
+from warpsan.native.alu.form import DOUBLE_WORD, IMMEDIATE, NEGATED, PREDICATE, SINK, WORD, Form
 from warpsan.ptx.instruction import (
     Group,
     Instruction,
@@ -20,23 +21,7 @@ from warpsan.ptx.instruction import (
     Symbol,
 )
 
-# Where an operand is, as a letter of a form's shape.
-WORD, DOUBLE_WORD, PREDICATE, NEGATED, IMMEDIATE, SINK = "rwpnix"
-
-
-class Form(NamedTuple):
-    opcode: str
-    shape: tuple[str, ...]  # for each written operand, a letter an item
-    guarded: bool = False
-
-    @property
-    def symbol(self) -> str:
-        words = ("alu", self.opcode.replace("::", "_"), *self.shape, *["guarded"] * self.guarded)
-        return ".".join(words).replace(".", "_")
-
-    @property
-    def definition(self) -> tuple[Row, Modifiers]:
-        return table.matches(self.opcode)[tuple(map(len, self.shape))]
+__all__ = ["Form", "Lowered", "combiner", "definition", "lower"]
 
 
 class Lowered(NamedTuple):
@@ -84,6 +69,10 @@ def combiner(instruction: Instruction) -> Form:
     for layout in table.matches(opcode):
         return Form(opcode, (IMMEDIATE,) * len(layout))
     raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
+
+
+def definition(form: Form) -> tuple[Row, Modifiers]:
+    return table.matches(form.opcode)[tuple(map(len, form.shape))]
 
 
 def _find(opcode: str, layout: tuple[int, ...]) -> tuple[Row, Modifiers]:

@@ -10,7 +10,8 @@ from warpsan.isa.values import Value, pattern, select
 from warpsan.native.abi import DOUBT_OFFSET, LANES, OP_HEADER_WORDS, ORIGINS_OFFSET
 from warpsan.native.alu.doubt import ALWAYS, NEVER, Reach, Source, everywhere, is_doubtful, merge, spread
 from warpsan.native.alu.emitter import Emitter
-from warpsan.native.alu.forms import DOUBLE_WORD, IMMEDIATE, NEGATED, PREDICATE, SINK, WORD, Form
+from warpsan.native.alu.form import DOUBLE_WORD, IMMEDIATE, NEGATED, PREDICATE, SINK, WORD, Form
+from warpsan.native.alu.forms import definition
 
 CARRY_OFFSET = 4  # of the carry flag, a predicate that is never in doubt, in `registers`
 
@@ -47,7 +48,7 @@ def module(form: Form, tracked: bool) -> str:
 
 def _combiner(form: Form) -> Emitter:
     code = Emitter(lanes=1)
-    row, modifiers = form.definition
+    row, modifiers = definition(form)
     words = zip(("%old", "%a", "%b"), row.slots(modifiers)[1], strict=False)
     (result,) = row.evaluate(modifiers, [code.splat(word, slot.type) for word, slot in words])
     code.do(f"ret i64 {code.let(f'bitcast {code.typed(result.bits.to(U64))} to i64')}")
@@ -57,7 +58,7 @@ def _combiner(form: Form) -> Emitter:
 class _Handler:
     def __init__(self, form: Form, tracked: bool) -> None:
         self.code = code = Emitter(LANES)
-        self.row, self.modifiers = form.definition
+        self.row, self.modifiers = definition(form)
         self.words = count(OP_HEADER_WORDS)
         letters = iter("".join(form.shape))
         self.destinations, self.sources = (

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from warpsan.flow.graphs import closure, control_dependence, reverse
+from warpsan.flow.liveness import Liveness
 from warpsan.flow.memory import Access, Memory, touches_memory
 from warpsan.flow.ops import INVOKE, Block, Loop, Op, Routine
 
@@ -13,7 +14,7 @@ _WRAPPING = frozenset(["rem", "and"])
 
 
 class Dependence:
-    def __init__(self, routine: Routine, loop: Loop, live: set[int], memory: Memory) -> None:
+    def __init__(self, routine: Routine, loop: Loop, liveness: Liveness, memory: Memory) -> None:
         self.blocks = routine.blocks_of(loop)
         self.block_of = {op: block for block in self.blocks for op in block.ops}
         self._loop = loop
@@ -22,7 +23,8 @@ class Dependence:
         for op in self.block_of:
             for value in op.defs:
                 self._writers.setdefault(value, []).append(op)
-        self.carried = live.intersection(self._writers)
+        self.carried = liveness.before[loop.header].intersection(self._writers)
+        self._liveness = liveness
         self._overlapping: dict[Access, list[Op]] = {}
 
     def is_load(self, op: Op) -> bool:
@@ -52,22 +54,41 @@ class Dependence:
 
     def deciders(self, op: Op) -> list[Op]:
         """The branches that decide whether `op` runs on a trip that goes all the way round."""
-        return [block.ops[-1] for block in self._control[self.block_of[op]]]
-
-    def guard_of(self, op: Op) -> list[Op]:
-        return self._writers.get(op.uses[-1], []) if op.guard else []
+        block = self.block_of[op]
+        branches = self._control[block]
+        if block.loop is not self._loop and not self._accumulates(op):
+            # How often an inner loop repeats it makes no difference, so a timed back-off decides nothing.
+            branches = [branch for branch in branches if branch.index < block.index]
+        return [branch.ops[-1] for branch in branches]
 
     def slice(self, roots: Iterable[Op]) -> set[Op]:
         return closure(roots, lambda op: self.inputs(op) + self.deciders(op))
 
+    def derived_from(self, roots: Iterable[Op]) -> set[Op]:
+        return closure(roots, self._users.__getitem__)
+
     def carries(self, op: Op) -> bool:
-        """Whether `op` may read what the trip before left."""
-        if op.name == "ld" and self.is_local(op) and self.stores_to(op):
-            access, position = self._memory[op], self._positions[op]
-            earlier = [store for store in self.stores_to(op) if self._positions[store] < position]
-            if not any(store.name == "st" and self._memory[store].starts_at(access) for store in earlier):
-                return True
-        return not self.carried.isdisjoint(op.uses)
+        """Whether `op` may use what the trip before left in a register or a local variable."""
+        return not self.carried.isdisjoint(op.uses) or (self.is_local(op) and self.reads_earlier_trip(op))
+
+    def reads_earlier_trip(self, op: Op) -> bool:
+        """Whether `op` may load from local memory what the trip before stored."""
+        if not self.is_load(op) or self._memory[op].space not in ("local", None):
+            return False
+        access, position = self._memory[op], self._positions[op]
+        stores = [
+            store
+            for store in self.stores_to(op)
+            if store.name == INVOKE or self.is_local(store) or access.space
+        ]
+        return bool(stores) and not any(
+            store.name == "st"
+            and not store.guard
+            and self._positions[store] < position
+            and self._memory[store].covers(access)
+            and (self.block_of[store] is self.block_of[op] or not self._control[self.block_of[store]])
+            for store in stores
+        )
 
     def moves(self, load: Op) -> bool:
         """Whether the address of `load` may differ from one trip to the next."""
@@ -91,6 +112,24 @@ class Dependence:
         counters = [op for op in self.block_of if op.name in _STEPPING and self._is_counter(op)]
         return closure(counters, lambda op: [user for user in self._users[op] if user.name not in _WRAPPING])
 
+    def _accumulates(self, op: Op) -> bool:
+        """Whether the result of `op`, which is in an inner loop, may depend on the trips of that loop."""
+        if op.name == "ld" and self.is_local(op):
+            later = (store for store in self.stores_to(op) if self._positions[store] > self._positions[op])
+            if any(self.block_of[store].loop is not self._loop for store in later):
+                return True
+        elif touches_memory(op) and op.name != "ld" and not (op.name == "st" and self.is_local(op)):
+            return True
+        loop = self.block_of[op].loop
+        while loop and loop is not self._loop:
+            live = self._liveness.before[loop.header].intersection(op.uses)
+            if any(
+                self.block_of[writer] in loop for value in live for writer in self._writers.get(value, ())
+            ):
+                return True
+            loop = loop.outer
+        return False
+
     def _has_address_from(self, load: Op, ops: set[Op]) -> bool:
         return not ops.isdisjoint(self._writers.get(load.uses[0], ()))
 
@@ -110,7 +149,7 @@ class Dependence:
 
     @cached_property
     def _changing(self) -> set[Op]:
-        return closure(filter(self.carries, self.block_of), self._users.__getitem__)
+        return self.derived_from(filter(self.carries, self.block_of))
 
     @cached_property
     def _users(self) -> dict[Op, list[Op]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from warpsan.flow.allocation import allocate
+from warpsan.flow.cleanup import is_copy
 from warpsan.flow.facts import Facts
 from warpsan.flow.inlining import Unit
 from warpsan.flow.kernel import PARAMETERS, Step, Wait
@@ -11,7 +12,6 @@ from warpsan.flow.layout import Layout
 from warpsan.flow.linkage import Linkage
 from warpsan.flow.liveness import Liveness
 from warpsan.flow.ops import ENTER, INVOKE, KEEP, Block, Op
-from warpsan.flow.simplify import is_copy
 from warpsan.flow.steps import Steps
 from warpsan.ptx.instruction import Address, Group, Integer, Operand, Register, Sink, Symbol
 
@@ -28,6 +28,7 @@ class Emitter:
         self._layout = layout
         self._liveness = Liveness(unit.routine)
         self._numbers = allocate(unit.routine, self._liveness, steps.widths)
+        self._watched = {op for wait in facts.waits.values() for op in wait.polls}
         self._poll_steps: dict[Op, int] = {}
 
     def emit(self) -> None:
@@ -69,7 +70,7 @@ class Emitter:
         values = iter(op.defs + op.uses)
         operands = tuple([self._operand(shape, values) for shape in op.shape])
         guard = op.guard and _register(self._numbers[op.uses[-1]], 1, op.guard.negated)
-        if op in facts.polls:
+        if op in self._watched:
             self._poll_steps[op] = len(steps.steps)
         steps.steps.append(
             Step(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from warpsan.flow.facts import Facts
 from warpsan.flow.graphs import reverse
-from warpsan.flow.memory import Memory, is_strong
+from warpsan.flow.memory import Memory, is_strong, touches_memory
 from warpsan.flow.ops import Block, Op, Routine
 
 
@@ -41,31 +41,28 @@ class _Walker:
         self._sources = reverse(routine.blocks, lambda block: block.successors)
 
     def nearest(self, block: Block, index: int, step: int) -> Iterator[Op]:
-        """The first volatile access on each path from a fence, unless data is stored on the way to it."""
-        pending: list[tuple[Block, int, frozenset[str | None]]] = [(block, index + step, frozenset())]
+        """The first volatile access on each path from a fence, unless data is stored on the way to it.
+
+        A global flag is still one after an atomic or a store to shared memory, as a block's leader does.
+        """
+        pending = [(block, index + step, False)]
         seen = set()
         while pending:
-            block, index, stored = pending.pop()
+            block, index, only_global = pending.pop()
             for at in range(index, len(block.ops) if step > 0 else -1, step):
                 op = block.ops[at]
-                if _is_fence(op) and op.guard is None:
+                space = self._memory[op].space if touches_memory(op) else "local"
+                is_volatile = "volatile" in op.modifiers and space != "local"
+                if is_volatile and not (only_global and space == "shared"):
+                    yield op
+                is_data = op.name == "st" and not is_strong(op)
+                if op.guard is None and (is_volatile or _is_fence(op) or (is_data and space == "global")):
                     break
-                if op.name not in ("ld", "st") or "param" in op.modifiers or "const" in op.modifiers:
-                    continue
-                space = self._memory[op].space
-                if space == "local":
-                    continue
-                if "volatile" in op.modifiers:
-                    if not (stored if space is None else space in stored):
-                        yield op
-                    if op.guard is None:
-                        stored |= {space}
-                elif op.name == "st" and not is_strong(op) and space:
-                    stored |= {space}
-                if None in stored or stored >= {"global", "shared"}:
-                    break
+                only_global |= (is_data and space == "shared") or (
+                    op.name in ("atom", "red") and space == "global"
+                )
             else:
                 for other in block.successors if step > 0 else self._sources[block]:
-                    if (other, stored) not in seen:
-                        seen.add((other, stored))
-                        pending.append((other, 0 if step > 0 else len(other.ops) - 1, stored))
+                    if (other, only_global) not in seen:
+                        seen.add((other, only_global))
+                        pending.append((other, 0 if step > 0 else len(other.ops) - 1, only_global))

@@ -56,7 +56,6 @@ def _flatten(module: Module, name: str) -> Kernel:
         steps=tuple(steps.steps),
         labels=steps.labels(),
         registers=steps.widths,
-        read_before_written=(),
         parameters=tuple(Placed(each.name, each.offset, each.size) for each in entry.parameters),
         shared=shared,
         dynamic_shared=dynamic_shared,

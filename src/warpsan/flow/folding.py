@@ -59,11 +59,13 @@ def _as(kind: str, pattern: int) -> int:
     return (pattern + limit // 2) % limit - limit // 2 if kind[0] == "s" else pattern % limit
 
 
-def _address(op: Op, symbol: Symbol, others: list[Constant], layout: Layout) -> Symbol | None:
+def _address(op: Op, symbol: Symbol, others: list[Constant], layout: Layout) -> Integer | Symbol | None:
     space, kind = layout.spaces.get(symbol.name), op.modifiers[-1]
     if _BITS[kind] < (32 if space in ("shared", "local") else 64):
         return None
     match op.name, op.modifiers[:-1], others:
+        case "setp", ("eq" | "ne" as test,), [Integer(0)] if space == GENERIC_LOCAL:
+            return Integer(int(test == "ne"))
         case "mov", (), []:
             return symbol
         case "cvta", ("local",), [] if space == "local":

@@ -5,8 +5,8 @@ So the order is topological, a loop's blocks are contiguous, a loop has a single
 end, and a function that could not be inlined precedes its callers.
 
 What is left in `steps`:
-- `bra Label`, `brx.idx index, Group(labels)`, `exit` and `trap`. There is no `ret` and no `.param` traffic
-  for calls. Recursive and indirect calls have become branches and spills to local memory.
+- `bra Label`, `brx.idx index, Group(labels)`, `exit` (perhaps guarded) and `trap`. There is no `ret` and no
+  `.param` traffic for calls. Recursive and indirect calls have become branches and spills to local memory.
 - `call Group(results), Symbol(name), Group(arguments)`, with registers or integers as arguments, only for
   functions that have no body (vprintf, malloc, free, __assertfail, ...).
 - `ld.param d, Address(None, offset)` for a kernel parameter at a known offset. The address of a parameter
@@ -14,6 +14,7 @@ What is left in `steps`:
 - Shared and local variables as integer addresses in their own state spaces. A `Symbol` names a global or
   constant variable; a function's address is the integer `Module.function_address(name)`.
 - A `Special` only as the source of a `mov`.
+- No read of a register that has not been written: any that the PTX might read so is first set to zero.
 - No 128-bit register: each has become a `Group` of two 64-bit ones (low, high), and `mov.b128` plain moves.
 """
 
@@ -33,7 +34,7 @@ class Wait:
     # loop-carried registers that its exit depends on, and the destinations of its polls.
     state: tuple[Register, ...]
     state_in_local_memory: bool  # the exit also depends on a local load
-    polls: tuple[int, ...]  # indices into `steps`
+    polls: tuple[int, ...]  # indices into `steps`: the loads that its exit, or anything it writes, depends on
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ class Step:
     flag: bool = False  # a volatile access in a release, acquire or store-buffering pattern
     seeds_swap: bool = False  # a plain load that only seeds a compare-and-swap on the same address
     result_used: bool = True  # false for an `atom` whose destination is dead
-    quiet: bool = False  # a plain store or counting atomic inside an innermost waiting loop
+    quiet: bool = False  # a store or atomic that only counts the trips of an innermost waiting loop
     iteration: Register | None = None  # at an aligned barrier: 32 bits that its threads must agree on
 
 
@@ -61,7 +62,6 @@ class Kernel:
     steps: tuple[Step, ...]
     labels: dict[str, int]  # indices into `steps`; only labels that are branched to
     registers: dict[int, int]  # bits, by number; short-lived values share numbers
-    read_before_written: tuple[Register, ...]
     parameters: tuple[Placed, ...]
     shared: tuple[Placed, ...]  # by address, with unused gaps between them that catch overruns
     dynamic_shared: int  # the address at which every extern shared array starts, past all of `shared`

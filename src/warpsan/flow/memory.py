@@ -46,6 +46,10 @@ class Access(NamedTuple):
             return mine.offset < theirs.offset + other.size and theirs.offset < mine.offset + self.size
         return not mine.root or not theirs.root or mine.root == theirs.root
 
+    def covers(self, other: "Access") -> bool:
+        skipped = other.place.offset - self.place.offset
+        return self.place.term == other.place.term and 0 <= skipped <= self.size - other.size
+
     def starts_at(self, other: "Access") -> bool:
         return self.place[1:] == other.place[1:]
 

@@ -1,43 +1,37 @@
-"""Removes the copies, constant branches and empty blocks that inlining and debug builds leave."""
+"""Propagates copies and constants, of which inlining and debug builds leave many."""
 
 from collections import Counter
 
+from warpsan.flow.cleanup import (
+    drop_dead_copies,
+    drop_overwritten_moves,
+    is_copy,
+    tidy_blocks,
+    write_results_in_place,
+)
 from warpsan.flow.folding import FOLDED, INTEGER_BITS, fold
-from warpsan.flow.graphs import closure, postorder
+from warpsan.flow.graphs import postorder
 from warpsan.flow.kernel import PARAMETERS
 from warpsan.flow.layout import GENERIC_LOCAL, Layout, local_symbol
 from warpsan.flow.names import MEMORY_ACCESSES, space_of
-from warpsan.flow.ops import Block, Op, Routine, width_class
+from warpsan.flow.ops import Block, Op, Routine
 from warpsan.ptx.instruction import Address, Integer, Real, Register, Symbol
-from warpsan.ptx.variables import TYPE_BITS
 
 _TAKE_IMMEDIATES = frozenset(
     {"add", "sub", "mul", "mad", "fma", "div", "rem", "min", "max", "and", "or", "xor", "shl", "shr"}
-    | {"mov", "setp", "selp", "prmt", "bfe", "bfi", "shf", "lop3"}
+    | {"mov", "setp", "selp", "prmt", "bfe", "bfi", "shf", "lop3", "st", "atom", "red"}
 )
-_IDENTITIES = {(*to, space, "u64") for to in ((), ("to",)) for space in ("global", "const")}
 _MOST_ROUNDS = 8
 
 
 def simplify(routine: Routine, layout: Layout) -> None:
     for _ in range(_MOST_ROUNDS):
         pruned = _Propagation(routine, layout).run()
-        _drop_dead_copies(routine)
-        _tidy_blocks(routine)
-        if not pruned:
+        drop_dead_copies(routine)
+        tidy_blocks(routine)
+        if not drop_overwritten_moves(routine) and not pruned:
             break
-
-
-def is_copy(op: Op) -> bool:
-    if len(op.shape) != 2 or not op.modifiers:
-        return False
-    target, source = op.shape
-    if not isinstance(target, Register) or not isinstance(source, Register) or source.negated:
-        return False
-    if op.name == "cvta":
-        return op.modifiers in _IDENTITIES and target.bits == source.bits == 64
-    bits = TYPE_BITS.get(op.modifiers[0], 0)
-    return op.name == "mov" and width_class(target.bits) == width_class(source.bits) == width_class(bits)
+    write_results_in_place(routine)
 
 
 class _Propagation:
@@ -100,8 +94,7 @@ class _Propagation:
     def _substitute(self, op: Op) -> None:
         if op.name in MEMORY_ACCESSES:
             self._substitute_address(op)
-            return
-        sources = op.shape[1:]
+        sources = op.shape[op.name not in ("st", "red") :]
         if op.name not in _TAKE_IMMEDIATES or len(sources) != len(op.uses) - (op.guard is not None):
             return
         kinds = [word for word in op.modifiers if word[-1].isdigit()]
@@ -115,7 +108,8 @@ class _Propagation:
                 if op.name in ("add", "mad") and INTEGER_BITS.get(kinds[0]) == source.bits:
                     op.uses[index] = self._constants.value(constant)
             elif kinds[0] in INTEGER_BITS:
-                op.uses[index] = self._constants.integer(constant.value % (1 << source.bits))
+                bits = min(source.bits, INTEGER_BITS[kinds[0]]) if op.name == "st" else source.bits
+                op.uses[index] = self._constants.integer(constant.value % (1 << bits))
             elif kinds[0] == f"f{source.bits}" and source.bits >= 32:
                 op.uses[index] = self._constants.value(Real(constant.value, source.bits))
 
@@ -147,51 +141,3 @@ class _Propagation:
         block.successors = [block.successors[taken]] if valid else []
         block.ops[-1] = branch.beside("bra" if valid else "trap", [], [])
         return True
-
-
-def _drop_dead_copies(routine: Routine) -> None:
-    """Other dead instructions stay, so that a fault in them is still reported."""
-    sources: dict[int, list[int]] = {}
-    needed: set[int] = set()
-    removable = set()
-    for op in routine.ops():
-        if op.name == "mov" or (op.name in ("not", "cvta") and len(op.shape) == 2):
-            removable.add(op)
-            for value in op.defs:
-                sources.setdefault(value, []).extend(op.uses)
-        else:
-            needed.update(op.uses)
-    needed = closure(needed, lambda value: sources.get(value, ()))
-    for block in routine.blocks:
-        block.ops = [op for op in block.ops if op not in removable or not needed.isdisjoint(op.defs)]
-
-
-def _tidy_blocks(routine: Routine) -> None:
-    shortcuts: dict[Block, Block] = {}
-
-    def destination(block: Block) -> Block:
-        passed: dict[Block, None] = {}
-        while block not in shortcuts and block not in passed and _only_jumps(block):
-            passed[block] = None
-            block = block.successors[0]
-        block = shortcuts.get(block, block)
-        shortcuts.update(dict.fromkeys(passed, block))
-        return block
-
-    for block in routine.blocks:
-        block.successors = [destination(successor) for successor in block.successors]
-    reached = closure([routine.blocks[0]], lambda block: block.successors)
-    entrances = Counter([successor for block in reached for successor in block.successors])
-    for block in routine.blocks:
-        while block in reached and block.ops[-1].name == "bra" and len(block.successors) == 1:
-            following = block.successors[0]
-            if entrances[following] > 1:
-                break
-            block.ops[-1:] = following.ops
-            block.successors = following.successors
-            reached.remove(following)
-    routine.blocks = [block for block in routine.blocks if block in reached]
-
-
-def _only_jumps(block: Block) -> bool:
-    return len(block.ops) == 1 and block.ops[0].name == "bra" and len(block.successors) == 1

@@ -1,5 +1,8 @@
 """Finds the loops that wait for memory to change, and the loads that they poll with."""
 
+from collections.abc import Iterator
+from itertools import product
+
 from warpsan.flow.dependence import Dependence
 from warpsan.flow.facts import Facts, Waiting
 from warpsan.flow.graphs import closure
@@ -15,7 +18,7 @@ def find_waits(routine: Routine, liveness: Liveness, memory: Memory, facts: Fact
     has_inner_wait: set[Loop] = set()
     waiting: list[Loop] = []
     for loop in reversed(routine.loops):
-        analysis = _Analysis(Dependence(routine, loop, liveness.before[loop.header], memory), memory, facts)
+        analysis = _Analysis(Dependence(routine, loop, liveness, memory), memory, facts)
         if wait := analysis.wait(loop, doomed):
             facts.waits[loop.latch] = wait
             if loop not in has_inner_wait:
@@ -56,32 +59,40 @@ class _Analysis:
         if not self._has_poll(deciding):
             if any(self._may_differ(op) for op in graph.slice(all_exits)):
                 return None
-            self.quiet = list(filter(self._is_quiet, graph.effects))
+            self.quiet = self._spin_counters(set())
             return Waiting([], False, [])
         polls = [op for op in self._shared_loads(self._feeders(deciding)) if not graph.walks(op)]
         self._facts.polls.update(polls)
-        relevant = self._relevant(all_exits)
+        self.quiet = self._spin_counters(self._causes(all_exits))
+        # The loop may also end because it signals to another thread, which then answers.
+        signals = [op for op in graph.effects if not graph.is_local(op) and op not in self.quiet]
+        signals += [op for op in graph.block_of if op.name in ("bar", "barrier", "call")]
+        relevant = self._causes(all_exits + signals)
         if any(op.name == INVOKE for op in relevant):
             return None
-        self.quiet = [op for op in graph.effects if op not in relevant and self._is_quiet(op)]
         watched = [op for op in relevant if op.name == "call" or reads_clock(op)] + polls
         state = {value for op in relevant for value in op.defs if value in graph.carried}
         state.update(value for op in watched for value in op.defs)
-        in_local = any(graph.is_local(op) and (op.name != "ld" or graph.carries(op)) for op in relevant)
-        return Waiting(sorted(state), in_local, polls)
+        in_local = any(graph.reads_earlier_trip(op) for op in relevant)
+        return Waiting(sorted(state), in_local, self._shared_loads(relevant))
 
     def _shared_loads(self, ops: set[Op]) -> list[Op]:
-        return [op for op in ops if self._graph.is_load(op) and not self._graph.is_local(op)]
+        graph = self._graph
+        return [
+            op for op in ops if graph.is_load(op) and not graph.is_local(op) and op not in self._facts.unused
+        ]
 
     def _has_poll(self, deciding: set[Op]) -> bool:
         graph = self._graph
         loads = self._shared_loads(deciding)
         if any(_expects_change(op) and not graph.walks(op) for op in loads):
             return True
-        steady = [op for op in loads if not graph.moves(op)]
-        # What a counter is compared with is the loop's bound, read again only because of aliasing.
-        comparisons = [op for op in deciding if op.name == "setp" and op in graph.counted] if steady else []
-        return not closure(comparisons, graph.inputs).issuperset(steady)
+        steady = {op for op in loads if not graph.moves(op)}
+        if not steady:
+            return False
+        # A loop's bound, or the key of a search, is read again only because a store might alias it.
+        progress = graph.counted | graph.derived_from(set(loads) - steady)
+        return not closure((op for op in deciding & progress if op.name == "setp"), graph.inputs) >= steady
 
     def _may_differ(self, op: Op) -> bool:
         graph = self._graph
@@ -105,13 +116,8 @@ class _Analysis:
 
         return closure(deciding, causes)
 
-    def _relevant(self, exits: list[Op]) -> set[Op]:
-        """All that could bring the loop to an end, also by signalling to another thread that then answers."""
+    def _causes(self, roots: list[Op]) -> set[Op]:
         graph = self._graph
-        roots = list(exits)
-        for op in graph.block_of:
-            if op.name in ("bar", "barrier") or (op.name != "ld" and touches_memory(op) and is_strong(op)):
-                roots += graph.deciders(op) + graph.guard_of(op) if self._is_quiet(op) else [op]
         return closure(
             roots,
             lambda op: (
@@ -119,11 +125,32 @@ class _Analysis:
             ),
         )
 
-    def _is_quiet(self, op: Op) -> bool:
-        if op.name == "st":
-            return not is_strong(op) and not self._graph.is_local(op)
-        counts = not {"add", "inc", "dec"}.isdisjoint(op.modifiers)
-        return counts and (op.name == "red" or op in self._facts.unused)
+    def _spin_counters(self, deciding: set[Op]) -> list[Op]:
+        """The writes that only count trips, if the loop has no others but its polls."""
+        graph = self._graph
+        writes = [op for op in graph.effects if not graph.is_local(op)]
+        writes = [op for op in writes if not (op in deciding and op in self._facts.polls)]
+        return writes if all(op not in deciding and self._counts(op) for op in writes) else []
+
+    def _counts(self, write: Op) -> bool:
+        graph = self._graph
+        if (
+            write.name not in ("st", "red", "atom")
+            or write.guard
+            or graph.deciders(write)
+            or graph.moves(write)
+        ):
+            return False
+        if write.name != "st":
+            adds = not {"add", "inc", "dec"}.isdisjoint(write.modifiers)
+            return adds and (write.name == "red" or write in self._facts.unused)
+        if is_strong(write):
+            return False
+        sources = graph.slice([write])
+        loads = self._shared_loads(sources)
+        if not all(self._memory[load].starts_at(self._memory[write]) for load in loads):
+            return False
+        return any(op.name in ("add", "sub") for op in sources) if loads else write in graph.counted
 
 
 def _expects_change(load: Op) -> bool:
@@ -132,6 +159,7 @@ def _expects_change(load: Op) -> bool:
 
 def _find_copies_of_polls(routine: Routine, memory: Memory, facts: Facts) -> None:
     """Compilers peel a loop's first trip, and programmers write the first read apart."""
+    facts.polls.update(_unrolled_polls(routine, memory))
     if not facts.polls:
         return
     by_address = {(op.name, op.modifiers, memory[op].place[1:]) for op in facts.polls}
@@ -141,6 +169,24 @@ def _find_copies_of_polls(routine: Routine, memory: Memory, facts: Facts) -> Non
             opcode = (op.name, op.modifiers)
             if (*opcode, memory[op].place[1:]) in by_address or (*opcode, op.stack) in by_source:
                 facts.polls.add(op)
+
+
+def _unrolled_polls(routine: Routine, memory: Memory) -> Iterator[Op]:
+    """A short bounded spin leaves no loop, only copies of its load that each decide whether the next runs."""
+    tested: dict[Block, list[Op]] = {}
+    for block in routine.blocks:
+        if len(block.successors) == 2 and any("volatile" in op.modifiers for op in block.ops):
+            needed = set(block.ops[-1].uses)
+            for op in reversed(block.ops):
+                if not needed.isdisjoint(op.defs):
+                    needed.update(op.uses)
+                    if op.name == "ld" and "volatile" in op.modifiers and "local" not in op.modifiers:
+                        tested.setdefault(block, []).append(op)
+    for block, loads in tested.items():
+        later = [op for other in block.successors if other is not block for op in tested.get(other, ())]
+        for load, copy in product(loads, later):
+            if load.stack and load.stack == copy.stack and memory[load].starts_at(memory[copy]):
+                yield load
 
 
 def _keep_state(routine: Routine, loop: Loop, state: list[int], live: set[int]) -> None:

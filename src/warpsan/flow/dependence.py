@@ -37,8 +37,11 @@ class Dependence:
         """The ops in the loop that may write what `load` reads."""
         access = self._memory[load]
         if access not in self._overlapping:
-            stores, root = self._stores, access.place.root
-            nearby = [*stores.get(root, ()), *stores.get(None, ())] if root else self.effects
+            nearby = self.effects
+            if root := access.place.root:
+                is_exact = access.place.term == root
+                keys = [None, (root, "inexact"), *(_parts(access) if is_exact else [(root, "exact")])]
+                nearby = list(dict.fromkeys(op for key in keys for op in self._stores.get(key, ())))
             found = [op for op in nearby if op.name == INVOKE or self._memory[op].may_overlap(access)]
             self._overlapping[access] = found
         return self._overlapping[access]
@@ -160,11 +163,17 @@ class Dependence:
         return {op: position for position, op in enumerate(self.block_of)}
 
     @cached_property
-    def _stores(self) -> dict[str | None, list[Op]]:
-        by_root: dict[str | None, list[Op]] = {}
+    def _stores(self) -> dict[object, list[Op]]:
+        """An index of `effects` by what they may write."""
+        index: dict[object, list[Op]] = {}
         for op in self.effects:
-            by_root.setdefault(None if op.name == INVOKE else self._memory[op].place.root, []).append(op)
-        return by_root
+            keys: list[object] = [None]
+            if op.name != INVOKE and (root := self._memory[op].place.root):
+                is_exact = self._memory[op].place.term == root
+                keys = [(root, "exact"), *_parts(self._memory[op])] if is_exact else [(root, "inexact")]
+            for key in keys:
+                index.setdefault(key, []).append(op)
+        return index
 
     @cached_property
     def _control(self) -> dict[Block, list[Block]]:
@@ -174,3 +183,8 @@ class Dependence:
             for block in self.blocks
         }
         return control_dependence(onward, loop.latch)
+
+
+def _parts(access: Access) -> list[object]:
+    root, _, offset = access.place
+    return [(root, part) for part in range(offset // 8, (offset + access.size - 1) // 8 + 1)]

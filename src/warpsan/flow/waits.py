@@ -15,15 +15,16 @@ COLLECTIVES = frozenset(["bar", "barrier", "shfl", "vote", "match", "redux", "ac
 
 def find_waits(routine: Routine, liveness: Liveness, memory: Memory, facts: Facts) -> None:
     doomed = doomed_blocks(routine)
-    has_inner_wait: set[Loop] = set()
+    inner_polls: dict[Loop, set[Op]] = {}  # only for loops that have a wait inside
     waiting: list[Loop] = []
     for loop in reversed(routine.loops):
         analysis = _Analysis(Dependence(routine, loop, liveness, memory), memory, facts)
         if wait := analysis.wait(loop, doomed):
-            facts.waits[loop.latch] = wait
-            if loop not in has_inner_wait:
+            if loop not in inner_polls:
                 facts.quiet.update(analysis.quiet)
-            has_inner_wait.update(loop.and_outer())
+            for enclosing in loop.and_outer():
+                inner_polls.setdefault(enclosing, set()).update(wait.polls)
+            facts.waits[loop.latch] = wait._replace(polls=list(inner_polls[loop]) if wait.polls else [])
             waiting.append(loop)
     _find_copies_of_polls(routine, memory, facts)
     for loop in waiting:
@@ -59,15 +60,17 @@ class _Analysis:
         if not self._has_poll(deciding):
             if any(self._may_differ(op) for op in graph.slice(all_exits)):
                 return None
-            self.quiet = self._spin_counters(set())
+            self.quiet = self._spin_counters([])
             return Waiting([], False, [])
         polls = [op for op in self._shared_loads(self._feeders(deciding)) if not graph.walks(op)]
         self._facts.polls.update(polls)
-        self.quiet = self._spin_counters(self._causes(all_exits))
+        self.quiet = self._spin_counters(self._shared_loads(graph.slice(all_exits)) + polls)
         # The loop may also end because it signals to another thread, which then answers.
         signals = [op for op in graph.effects if not graph.is_local(op) and op not in self.quiet]
         signals += [op for op in graph.block_of if op.name in ("bar", "barrier", "call")]
-        relevant = self._causes(all_exits + signals)
+        relevant = graph.slice(all_exits + signals)
+        if any(self._memory[op].space is None for op in self._shared_loads(relevant)):
+            relevant = graph.slice([*relevant, *filter(graph.is_local, graph.effects)])
         if any(op.name == INVOKE for op in relevant):
             return None
         watched = [op for op in relevant if op.name == "call" or reads_clock(op)] + polls
@@ -116,21 +119,13 @@ class _Analysis:
 
         return closure(deciding, causes)
 
-    def _causes(self, roots: list[Op]) -> set[Op]:
-        graph = self._graph
-        return closure(
-            roots,
-            lambda op: (
-                graph.inputs(op) + graph.deciders(op) + (graph.stores_to(op) if graph.is_load(op) else [])
-            ),
-        )
-
-    def _spin_counters(self, deciding: set[Op]) -> list[Op]:
+    def _spin_counters(self, deciding: list[Op]) -> list[Op]:
         """The writes that only count trips, if the loop has no others but its polls."""
         graph = self._graph
-        writes = [op for op in graph.effects if not graph.is_local(op)]
-        writes = [op for op in writes if not (op in deciding and op in self._facts.polls)]
-        return writes if all(op not in deciding and self._counts(op) for op in writes) else []
+        writes = [op for op in graph.effects if not graph.is_local(op) and op not in self._facts.polls]
+        if not all(map(self._counts, writes)):
+            return []
+        return writes if all(set(graph.stores_to(load)).isdisjoint(writes) for load in deciding) else []
 
     def _counts(self, write: Op) -> bool:
         graph = self._graph

@@ -17,9 +17,11 @@ from warpsan.flow.names import MEMORY_ACCESSES, space_of
 from warpsan.flow.ops import Block, Op, Routine
 from warpsan.ptx.instruction import Address, Integer, Real, Register, Symbol
 
+_TAKE_LANE_IMMEDIATES = {"shfl", "vote", "match", "redux"}  # for every source but the first
 _TAKE_IMMEDIATES = frozenset(
     {"add", "sub", "mul", "mad", "fma", "div", "rem", "min", "max", "and", "or", "xor", "shl", "shr"}
     | {"mov", "setp", "selp", "prmt", "bfe", "bfi", "shf", "lop3", "st", "atom", "red"}
+    | _TAKE_LANE_IMMEDIATES
 )
 _MOST_ROUNDS = 8
 
@@ -101,7 +103,9 @@ class _Propagation:
         if len(kinds) != 1 or (op.name == "mov" and not isinstance(op.shape[0], Register)):
             return
         for index, source in enumerate(sources):
-            constant = self._known.get(op.uses[index])
+            constant = (
+                self._known.get(op.uses[index]) if index or op.name not in _TAKE_LANE_IMMEDIATES else None
+            )
             if not constant or not isinstance(source, Register) or source.bits == 1:
                 continue
             if isinstance(constant, Symbol):

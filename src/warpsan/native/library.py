@@ -7,13 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from llvmlite import binding
-
 from warpsan.errors import BadInput
 
 
 @cache
 def _target() -> Any:
+    from llvmlite import binding
+
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     return binding.Target.from_default_triple().create_target_machine(
@@ -27,6 +27,8 @@ def _target() -> Any:
 
 def object_code(ir: str, level: int = 2) -> bytes:
     """Compiles a module for this machine's processor, optimising at `level`."""
+    from llvmlite import binding
+
     target = _target()
     module = binding.parse_assembly(ir)
     module.triple = target.triple

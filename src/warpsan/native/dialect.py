@@ -1,0 +1,143 @@
+"""The typed subset of Python in which the engine is written, and its view from ordinary Python.
+
+`native.compiler` turns it into machine code. It has functions, `if`, `while`, `for` over `range` or
+`each`, and these values:
+- `int` and `bool`: 64 bits that wrap. `//` and `%` are for numbers that are not negative.
+- A `Struct` or `Ptr`: an address, false when it is zero. `Warp(address)` and `warp.address` convert.
+- `native.primitives.V32` and `V64`: one number for each lane of a warp.
+
+Ordinary Python can read and write the same structs and arrays, which is how it talks to the engine.
+"""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, Self, TypeVar, get_args, get_type_hints
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+U8 = Annotated[int, ctypes.c_uint8]
+I8 = Annotated[int, ctypes.c_int8]
+U16 = Annotated[int, ctypes.c_uint16]
+I16 = Annotated[int, ctypes.c_int16]
+U32 = Annotated[int, ctypes.c_uint32]
+Ref = Annotated[
+    T, ctypes.c_int64
+]  # Ptr[Ref[S]] is an array of addresses; Ptr[S] holds the structs themselves
+
+
+class Slot(NamedTuple):
+    """How a field or an array's item is stored."""
+
+    type: Any
+    size: int
+    cell: Any  # a ctypes integer, or None if the value is the slot's own address
+
+    def read(self, address: int) -> Any:
+        return self.type(self.cell.from_address(address).value if self.cell else address)
+
+    def write(self, address: int, value: Any) -> None:
+        self.cell.from_address(address).value = value.address if isinstance(value, Addressed) else value
+
+
+class Addressed:
+    address: int
+
+    def __init__(self, address: int) -> None:
+        self.__dict__["address"] = address
+
+    def __bool__(self) -> bool:
+        return self.address != 0
+
+
+class Struct(Addressed):
+    """Fields are annotations, in memory order. `Annotated[Ptr[T], n]` is an array inside the struct."""
+
+    @classmethod
+    def new(cls) -> Self:
+        """A zeroed struct that lives as long as the Python object does."""
+        storage = ctypes.create_string_buffer(size_of(cls))
+        struct = cls(ctypes.addressof(storage))
+        struct.__dict__["storage"] = storage
+        return struct
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            offset, slot = layout(type(self))[name]
+            return slot.read(self.address + offset)
+
+        def __setattr__(self, name, value):
+            offset, slot = layout(type(self))[name]
+            slot.write(self.address + offset, value)
+
+
+class Ptr(Addressed, Generic[T]):
+    item: Any
+
+    def __getitem__(self, index: int) -> T:
+        slot = item_slot(self.item)
+        value: T = slot.read(self.address + index * slot.size)
+        return value
+
+    def __setitem__(self, index: int, value: T) -> None:
+        slot = item_slot(self.item)
+        slot.write(self.address + index * slot.size, value)
+
+    if not TYPE_CHECKING:
+
+        @classmethod
+        @cache
+        def __class_getitem__(cls, item):
+            return type("Ptr", (cls,), {"item": item})
+
+
+@cache
+def field_slot(annotation: Any) -> Slot:
+    kind, detail = get_args(annotation) or (annotation, ctypes.c_int64)
+    if isinstance(detail, int):
+        return Slot(kind, detail * item_slot(kind.item).size, None)
+    return Slot(kind, ctypes.sizeof(detail), detail)
+
+
+@cache
+def item_slot(annotation: Any) -> Slot:
+    if isinstance(annotation, type) and issubclass(annotation, Struct):
+        return Slot(annotation, size_of(annotation), None)
+    return field_slot(annotation)
+
+
+@cache
+def layout(struct: Any) -> dict[str, tuple[int, Slot]]:
+    fields, offset = {}, 0
+    for name, annotation in get_type_hints(struct, include_extras=True).items():
+        if name != "address":
+            slot = field_slot(annotation)
+            offset += -offset % (min(slot.size, 8) if slot.cell else 8)
+            fields[name] = (offset, slot)
+            offset += slot.size
+    return fields
+
+
+def offset_of(struct: Any, field: str) -> int:
+    return layout(struct)[field][0]
+
+
+def size_of(struct: Any) -> int:
+    offset, slot = next(reversed(layout(struct).values()))
+    return (offset + slot.size + 7) & -8
+
+
+def _marker(role: str) -> Callable[[F], F]:
+    def mark(function: F) -> F:
+        function.role = role  # type: ignore[attr-defined]
+        return function
+
+    return mark
+
+
+export = _marker("export")  # callable from Python
+handler = _marker("handler")  # exported, with the signature in `native.abi`
+inline = _marker("inline")
+cold = _marker("cold")

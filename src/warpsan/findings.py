@@ -128,10 +128,16 @@ class Results:
         self.launches: dict[str, int] = {}  # by mangled kernel name
         self.reached: dict[Frame, bool] = {}  # synchronisation and memory lines of launched kernels
 
+    @staticmethod
+    def key(finding: Finding) -> object:
+        """Findings of one cause on the same source lines are folded."""
+        lines = (
+            tuple(frame[:2] for frame in party.stack) or ((party.action, 0),) for party in finding.parties
+        )
+        return (finding.cause, *sorted(lines))
+
     def add(self, finding: Finding) -> None:
-        """Folds findings of one cause on the same source lines."""
-        lines = sorted(tuple(frame[:2] for frame in party.stack) or ((party.action, 0),) for party in finding.parties)
-        key = (finding.cause, *lines)
+        key = self.key(finding)
         if first := self.findings.get(key):
             finding = first._replace(occurrences=first.occurrences + finding.occurrences)
         self.findings[key] = finding

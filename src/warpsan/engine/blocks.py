@@ -1,0 +1,146 @@
+"""Setting up a block. Its storage is reused, so memory follows the resident blocks and not the grid."""
+
+from warpsan.engine.arena import allocate, new_table, zeroed
+from warpsan.engine.clocks import CHANNELS
+from warpsan.engine.groups import NOWHERE, enqueue
+from warpsan.engine.history import forget
+from warpsan.engine.ops import AccessOp, Preset, Source, Width
+from warpsan.engine.shared_filter import LOG_LENGTH, clear_stamps, stamp_bytes, start_stamps
+from warpsan.engine.state import LINE, Barrier, Block, Fences, Line, LoggedRead, Run, Warp, Worker
+from warpsan.native.abi import ALL_LANES, DOUBT_OFFSET
+from warpsan.native.dialect import U32, Ptr, Ref, inline, size_of
+from warpsan.native.primitives import V32, V64, each, fill
+
+
+@inline
+def _coordinate(index: int, extents: Ptr[int], axis: int) -> int:
+    for before in range(axis):
+        index //= extents[before]
+    return index % extents[axis]
+
+
+def _thread_value(preset: Preset, warp: Warp, lane: int) -> int:
+    if preset.source <= Source.TID_Z:
+        return _coordinate(warp.index * 32 + lane, warp.run.shape, preset.source - Source.TID_X)
+    if preset.source == Source.LANEMASK:
+        own = 1 << lane
+        return (own - 1) * (preset.value & 1) | own * (preset.value >> 1 & 1) | -2 * own * (preset.value >> 2)
+    return lane if preset.source == Source.LANEID else warp.index
+
+
+@inline
+def _spread(preset: Preset, warp: Warp, value: int) -> None:
+    register = warp.registers + preset.register
+    if preset.width == Width.NARROW:
+        V32.of(value).store(register)
+    elif preset.width == Width.WIDE:
+        V64.of(value).store(register)
+    else:
+        Ptr[U32](register)[0] = value
+
+
+def _new_warp(worker: Worker, block: Block, index: int) -> Warp:
+    run = worker.run
+    warp = Warp(zeroed(worker, size_of(Warp)))
+    warp.block = block
+    warp.worker = worker
+    warp.run = run
+    warp.index = index
+    warp.registers = zeroed(worker, run.register_bytes)
+    Ptr[U32](warp.registers)[0] = ALL_LANES
+    warp.local = allocate(worker, 96 * run.local_bytes)
+    if run.synchronises:
+        warp.fences = Ptr[Fences](allocate(worker, CHANNELS * size_of(Fences)))
+    for number in range(run.preset_count):
+        preset = run.presets[number]
+        if preset.source == Source.CONSTANT:
+            _spread(preset, warp, preset.value)
+        elif preset.source < Source.ZERO:
+            for lane in range(32):
+                Ptr[U32](warp.registers + preset.register)[lane] = _thread_value(preset, warp, lane)
+    return warp
+
+
+def _new_block(worker: Worker) -> Block:
+    run = worker.run
+    block = Block(zeroed(worker, size_of(Block)))
+    block.locations = new_table(worker)
+    block.warps = Ptr[Ref[Warp]](allocate(worker, 8 * run.warps))
+    for index in range(run.warps):
+        block.warps[index] = _new_warp(worker, block, index)
+    block.shared = zeroed(worker, 3 * run.shared_bytes)
+    if run.filtering:
+        block.write_stamps = allocate(worker, stamp_bytes(run))
+        block.read_stamps = allocate(worker, stamp_bytes(run))
+        block.log = Ptr[LoggedRead](allocate(worker, LOG_LENGTH * size_of(LoggedRead)))
+        clear_stamps(run, block)
+    else:
+        block.lines = Ptr[Line](zeroed(worker, run.shared_bytes // LINE * size_of(Line)))
+    return block
+
+
+def _preset_block(run: Run, block: Block, preset: Preset) -> None:
+    value = 0
+    if preset.source == Source.SMID:
+        value = block.index % run.multiprocessors
+    elif preset.source != Source.ZERO:
+        value = _coordinate(block.index, run.grid, preset.source - Source.CTAID_X)
+    for index in range(run.warps):
+        _spread(preset, block.warps[index], value)
+        if run.tracking:
+            V64.of(0).store(block.warps[index].registers + preset.register + DOUBT_OFFSET)
+
+
+@inline
+def _start_warp(run: Run, warp: Warp) -> None:
+    warp.live = (1 << min(32, run.threads - 32 * warp.index)) - 1
+    warp.touched = warp.filtered = warp.synced = warp.synced_stamp = warp.private = 0
+    warp.after_dependency = warp.slices = warp.ticks = warp.local_used = 0
+    warp.poll = AccessOp(0)
+    warp.next_resume = NOWHERE
+    enqueue(warp, run.program, warp.live)
+    for channel in range(CHANNELS if run.synchronises else 0):
+        V32.of(0).store(warp.fences[channel].time.address)
+        V32.of(0).store(warp.fences[channel].pending.address)
+
+
+def start_block(worker: Worker, index: int) -> Block:
+    run = worker.run
+    block = worker.free_blocks if worker.free_blocks else _new_block(worker)
+    worker.free_blocks = block.next_free
+    block.index = index
+    block.ready = block.alive = (1 << run.warps) - 1
+    block.time = 1
+    block.turn = block.yielded = block.floor = block.clock = block.steps = block.exited = (
+        block.unpublished
+    ) = 0
+    if run.filtering:
+        start_stamps(run, block)
+    for number in range(run.preset_count):
+        if run.presets[number].source >= Source.ZERO:
+            _preset_block(run, block, run.presets[number])
+    for number in range(run.warps):
+        _start_warp(run, block.warps[number])
+    return block
+
+
+def retire_block(worker: Worker, block: Block) -> None:
+    run = worker.run
+    if not run.filtering:
+        # Uninitialised bytes are zero, so that nothing depends on which block had the storage before.
+        fill(block.shared, 0, 3 * run.shared_bytes)
+        for line in range(run.shared_bytes // LINE):
+            forget(worker, block.lines[line])
+    for number in each(block.used_barriers):
+        fill(block.barriers[number].address, 0, size_of(Barrier))
+    block.used_barriers = 0
+    table = block.locations
+    for index in range(table.capacity if table.used else 0):
+        if table.cells[index].value:
+            Ptr[int](table.cells[index].value)[0] = worker.free_locations
+            worker.free_locations = table.cells[index].value
+            table.cells[index].value = 0
+    table.used = 0
+    block.next_free = worker.free_blocks
+    worker.free_blocks = block
+    worker.finished += 1

@@ -1,0 +1,153 @@
+"""Vector clocks: immutable 32-way tries that share their unchanged parts.
+
+A clock maps keys to times, and knows every access made before the key's time. There is a key for each
+block (all its threads), each thread, and each chain of strong writes (where the time is a position).
+A clock is the number of its root node. Node 0 is all zeros, and is the empty clock at every level.
+"""
+
+from warpsan.engine.arena import stop
+from warpsan.engine.state import NODE, NODES, Block, Location, Run, Status, Table, Worker
+from warpsan.native.dialect import U32, Ptr, inline
+from warpsan.native.primitives import V32, each
+
+FEWEST_NODES = 1 << 14  # before the first collection
+MOVED = 0xFFFFFFFF
+CHANNELS = 4
+
+
+@inline
+def warp_key(run: Run, block: int, warp: int) -> int:
+    return ((run.blocks + 31) & -32) + (block * run.warps + warp) * 32
+
+
+@inline
+def chain_key(run: Run, chain: int) -> int:
+    return warp_key(run, run.blocks, 0) + chain
+
+
+@inline
+def _node(worker: Worker, clock: int) -> Ptr[U32]:
+    return Ptr[U32](worker.nodes + clock * NODE)
+
+
+@inline
+def _new(worker: Worker, contents: V32) -> int:
+    worker.node_count += 1
+    contents.store(_node(worker, worker.node_count).address)
+    return worker.node_count
+
+
+@inline
+def times_near(worker: Worker, clock: int, key: int) -> Ptr[U32]:
+    """The times of the 32 keys that differ from this one only in their last five bits."""
+    shift = 5 * (worker.run.clock_depth - 1)
+    while shift and clock:
+        clock = _node(worker, clock)[(key >> shift) & 31]
+        shift -= 5
+    return _node(worker, clock)
+
+
+@inline
+def time_of(worker: Worker, clock: int, key: int) -> int:
+    return times_near(worker, clock, key)[key & 31]
+
+
+def _raise(worker: Worker, clock: int, key: int, times: V32, shift: int) -> int:
+    old = V32.load(_node(worker, clock).address)
+    if shift:
+        digit = (key >> shift) & 31
+        new = V32.of(_raise(worker, _node(worker, clock)[digit], key, times, shift - 5)).where(
+            1 << digit, old
+        )
+    else:
+        new = old.maximum(times)
+    return _new(worker, new) if new.differs(old) else clock
+
+
+def with_times(worker: Worker, clock: int, key: int, times: V32) -> int:
+    return _raise(worker, clock, key, times, 5 * (worker.run.clock_depth - 1))
+
+
+def with_time(worker: Worker, clock: int, key: int, time: int) -> int:
+    return with_times(worker, clock, key, V32.of(time).where(1 << (key & 31), 0))
+
+
+def _join(worker: Worker, first: int, second: int, depth: int) -> int:
+    ours = V32.load(_node(worker, first).address)
+    theirs = V32.load(_node(worker, second).address)
+    both = ours.maximum(theirs)
+    if depth > 1:
+        for digit in each(ours.differs(theirs) & ours.differs(0) & theirs.differs(0)):
+            child = _join(worker, _node(worker, first)[digit], _node(worker, second)[digit], depth - 1)
+            both = V32.of(child).where(1 << digit, both)
+    if not both.differs(theirs):
+        return second
+    return _new(worker, both) if both.differs(ours) else first
+
+
+@inline
+def join(worker: Worker, first: int, second: int) -> int:
+    if first == second or not first or not second:
+        return first | second
+    return _join(worker, first, second, worker.run.clock_depth)
+
+
+def _move(worker: Worker, clock: int, depth: int) -> int:
+    if not clock:
+        return 0
+    old = Ptr[U32](worker.spare_nodes + clock * NODE)
+    if old[0] != MOVED:
+        contents = V32.load(old.address)
+        moved = _new(worker, contents)
+        if depth > 1:
+            for digit in each(contents.differs(0)):
+                _node(worker, moved)[digit] = _move(worker, old[digit], depth - 1)
+        old[0] = MOVED
+        old[1] = moved
+    return old[1]
+
+
+def _move_all(worker: Worker, clocks: Ptr[U32], which: int) -> None:
+    for index in each(which):
+        clocks[index] = _move(worker, clocks[index], worker.run.clock_depth)
+
+
+def _move_locations(worker: Worker, table: Table) -> None:
+    for index in range(table.capacity):
+        if table.cells[index].value:
+            _move_all(worker, Location(table.cells[index].value).clocks, 3)
+
+
+def _move_block(worker: Worker, block: Block) -> None:
+    depth = worker.run.clock_depth
+    block.clock = _move(worker, block.clock, depth)
+    _move_locations(worker, block.locations)
+    for number in range(16):
+        block.barriers[number].clock = _move(worker, block.barriers[number].clock, depth)
+    for index in each(block.alive):
+        warp = block.warps[index]
+        _move_all(worker, warp.clocks, warp.private)
+        for channel in range(CHANNELS if warp.fences else 0):
+            fences = warp.fences[channel]
+            fenced = V32.load(fences.time.address).differs(0)
+            _move_all(worker, fences.block_clock, fenced & V32.load(fences.block_clock.address).differs(0))
+            _move_all(worker, fences.own_clock, fenced & V32.load(fences.own_clock.address).differs(0))
+            _move_all(worker, fences.pending, V32.load(fences.pending.address).differs(0))
+
+
+def collect(worker: Worker) -> None:
+    """Frees dead nodes if there may be many. The caller must hold no clock in a variable."""
+    if worker.node_count < max(FEWEST_NODES, worker.node_limit):
+        return
+    old = worker.nodes
+    worker.nodes = worker.spare_nodes
+    worker.spare_nodes = old
+    worker.node_count = 0
+    _move_locations(worker, worker.locations)
+    for index in range(worker.resident_count):
+        if worker.residents[index]:
+            _move_block(worker, worker.residents[index])
+    roots = worker.resident_count * worker.run.warps * 4 + worker.locations.capacity // 8
+    worker.node_limit = 2 * worker.node_count + roots
+    if worker.node_limit > NODES // 2:
+        stop(worker.run, Status.MEMORY_LIMIT)

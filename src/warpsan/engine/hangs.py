@@ -1,0 +1,60 @@
+"""Who waits for what, once the state shows that nothing can move."""
+
+from warpsan.engine.collectives import arrived
+from warpsan.engine.evidence import confirm, count, evidence_for, report, thread_of, with_facts
+from warpsan.engine.ops import CollectiveOp
+from warpsan.engine.state import Block, Fault, Parked, Reason, Warp
+from warpsan.native.dialect import cold
+from warpsan.native.primitives import each, lowest, population
+
+
+def _record_waiter(warp: Warp, parked: Parked, fault: int) -> None:
+    block = warp.block
+    evidence = evidence_for(warp.worker, fault, parked.op.step, parked.reason)
+    thread = thread_of(warp, lowest(parked.lanes))
+    if count(evidence, population(parked.lanes), thread, thread):
+        evidence.facts[0] = parked.key
+        if parked.reason == Reason.BARRIER:
+            barrier = block.barriers[parked.key & 15]
+            evidence.facts[1] = barrier.count if barrier.count else 32 * population(block.alive)
+            evidence.facts[2] = 32 * barrier.arrivals
+        else:
+            evidence.location = parked.detail
+            evidence.facts[1] = parked.value
+    confirm(warp.worker, evidence)
+
+
+@cold
+def record_waiters(block: Block, fault: int) -> None:
+    for index in each(block.alive):
+        warp = block.warps[index]
+        for group in range(warp.parked_count):
+            _record_waiter(warp, warp.parked[group], fault)
+
+
+def _blame_mask(warp: Warp, parked: Parked) -> None:
+    op = CollectiveOp(parked.op.address)
+    lane = lowest(parked.key & warp.live & ~arrived(warp, op, parked.key))
+    for index in range(warp.parked_count):
+        other = warp.parked[index]
+        if other.lanes >> lane & 1:
+            alike = other.reason == Reason.COLLECTIVE and CollectiveOp(other.op.address).kind == op.kind
+            fault = Fault.MASKS_DISAGREE if alike and other.key != parked.key else Fault.LANE_NEVER_ARRIVES
+            evidence = report(
+                warp.worker, fault, op, thread_of(warp, lowest(parked.lanes)), other.op, thread_of(warp, lane)
+            )
+            with_facts(evidence, parked.key, lane, other.key)
+
+
+@cold
+def explain_stuck_block(block: Block) -> None:
+    """Every live lane is at a barrier or a collective."""
+    masks = False
+    for index in each(block.alive):
+        warp = block.warps[index]
+        for group in range(warp.parked_count):
+            if warp.parked[group].reason == Reason.COLLECTIVE:
+                masks = True
+                _blame_mask(warp, warp.parked[group])
+    if not masks:
+        record_waiters(block, Fault.STUCK_AT_BARRIER)

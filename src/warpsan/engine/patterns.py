@@ -1,0 +1,199 @@
+"""Release and acquire patterns (PTX ISA 9.1 §8.8), observation order (§8.9.2) and fence-SC order (§8.9.3).
+
+Departures: a cluster is one block, so cluster scope is block scope; and there is one device, so system
+scope is device scope. One fence.sc is put before another only when the run forces it: a strong read after
+the first missed a strong write that the second's own thread then made.
+"""
+
+from enum import IntEnum
+
+from warpsan.engine.arena import insert, look_up, record_at, stop, zeroed
+from warpsan.engine.causality import learn, own_clock, with_floor, with_past
+from warpsan.engine.clocks import chain_key, collect, join, with_time
+from warpsan.engine.ops import AccessOp, FenceOp, Space
+from warpsan.engine.state import CHAINS, Location, Reach, Status, Warp
+from warpsan.native.dialect import Ptr, inline, size_of
+from warpsan.native.primitives import V32, each, fill
+
+
+class Pattern(IntEnum):
+    RELEASE = 0  # a fence, then a write that is read before another fence
+    MISSED = 1  # a fence.sc, then a read that misses a write before another fence.sc
+
+
+class Scope(IntEnum):
+    DEVICE = 0
+    BLOCK = 1
+
+
+class Record(IntEnum):
+    """The keys, beside an address, of a block's locations. The last two are also keyed by thread."""
+
+    SHARED = 0
+    BLOCK_SCOPE = 1
+    RELEASED_HERE = 2
+    READ_HERE = 3
+
+
+@inline
+def channel(pattern: int, scope: int) -> int:
+    return pattern * 2 + scope
+
+
+@inline
+def covers(device_scope: int, scope: int) -> bool:
+    return bool(device_scope or scope == Scope.BLOCK)
+
+
+def fence(op: FenceOp, warp: Warp, lanes: int) -> None:
+    """Remembers only where each lane stood: a clock is built from that if it goes on to write a flag."""
+    collect(warp.worker)
+    block = warp.block
+    block.time += 1
+    scopes = 1 + warp.run.block_scoped
+    for index in range(2 + 2 * op.sequential):
+        fences = warp.fences[index]
+        if op.acquires and index & 1 < scopes and covers(op.device_scope, index & 1):
+            for lane in each(lanes & V32.load(fences.pending.address).differs(0)):
+                learn(warp, 1 << lane, fences.pending[lane])
+                fences.pending[lane] = 0
+    for index in range(2 + 2 * op.sequential):
+        fences = warp.fences[index]
+        if op.releases and index & 1 < scopes and covers(op.device_scope, index & 1):
+            V32.of(block.time).store_lanes(fences.time.address, lanes)
+            V32.of(block.floor).store_lanes(fences.floor.address, lanes)
+            V32.of(warp.synced).store_lanes(fences.synced.address, lanes)
+            V32.of(block.clock).store_lanes(fences.block_clock.address, lanes)
+            V32.load_lanes(warp.clocks.address, warp.private).store_lanes(fences.own_clock.address, lanes)
+
+
+def _with_fenced(warp: Warp, lane: int, index: int, clock: int) -> int:
+    """Adds what the lane knew at its last fence of this channel."""
+    fences = warp.fences[index]
+    worker = warp.worker
+    if not fences.time[lane]:
+        return clock
+    clock = join(worker, join(worker, clock, fences.block_clock[lane]), fences.own_clock[lane])
+    clock = with_floor(worker, warp.block, fences.floor[lane], clock)
+    return with_past(warp, 1 << lane, fences.time[lane], fences.synced[lane], clock)
+
+
+def _present(warp: Warp, lane: int) -> int:
+    block = warp.block
+    block.time += 1
+    clock = with_floor(warp.worker, block, block.floor, join(warp.worker, block.clock, own_clock(warp, lane)))
+    return with_past(warp, 1 << lane, block.time, warp.synced, clock)
+
+
+def _block_record(warp: Warp, address: int, key: int) -> Location:
+    worker = warp.worker
+    record = look_up(warp.block.locations, address, key)
+    if not record:
+        record = worker.free_locations
+        if record:
+            worker.free_locations = Ptr[int](record)[0]
+            fill(record, 0, size_of(Location))
+        else:
+            record = zeroed(worker, size_of(Location))
+        insert(worker, warp.block.locations, address, key, record)
+    return Location(record)
+
+
+def _thread_record(warp: Warp, lane: int, address: int, record: int) -> Location:
+    return _block_record(warp, address, record | (warp.index * 32 + lane) << 2)
+
+
+def _morally_strong(op: AccessOp, warp: Warp, flag: Location) -> bool:
+    """§8.7, between this access and the last strong write to its location."""
+    in_scope = flag.block == warp.block.index or (flag.device_scope and op.device_scope)
+    return bool(flag.chain and in_scope and flag.size == op.size)
+
+
+def _acquire(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, released: int) -> None:
+    """A strong read, then an acquiring fence or an acquire access to the same location, or both in one."""
+    worker = warp.worker
+    pending = warp.fences[channel(Pattern.RELEASE, scope)].pending
+    if op.acquires and covers(op.device_scope, scope):
+        if warp.run.acquire_accesses > 1:
+            released = join(
+                worker, released, _thread_record(warp, lane, address, Record.READ_HERE).clocks[scope]
+            )
+        learn(warp, 1 << lane, released)
+    elif released:
+        pending[lane] = join(worker, pending[lane], released)
+        if warp.run.acquire_accesses:
+            read = _thread_record(warp, lane, address, Record.READ_HERE)
+            read.clocks[scope] = join(worker, read.clocks[scope], released)
+            warp.run.acquire_accesses = 2
+
+
+def _release(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, clock: int) -> int:
+    """A releasing fence or a release access to the same location, then a strong write, or both in one."""
+    if warp.run.release_accesses:
+        earlier = _thread_record(warp, lane, address, Record.RELEASED_HERE)
+        if op.releases and covers(op.device_scope, scope):
+            earlier.clocks[scope] = _present(warp, lane)
+        clock = join(warp.worker, clock, earlier.clocks[scope])
+    return _with_fenced(warp, lane, channel(Pattern.RELEASE, scope), clock)
+
+
+def _publish(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, flag: Location) -> None:
+    released = flag.clocks[Pattern.RELEASE]
+    missed = flag.clocks[Pattern.MISSED]
+    sequential = warp.fences[channel(Pattern.MISSED, scope)]
+    if op.writes:
+        sequential.pending[lane] = join(warp.worker, sequential.pending[lane], missed)
+        flag.clocks[Pattern.RELEASE] = _release(op, warp, lane, address, scope, released)
+    if op.reads:
+        same_fence = sequential.time[lane] == warp.fences[channel(Pattern.RELEASE, scope)].time[lane]
+        if op.writes and same_fence and missed == released and not warp.run.release_accesses:
+            flag.clocks[Pattern.MISSED] = flag.clocks[Pattern.RELEASE]
+        else:
+            flag.clocks[Pattern.MISSED] = _with_fenced(warp, lane, channel(Pattern.MISSED, scope), missed)
+
+
+def _at_scope(warp: Warp, address: int, flag: Location, scope: int) -> Location:
+    if scope == Scope.DEVICE:
+        return flag
+    within = _block_record(warp, address, Record.BLOCK_SCOPE)
+    if within.chain != flag.chain:
+        within.chain = flag.chain
+        within.clocks[Pattern.RELEASE] = 0
+    return within
+
+
+def communicate(reach: Reach, lane: int) -> None:
+    """One lane's strong access. A chain is a strong write and the atomics that follow on from it."""
+    op = reach.op
+    warp = reach.warp
+    worker = warp.worker
+    run = worker.run
+    collect(worker)
+    address = reach.start + reach.offsets[lane]
+    if reach.space == Space.SHARED:
+        flag = _block_record(warp, address, Record.SHARED)
+    else:
+        flag = Location(record_at(worker, worker.locations, address, 0, size_of(Location)))
+    scopes = run.synchronises + run.block_scoped
+    observes = op.reads and _morally_strong(op, warp, flag)
+    if observes and reach.recorded:
+        learn(warp, 1 << lane, with_time(worker, 0, chain_key(run, flag.chain), flag.length))
+    for scope in range(scopes if op.reads else 0):
+        released = _at_scope(warp, address, flag, scope).clocks[Pattern.RELEASE] if observes else 0
+        _acquire(op, warp, lane, address, scope, released)
+    if op.writes:
+        if not observes:
+            worker.chains += 1
+            if worker.chains >= CHAINS:
+                stop(run, Status.MEMORY_LIMIT)
+            flag.chain = worker.chains
+            flag.length = 0
+            flag.clocks[Pattern.RELEASE] = 0
+        reach.chain = flag.chain
+        reach.position = flag.length
+        flag.length += 1
+        flag.block = warp.block.index
+        flag.size = op.size
+        flag.device_scope = op.device_scope
+    for scope in range(scopes):
+        _publish(op, warp, lane, address, scope, _at_scope(warp, address, flag, scope))

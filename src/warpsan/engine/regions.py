@@ -1,0 +1,150 @@
+"""Global memory: finding a region, deciding whether it needs a history, and undoing a run's writes."""
+
+from warpsan.engine.arena import allocate, keep, lock, stop, unlock, zeroed
+from warpsan.engine.ops import AccessOp
+from warpsan.engine.state import LINE, PAGE, Line, Page, Region, Run, SavedPage, Status, Worker
+from warpsan.native.dialect import U8, Ptr, export, inline, offset_of, size_of
+from warpsan.native.primitives import V32, below, copy, fill
+
+# How a run uses a region. Between these two lie the sizes of strong accesses at device scope.
+ONLY_READ = 0
+RECORDED = 255
+RUN_LOCK = offset_of(Run, "lock")
+
+
+def regions_up_to(run: Run, address: int) -> int:
+    low = 0
+    high = run.region_count
+    while low < high:
+        middle = (low + high) >> 1
+        if run.regions[middle].start <= address:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def region_at(run: Run, address: int) -> Region:
+    count = regions_up_to(run, address)
+    if count and below(address - run.regions[count - 1].start, run.regions[count - 1].size):
+        return run.regions[count - 1]
+    return Region(0)
+
+
+@inline
+def use_of(run: Run, kind: int) -> int:
+    return run.number << 8 | kind
+
+
+def needs_history(run: Run, region: Region, op: AccessOp) -> bool:
+    """Accesses of one harmless kind cannot race. If another kind follows, the run starts again, wiser."""
+    kind = RECORDED if op.writes else ONLY_READ
+    if op.strong:
+        kind = op.size if op.device_scope and not op.volatile else RECORDED
+    if region.use >> 8 != run.number:
+        lock(run, run.address + RUN_LOCK)
+        if region.use >> 8 != run.number:
+            region.first_op = op
+            region.use = use_of(run, RECORDED if op.needs_history else kind)
+        unlock(run.address + RUN_LOCK)
+    use = region.use & 255
+    if use != RECORDED and use != kind and (op.writes or use != ONLY_READ):
+        region.first_op.needs_history = 1
+        stop(run, Status.NEEDS_HISTORY)
+    return use == RECORDED
+
+
+@inline
+def open_page(run: Run, region: Region, address: int) -> Page:
+    """Locks it."""
+    page = region.pages[address // PAGE - region.start // PAGE]
+    lock(run, page.address)
+    if page.run != run.number:
+        page.run = run.number
+        page.saved = 0
+        page.lines = Ptr[Line](0)
+    return page
+
+
+@inline
+def line_in(worker: Worker, page: Page, address: int) -> Line:
+    if not page.lines:
+        page.lines = Ptr[Line](zeroed(worker, PAGE // LINE * size_of(Line)))
+    return page.lines[address % PAGE // LINE]
+
+
+def _has_map(saved: SavedPage) -> bool:
+    return saved.offset + saved.size > saved.region.defined_up_to
+
+
+def _capture(saved: SavedPage, room: int) -> None:
+    saved.data = room
+    copy(room, saved.region.host + saved.offset, saved.size)
+    if _has_map(saved):
+        saved.defined = room + saved.size
+        copy(saved.defined, saved.region.defined + saved.offset, saved.size)
+
+
+def save_page(worker: Worker, region: Region, page: Page, address: int) -> None:
+    page.saved = 1
+    saved = SavedPage(zeroed(worker, size_of(SavedPage)))
+    saved.region = region
+    saved.offset = max(0, (address & -PAGE) - region.start)
+    saved.size = min(region.size, (address & -PAGE) + PAGE - region.start) - saved.offset
+    if not region.blank:
+        _capture(saved, allocate(worker, saved.size << _has_map(saved)))
+    saved.next = worker.saved
+    worker.saved = saved
+
+
+def _put_back(to: int, kept: int, size: int) -> None:
+    if kept:
+        copy(to, kept, size)
+    else:
+        fill(to, 0, size)
+
+
+@export
+def restore(saved: SavedPage) -> None:
+    while saved:
+        region = saved.region
+        _put_back(region.host + saved.offset, saved.data, saved.size)
+        if saved.defined or not saved.data:
+            _put_back(region.defined + saved.offset, saved.defined, saved.size)
+        saved = saved.next
+
+
+@export
+def stash(worker: Worker) -> None:
+    """Keeps what the run wrote, so that other runs can be tried before it is made final."""
+    run = worker.run
+    saved = worker.saved
+    while saved and run.kept_from > run.arena + 2 * run.arena_limit:
+        twin = SavedPage(keep(run, size_of(SavedPage)))
+        copy(twin.address, saved.address, size_of(SavedPage))
+        twin.defined = 0
+        _capture(twin, keep(run, saved.size << _has_map(saved)))
+        twin.next = run.stash
+        run.stash = twin
+        saved = saved.next
+
+
+@export
+def extend_defined(region: Region) -> None:
+    while region.defined_up_to + 128 <= region.size:
+        if V32.load(region.defined + region.defined_up_to).differs(-1):
+            break
+        region.defined_up_to += 128
+    while region.defined_up_to < region.size and Ptr[U8](region.defined)[region.defined_up_to] == 0xFF:
+        region.defined_up_to += 1
+
+
+@export
+def commit(saved: SavedPage) -> None:
+    last = Region(0)
+    while saved:
+        if saved.region.address != last.address:
+            last = saved.region
+            last.blank = 0
+            extend_defined(last)
+        saved = saved.next

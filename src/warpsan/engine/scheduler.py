@@ -1,0 +1,165 @@
+"""Which block and warp runs next. Blocks are admitted in index order; a seed varies only the interleaving.
+
+Seed 0 runs each block until it ends or waits, and admits another only then. Seed 1 runs the latest resident
+block, warp and lane first. Other seeds choose at random.
+"""
+
+from warpsan.engine.arena import allocate, need_serial, new_table, random_below, stop, zeroed
+from warpsan.engine.blocks import retire_block, start_block
+from warpsan.engine.groups import dispatch, wake
+from warpsan.engine.hangs import explain_stuck_block, record_waiters
+from warpsan.engine.ops import Op
+from warpsan.engine.state import REVERSE_SEED, Block, Fault, Offers, Pause, Reach, Run, Status, Worker
+from warpsan.native.dialect import Ptr, Ref, export, inline, offset_of, size_of
+from warpsan.native.primitives import each, fetch_add, fill, highest, lowest
+
+FUEL = 1 << 14  # instructions in a warp's turn
+VISIT = 1 << 19  # and in a block's
+IDLE_PASSES = 3
+WINDOW = 128  # blocks that a seeded schedule interleaves
+LAST_TIME = (1 << 32) - (1 << 28)
+NEXT_BLOCK = offset_of(Run, "next_block")
+FIRST_RESET = offset_of(Worker, "events")
+
+
+@inline
+def _pick_warp(worker: Worker, block: Block) -> int:
+    seed = worker.run.seed
+    if seed == REVERSE_SEED:
+        earlier = block.ready & ((2 << block.turn) - 1) if block.steps else 0
+        index = highest(earlier if earlier else block.ready)
+        block.turn = (index - 1) & 31
+        return index
+    later = block.ready & -(1 << (random_below(worker, worker.run.warps) if seed else block.turn))
+    index = lowest(later if later else block.ready)
+    block.turn = index + 1
+    return index
+
+
+def _visit(worker: Worker, block: Block) -> None:
+    """Runs the block until no warp is ready, or for a while."""
+    run = worker.run
+    for index in each(block.yielded):
+        wake(block.warps[index])
+    block.ready |= block.yielded
+    block.yielded = 0
+    start = block.steps
+    if not start:
+        worker.steps += run.length * run.warps
+    while block.ready and block.steps - start < VISIT and not run.status and not worker.call:
+        warp = block.warps[_pick_warp(worker, block)]
+        block.ready ^= 1 << warp.index
+        warp.fuel = FUEL
+        dispatch(Op(0), warp.registers, warp, 0)
+        block.steps += FUEL + 1 - warp.fuel
+    worker.steps += block.steps - start
+    if block.ready and not worker.call:
+        worker.events += 1
+    if run.status:
+        return
+    if block.steps > run.max_steps or block.time > LAST_TIME:
+        need_serial(run)
+        stop(run, Status.STEP_LIMIT)
+    elif block.alive and not block.ready and not block.yielded:
+        explain_stuck_block(block)
+        stop(run, Status.HUNG)
+
+
+def _blocks_remain(worker: Worker) -> bool:
+    run = worker.run
+    if worker.next_block == worker.last_block:
+        share = max(1, min(16, run.blocks >> 7))
+        worker.next_block = min(run.blocks, fetch_add(run.address + NEXT_BLOCK, share))
+        worker.last_block = min(run.blocks, worker.next_block + share)
+    return worker.next_block < worker.last_block
+
+
+def _record_waiters(worker: Worker, fault: int) -> None:
+    for index in range(worker.resident_count):
+        record_waiters(worker.residents[index], fault)
+
+
+def _all_stalled(worker: Worker) -> None:
+    """More blocks than fit are admitted in the end, to tell a grid that is too large from a deadlock."""
+    run = worker.run
+    need_serial(run)
+    if not _blocks_remain(worker) or worker.resident_count > 2 * run.capacity:
+        _record_waiters(worker, Fault.ENDLESS_WAIT)
+        stop(run, Status.HUNG)
+        return
+    if not worker.crowded and not run.cooperative and not run.seed:
+        _record_waiters(worker, Fault.WAITS_FOR_LATER_BLOCK)
+    worker.crowded = run.capacity if worker.resident_count < run.capacity else 2 * run.capacity + 1
+
+
+def _order_residents(worker: Worker) -> None:
+    if worker.run.seed > REVERSE_SEED:
+        for index in range(1, worker.resident_count):
+            other = random_below(worker, index + 1)
+            block = worker.residents[index]
+            worker.residents[index] = worker.residents[other]
+            worker.residents[other] = block
+
+
+def _start_pass(worker: Worker) -> None:
+    run = worker.run
+    count = 0
+    for index in range(worker.resident_count):
+        if worker.residents[index]:
+            worker.residents[count] = worker.residents[index]
+            count += 1
+    worker.resident_count = count
+    idle = count and worker.events == worker.pass_events and worker.digest == worker.pass_digest
+    worker.idle_passes = worker.idle_passes + 1 if idle else 0
+    if worker.idle_passes >= IDLE_PASSES:
+        _all_stalled(worker)
+    elif count and run.cooperative and run.serial:
+        worker.crowded = run.capacity
+    wanted = max(worker.crowded, min(WINDOW, run.capacity) if run.seed else 1)
+    worker.pass_events = worker.events
+    worker.pass_digest = worker.digest
+    while worker.resident_count < wanted and not run.status and _blocks_remain(worker):
+        worker.residents[worker.resident_count] = start_block(worker, worker.next_block)
+        worker.resident_count += 1
+        worker.next_block += 1
+        worker.events += 1
+    worker.peak_residents = max(worker.peak_residents, worker.resident_count)
+    worker.cursor = 0
+    _order_residents(worker)
+
+
+@export
+def prepare(worker: Worker) -> None:
+    fill(worker.address + FIRST_RESET, 0, size_of(Worker) - FIRST_RESET)
+    run = worker.run
+    worker.reach = Reach(zeroed(worker, size_of(Reach)))
+    worker.offers = Offers(zeroed(worker, size_of(Offers)))
+    worker.evidence = new_table(worker)
+    worker.footprint = new_table(worker)
+    worker.locations = new_table(worker)
+    worker.residents = Ptr[Ref[Block]](allocate(worker, 8 * min(run.blocks, 2 * run.capacity + 1)))
+
+
+@export
+def work(worker: Worker, until: int) -> int:
+    """Runs until its count of steps passes `until`. All its state is in `worker`, so it can be called again."""
+    run = worker.run
+    while not run.status:
+        if worker.steps >= until:
+            return Pause.TIME
+        if worker.cursor == worker.resident_count:
+            _start_pass(worker)
+            if run.status or not worker.resident_count:
+                break
+        index = worker.resident_count - 1 - worker.cursor if run.seed == REVERSE_SEED else worker.cursor
+        block = worker.residents[index]
+        _visit(worker, block)
+        if worker.call and not run.status:
+            return Pause.CALL
+        if not block.alive:
+            retire_block(worker, block)
+            worker.residents[index] = Block(0)
+        worker.cursor += 1
+        if run.budget and worker.steps > run.budget:
+            stop(run, Status.BUDGET_SPENT)
+    return Pause.DONE

@@ -1,0 +1,439 @@
+"""Everything that the engine keeps while it runs a launch."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Annotated
+
+from warpsan.engine.ops import AccessOp, BarrierOp, CallOp, Op, Preset
+from warpsan.native.dialect import I8, I16, U8, U32, Ptr, Ref, Struct
+
+PAGE = 4096
+LINE = 128
+UNIT = 32  # the arena is indexed in these, so that links fit in 32 bits
+CHAINS = 1 << 24  # chains of strong writes in one launch
+NODE = 128  # bytes in a node of a clock
+NODES = 1 << 24
+REVERSE_SEED = 1
+
+
+class Status(IntEnum):
+    RUNNING = 0
+    # The run is rolled back and repeated with a stronger setting.
+    NEEDS_SERIAL = 1
+    NEEDS_HISTORY = 2
+    NEEDS_EXACT_SHARED = 3
+    NEEDS_TRACKING = 4
+    NEEDS_OBSERVATION = 5
+    NEEDS_DEFINED_MAP = 6
+    # The run is over.
+    TRAPPED = 7
+    ASSERTED = 8
+    FAULTED = 9
+    HUNG = 10
+    STEP_LIMIT = 11
+    MEMORY_LIMIT = 12
+    BUDGET_SPENT = 13
+    INTERRUPTED = 14
+    UNSUPPORTED = 15
+
+
+class Pause(IntEnum):
+    """Why a worker came back to Python."""
+
+    DONE = 0
+    TIME = 1
+    CALL = 2
+
+
+class Fault(IntEnum):
+    """Named as in `findings.Cause`."""
+
+    UNORDERED = 1
+    STALE_READ_ONLY_LOAD = 2
+    READ_ONLY_DATA_WRITTEN = 3
+    SAME_VALUE = 4
+    DIFFERENT_BARRIERS = 5
+    DIFFERENT_ITERATIONS = 6
+    DIFFERENT_COUNTS = 7
+    MIXED_REDUCTION = 8
+    ARRIVED_TWICE = 9
+    INVALID_BARRIER = 10
+    EXIT_BEFORE_BARRIER = 11
+    CALLER_NOT_IN_MASK = 12
+    LANE_NEVER_ARRIVES = 13
+    MASKS_DISAGREE = 14
+    SHUFFLE_FROM_ABSENT_LANE = 15
+    STUCK_AT_BARRIER = 16
+    ENDLESS_WAIT = 17
+    WAITS_FOR_LATER_BLOCK = 18
+    OUT_OF_BOUNDS = 19
+    MISALIGNED = 20
+    UNINITIALISED = 21
+
+
+class Evidence(Struct):
+    """All occurrences of one fault on one or two steps, and an example."""
+
+    next: Evidence
+    fault: U32
+    confirmed: U32  # false while it is only a bad value that nothing has used
+    step: U32
+    other_step: U32  # of the later party
+    thread: int  # block * 1024 + thread in the block
+    other_thread: int
+    distance: int  # between them: 1 in a warp, 2 in a block, 3 across blocks
+    count: int
+    space: int
+    location: int
+    facts: Annotated[Ptr[int], 3]
+    origin: int  # its bit among the origins of doubt
+    use: int
+    steps: int  # of the run, before the visit in which it first showed
+    suspects: int  # earlier loads that must be replayed to learn whether they were used
+
+
+class Cell(Struct):
+    first: int
+    second: int
+    value: int  # zero in a free cell
+
+
+class Table(Struct):
+    cells: Ptr[Cell]
+    capacity: int
+    used: int
+    kept: int  # it outlives the run
+
+
+class Entry(Struct):
+    """Accesses by one warp to one line: lane n was at byte `base + n * stride`."""
+
+    next: U32
+    block: U32
+    time: U32
+    op: U32  # from the start of the program
+    lanes: U32
+    # Weak writes: the lanes whose value has since been replaced. Weak reads: the lanes that read a value
+    # they had stored. Strong writes: the chain that they belong to.
+    mark: U32
+    position: U32  # in the chain
+    base: I16
+    stride: I8
+    warp: U8
+
+
+class Line(Struct):
+    """The history of 128 bytes, in four lists: weak or strong, writes or reads."""
+
+    lists: Annotated[Ptr[U32], 4]
+    parts: U32  # four more lists for each 16 bytes, for accesses to a single address
+    used_parts: U32
+    strong: U32
+    unused: U32
+
+
+class StrongSummary(Struct):
+    """Masks of a line's words, which spare strong accesses a walk through each other's history."""
+
+    by_size: Annotated[Ptr[U32], 5]
+    block_scope: U32
+    block: int  # plus one; negative if there are several
+
+
+class Page(Struct):
+    lock: int
+    run: U32
+    saved: U32
+    lines: Ptr[Line]
+
+
+class Region(Struct):
+    start: int
+    size: int
+    host: int
+    defined: int  # a map with one bit for each bit, or zero if all of it is defined for ever
+    defined_up_to: int  # the map is not kept for bytes below this
+    blank: int  # never written
+    pages: Ptr[Page]
+    use: int  # the run, and how it has used the region
+    first_op: AccessOp
+
+
+class SavedPage(Struct):
+    next: SavedPage
+    region: Region
+    offset: int
+    size: int
+    data: int  # zero if the bytes were blank
+    defined: int
+
+
+class Location(Struct):
+    """A strongly accessed address. The clocks are for acquirers at one scope."""
+
+    chain: U32
+    length: U32
+    clocks: Annotated[Ptr[U32], 2]  # by `ordering.Pattern`
+    block: U32  # of the last write
+    size: U8
+    device_scope: U8
+
+
+class Fences(Struct):
+    """What each lane knew at its last fence of one kind. A time of zero means that it has had none."""
+
+    time: Annotated[Ptr[U32], 32]
+    floor: Annotated[Ptr[U32], 32]
+    synced: Annotated[Ptr[U32], 32]
+    block_clock: Annotated[Ptr[U32], 32]
+    own_clock: Annotated[Ptr[U32], 32]
+    pending: Annotated[Ptr[U32], 32]  # what its next such fence will acquire
+
+
+class Reason(IntEnum):
+    BARRIER = 0
+    COLLECTIVE = 1
+    STALLED = 2
+
+
+class Group(Struct):
+    """Lanes of a warp that are at the same place."""
+
+    resume: int
+    lanes: int
+
+
+class Parked(Group):
+    op: Op
+    reason: U32
+    key: U32  # the barrier's number, or the collective's member mask
+    detail: int  # the address polled, or the lanes that brought another mask
+    value: int  # the value polled, or that mask
+
+
+class Warp(Struct):
+    block: Block
+    worker: Worker
+    run: Run
+    registers: int
+    next_resume: int  # of the earliest queued group
+    fuel: int
+    queued: U32
+    parked_count: U32
+    index: U32
+    live: U32
+    at_barrier: U32
+    touched: U32  # lanes with history since the block's floor
+    filtered: U32  # lanes with accesses in the shared filter since its floor
+    synced: U32  # accesses of this warp before this time are ordered before all its lanes
+    synced_stamp: U32
+    private: U32  # lanes with a clock of their own
+    after_dependency: U32  # lanes ordered after a griddepcontrol.wait
+    slices: U32
+    ticks: int
+    local: int
+    local_used: int
+    fences: Ptr[Fences]  # by `ordering.channel`
+    poll: AccessOp
+    polled_address: int
+    polled_value: int
+    queue: Annotated[Ptr[Group], 32]  # latest first
+    parked: Annotated[Ptr[Parked], 32]
+    clocks: Annotated[Ptr[U32], 32]
+
+
+class Barrier(Struct):
+    arrivals: U32
+    arrived: U32  # warps
+    waiting: U32  # warps
+    count: U32  # threads, or zero for the whole block
+    op: BarrierOp  # of the first to arrive
+    thread: int
+    iteration: U32
+    clock: U32
+    voters: U32
+    votes: U32
+    after_dependency: U32
+
+
+class LoggedRead(Struct):
+    offsets: Annotated[Ptr[U32], 32]
+    lanes: U32
+    bytes: U32
+    warp: Warp
+
+
+class Block(Struct):
+    index: int
+    warps: Ptr[Ref[Warp]]
+    ready: U32  # masks of warps
+    yielded: U32
+    alive: U32
+    turn: U32
+    used_barriers: U32
+    time: U32
+    floor: U32  # accesses of this block before this time are ordered before all its threads
+    clock: U32  # what else they all know
+    stamp: U32  # the shared filter's time
+    floor_stamp: U32
+    start_stamp: U32
+    logged: U32
+    exited: U8
+    unpublished: U8  # a thread has exited with history since the floor
+    unpublished_stamps: U8
+    shared: int
+    write_stamps: int
+    read_stamps: int
+    log: Ptr[LoggedRead]
+    lines: Ptr[Line]
+    locations: Table
+    steps: int
+    next_free: Block
+    barriers: Annotated[Ptr[Barrier], 16]
+
+
+class Reach(Struct):
+    """The access in hand, for those of its lanes that fall in one piece of memory."""
+
+    op: AccessOp
+    warp: Warp
+    space: int
+    region: Region
+    start: int  # the address that `offsets` count from; a multiple of the page size
+    host: int  # these three are where `start` lies in the data and its maps; a map may be zero
+    defined: int
+    origins: int
+    recorded: int
+    racy: int  # lanes that loaded a racing value
+    # The stride in hand: lanes that are evenly spaced in one line.
+    lanes: int
+    line_offset: int
+    base: int
+    stride: int
+    low: int
+    high: int
+    list: int
+    changed: int  # lanes that store a new value
+    own: int  # lanes that load a value they stored
+    chain: int
+    position: int
+    patience: int
+    offsets: Annotated[Ptr[U32], 32]
+    racy_origins: Annotated[Ptr[int], 32]
+
+
+class Offers(Struct):
+    """What the lanes bring to a collective."""
+
+    values: Annotated[Ptr[int], 32]
+    words: Annotated[Ptr[U32], 32]
+    doubt: Annotated[Ptr[U32], 32]
+    origins: Annotated[Ptr[int], 32]
+
+
+class Worker(Struct):
+    """Python sets the fields before `run`. The rest start each run as zero."""
+
+    nodes: int
+    spare_nodes: int
+    run: Run
+    events: int  # counts what shows that threads are not merely waiting
+    digest: int  # of all that waiting loops have changed in memory
+    steps: int
+    finished: int
+    arena_next: int
+    arena_end: int
+    free_entries: int
+    free_locations: int
+    free_blocks: Block
+    saved: SavedPage
+    reach: Reach
+    offers: Offers
+    evidence: Table
+    last_evidence: Evidence
+    footprint: Table
+    locations: Table
+    chains: int
+    node_count: int
+    node_limit: int
+    random: int
+    next_block: int
+    last_block: int
+    residents: Ptr[Ref[Block]]
+    resident_count: int
+    peak_residents: int
+    cursor: int
+    idle_passes: int
+    pass_events: int
+    pass_digest: int
+    crowded: int  # more blocks than one must be resident
+    call: CallOp
+    call_warp: Warp
+    call_lanes: int
+    last_op: Op  # the one that ended the run
+    last_thread: int
+    origin_counts: Annotated[Ptr[int], 2]
+    origins: Annotated[Ptr[Ref[Evidence]], 64]
+
+
+class Run(Struct):
+    # The machine.
+    arena: int
+    arena_limit: int
+    kept_from: int  # what outlives a run grows down from the end of the arena's address range
+    regions: Ptr[Ref[Region]]
+    region_count: int
+    multiprocessors: int
+    max_steps: int
+    # The kernel.
+    program: int
+    length: int
+    register_bytes: int
+    presets: Ptr[Preset]
+    preset_count: int
+    local_bytes: int
+    granule_shift: int
+    synchronises: int
+    block_scoped: int  # some fence, release or acquire has block scope
+    release_accesses: int
+    acquire_accesses: int  # becomes 2 once a relaxed read has left something for one to acquire
+    volatile: int
+    # The launch.
+    grid: Annotated[Ptr[int], 3]
+    shape: Annotated[Ptr[int], 3]
+    blocks: int
+    threads: int
+    warps: int
+    shared_bytes: int
+    shared_extents: Ptr[int]  # the start and end of each variable
+    shared_extent_count: int
+    cooperative: int
+    capacity: int
+    footprint: int
+    clock_depth: int
+    polled: Table
+    suspects: Table
+    stash: SavedPage
+    # The settings of this run.
+    seed: int
+    budget: int
+    tracking: int
+    filtering: int
+    observing: int
+    replaying: int
+    suspect_limit: int
+    probing: int  # only races matter, used or not
+    exits_publish: int
+    parallel: int  # several workers have started
+    # Its course.
+    number: int
+    status: int
+    serial: int
+    communicates: int
+    polled_late: int
+    wanted_region: Region
+    padding: Annotated[Ptr[int], 8]  # keeps what workers write off the cache lines they read
+    lock: int
+    arena_used: int
+    next_block: int

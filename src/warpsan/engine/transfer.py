@@ -1,0 +1,208 @@
+"""Carries out and checks an access within one piece of memory, one evenly spaced stride at a time."""
+
+from warpsan.engine.arena import insert, look_up, mix, need_serial, random_below, unlock
+from warpsan.engine.doubt import atomic_doubt, load_doubt, store_doubt
+from warpsan.engine.evidence import thread_of
+from warpsan.engine.history import READS, STRONG, check_and_record
+from warpsan.engine.lanes import (
+    changed_lanes,
+    lane_value,
+    load_elements,
+    read,
+    set_lane,
+    store_elements,
+    write,
+)
+from warpsan.engine.ops import Space
+from warpsan.engine.patterns import communicate
+from warpsan.engine.races import doubt_suspects, record_pair
+from warpsan.engine.regions import line_in, open_page, save_page
+from warpsan.engine.state import LINE, REVERSE_SEED, Fault, Page, Reach, Status
+from warpsan.native.dialect import inline
+from warpsan.native.primitives import V32, call, each, highest, lane_numbers, lowest, population
+
+FEWEST_IN_STRIDE = 4
+
+
+@inline
+def _first_lane(reach: Reach, lanes: int) -> int:
+    """The order of lanes is part of the schedule."""
+    seed = reach.warp.run.seed
+    if not seed:
+        return lowest(lanes)
+    if seed == REVERSE_SEED:
+        return highest(lanes)
+    later = lanes & -(1 << random_below(reach.warp.worker, 32))
+    return lowest(later if later else lanes)
+
+
+def _same_values(reach: Reach, lane: int, lanes: int) -> int:
+    op = reach.op
+    for index in range(op.count):
+        register = reach.warp.registers + op.values[index]
+        for other in each(lanes):
+            if lane_value(register, op.wide_values, other) != lane_value(register, op.wide_values, lane):
+                lanes ^= 1 << other
+    return lanes
+
+
+@inline
+def _choose_stride(reach: Reach, lanes: int, alone: bool) -> None:
+    first = _first_lane(reach, lanes) if alone else lowest(lanes)
+    offset = reach.offsets[first]
+    reach.line_offset = offset & -LINE
+    within = V32.load(reach.offsets.address) - reach.line_offset
+    others = 0 if alone else within.below(LINE) & lanes & ~(1 << first)
+    chosen = 1 << first
+    stride = 0
+    if others:
+        second = lowest(others)
+        stride = (reach.offsets[second] - offset) >> lowest(second - first)
+        even = within.equal(lane_numbers() * stride + (offset % LINE - first * stride)) & others
+        if not stride and reach.op.writes and not reach.op.combine:
+            chosen |= _same_values(reach, first, even)
+        elif not stride or population(even) + 1 >= FEWEST_IN_STRIDE:
+            chosen |= even
+        else:
+            stride = 0
+    last = reach.offsets[highest(chosen)]
+    reach.lanes = chosen
+    reach.stride = stride
+    reach.base = offset % LINE - first * stride
+    reach.low = min(offset, last) % LINE
+    reach.high = max(offset, last) % LINE + reach.op.bytes
+
+
+def _is_flag(reach: Reach, lane: int) -> bool:
+    """Volatile accesses are strong only where the launch polls, or in a release or acquire pattern."""
+    run = reach.warp.run
+    address = reach.start + reach.offsets[lane]
+    known = look_up(run.polled, address, 0)
+    if not known and (reach.op.polls or reach.op.flag):
+        need_serial(run)
+        if not run.status:
+            insert(reach.warp.worker, run.polled, address, 0, 1)
+            run.polled_late = 1
+        return True
+    return bool(known)
+
+
+def _digest(reach: Reach, lanes: int) -> int:
+    """Memory that goes back to what it was leaves the digest as it was."""
+    total = 0
+    size = min(8, reach.op.bytes)
+    for lane in each(lanes if reach.stride else lanes & -lanes):
+        for part in range(0, reach.op.bytes, 8):
+            offset = reach.offsets[lane] + part
+            total += mix(reach.host + offset, read(reach.host + offset, size))
+    return total
+
+
+def _combine(reach: Reach, lanes: int) -> None:
+    op = reach.op
+    registers = reach.warp.registers
+    size = op.size
+    wide = op.wide_values
+    doubtful = reach.defined or reach.warp.run.tracking
+    for lane in each(lanes):
+        address = reach.host + reach.offsets[lane]
+        old = read(address, size)
+        first = lane_value(registers + op.values[1], wide, lane)
+        write(address, size, call(op.combine, old, first, lane_value(registers + op.values[2], wide, lane)))
+        if doubtful:
+            atomic_doubt(reach, lane)
+        set_lane(registers + op.values[0], wide, lane, old)
+
+
+@inline
+def _write(reach: Reach, lanes: int) -> None:
+    if reach.op.combine:
+        _combine(reach, lanes)
+    else:
+        store_elements(reach.op, reach.warp.registers, reach.host, reach.offsets, lanes)
+        store_doubt(reach, lanes)
+
+
+@inline
+def _record(reach: Reach, page: Page) -> None:
+    op = reach.op
+    warp = reach.warp
+    lanes = reach.lanes
+    first = lowest(lanes)
+    strong = op.strong
+    if op.volatile or (op.strong and op.polls and warp.run.volatile):
+        strong = _is_flag(reach, first) or not op.volatile
+    reach.list = (STRONG if strong else 0) + (0 if op.writes else READS)
+    if not strong:
+        reach.chain = 0
+    reach.changed = 0 if reach.list else changed_lanes(op, warp.registers, reach.host, reach.offsets, lanes)
+    if not reach.list and not reach.stride and lanes & (lanes - 1):
+        record_pair(
+            reach, Fault.SAME_VALUE, op, thread_of(warp, first), highest(lanes), population(lanes) - 1
+        )
+    if op.suspected and warp.run.replaying:
+        doubt_suspects(reach, lanes)
+    warp.touched |= lanes
+    if page:
+        check_and_record(reach, line_in(warp.worker, page, reach.line_offset))
+    else:
+        check_and_record(reach, warp.block.lines[reach.line_offset // LINE])
+
+
+def _by_strides(reach: Reach, lanes: int, alone: bool) -> None:
+    op = reach.op
+    run = reach.warp.run
+    worker = reach.warp.worker
+    digests = op.writes and op.in_wait and not op.quiet
+    while lanes:
+        _choose_stride(reach, lanes, alone)
+        chosen = reach.lanes
+        lanes ^= chosen
+        reach.chain = 0
+        if op.strong and run.observing:
+            communicate(reach, lowest(chosen))
+        page = Page(0)
+        if reach.space == Space.GLOBAL:
+            address = reach.start + reach.line_offset + reach.low
+            page = open_page(run, reach.region, address)
+            if op.writes and not page.saved:
+                save_page(worker, reach.region, page, address)
+        if reach.recorded:
+            _record(reach, page)
+        if digests:
+            worker.digest -= _digest(reach, chosen)
+        if op.writes:
+            _write(reach, chosen)
+        if digests:
+            worker.digest += _digest(reach, chosen)
+        if page:
+            unlock(page.address)
+
+
+def transfer(reach: Reach, lanes: int) -> None:
+    op = reach.op
+    warp = reach.warp
+    run = warp.run
+    reach.racy = 0
+    ordered = op.strong and reach.space != Space.LOCAL and (run.observing or not op.commutes)
+    if ordered:
+        run.communicates |= op.reads and not op.commutes and (op.observed or not op.writes)
+        if reach.space == Space.GLOBAL:
+            need_serial(run)
+            if run.status == Status.NEEDS_SERIAL:
+                return
+    alone = bool(ordered and (run.observing or op.volatile or op.polls or (run.seed and op.writes)))
+    if reach.space == Space.LOCAL or not (
+        reach.recorded or alone or (op.writes and (op.in_wait or reach.space == Space.GLOBAL))
+    ):
+        if op.writes:
+            _write(reach, lanes)
+    else:
+        _by_strides(reach, lanes, alone)
+    if not op.writes:
+        load_elements(op, warp.registers, reach.host, reach.offsets, lanes)
+        load_doubt(reach, lanes)
+    if op.polls and reach.space != Space.LOCAL:
+        warp.poll = op
+        warp.polled_address = reach.start + reach.offsets[lowest(lanes)]
+        warp.polled_value = lane_value(warp.registers + op.values[0], op.wide_values, lowest(lanes))

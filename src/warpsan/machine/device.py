@@ -1,0 +1,191 @@
+"""The simulated device: it loads modules, and checks each launch under one schedule or several."""
+
+import os
+from collections.abc import Callable
+from math import prod
+
+from warpsan.engine.state import Status
+from warpsan.findings import Cause, Finding, Results
+from warpsan.machine.diagnosis import Diagnosis
+from warpsan.machine.launch import Ending, Launch, Outcome
+from warpsan.machine.memory import GlobalMemory, Region
+from warpsan.machine.module import LoadedKernel, LoadedModule
+from warpsan.machine.services import Heap
+from warpsan.machine.transaction import RACES, Setting, Transaction
+from warpsan.options import Options
+
+USUAL_SCHEDULES = 4
+SCHEDULE_STEPS = 6_000_000  # for all the further schedules of one kernel, over all its launches
+MOST_BLOCKS = 2**32 - 1
+WORKSPACE_BYTES = 256
+ENDINGS = {
+    Status.RUNNING: Ending.FINISHED,
+    Status.TRAPPED: Ending.TRAPPED,
+    Status.ASSERTED: Ending.ASSERTED,
+    Status.FAULTED: Ending.FAULTED,
+    Status.HUNG: Ending.HUNG,
+}
+
+
+class Device:
+    def __init__(
+        self, options: Options, results: Results, progress: Callable[[str, int, int], None] | None = None
+    ) -> None:
+        self.options, self.results, self._progress = options, results, progress
+        self.memory = GlobalMemory()
+        self._heap = Heap(self.memory)
+        self._jobs = options.jobs or len(os.sched_getaffinity(0))
+        self._launches = 0
+        self._workspace: Region | None = None
+
+    def load(self, ptx: str, name: str) -> LoadedModule:
+        return LoadedModule(ptx, name, self.memory)
+
+    def launch(self, kernel: LoadedKernel, launch: Launch) -> Outcome:
+        name = kernel.entry.name
+        if prod(launch.grid) > MOST_BLOCKS:
+            self.results.gap(f"a grid of {prod(launch.grid)} blocks is past the limit of {MOST_BLOCKS}")
+            return Outcome(Ending.ABANDONED)
+        self._launches += 1
+        self.results.launches[name] = self.results.launches.get(name, 0) + 1
+
+        def tick() -> None:
+            if self._progress:
+                self._progress(name, transaction.crew.finished_blocks, prod(launch.grid))
+
+        workspace = self._fresh_workspace() if launch.cooperative else 0
+        setting = Setting(self.options, self._jobs, self._heap, self._launches, workspace, tick)
+        transaction = Transaction(kernel, launch, setting)
+        findings: list[Finding] = []
+        try:
+            outcome = self._check(transaction, findings)
+        except KeyboardInterrupt:
+            if transaction.crew.active and transaction.is_running and not transaction.run.probing:
+                findings += Diagnosis(transaction).findings()
+            raise
+        finally:
+            for finding in findings:
+                self.results.add(finding)
+        return outcome
+
+    def _fresh_workspace(self) -> int:
+        """Cooperative groups keep their grid barrier here."""
+        self._workspace = self._workspace or self.memory.allocate(WORKSPACE_BYTES)
+        self.memory.fill(self._workspace.address, 0, WORKSPACE_BYTES)
+        return self._workspace.address
+
+    def _check(self, transaction: Transaction, findings: list[Finding]) -> Outcome:
+        """The first schedule's effects are the ones that the program gets."""
+        transaction.attempt(self.options.seed or 0)
+        findings += Diagnosis(transaction).findings()
+        outcome = self._outcome(transaction, findings)
+        self._record_coverage(transaction)
+        steps = sum(worker.steps for worker in transaction.crew.active)
+        varies = (
+            transaction.run.communicates and outcome.ending == Ending.FINISHED and self.options.seed is None
+        )
+        first_shown = {transaction.run.seed: self._steps_to_last_race(transaction)}
+        for seed, budget in self._further_schedules(transaction.kernel, steps) if varies else ():
+            transaction.set_aside()
+            transaction.attempt(seed, budget)
+            transaction.kernel.habits.steps_on_schedules += transaction.crew.active[0].steps
+            known = {self.results.key(finding) for finding in findings}
+            findings += [
+                one for one in Diagnosis(transaction).findings() if self.results.key(one) not in known
+            ]
+            self._record_ending(transaction, f" under --seed {seed}")
+            self._record_coverage(transaction)
+            first_shown[seed] = self._steps_to_last_race(transaction)
+        self._explain(transaction, findings, first_shown)
+        transaction.commit()
+        return outcome
+
+    def _further_schedules(self, kernel: LoadedKernel, steps: int) -> list[tuple[int, int]]:
+        """Seeds and their budgets. A schedule that is cut short has still checked the blocks that it ran."""
+        if self.options.schedules is not None:
+            return [(seed, 0) for seed in range(1, self.options.schedules)]
+        budget = (SCHEDULE_STEPS - kernel.habits.steps_on_schedules) // (2 * (USUAL_SCHEDULES - 1))
+        worthwhile = budget >= min(steps, SCHEDULE_STEPS // 32)
+        return [(seed, budget) for seed in range(1, USUAL_SCHEDULES) if worthwhile]
+
+    @staticmethod
+    def _steps_to_last_race(transaction: Transaction) -> int:
+        return max(
+            (evidence.steps for evidence in transaction.evidence() if evidence.fault in RACES), default=0
+        )
+
+    def _explain(
+        self, transaction: Transaction, findings: list[Finding], first_shown: dict[int, int]
+    ) -> None:
+        races = [
+            index
+            for index, finding in enumerate(findings)
+            if finding.cause == Cause.UNORDERED and self.results.key(finding) not in self.results.findings
+        ]
+        if not races:
+            return
+        from warpsan.machine.near_misses import Search
+
+        search = Search(transaction, transaction.kernel.reached, findings)
+        for index in races if search.candidates else ():
+            transaction.set_aside()
+            findings[index] = search.explain(findings[index], 2 * first_shown[findings[index].seed] + 100_000)
+
+    def _record_coverage(self, transaction: Transaction) -> None:
+        linked, kernel = transaction.linked, transaction.kernel
+        news = [step for step, site in linked.unreached.items() if linked.is_reached(site)]
+        kernel.reached.update(linked.unreached.pop(step).stack for step in news)
+        if news or kernel.reported_to is not self.results:
+            kernel.reported_to = self.results
+            for site in linked.program.sites.values():
+                for frame in site.stack if site.action else ():
+                    self.results.reached[frame] = (
+                        self.results.reached.get(frame) or site.stack in kernel.reached
+                    )
+
+    def _record_ending(self, transaction: Transaction, schedule: str = "") -> None:
+        status, results = transaction.status, self.results
+        if status == Status.RUNNING and not transaction.undecided:
+            return
+        from warpsan.source.mangling import function_name
+
+        kernel = f"kernel `{function_name(transaction.kernel.entry.name).plain}`"
+        worker = transaction.crew.active[0]
+        frames = transaction.site(worker.last_op.step).stack if worker.last_op else ()
+        where = f"{os.path.basename(frames[-1].file)}:{frames[-1].line}" if frames else ""
+        if status in (Status.TRAPPED, Status.ASSERTED):
+            what = "trapped" if status == Status.TRAPPED else "failed an assertion"
+            results.failures.append(
+                f"{kernel} {what} at {where}{schedule}, so the rest of its launch did not run"
+            )
+        elif status == Status.UNSUPPORTED:
+            results.gap(f"{transaction.services.unsupported} ({kernel}, {where})")
+        elif status == Status.STEP_LIMIT:
+            limit = f"{self.options.max_steps:,} warp instructions"
+            results.gap(
+                f"a block of {kernel} was stopped after {limit}{schedule}; raise --max-steps if it does end"
+            )
+        elif status == Status.MEMORY_LIMIT:
+            results.gap(
+                f"{kernel} needs more than {transaction.crew.history_limit >> 30} GiB of access history"
+            )
+        if transaction.undecided:
+            results.gap(f"{kernel} has too many racing loads to learn whether any of them is used")
+
+    def _outcome(self, transaction: Transaction, findings: list[Finding]) -> Outcome:
+        self._record_ending(transaction)
+        ending = ENDINGS.get(transaction.status, Ending.ABANDONED)
+        if any(finding.cause == Cause.GRID_DOES_NOT_FIT for finding in findings):
+            ending = Ending.HUNG
+        outcome = Outcome(
+            ending,
+            bytes(transaction.services.output),
+            bytes(transaction.services.errors),
+            stray_addresses=Diagnosis(transaction).stray_addresses(),
+            indexed_stores=transaction.kernel.program.indexed_stores,
+        )
+        if not transaction.launch.footprint:
+            return outcome
+        from warpsan.machine.footprint import footprint
+
+        return outcome._replace(footprint=footprint(transaction))

@@ -1,0 +1,213 @@
+"""Loads, stores, atomics and fences as ops."""
+
+import re
+from dataclasses import dataclass, field
+
+from warpsan.engine.ops import AccessOp, FenceOp, RegisterOp, Source, Space, Use, Width
+from warpsan.errors import BadInput, Unsupported
+from warpsan.flow.kernel import Step
+from warpsan.machine.assembly import Assembly, width_of
+from warpsan.native.alu.forms import combiner
+from warpsan.ptx.instruction import Address, Group, Instruction, Operand, Register, Sink, Symbol
+
+SPACES = {
+    **dict.fromkeys(("global", "const", "param", "param::entry"), Space.GLOBAL),
+    **dict.fromkeys(("shared", "shared::cta"), Space.SHARED),
+    "local": Space.LOCAL,
+}
+TYPE = re.compile(r"(b|u|s|f|bf)(8|16|32|64|128)(x2)?")
+HINT = re.compile(r"ca|cg|cs|lu|cv|wb|wt|weak|nc|noftz|v2|v4|v8|L[12]::\w+")
+SEMANTICS = {"relaxed", "acquire", "release", "acq_rel", "volatile", "mmio"}
+BLOCK_SCOPES = {"cta", "cluster"}
+SCOPES = {*BLOCK_SCOPES, "gpu", "gl", "sys"}
+COMMUTING = {"add", "min", "max", "and", "or", "xor", "inc", "dec"}
+OPERATIONS = {*COMMUTING, "cas", "exch"}
+LARGEST_ACCESS = 16
+
+
+@dataclass
+class MemoryFacts:
+    """What the kernel's accesses and fences, taken together, can do."""
+
+    smallest_shared_store: int = 4
+    shared_atomic_sizes: set[int] = field(default_factory=set)
+    abilities: set[str] = field(default_factory=set)
+
+    def note(self, **abilities: object) -> None:
+        self.abilities.update(name for name, present in abilities.items() if present)
+
+
+def items(operand: Operand) -> tuple[Operand, ...]:
+    return operand.items if isinstance(operand, Group) else (operand,)
+
+
+def element_type(instruction: Instruction) -> tuple[str, int]:
+    """The type's letter and an element's size. 128 bits are two elements."""
+    for modifier in instruction.modifiers:
+        if found := TYPE.fullmatch(modifier):
+            return found[1], min(8, int(found[2]) // 8 * (2 if found[3] else 1))
+    raise BadInput(f"`{instruction.opcode}` has no type")
+
+
+def flattened(operand: Operand) -> list[Operand]:
+    return [inner for item in items(operand) for inner in items(item)]
+
+
+def add_use(
+    assembly: Assembly, instruction: Instruction, operand: Operand | None, use: Use, guard: int
+) -> None:
+    """While values are tracked, a doubtful one is a finding once it gets here."""
+    if assembly.tracked and isinstance(operand, Register):
+        assembly.add(
+            "use_register",
+            RegisterOp,
+            step=assembly.site(instruction, "", "use_register", use),
+            guard=guard,
+            register=assembly.offset(operand) & -2,
+            width=width_of(operand.bits),
+            bits=operand.bits,
+            use=use,
+        )
+
+
+def encode_fence(assembly: Assembly, facts: MemoryFacts, instruction: Instruction, guard: int) -> None:
+    modifiers = set(instruction.modifiers)
+    if modifiers & {"proxy", "mbarrier_init"}:
+        return  # They order only operations that are not supported.
+    if modifiers - SCOPES - {"sc", "acq_rel", "acquire", "release"}:
+        raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
+    flags = {
+        "device_scope": not modifiers & BLOCK_SCOPES,
+        "acquires": "release" not in modifiers,
+        "releases": "acquire" not in modifiers,
+        "sequential": instruction.name == "membar" or "sc" in modifiers,
+    }
+    facts.note(acquire=flags["acquires"], release=flags["releases"], block_scoped=not flags["device_scope"])
+    step = assembly.site(instruction, "fence", "memory_fence")
+    assembly.add("memory_fence", FenceOp, step=step, guard=guard, **flags)
+
+
+def _semantics(step: Step, in_wait: bool) -> dict[str, int]:
+    instruction = step.instruction
+    modifiers = set(instruction.modifiers)
+    atomic = instruction.name in ("atom", "red")
+    known = SPACES.keys() | SEMANTICS | SCOPES | (OPERATIONS if atomic else set())
+    if any(not (TYPE.fullmatch(one) or HINT.fullmatch(one)) for one in modifiers - known):
+        raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
+    observed = instruction.name == "atom" and step.result_used
+    exact = element_type(instruction)[0] in "bus"
+    return {
+        "space": next((SPACES[one] for one in modifiers if one in SPACES), Space.GENERIC),
+        "in_wait": in_wait,
+        "reads": instruction.name not in ("st", "red"),
+        "writes": atomic or instruction.name == "st",
+        "strong": atomic or bool(modifiers & SEMANTICS),
+        "volatile": "volatile" in modifiers,
+        "polls": step.polls,
+        "flag": step.flag,
+        "device_scope": not modifiers & BLOCK_SCOPES,
+        "acquires": bool(modifiers & {"acquire", "acq_rel"}),
+        "releases": bool(modifiers & {"release", "acq_rel"}),
+        "read_only": "nc" in modifiers,
+        "unchecked": step.seeds_swap,
+        "quiet": step.quiet,
+        "replaces": "exch" in modifiers,
+        "observed": observed,
+        "commutes": atomic and exact and not observed and bool(modifiers & COMMUTING),
+    }
+
+
+def _handler(assembly: Assembly, fields: dict[str, int]) -> str:
+    if assembly.tracked or fields["strong"] or fields["polls"] or fields["unchecked"]:
+        return "access"
+    if fields["space"] == Space.SHARED and not fields["wide_base"]:
+        return "load_shared" if fields["reads"] else "access" if fields["in_wait"] else "store_shared"
+    in_global = fields["space"] in (Space.GLOBAL, Space.GENERIC) and fields["wide_base"]
+    return "load_global" if in_global and fields["reads"] else "access"
+
+
+def _base(assembly: Assembly, address: Address, space: int) -> dict[str, int]:
+    match address.base:
+        case Register(_, bits) as register if bits > 1:
+            return {"base": assembly.offset(register), "wide_base": bits > 32}
+        case Symbol() as symbol:
+            return {"base": assembly.source(symbol, Width.WIDE), "wide_base": True}
+    wide = space not in (Space.SHARED, Space.LOCAL)
+    return {"base": assembly.preset(Source.CONSTANT, Width(wide)), "wide_base": wide}
+
+
+def _elements(instruction: Instruction) -> tuple[Address, list[list[Operand]]]:
+    """For each element, its register; or an atomic's result and two operands."""
+    match instruction.name, instruction.operands:
+        case ("ld" | "ldu", [values, Address() as address, *_]) | ("st", [Address() as address, values, *_]):
+            return address, [[value] for value in flattened(values)]
+        case "red", [Address() as address, values, *_]:
+            return address, [[Sink(), value, value] for value in items(values)]
+        case "atom", [result, Address() as address, compare, value, *_] if "cas" in instruction.modifiers:
+            return address, [[result, compare, value]]
+        case "atom", [results, Address() as address, values, *_] if "cas" not in instruction.modifiers:
+            padded = (*items(results), *[Sink()] * len(items(values)))
+            return address, [
+                [result, value, value] for result, value in zip(padded, items(values), strict=False)
+            ]
+    raise BadInput(f"`{instruction.opcode}` has the wrong operands")
+
+
+def encode_access(assembly: Assembly, facts: MemoryFacts, step: Step, guard: int, in_wait: bool) -> None:
+    instruction = step.instruction
+    fields = _semantics(step, in_wait)
+    combine = combiner(instruction) if instruction.name in ("atom", "red") else None
+    address, elements = _elements(instruction)
+    letter, size = element_type(instruction)
+    if len(elements) not in (1, 2, 4, 8):
+        raise BadInput(f"`{instruction.opcode}` cannot move {len(elements)} elements")
+    widths = [item.bits for element in elements for item in element if isinstance(item, Register)]
+    if min(widths, default=64) < 8 * size:
+        raise BadInput(f"`{instruction.opcode}` needs registers of at least {8 * size} bits")
+    width = width_of(max(widths, default=8 * size))
+    real_bits = 8 * size if letter == "f" and size >= 4 and not instruction.opcode.endswith("x2") else 0
+    fields |= _base(assembly, address, fields["space"])
+    fields |= {"size": size, "signed": letter == "s", "wide_values": width == Width.WIDE, "guard": guard}
+    add_use(assembly, instruction, address.base, Use.ADDRESS, guard)
+    # Strong vectors are judged element by element, but no other thread runs between the elements.
+    together = 1 if fields["strong"] else min(4, LARGEST_ACCESS // size)
+    starts = sorted(range(0, len(elements), together), key=lambda start: address.base in elements[start])
+    handler = _handler(assembly, fields)
+    for start in starts:
+        part = elements[start : start + together]
+        values = [
+            assembly.destination(item, width)
+            if position == 0 and (combine or fields["reads"])
+            else assembly.source(item, width, real_bits)
+            for element in part
+            for position, item in enumerate(element)
+        ]
+        action = "atomic" if combine else "write" if fields["writes"] else "read"
+        placed = assembly.add(
+            handler,
+            AccessOp,
+            step=assembly.site(instruction, action, handler, step.polls),
+            count=len(part),
+            bytes=len(part) * size,
+            alignment=size * (len(part) if start else len(elements)),
+            offset=address.offset + start * size,
+            values=values,
+            preempts=fields["strong"] and not in_wait and start == starts[-1],
+            **fields,
+        )
+        if combine:
+            assembly.handlers[combine].append(assembly.word_of(placed, AccessOp, "combine"))
+    _note_access(facts, fields, size * min(together, len(elements)), combine is not None)
+
+
+def _note_access(facts: MemoryFacts, fields: dict[str, int], size: int, atomic: bool) -> None:
+    if fields["writes"] and fields["space"] in (Space.SHARED, Space.GENERIC):
+        facts.smallest_shared_store = min(facts.smallest_shared_store, size)
+        if atomic:
+            facts.shared_atomic_sizes.add(size)
+    acquires, releases, strong = fields["acquires"], fields["releases"], fields["strong"]
+    facts.note(acquire=acquires, release=releases, acquire_accesses=acquires, release_accesses=releases)
+    facts.note(strong_read=strong and fields["reads"], strong_write=strong and fields["writes"])
+    facts.note(
+        volatile=fields["volatile"], block_scoped=(acquires or releases) and not fields["device_scope"]
+    )

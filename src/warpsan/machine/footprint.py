@@ -1,0 +1,31 @@
+"""The global bytes that a run touched, for comparing with other launches."""
+
+import ctypes
+
+from warpsan.engine.ops import AccessOp
+from warpsan.findings import Party
+from warpsan.machine.launch import FOOTPRINT_PAGE, Touch
+from warpsan.machine.transaction import Transaction
+
+
+def footprint(transaction: Transaction) -> tuple[Touch, ...]:
+    pages: dict[tuple[int, int], dict[int, int]] = {}
+    for worker in transaction.crew.active:
+        table = worker.footprint
+        words = (
+            (ctypes.c_int64 * (3 * table.capacity)).from_address(table.cells.address)[:] if table.used else []
+        )
+        for step, key, bits in zip(words[::3], words[1::3], words[2::3], strict=True):
+            if bits:
+                page, after_wait = divmod(key, 2)
+                touched = pages.setdefault((step, after_wait), {})
+                touched[page] = touched.get(page, 0) | int.from_bytes(
+                    ctypes.string_at(bits, FOOTPRINT_PAGE // 8), "little"
+                )
+    touches = []
+    for (step, after_wait), touched in sorted(pages.items()):
+        site = transaction.site(step)
+        op = AccessOp(transaction.linked.address + site.ops[0])
+        party = Party(site.action, site.stack, opcode=site.opcode, kernel=transaction.kernel.entry.name)
+        touches.append(Touch(party, op.size, bool(op.strong and op.device_scope), not after_wait, touched))
+    return tuple(touches)

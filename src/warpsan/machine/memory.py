@@ -1,0 +1,179 @@
+"""Global memory: regions far apart in the address space, which are all that a kernel can reach."""
+
+import ctypes
+import mmap
+from array import array
+from bisect import bisect_right
+from contextlib import suppress
+
+from warpsan.engine import state
+from warpsan.engine.library import entry
+from warpsan.engine.state import PAGE, Page
+from warpsan.machine.profile import GLOBAL_BYTES, round_up
+from warpsan.native.dialect import Ptr, Ref, size_of
+
+FIRST_ADDRESS = 0x1000_0000_0000
+LAST_ADDRESS = 0x5000_0000_0000
+# Below each address, the gap after a region. Wide gaps keep a wild index from landing in a neighbour.
+GAPS = ((0x3000_0000_0000, 1 << 34), (0x4000_0000_0000, 1 << 24), (LAST_ADDRESS, 1 << 12))
+HUGE_PAGE = 1 << 21
+MAP_NORESERVE = 0x4000
+
+
+class Storage:
+    """Zeroed memory that is paid for only when it is touched."""
+
+    def __init__(self, size: int, huge: bool = True) -> None:
+        self._owner: mmap.mmap | ctypes.Array[ctypes.c_char]
+        if size < HUGE_PAGE // 16:
+            self._owner = ctypes.create_string_buffer(size + 64)
+            self.address = round_up(ctypes.addressof(self._owner), 64)
+            return
+        try:
+            self._owner = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_NORESERVE)
+        except OSError as error:
+            raise MemoryError(f"could not reserve {size} bytes of address space") from error
+        if huge:
+            with suppress(OSError):
+                self._owner.madvise(mmap.MADV_HUGEPAGE)
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._owner))
+
+
+class Region:
+    def __init__(self, address: int, size: int, name: str | None, host: int | None, space: str) -> None:
+        self.address, self.size, self.name, self.space = address, size, name, space
+        span = round_up(size, 64)
+        pages = (size // PAGE + 2) * size_of(Page)
+        self.storage: Storage | None = Storage(pages + (2 * span if host is None else 0))
+        self.host = self.storage.address if host is None else host
+        self.native = native = state.Region.new()
+        native.start, native.host = address, self.host
+        if host is None:
+            native.pages, native.defined = Ptr[Page](self.host + span), self.host + span + pages
+            native.blank = 1
+        else:
+            native.pages, native.defined_up_to = Ptr[Page](self.storage.address), size
+
+    def map_everything(self) -> None:
+        """Spells out the part of the map that `defined_up_to` stood for, so that bytes can become undefined."""
+        ctypes.memset(self.native.defined, 0xFF, self.native.defined_up_to)
+        self.native.defined_up_to = 0
+
+    def define(self, offset: int, size: int) -> None:
+        native = self.native
+        native.blank = 0
+        if offset > native.defined_up_to:
+            ctypes.memset(native.defined + offset, 0xFF, size)
+        elif offset + size > native.defined_up_to:
+            native.defined_up_to = offset + size
+            entry("extend_defined", 1)(native.address)
+
+
+class GlobalMemory:
+    def __init__(self) -> None:
+        self.next_address = FIRST_ADDRESS
+        self._table = array("q")  # of the live regions' structs, by address
+        self.freed: list[Region] = []  # kept for reports, and because ops remember regions
+        self.ghosts: list[state.Region] = []  # allocated in runs that were rolled back; ops remember them too
+        self._starts: list[int] = []
+        self._live: list[Region] = []
+        self._bytes = 0
+
+    def allocate(
+        self, size: int, *, name: str | None = None, defined: bool = False, space: str = "global"
+    ) -> Region:
+        gap = next((gap for below, gap in GAPS if self.next_address + size + gap < below), None)
+        if gap is None or self._bytes + size > GLOBAL_BYTES:
+            raise MemoryError(f"the device has no room for {size} more bytes")
+        region = Region(self.next_address, size, name, None, space)
+        self.next_address = round_up(self.next_address + size + gap, PAGE)
+        if defined:
+            region.define(0, size)
+        self.show(region)
+        return region
+
+    def adopt(self, address: int, size: int, host: int, *, name: str | None = None) -> Region:
+        region = Region(address, size, name, host, "global")
+        self.show(region)
+        return region
+
+    def native_table(self) -> tuple[Ptr[Ref[state.Region]], int]:
+        """Good until the next region is shown or hidden."""
+        return Ptr[Ref[state.Region]](self._table.buffer_info()[0]), len(self._table)
+
+    def show(self, region: Region) -> None:
+        place = bisect_right(self._starts, region.address)
+        self._starts.insert(place, region.address)
+        self._live.insert(place, region)
+        self._table.insert(place, region.native.address)
+        region.native.size = region.size
+        self._bytes += region.size
+
+    def hide(self, region: Region) -> None:
+        place = bisect_right(self._starts, region.address) - 1
+        del self._starts[place], self._live[place], self._table[place]
+        region.native.size = 0
+        self._bytes -= region.size
+
+    def discard(self, region: Region) -> None:
+        """For a hidden region that will not be shown again."""
+        region.storage = None
+        self.freed.append(region)
+
+    def free(self, region: Region) -> None:
+        self.hide(region)
+        self.discard(region)
+
+    def find(self, address: int) -> Region | None:
+        region = self.neighbours(address)[:1]
+        return region[0] if region and 0 <= address - region[0].address < region[0].size else None
+
+    def neighbours(self, address: int) -> list[Region]:
+        place = bisect_right(self._starts, address)
+        return self._live[max(0, place - 1) : place + 1]
+
+    def _locate(self, address: int, size: int) -> tuple[Region, int]:
+        region = self.find(address)
+        if region is None or address + size > region.address + region.size:
+            raise ValueError(f"no region holds {size} bytes at {address:#x}")
+        return region, address - region.address
+
+    def read(self, address: int, size: int) -> bytes:
+        if not size:
+            return b""
+        region, offset = self._locate(address, size)
+        return ctypes.string_at(region.host + offset, size)
+
+    def write(self, address: int, data: bytes) -> None:
+        if data:
+            region, offset = self._locate(address, len(data))
+            ctypes.memmove(region.host + offset, data, len(data))
+            region.define(offset, len(data))
+
+    def fill(self, address: int, byte: int, size: int) -> None:
+        if size:
+            region, offset = self._locate(address, size)
+            ctypes.memset(region.host + offset, byte, size)
+            region.define(offset, size)
+
+    def mark_defined(self, address: int, size: int) -> None:
+        if size:
+            region, offset = self._locate(address, size)
+            region.define(offset, size)
+
+    def copy(self, to: int, source: int, size: int) -> None:
+        if not size:
+            return
+        (target, at), (origin, start) = self._locate(to, size), self._locate(source, size)
+        ctypes.memmove(target.host + at, origin.host + start, size)
+        known = max(0, origin.native.defined_up_to - start)
+        if known >= size or not target.native.defined:
+            target.define(at, size)
+            return
+        target.map_everything()
+        target.native.blank = 0
+        ctypes.memmove(
+            target.native.defined + at + known, origin.native.defined + start + known, size - known
+        )
+        ctypes.memset(target.native.defined + at, 0xFF, known)
+        entry("extend_defined", 1)(target.native.address)

@@ -1,0 +1,135 @@
+"""Why a race is not ordered: the launch is run again with instructions strengthened, to see which matter."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from warpsan.engine.library import engine
+from warpsan.engine.ops import AccessOp, FenceOp
+from warpsan.findings import Cause, Finding, Lack, NearMiss, Stack
+from warpsan.machine.program import Linked, Site, address_of_function
+from warpsan.machine.transaction import Transaction
+
+MOST_PROBES = 64
+PROBE_STEPS = 30_000_000  # for all the probes of a launch
+CURES = {
+    Lack.WEAK_POLL: {"strong": 1, "device_scope": 1, "read_only": 0},
+    Lack.WEAK_FLAG_STORE: {"strong": 1, "device_scope": 1},
+    Lack.NARROW_SCOPE: {"device_scope": 1},
+    Lack.NO_RELEASE: {"releases": 1},
+    Lack.NO_ACQUIRE: {"acquires": 1},
+    Lack.WRITER_EXITED: {},
+}
+# Where two cures would do, the one later in this list is named: it is closer to what the author meant.
+LEAST_LIKELY_FIRST = (
+    Lack.NO_ACQUIRE,
+    Lack.NO_RELEASE,
+    Lack.WRITER_EXITED,
+    Lack.NARROW_SCOPE,
+    Lack.WEAK_FLAG_STORE,
+    Lack.WEAK_POLL,
+)
+
+
+class Candidate(NamedTuple):
+    lack: Lack
+    site: Site
+
+
+def _lines(*stacks: Stack) -> frozenset[object]:
+    return frozenset(tuple(frame[:2] for frame in stack) for stack in stacks)
+
+
+def _lacks(linked: Linked, site: Site, flag_stores: set[Stack]) -> Iterator[Lack]:
+    if site.action == "fence" and not FenceOp(linked.address + site.ops[0]).device_scope:
+        yield Lack.NARROW_SCOPE
+    if site.action not in ("read", "write", "atomic"):
+        return
+    op = AccessOp(linked.address + site.ops[0])
+    if not op.strong:
+        if not (op.polls if op.reads else site.stack in flag_stores):
+            return
+        yield Lack.WEAK_POLL if op.reads else Lack.WEAK_FLAG_STORE
+    elif not op.device_scope:
+        yield Lack.NARROW_SCOPE
+    if op.writes and not op.releases:
+        yield Lack.NO_RELEASE
+    if op.reads and not op.acquires and (op.observed or not op.writes):
+        yield Lack.NO_ACQUIRE
+
+
+def _candidates(linked: Linked, reached: set[Stack], findings: list[Finding]) -> list[Candidate]:
+    sites = [site for site in linked.program.sites.values() if site.stack in reached]
+    polls = {
+        site.stack
+        for site in sites
+        if site.action in ("read", "atomic") and AccessOp(linked.address + site.ops[0]).polls
+    }
+    pairs = [finding.parties for finding in findings if finding.cause == Cause.UNORDERED]
+    flag_stores = {party.stack for pair in pairs if any(one.stack in polls for one in pair) for party in pair}
+    exits = {finding.parties[0].stack for finding in findings if finding.cause == Cause.EXIT_BEFORE_BARRIER}
+    found = [Candidate(lack, site) for site in sites for lack in _lacks(linked, site, flag_stores)]
+    found += [
+        Candidate(Lack.WRITER_EXITED, site)
+        for site in sites
+        if site.action == "barrier" and site.stack in exits
+    ][:1]
+    return sorted(found, key=lambda candidate: LEAST_LIKELY_FIRST.index(candidate.lack))
+
+
+@contextmanager
+def _cured(linked: Linked, candidates: list[Candidate]) -> Iterator[None]:
+    general = address_of_function(engine()["access"])
+    before = []
+    for lack, site in candidates:
+        is_access = site.action != "fence" and lack != Lack.WRITER_EXITED
+        for offset in site.ops:
+            op = (AccessOp if is_access else FenceOp)(linked.address + offset)
+            for name, value in (CURES[lack] | ({"handler": general} if is_access else {})).items():
+                before.append((op, name, getattr(op, name)))
+                setattr(op, name, value)
+    try:
+        yield
+    finally:
+        for op, name, value in reversed(before):
+            setattr(op, name, value)
+
+
+class Search:
+    def __init__(self, transaction: Transaction, reached: set[Stack], findings: list[Finding]) -> None:
+        self.transaction, self.linked = transaction, transaction.kernel.linked(False)
+        self.candidates = _candidates(self.linked, reached, findings)
+        self._races: dict[tuple[int, int, frozenset[int]], set[frozenset[object]] | None] = {}
+        self._steps = 0
+
+    def _is_ordered(
+        self, lines: frozenset[object], seed: int, budget: int, cures: frozenset[int]
+    ) -> bool | None:
+        key = (seed, budget, cures)
+        if key not in self._races:
+            if len(self._races) == MOST_PROBES or self._steps > PROBE_STEPS:
+                return None
+            chosen = [self.candidates[index] for index in cures]
+            with _cured(self.linked, chosen):
+                exits_publish = any(candidate.lack == Lack.WRITER_EXITED for candidate in chosen)
+                self._races[key] = self.transaction.probe(seed, budget, exits_publish=exits_publish)
+            self._steps += self.transaction.crew.active[0].steps
+        races = self._races[key]
+        return None if races is None else lines not in races
+
+    def explain(self, finding: Finding, budget: int) -> Finding:
+        """Keeps the cures that the pair cannot do without. Out of probes, it claims nothing."""
+        lines = _lines(*(party.stack for party in finding.parties))
+        needed = frozenset(range(len(self.candidates)))
+        if not needed or not self._is_ordered(lines, finding.seed, budget, needed):
+            return finding
+        for index in range(len(self.candidates)):
+            ordered = self._is_ordered(lines, finding.seed, budget, needed - {index})
+            if ordered is None:
+                return finding
+            needed -= {index} if ordered else set()
+        misses = [
+            NearMiss(lack, site.stack, site.opcode)
+            for lack, site in map(self.candidates.__getitem__, sorted(needed))
+        ]
+        return finding._replace(near_misses=tuple(reversed(misses)))

@@ -1,0 +1,226 @@
+"""A launch as a transaction: it is run, rolled back and run again until a run needs no stronger setting."""
+
+from array import array
+from collections.abc import Callable, Iterator
+from math import prod
+from typing import NamedTuple
+
+from warpsan.engine.library import entry
+from warpsan.engine.ops import Preset
+from warpsan.engine.state import CHAINS, LINE, Evidence, Fault, SavedPage, Status, Table
+from warpsan.machine.crew import crew
+from warpsan.machine.launch import Launch
+from warpsan.machine.module import LoadedKernel
+from warpsan.machine.profile import blocks_per_multiprocessor, round_up
+from warpsan.machine.program import Linked, Site, Traits
+from warpsan.machine.services import Heap, Services
+from warpsan.native.dialect import Ptr
+from warpsan.options import Dim3, Options
+
+FIRST_SUSPECTS = 1 << 10  # for each pair of lines
+MOST_SUSPECTS = 1 << 22
+SUSPECT_GROWTH = 64
+RACES = (Fault.UNORDERED, Fault.STALE_READ_ONLY_LOAD)
+
+
+class Setting(NamedTuple):
+    """What a launch needs of its device."""
+
+    options: Options
+    jobs: int
+    heap: Heap
+    number: int
+    workspace: int
+    tick: Callable[[], None]
+
+
+def coordinates(index: int, shape: Dim3) -> Dim3:
+    return index % shape[0], index // shape[0] % shape[1], index // (shape[0] * shape[1])
+
+
+class Transaction:
+    """Memory holds the effects of the latest run, until `roll_back` or `commit`."""
+
+    linked: Linked
+    services: Services
+
+    def __init__(self, kernel: LoadedKernel, launch: Launch, setting: Setting) -> None:
+        self.kernel, self.launch, self.setting = kernel, launch, setting
+        self.memory = kernel.module.memory
+        self.crew = crew()
+        self.run = run = self.crew.run
+        self.status = Status.RUNNING
+        self.undecided = False  # too many racing loads to learn whether any was used
+        self.is_running = self._applied = False
+        self._undone: list[Services] = []
+        self._stashed: Services | None = None
+        program = kernel.program
+        extents = [(start, start + size) for _, start, size in program.shared]
+        if launch.shared_bytes:
+            extents.append((program.dynamic_shared, program.dynamic_shared + launch.shared_bytes))
+        self._extents = array("q", [bound for extent in extents for bound in extent])
+        run.shared_extents, run.shared_extent_count = Ptr[int](self._extents.buffer_info()[0]), len(extents)
+        run.shared_bytes = round_up(max(self._extents, default=1), LINE)
+        grid, shape = run.grid, run.shape
+        for axis in range(3):
+            grid[axis], shape[axis] = launch.grid[axis], launch.block[axis]
+        blocks, threads = prod(launch.grid), prod(launch.block)
+        warps = round_up(threads, 32) // 32
+        run.blocks, run.threads, run.warps = blocks, threads, warps
+        run.clock_depth = round_up((round_up(blocks, 32) + blocks * warps * 32 + CHAINS).bit_length(), 5) // 5
+        resident = blocks_per_multiprocessor(threads, kernel.static_shared_bytes + launch.shared_bytes)
+        run.capacity = self.capacity = max(1, resident) * setting.options.multiprocessors
+        run.multiprocessors, run.max_steps = setting.options.multiprocessors, setting.options.max_steps
+        run.cooperative, run.stash = launch.cooperative, SavedPage(0)
+        run.polled = self._polled = self._kept_table()
+        self.crew.forget_kept()
+
+    @staticmethod
+    def _kept_table() -> Table:
+        table = Table.new()
+        table.kept = 1
+        return table
+
+    def describe_thread(self, thread: int) -> str:
+        block, within = (
+            coordinates(thread >> 10, self.launch.grid),
+            coordinates(thread & 1023, self.launch.block),
+        )
+        return "block: [{},{},{}], thread: [{},{},{}]".format(*block, *within)
+
+    def evidence(self) -> Iterator[Evidence]:
+        for worker in self.crew.active:
+            found = []
+            evidence = worker.last_evidence
+            while evidence:
+                found.append(evidence)
+                evidence = evidence.next
+            yield from reversed(found)
+
+    def site(self, step: int) -> Site:
+        return self.linked.program.sites[step]
+
+    def lines(self, evidence: Evidence) -> frozenset[object]:
+        steps = (evidence.step, evidence.other_step)
+        return frozenset(tuple(frame[:2] for frame in self.site(step).stack) for step in steps)
+
+    def _execute(self, tracking: bool, **settings: int) -> None:
+        run, habits, launch = self.run, self.kernel.habits, self.launch
+        self.linked = linked = self.kernel.linked(tracking)
+        linked.set_launch(
+            launch, self.setting.options.multiprocessors, self.setting.number, self.setting.workspace
+        )
+        if self.kernel.parameters:
+            self.memory.write(
+                self.kernel.parameters.address, launch.parameters[: self.kernel.parameters.size]
+            )
+        run.program, run.presets = linked.address, Ptr[Preset](linked.address + linked.program.presets)
+        run.regions, run.region_count = self.memory.native_table()
+        usual = {"serial": habits.serial, "filtering": habits.filtering, "observing": habits.observing}
+        usual |= {
+            "tracking": tracking,
+            "probing": False,
+            "exits_publish": False,
+            "footprint": launch.footprint,
+        }
+        traits = dict(zip(Traits._fields, linked.program.traits, strict=True))
+        for name, value in (traits | usual | settings).items():
+            setattr(run, name, value)
+        self.services = Services(linked.program, self.setting.heap, self.describe_thread)
+        self._applied = self.is_running = True
+        self.status = self.crew.execute(self.setting.jobs, self.services.serve, self.setting.tick)
+        self.is_running = False
+
+    def _strengthen(self) -> bool:
+        """Rolls back if the run asked for a stronger setting."""
+        habits = self.kernel.habits
+        if not Status.RUNNING < self.status < Status.TRAPPED:
+            return False
+        self.roll_back()
+        habits.serial |= self.status == Status.NEEDS_SERIAL
+        habits.filtering &= self.status != Status.NEEDS_EXACT_SHARED
+        habits.tracking |= self.status == Status.NEEDS_TRACKING
+        habits.observing |= self.status == Status.NEEDS_OBSERVATION
+        if self.status == Status.NEEDS_DEFINED_MAP:
+            region = self.memory.find(self.run.wanted_region.start)
+            if region:
+                region.map_everything()
+        return True
+
+    def _unsettled(self) -> list[Evidence]:
+        """Races whose earlier loads may or may not have been used."""
+        races = [evidence for evidence in self.evidence() if evidence.fault in RACES]
+        certain = {self.lines(evidence) for evidence in races if evidence.confirmed}
+        return [evidence for evidence in races if evidence.suspects and self.lines(evidence) not in certain]
+
+    def attempt(self, seed: int, budget: int = 0) -> None:
+        """Runs one schedule to its end, or for `budget` steps."""
+        self.run.suspects = self._suspects = self._kept_table()
+        limit, replayed = FIRST_SUSPECTS, 0
+        alone = {"serial": True} if seed or budget else {}
+        while True:
+            settings = {
+                "seed": seed,
+                "budget": budget,
+                "suspect_limit": limit,
+                "replaying": replayed,
+                **alone,
+            }
+            self._execute(self.kernel.habits.tracking, **settings)
+            if self._strengthen():
+                continue
+            if self.run.polled_late and any(
+                evidence.fault <= Fault.SAME_VALUE for evidence in self.evidence()
+            ):
+                self.roll_back()
+                self.run.suspects = self._suspects = self._kept_table()
+                continue
+            if all(evidence.suspects <= replayed for evidence in self._unsettled()):
+                return
+            if replayed == MOST_SUSPECTS:
+                self.undecided = True
+                return
+            self.roll_back()
+            replayed, limit = limit, min(MOST_SUSPECTS, limit * SUSPECT_GROWTH if replayed else limit * 2)
+
+    def probe(self, seed: int, budget: int, **settings: int) -> set[frozenset[object]] | None:
+        """The pairs of lines that race under these settings, used or not; None if the run went another way."""
+        ordering = dict.fromkeys(("synchronises", "block_scoped", "release_accesses", "acquire_accesses"), 1)
+        exact = {"serial": 1, "probing": 1, "observing": 1, "filtering": 0, "replaying": 0, "footprint": 0}
+        while True:
+            self._execute(False, seed=seed, budget=budget, suspect_limit=0, **ordering, **exact, **settings)
+            if not self._strengthen():
+                break
+        races = {self.lines(evidence) for evidence in self.evidence() if evidence.fault in RACES}
+        self.roll_back()
+        return None if self.status == Status.MEMORY_LIMIT else races
+
+    def roll_back(self) -> None:
+        self._applied = False
+        for worker in self.crew.active:
+            entry("restore", 1)(worker.saved.address)
+        self.services.undo()
+        self._undone.append(self.services)
+
+    def set_aside(self) -> None:
+        """Makes way for another run. `commit` will bring back the effects of the first one set aside."""
+        if self._stashed is None:
+            for worker in self.crew.active:
+                entry("stash", 1)(worker.address)
+            self._stashed = self.services
+        if self._applied:
+            self.roll_back()
+
+    def commit(self) -> None:
+        final = self._stashed or self.services
+        if self._stashed:
+            self.set_aside()
+            final.redo()
+            entry("restore", 1)(self.run.stash.address)
+        for saved in [self.run.stash] if self._stashed else [worker.saved for worker in self.crew.active]:
+            entry("commit", 1)(saved.address)
+        for region in final.freed:
+            self.memory.discard(region)
+        for services in self._undone:
+            if services is not final:
+                self.memory.ghosts += [region.native for region in services.allocated]

@@ -15,7 +15,7 @@ LOCAL_FUNCTIONS = ("__cudaPushCallConfiguration", "__cudaPopCallConfiguration")
 _AT_RANDOM = 25
 _PENDING_LAUNCHES = 64  # a launch's arguments may themselves launch
 _WORDS = ", ".join(f"i64 %a{number}" for number in range(protocol.ARGUMENT_WORDS))
-_ZEROS = ", ".join(["i64 0"] * protocol.ARGUMENT_WORDS)
+_ZEROS = ", ".join(["i64 0"] * (protocol.ARGUMENT_WORDS - 1))
 _LOST = "warpsan: this process cannot reach the checker, which has ended or was never started\n"
 
 
@@ -303,16 +303,21 @@ define hidden void @{RUNTIME_START}() {{
 
 define hidden void @{DRIVER_START}() {{
   call void @{RUNTIME_START}()
-  call i64 @ask({_ZEROS}, ptr @name.{protocol.DRIVER_LOADED}, ptr null)
+  call i64 @ask(i64 0, {_ZEROS}, ptr @name.{protocol.DRIVER_LOADED}, ptr null)
   ret void
 }}
 
-; The thread on which the checker runs host functions. It is given its socket.
+; The thread on which host functions run. It is given its socket, and the checker fills in each job.
 define internal ptr @worker(i32 %fd) {{
+  %job = alloca [4 x i64]
+  %address = ptrtoint ptr %job to i64
   call void @keep(i32 %fd)
   br label %idle
 idle:
-  call i64 @ask({_ZEROS}, ptr @name.{protocol.WORKER_IDLE}, ptr null)
+  call i64 @ask(i64 %address, {_ZEROS}, ptr @name.{protocol.WORKER_IDLE}, ptr null)
+{_load_words("%job", 4)}
+  %function = inttoptr i64 %w0 to ptr
+  call void %function(i64 %w1, i64 %w2, i64 %w3)
   br label %idle
 }}
 

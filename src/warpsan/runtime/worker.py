@@ -22,21 +22,22 @@ class Worker:
     def __init__(self, server: "Server") -> None:
         self._server = server
         self._thread: Thread | None = None
-        self.is_idle = True
+        self.job: int | None = None  # while it is idle: where it expects its next function and arguments
 
     def start(self, caller: "Thread", function: int, *arguments: int) -> None:
         if self._thread is None:
             self._thread = self._create(caller)
         self.settle(caller)
         caller.link.flush()
-        self.is_idle = False
-        self._thread.link.call_quietly(function, *arguments)
+        assert self.job is not None
+        self._thread.link.put(self.job, f"<{1 + len(arguments)}Q", function, *arguments)
         self._thread.link.finish(0)
+        self.job = None
 
     def settle(self, caller: "Thread") -> None:
         if caller is self._thread:
             raise CudaError(Status.NOT_PERMITTED, "a host function may not issue or wait for work")
-        while self._thread and not self.is_idle:
+        while self._thread and self.job is None:
             waiting = select.poll()
             waiting.register(self._thread.link.channel, select.POLLIN)
             if not waiting.poll(1000 * PATIENCE_SECONDS):
@@ -57,5 +58,5 @@ class Worker:
         caller.link.call(
             addresses["pthread_create"], addresses["worker_id"], 0, addresses["worker"], descriptor
         )
-        self.is_idle = False
+        self.job = None
         return self._server.watch(caller.process, ours)

@@ -55,8 +55,9 @@ def __cudaInitModule(thread: Thread, binary: int) -> int:
 
 
 @always_served
-def __warpsanWorkerIdle(thread: Thread) -> None:
-    thread.process.worker.is_idle = thread.answered = True
+def __warpsanWorkerIdle(thread: Thread, job: int) -> None:
+    thread.process.worker.job = job
+    thread.answered = True
 
 
 @always_served

@@ -98,6 +98,15 @@ def test_history_stays_small_when_the_host_never_waits():
     assert len(timeline.trails[SITES[1]]) <= 8
 
 
+def test_freed_pages_are_forgotten():
+    ordering, first, second = Ordering(), Timeline("", blocking=False), Timeline("", blocking=False)
+    freed, kept = pages_of([0], 9000), pages_of([1 << 20], 4)
+    ordering.perform(first, [Access(SITES[1], freed | kept)], kernel=True)
+    ordering.forget(freed, second)
+    [conflict] = ordering.perform(second, [Access(SITES[0], freed | kept)], kernel=True)
+    assert conflict.pages == kept
+
+
 def test_overlap_with_unrecorded_work_is_admitted():
     ordering = Ordering()
     ordering.perform(ordering.legacy, None, kernel=True)

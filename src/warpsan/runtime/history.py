@@ -1,11 +1,12 @@
 """Which bytes a stream's unfinished work has touched, merged by the instruction or call that did it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from warpsan.findings import Frame, Party
 from warpsan.machine.launch import FOOTPRINT_PAGE
 
+Owner = TypeVar("Owner")
 Pages = dict[int, int]  # by address // FOOTPRINT_PAGE: one bit a byte
 
 _WHOLE_PAGE = (1 << FOOTPRINT_PAGE) - 1
@@ -80,6 +81,40 @@ class Trail:
                 kept.append((epoch, latest))
         self._epochs = kept[::-1]
         self._limit = max(_FEW_EPOCHS, 2 * len(kept))
+
+
+class Directory(Generic[Owner]):
+    """Who has touched each page, so that an operation need not look at every stream."""
+
+    def __init__(self) -> None:
+        self._owners: dict[int, dict[Owner, None]] = {}
+        self._pages: dict[Owner, set[int]] = {}
+
+    def add(self, owner: Owner, pages: Pages) -> None:
+        listed = self._pages.setdefault(owner, set())
+        for page in pages.keys() - listed:
+            self._owners.setdefault(page, {})[owner] = None
+        listed.update(pages)
+
+    def owners(self, pages: Pages, besides: Owner) -> dict[Owner, None]:
+        found: dict[Owner, None] = {}
+        if len(self._pages) > (besides in self._pages):
+            for page in self._owners.keys() & pages.keys():
+                found |= self._owners[page]
+            found.pop(besides, None)
+        return found
+
+    def remove(self, owner: Owner, pages: Pages | None = None) -> None:
+        """From these pages, or from all."""
+        listed = self._pages.pop(owner, set())
+        dropped = listed if pages is None else listed.intersection(pages)
+        for page in dropped:
+            del self._owners[page][owner]
+            if not self._owners[page]:
+                del self._owners[page]
+        if len(dropped) < len(listed):
+            listed -= dropped
+            self._pages[owner] = listed
 
 
 def overlap(first: Pages, second: Pages) -> Pages:

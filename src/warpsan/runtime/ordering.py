@@ -8,7 +8,7 @@ can be merged. The host is one actor: its threads may synchronise in ways that c
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpsan.runtime.history import Pages, Site, Trail, overlap
+from warpsan.runtime.history import Directory, Pages, Site, Trail, overlap
 
 Clock = dict["Timeline", int]  # never changed once it has been handed out
 
@@ -47,6 +47,8 @@ class Ordering:
         self.legacy = Timeline("the default stream", blocking=False)
         self.incomplete = False  # some work may overlap work whose footprint is unknown
         self._busy: dict[Timeline, None] = {}  # an ordered set, so that reports repeat
+        self._readers: Directory[Timeline] = Directory()
+        self._writers: Directory[Timeline] = Directory()
 
     def clock(self, timeline: Timeline) -> Clock:
         """Stands for all that a new operation on this stream would wait for."""
@@ -73,6 +75,8 @@ class Ordering:
                 timeline.finished = epoch
                 if epoch == timeline.epoch:
                     del self._busy[timeline]
+                    self._readers.remove(timeline)
+                    self._writers.remove(timeline)
                     timeline.trails, timeline.after, timeline.last_kernel = {}, {}, None
 
     def finish_up_to(self, timeline: Timeline) -> None:
@@ -82,9 +86,11 @@ class Ordering:
         for timeline in list(self._busy):
             self.finish(_take(timeline))
 
-    def forget(self, pages: Pages) -> None:
+    def forget(self, pages: Pages, freer: Timeline) -> None:
         """These addresses will never be used again."""
-        for timeline in self._busy:
+        for timeline in {freer} | {*self._readers.owners(pages, freer), *self._writers.owners(pages, freer)}:
+            self._readers.remove(timeline, pages)
+            self._writers.remove(timeline, pages)
             for trail in timeline.trails.values():
                 trail.forget(pages)
 
@@ -96,7 +102,7 @@ class Ordering:
         self._advance(timeline)
         conflicts = [
             conflict
-            for other in self._busy
+            for other in self._neighbours(timeline, accesses)
             if other is not timeline and other.epoch > (known := _known(timeline, other))
             for conflict in self._against_stream(other, known, accesses)
         ]
@@ -109,7 +115,19 @@ class Ordering:
             if site not in timeline.trails:
                 timeline.trails[site] = Trail()
             timeline.trails[site].add(timeline.epoch, pages)
+            (self._writers if site.writes else self._readers).add(timeline, pages)
         return conflicts
+
+    def _neighbours(self, timeline: Timeline, accesses: list[Access] | None) -> dict[Timeline, None]:
+        """The streams that this operation could conflict with."""
+        if accesses is None:
+            return self._busy
+        found = {self.legacy: None}  # the only stream whose work may go unrecorded
+        for site, pages, _ in accesses:
+            found |= self._writers.owners(pages, timeline)
+            if site.writes:
+                found |= self._readers.owners(pages, timeline)
+        return found
 
     def _against_stream(self, other: Timeline, known: int, accesses: list[Access] | None) -> list[Conflict]:
         self.incomplete |= other.unrecorded > known or (accesses is None and bool(other.trails))

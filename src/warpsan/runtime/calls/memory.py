@@ -160,7 +160,7 @@ def cudaFreeAsync(thread: Thread, address: int, stream: Stream) -> None:
     size = process.allocations.live[address].region.size
     thread.submit(stream, _whole(thread.site(writes=True), address, size))
     if not stream.capture:  # a graph needs the same address at each launch
-        process.streams.ordering.forget(pages_of([address], size))
+        process.streams.ordering.forget(pages_of([address], size), stream.timeline)
         process.allocations.free(thread, address)
 
 

@@ -1,0 +1,169 @@
+"""The small language of generated kernels. The oracle interprets it; warpsan is given it as PTX."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+SUM_SEED = 0x9E3779B97F4A7C15  # a thread's `sum` starts at (gid + 1) times this
+FLAG_WORDS = 256
+
+
+class Buffer(NamedTuple):
+    name: str
+    space: str
+    slots: int
+    stride: int
+
+    @property
+    def size(self) -> int:
+        return self.slots * self.stride
+
+
+class Index(NamedTuple):
+    """A number that depends on the thread: (id * scale + offset + trip * step) & mask, plus id & keep.
+
+    `of` names the id: tid, or gid, which is the block's index times `Program.pitch`, plus tid.
+    """
+
+    of: str = "tid"
+    scale: int = 0
+    offset: int = 0
+    mask: int = 0xFFFF
+    keep: int = 0
+    step: int = 0
+
+
+class Below(NamedTuple):
+    index: Index
+    limit: int
+
+
+class LastIs(NamedTuple):
+    value: int
+
+
+@dataclass(eq=False)
+class Statement:
+    line: int = field(default=0, kw_only=True)
+    essential: bool = field(default=False, kw_only=True)  # mutation must leave it alone
+
+
+@dataclass(eq=False)
+class Access(Statement):
+    """A thread has two registers: `sum`, into which loads are mixed, and `last`, which a load replaces."""
+
+    op: str  # ld, st, atom.add, atom.exch, atom.cas (from zero) or red.add
+    buffer: Buffer
+    index: Index
+    offset: int = 0
+    width: int = 4
+    count: int = 1  # elements of a vector
+    semantics: str = "weak"  # or volatile, relaxed, acquire, release, acq_rel
+    scope: str = "gpu"
+    value: int | str = 1  # or "sum" (salted with `salt`), or "last+1"
+    salt: int = 1
+    into: str | None = None  # sum or last
+    generic: bool = False
+    hint: str = ""  # a cache operator
+    guard: Below | None = None
+
+
+@dataclass(eq=False)
+class Wait(Statement):
+    poll: Access
+    until: int | str  # or "last"
+
+
+@dataclass(eq=False)
+class Fence(Statement):
+    semantics: str  # sc, acq_rel, acquire or release
+    scope: str
+
+
+@dataclass(eq=False)
+class Barrier(Statement):
+    number: int = 0
+    count: int | None = None
+    mode: str = "sync"  # or arrive, red
+    aligned: bool = True
+    per_pair: bool = False  # each pair of warps has its own barrier, counted on from `number`
+
+
+@dataclass(eq=False)
+class SyncWarp(Statement):
+    """The mask is `pattern`, shifted to the thread's own group of lanes."""
+
+    pattern: int = 0xFFFFFFFF
+    group: int = 32
+    is_vote: bool = False  # the lanes meet, but no memory is ordered
+
+
+@dataclass(eq=False)
+class Exit(Statement):
+    pass
+
+
+@dataclass(eq=False)
+class If(Statement):
+    condition: Below | LastIs
+    body: list[Statement]
+    otherwise: list[Statement] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Repeat(Statement):
+    trips: int
+    body: list[Statement]
+
+
+@dataclass
+class Program:
+    blocks: int
+    threads: int
+    body: list[Statement]
+    cooperative: bool = False
+
+    @property
+    def pitch(self) -> int:
+        return power_of_two(self.threads)
+
+    def accesses(self) -> list[Access]:
+        found = (each.poll if isinstance(each, Wait) else each for each in statements(self.body))
+        return [each for each in found if isinstance(each, Access)]
+
+    def buffers(self, space: str) -> list[Buffer]:
+        return sorted({access.buffer for access in self.accesses() if access.buffer.space == space})
+
+    def number_lines(self) -> None:
+        for line, statement in enumerate(statements(self.body), 2):
+            statement.line = line
+            if isinstance(statement, Wait):
+                statement.poll.line = line
+
+
+def power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()
+
+
+def sequences(body: list[Statement]) -> Iterator[list[Statement]]:
+    yield body
+    for statement in body:
+        if isinstance(statement, If | Repeat):
+            yield from sequences(statement.body)
+        if isinstance(statement, If):
+            yield from sequences(statement.otherwise)
+
+
+def statements(body: list[Statement]) -> Iterator[Statement]:
+    for statement in body:
+        yield statement
+        if isinstance(statement, If | Repeat):
+            yield from statements(statement.body)
+        if isinstance(statement, If):
+            yield from statements(statement.otherwise)
+
+
+def initial_bytes(buffer: Buffer) -> bytes:
+    if buffer.space == "shared" or buffer.name == "flags":
+        return bytes(buffer.size)
+    return bytes((7 * at + 3) % 251 for at in range(buffer.size))

@@ -80,6 +80,11 @@ def test_inlined_code_keeps_its_call_site(everything):
     assert [lines[frame.line - 1].split()[0] for frame in load.stack] == ["ld.local.u32", "call"]
 
 
+def test_a_recursive_function_keeps_its_only_call_site(everything):
+    (step,) = named(everything, "sub.s32")
+    assert "countdown, (%r0" in EVERYTHING.splitlines()[step.stack[-1].line - 1]
+
+
 def test_register_parameters_survive_recursion():
     start = EVERYTHING.index(".func (.reg")
     kernel = flat(

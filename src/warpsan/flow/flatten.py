@@ -1,7 +1,9 @@
 """From a module and the name of an entry to a `Kernel`."""
 
 import gc
+from itertools import takewhile
 
+from warpsan.findings import Stack
 from warpsan.flow.emission import Emitter
 from warpsan.flow.facts import Facts
 from warpsan.flow.flags import find_flags
@@ -40,16 +42,15 @@ def _flatten(module: Module, name: str) -> Kernel:
     inliner = Inliner(program, name)
     units = _units(inliner, program.layout, name)
     shared, dynamic_shared = program.layout.place_shared()
-    steps = Steps(module.name)
+    steps = Steps(entry.frame)
     linkage = Linkage(steps, units, inliner.frame_alignment)
     stack_start = round_up(inliner.static_local_bytes, inliner.frame_alignment)
-    steps.near, steps.fallback = units[name].routine.blocks[0].ops[0], entry.frame
+    steps.near = units[name].routine.blocks[0].ops[0]
     if linkage.stack_pointer:
         steps.move(linkage.stack_pointer, Integer(stack_start))
     if len(units) > 1:
         steps.write("bra", steps.target(name))
     for unit in (units[each] for each in inliner.order if each in units):
-        steps.fallback = entry.frame if unit is units[name] else None
         Emitter(unit, _analyse(unit.routine, program.layout), steps, linkage, program.layout).emit()
     return Kernel(
         name=name,
@@ -69,16 +70,25 @@ def _flatten(module: Module, name: str) -> Kernel:
 
 def _units(inliner: Inliner, layout: Layout, kernel: str) -> dict[str, Unit]:
     units: dict[str, Unit] = {}
-    pending = [kernel]
-    while pending:
-        name = pending.pop()
-        if name not in units:
-            units[name] = inliner.unit(name)
-            routine = units[name].routine
-            simplify(routine, layout)
-            order_blocks(routine)
-            pending += [op.modifiers[0] for op in routine.ops() if op.name == INVOKE]
+    called = {kernel}
+    callers: dict[object, Stack] = {inliner.group(kernel): ()}  # the frames that all calls of a group share
+    while name := next(
+        (each for each in reversed(inliner.order) if each in called and each not in units), None
+    ):
+        units[name] = inliner.unit(name, callers[inliner.group(name)])
+        routine = units[name].routine
+        simplify(routine, layout)
+        order_blocks(routine)
+        for call in (op for op in routine.ops() if op.name == INVOKE):
+            called.add(call.modifiers[0])
+            if (group := inliner.group(call.modifiers[0])) != inliner.group(name):
+                callers[group] = _outermost_in_common(callers.get(group, call.stack), call.stack)
     return units
+
+
+def _outermost_in_common(one: Stack, other: Stack) -> Stack:
+    pairs = zip(reversed(one), reversed(other), strict=False)
+    return tuple(frame for frame, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))[::-1]
 
 
 def _analyse(routine: Routine, layout: Layout) -> Facts:

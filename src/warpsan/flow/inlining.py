@@ -44,12 +44,18 @@ class Inliner:
         while costliest := self._costliest():
             self._separate.add(costliest)
 
-    def unit(self, name: str) -> Unit:
+    def group(self, name: str) -> object:
+        """The same for functions that call each other."""
+        return self._cycles.get(name, name)
+
+    def unit(self, name: str, callers: Stack) -> Unit:
         routine = Routine(name, self._program.constants)
         cycle = self._cycles.get(name)
         site, frame = routine.new_register(32), routine.new_register(64)
         copier = _Copier(self._program, routine, None if cycle is None else frame)
-        blocks, end = copier.copy(self._templates[name], (), self.static_local_bytes if cycle is None else 0)
+        blocks, end = copier.copy(
+            self._templates[name], callers, self.static_local_bytes if cycle is None else 0
+        )
         if name != self._kernel:
             blocks[0].ops[0].defs[:0] = [site, frame]
             for block in blocks:

@@ -24,6 +24,8 @@ from warpsan.findings import Frame
 from warpsan.ptx.instruction import Instruction, Register
 
 PARAMETERS = "%parameters"
+# The shared variable that stands for the device's own area, where cooperative groups keep their scratch.
+RESERVED_SHARED = "%reserved_smem_offset_1"
 
 
 @dataclass(frozen=True, slots=True)

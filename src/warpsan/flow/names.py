@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from warpsan.flow.kernel import PARAMETERS
+from warpsan.flow.kernel import PARAMETERS, RESERVED_SHARED
 from warpsan.flow.program import Program
 from warpsan.flow.writer import Writer
 from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register, Special, Symbol
@@ -10,6 +10,7 @@ from warpsan.ptx.variables import Declared
 
 MEMORY_ACCESSES = frozenset(["ld", "ldu", "st", "atom", "red"])
 _SPACES = ("global", "shared", "local", "const", "param")
+_RESERVED = Declared(RESERVED_SHARED, "shared", "b8", align=8, dimensions=(288,))
 _WIDE_SPECIALS = ("%globaltimer", "%gridid", "%current_graph_exec")
 
 
@@ -38,7 +39,7 @@ class Names:
         else:
             return instruction
         name, modifiers, operands = instruction.name, instruction.modifiers, instruction.operands
-        if name == "mov" and isinstance(operands[1], Special):
+        if name == "mov" and isinstance(operands[1], Special) and operands[1].name != RESERVED_SHARED:
             return instruction
         if name in MEMORY_ACCESSES and not space_of(modifiers):
             # A variable's name in a generic access stands for its generic address.
@@ -64,6 +65,9 @@ class Names:
             return self._halves[operand.number]
         if isinstance(operand, Group):
             return Group(tuple(map(self.operand, operand.items)))
+        if isinstance(operand, Special) and operand.name == RESERVED_SHARED:
+            self._program.layout.add_shared(RESERVED_SHARED, _RESERVED, dynamic=False)
+            return Symbol(RESERVED_SHARED)
         if isinstance(operand, Special):
             bits = 64 if operand.name.endswith("64") or operand.name in _WIDE_SPECIALS else 32
             if operand.name == "%is_explicit_cluster":

@@ -7,12 +7,11 @@ from warpsan.ptx.instruction import Instruction, Label, Operand, Register
 
 
 class Steps:
-    def __init__(self, file: str) -> None:
+    def __init__(self, fallback: Frame | None) -> None:
         self.steps: list[Step] = []
         self.widths: dict[int, int] = {}
         self.near = Op("")  # lends its position to what is written
-        self.fallback: Frame | None = None  # for code that comes before any line information
-        self._file = file
+        self._fallback = (fallback,) if fallback else ()  # for code that has no line information
         self._places: dict[str, int] = {}
         self._targets: set[str] = set()
 
@@ -37,7 +36,7 @@ class Steps:
         self, name: str, modifiers: tuple[str, ...], operands: tuple[Operand, ...], guard: Register | None
     ) -> Instruction:
         near = self.near
-        stack = near.stack or (self.fallback or Frame(self._file, near.line),)
+        stack = near.stack or self._fallback
         return Instruction(name, modifiers, operands, guard, stack, near.line)
 
     def write(

@@ -86,6 +86,11 @@ def test_missing_tools_and_files_are_named(tmp_path, monkeypatch):
         build([str(tmp_path / "absent.cu")], Options())
     with pytest.raises(BadInput, match="--nvcc /absent"):
         build([source], Options(nvcc="/absent"))
+    with pytest.raises(BadInput, match="does not behave like nvcc"):
+        build([source], Options(nvcc="true"))
+    Path(source).write_text(PROGRAM, encoding="utf-16")
+    with pytest.raises(BadInput, match="UTF-16"):
+        build([source], Options())
     with pytest.raises(BadInput, match="not an executable"):
         run(source)
     monkeypatch.setenv("PATH", str(tmp_path))

@@ -3,6 +3,7 @@ import shlex
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -102,7 +103,8 @@ def is_alive(pid):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_outlives_the_checker(program, warpsan_command, ending):
     command = [*warpsan_command, "run", "sh", "-c", f"{shlex.quote(program)} lingering; true"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as checker:
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores them
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=heed_interrupts) as checker:
         pids = [int(checker.stdout.readline()) for _ in range(2)]
         checker.send_signal(ending)
     for _ in range(1000):

@@ -36,6 +36,8 @@ def _link(units: Sequence[Unit], output: str) -> None:
     try:
         run_together([command], os.environ)
     except BadInput as error:
+        if "__cudaRegisterLinkedBinary" in str(error):
+            raise Unsupported("warpsan cannot link device code that is compiled with -rdc") from None
         for name in (name for path in objects for name in symbols(path, "--undefined-only")):
             if (library := library_of_function(name)) and name in str(error):
                 raise Unsupported(f"{refusal(library)} (it calls {name})") from None

@@ -3,6 +3,7 @@
 nvcc itself runs them one after another, and through a shell that would expand `$` in the user's paths.
 """
 
+import codecs
 import os
 import re
 import shlex
@@ -37,6 +38,9 @@ class Compilation:
         self.environment = dict(os.environ)
 
     def run(self, folder: str, *, alone: bool) -> tuple[Unit, Inputs]:
+        with open(self.path, "rb") as source:
+            if source.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                raise BadInput(f"{self.path} is in UTF-16, which nvcc cannot read; save it as UTF-8")
         with tempfile.TemporaryDirectory() as scratch:
             work = Path(scratch)
             suffix = Path(self.path).suffix
@@ -98,6 +102,8 @@ class Compilation:
             elif tool == "preprocess":
                 words += ["-include", os.path.abspath(self.path)]
             steps.setdefault(tool, []).append([program, *words])
+        if "host" not in steps:
+            raise BadInput(f"{self.nvcc} does not behave like nvcc")
         return steps
 
     def _link_flags(self, steps: dict[str, list[Command]]) -> tuple[str, ...]:
@@ -133,10 +139,11 @@ def run_together(commands: Sequence[Command], environment: Mapping[str, str]) ->
             running.append(_start(command, environment))
         return [_finish(process) for process in running]
     finally:
-        for process in running:
-            if process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)
-                process.communicate()
+        unfinished = [process for process in running if process.returncode is None]
+        for process in unfinished:
+            os.killpg(process.pid, signal.SIGKILL)
+        for process in unfinished:
+            process.communicate()
 
 
 def _start(command: Command, environment: Mapping[str, str]) -> subprocess.Popen[str]:

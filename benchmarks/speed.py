@@ -149,6 +149,7 @@ def main() -> None:
     parser.add_argument("--sanitizer", default=on_path, help="compute-sanitizer, to time racecheck as well")
     parser.add_argument("--runs", type=int, default=3, help="timed runs for each median")
     options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an editable install would be recompiled on every run
     with tempfile.TemporaryDirectory() as folder:
         for name in options.table or tables:
             tables[name](options, folder)

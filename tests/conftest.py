@@ -19,6 +19,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     # One cache for every test and every worker, kept apart from the user's own.
     os.environ.setdefault("WARPSAN_CACHE", str(config.rootpath / ".pytest_cache" / "warpsan"))
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each run of the command would recompile the package
 
 
 @pytest.fixture

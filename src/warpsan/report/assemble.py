@@ -1,6 +1,6 @@
 """From what a check learned to its report."""
 
-from warpsan.findings import Frame, Results
+from warpsan.findings import Cause, Finding, Frame, Results
 from warpsan.options import Options
 from warpsan.report.data import Diagnostic, Report
 from warpsan.report.phrases import kernel_name
@@ -10,11 +10,21 @@ from warpsan.source.text import in_library
 def assemble(results: Results, options: Options) -> Report:
     findings: list[Diagnostic] = []
     notes: list[Diagnostic] = []
-    for finding in results.findings.values():
+    allowed = {cause for cause in Cause if cause.kind in options.allow or cause.value[2] in options.allow}
+    found = list(results.findings.values())
+    races = [
+        finding for finding in found if finding.cause is Cause.UNORDERED and finding.cause not in allowed
+    ]
+    for finding in found:
         from warpsan.report.diagnose import diagnose  # a clean check has no need of the wording
 
+        if any(_is_symptom(finding, race) for race in races):
+            continue
         diagnostic = diagnose(finding)
-        if diagnostic.kind in options.allow or diagnostic.cause in options.allow:
+        if any(_is_symptom(other, finding) for other in found):
+            detail = "where the read comes first, it sees an uninitialised value"
+            diagnostic = diagnostic._replace(details=(detail, *diagnostic.details))
+        if finding.cause in allowed:
             notes.append(diagnostic._replace(allowed=True))
         else:
             (notes if finding.cause.is_note and not options.strict else findings).append(diagnostic)
@@ -30,6 +40,15 @@ def assemble(results: Results, options: Options) -> Report:
         )
     failures, remarks = tuple(dict.fromkeys(results.failures)), tuple(dict.fromkeys(results.remarks))
     return Report(tuple(findings), tuple(notes), gaps, failures, remarks, launches, _unreached(results))
+
+
+def _is_symptom(finding: Finding, race: Finding) -> bool:
+    """Whether this is the uninitialised value that a read gets by coming before the write it races with."""
+    if (finding.cause, race.cause) != (Cause.UNINITIALISED, Cause.UNORDERED):
+        return False
+    load = finding.parties[0]
+    loads = [party for party in race.parties if (party.stack, party.action) == (load.stack, load.action)]
+    return len(loads) == 1 and race.parties[0].stack != race.parties[1].stack
 
 
 def _unreached(results: Results) -> tuple[Frame, ...]:

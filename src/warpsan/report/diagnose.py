@@ -23,6 +23,7 @@ def diagnose(finding: Finding) -> Diagnostic:
     where = place(finding)
     wording = _BY_KIND[finding.cause.kind](finding, where)
     kernel = kernel_name(finding.kernel)
+    comma = "" if wording.headline.endswith(")") else ","
     details = list(wording.details)
     if finding.occurrences > 1:
         details.append(f"this happened {counted(finding.occurrences - 1, 'more time')} on the same lines")
@@ -31,7 +32,7 @@ def diagnose(finding: Finding) -> Diagnostic:
     return Diagnostic(
         kind=finding.cause.kind,
         cause=finding.cause.value[2],
-        message=f"{wording.headline} in kernel `{kernel}`" if kernel else wording.headline,
+        message=f"{wording.headline}{comma} in kernel `{kernel}`" if kernel else wording.headline,
         kernel=kernel,
         labels=wording.labels,
         why=wording.why,

@@ -8,7 +8,7 @@ from warpsan.report.places import Place
 
 
 def word(finding: Finding, place: Place) -> Wording:
-    polled = f" on {place}" if finding.memory else ""
+    polled = f", polling {place}" if finding.memory else ""
     match finding.cause:
         case Cause.STUCK_AT_BARRIER:
             headline = f"barrier {number(finding, 'barrier')} never completes"
@@ -16,21 +16,21 @@ def word(finding: Finding, place: Place) -> Wording:
             why = f"it needs {counted(expected, 'thread')}; {arrived:,} arrived, and no other can come"
             cure = "make the count match the threads that come, and let none of them wait elsewhere first"
         case Cause.ENDLESS_WAIT:
-            headline = f"a wait{polled} never ends"
+            headline = f"a wait never ends{polled}"
             seen = f"keeps seeing {number(finding, 'value')}" if finding.facts else "sees no change"
             why = f"the poll {seen}, and every thread that could change that has ended or is waiting too"
             cure = (
                 "check the value that the loop waits for, and that its writer cannot be held up by the waiter"
             )
         case Cause.WAITS_FOR_LATER_BLOCK:
-            headline = f"a block waits{polled} for a block that may not have started"
+            headline = f"a block waits for one that may not have started{polled}"
             why = (
                 f"an ordinary launch does not promise that its {counted(number(finding, 'blocks'), 'block')} "
                 f"run together; this device holds {number(finding, 'capacity'):,}, and a busy one fewer"
             )
             cure = "launch with `cudaLaunchCooperativeKernel`, or split the kernel in two at the wait"
         case _:
-            headline = f"blocks wait{polled} for each other but cannot all be resident"
+            headline = f"blocks that cannot all be resident wait for each other{polled}"
             why = (
                 f"the grid has {counted(number(finding, 'blocks'), 'block')} and the device holds "
                 f"{number(finding, 'capacity'):,}; the rest cannot start until the waiting ones end"

@@ -18,6 +18,7 @@ def barrier_between(first: Party, second: Party, call: str) -> Suggestion | None
     lines = ["", *text.code(upper.file).split("\n")]
     if lower.line >= len(lines) or upper.file.endswith(".ptx"):
         return None
+    _blank_conditionals(lines, upper.line, lower.line)
     statements = [at for at in range(upper.line, lower.line + 1) if _is_code(lines[at])]
     if not statements:
         return None
@@ -44,6 +45,17 @@ def _where_paths_part(first: Party, second: Party) -> tuple[Frame, Frame] | None
         if one.line != other.line:
             return min(one, other), max(one, other)
     return None
+
+
+def _blank_conditionals(lines: list[str], first: int, last: int) -> None:
+    """What lies in an #if between two racing lines was most likely not compiled."""
+    opened = []
+    for at in range(first, last):
+        if re.match(r"\s*#\s*if", lines[at]):
+            opened.append(at)
+        elif re.match(r"\s*#\s*endif", lines[at]) and opened:
+            start = opened.pop()
+            lines[start:at] = [""] * (at - start)
 
 
 def _is_code(line: str) -> bool:

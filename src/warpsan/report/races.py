@@ -62,7 +62,7 @@ def _unordered(finding: Finding, wording: Wording) -> Wording:
         cure = "write to a separate buffer, split the kernel in two, or pass the data by release and acquire"
     elif earlier.warp != later.warp:
         call = "__syncthreads();"
-        why = f"no barrier or release/acquire pair orders these threads of one block, so {effect}"
+        why = f"no barrier or release/acquire pair orders these threads, so {effect}"
         cure = "put `__syncthreads()` between the two accesses, where every thread of the block reaches it"
     else:
         call = "__syncwarp();"

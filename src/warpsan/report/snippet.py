@@ -11,7 +11,9 @@ from warpsan.report.style import BLUE, Pen, printable
 from warpsan.source import text
 
 _WIDEST = 160
-_ASSIGNMENT = r"\s*(\.\w+\s*)?(\+\+|--|([-+*/%&|^]|<<|>>)?=(?!=))"
+_ASSIGNMENT = r"\s*(\.\w+\s*)?(\+\+|--|([-+*/%&|^]|<<|>>)=|(?P<plain>=(?!=)))"
+# What a use can be: with no assignment, with a compound one, and with a plain one.
+_ACTIONS = {None: ("read", "atomic", "poll"), False: ("read", "write"), True: ("write",)}
 _NOUNS = {"read": "the read", "write": "the write", "atomic": "the atomic", "barrier": "the barrier"}
 
 
@@ -37,20 +39,19 @@ def marks(diagnostic: Diagnostic) -> list[Mark]:
 
 
 def _span(frame: Frame, label: Label, variable: str | None) -> tuple[int, int]:
-    """The use of the variable that fits the label, or else the statement."""
-    line = text.line(frame)
+    """The use of the variable that fits the label, or else the statement. nvcc's columns are too rough."""
     code = text.code_line(frame)
+    body = re.match(r"\s*(?:__(?:global|device)__[^{]*\{\s*)?(.*?)[\s;{}]*$", code)
+    start, stop = body.span(1) if body else (0, 0)
     uses = []
     for name in re.finditer(rf"(?<![\w.]){re.escape(variable)}\b", code) if variable else ():
         end = name.end()
         while code[end : end + 1] == "[":
             end = text.closing(code, end) + 1
-        if bool(re.match(_ASSIGNMENT, code[end:])) == (label.action == "write"):
+        assignment = re.match(_ASSIGNMENT, code[end:])
+        if name.start() >= start and label.action in _ACTIONS[assignment and bool(assignment["plain"])]:
             uses.append((name.start(), min(end, len(code))))
-    if len(uses) == 1 and label.action in ("read", "write", "atomic", "poll"):
-        return uses[0]
-    start = len(code) - len(code.lstrip())
-    return (start, len(code.rstrip(" \t;{"))) if code.strip(" \t;{") else (0, len(line))
+    return uses[0] if len(uses) == 1 else (start, stop)
 
 
 def lines(found: list[Mark], gutter: int, colour: str, pen: Pen) -> Iterator[str]:

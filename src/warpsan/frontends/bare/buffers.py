@@ -2,6 +2,7 @@
 
 from array import array
 from functools import cache
+from typing import NamedTuple
 
 from warpsan.frontends.bare.arguments import Argument, Stated, packed
 from warpsan.frontends.bare.usage import Target
@@ -10,10 +11,17 @@ from warpsan.source.types import Scalar
 
 LARGEST_REACH = 256 << 20  # either side of a pointer whose size was not stated
 _FIRST_REACH = (4 << 10, 64 << 10)
-_REPEAT_PERIOD = 3  # odd, so that equal values fall in one warp and in different ones
+_SCRAMBLE = 1031  # a prime above every period, so that its multiples visit each value once
 _SEEDED_FLOATS = 1021
 _UNSIGNED_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _DEFAULT_SCALAR = Scalar("unsigned", 4)
+
+
+class Repeats(NamedTuple):
+    """The integer buffers that hold the values below `period` over and over, in a scrambled order."""
+
+    names: frozenset[str] = frozenset()
+    period: int = 0
 
 
 class Buffer:
@@ -47,7 +55,7 @@ class Buffer:
     def _scalar(self) -> Scalar:
         return self.target.scalar or _DEFAULT_SCALAR
 
-    def allocate(self, memory: GlobalMemory, repeated: frozenset[str], row_bytes: int) -> int:
+    def allocate(self, memory: GlobalMemory, repeats: Repeats, row_bytes: int) -> int:
         """Returns the pointer. A table of pointers gets rows `row_bytes` apart in one inner buffer."""
         if not self.after:
             return 0
@@ -57,12 +65,12 @@ class Buffer:
         if self.stated and self.stated.contents:
             contents = self.stated.contents
         elif self.rows:
-            first = self.rows.allocate(memory, repeated, row_bytes)
+            first = self.rows.allocate(memory, repeats, row_bytes)
             contents = array("Q", range(first, first + count * row_bytes, row_bytes)).tobytes()
         elif self.target.synchronises:
             return self.pointer
         else:
-            contents = _contents(self._scalar, count, self.name in repeated)
+            contents = _contents(self._scalar, count, repeats.period if self.name in repeats.names else 0)
         memory.write(self.pointer, contents[: self.after])
         return self.pointer
 
@@ -80,12 +88,14 @@ class Buffer:
         return (self.before, self.after) != was
 
 
-def _contents(scalar: Scalar, count: int, repeated: bool) -> bytes:
+def _contents(scalar: Scalar, count: int, period: int) -> bytes:
     if scalar.is_real:
         period, pattern = _SEEDED_FLOATS, _seeded(scalar)
     else:
-        period = 2 if scalar.family == "bool" else _REPEAT_PERIOD if repeated else 1 << (8 * scalar.size)
-        pattern = array(_UNSIGNED_CODES[scalar.size], range(min(period, count))).tobytes()
+        limit = 2 if scalar.family == "bool" else 1 << (8 * scalar.size)
+        scrambled, period = bool(period), min(period or count, limit)
+        values = [index * _SCRAMBLE % period for index in range(period)] if scrambled else range(period)
+        pattern = array(_UNSIGNED_CODES[scalar.size], values).tobytes()
     return pattern * -(-count // period)
 
 

@@ -16,6 +16,7 @@ from warpsan.frontends.bare.usage import usage
 from warpsan.frontends.dispatch import Progress
 from warpsan.machine.device import Device
 from warpsan.options import Options
+from warpsan.source.mangling import variable_name
 
 
 def check_kernels(
@@ -46,7 +47,7 @@ def check_kernels(
 
 def _planner(subject: Subject, options: Options) -> Planner:
     kernel = Device(options, Results()).load(subject.ptx, subject.path).kernel(subject.entry.name)
-    used = usage(subject.ptx, subject.path, subject.entry.name)
+    used = usage(subject.optimised_ptx(options), subject.path, subject.entry.name)
     return Planner(kernel, used, arguments(subject.entry, used, dict(options.arguments)), options)
 
 
@@ -61,12 +62,23 @@ def _record(search: Search, results: Results) -> None:
     name, planner = search.bench.subject.name, search.planner
     for trial in search.counted:
         results.remarks.append(f"ran with --kernel {shlex.quote(name)} {' '.join(planner.flags(trial.plan))}")
+        names, period = trial.plan.repeats
+        for buffer in sorted(names):
+            results.remarks.append(
+                f"`{buffer}` held values below {period}, since larger ones overran an array"
+            )
         _merge(trial, results)
         if planner.guesses:
             for failure in trial.results.failures:
                 results.gap(f"{failure} (with the launch and arguments that warpsan chose; state your own)")
         else:
             results.failures += trial.results.failures
+    if any(trial.findings or trial.results.gaps for trial in search.counted):
+        for variable in planner.kernel.module.declarations.variables.values():
+            if variable.space == "const" and not variable.initial:
+                results.remarks.append(
+                    f"`{variable_name(variable.name)}` held zeros, since no host code set it"
+                )
     if first := search.passed_over:
         kinds = dict.fromkeys(one.cause.kind for one in first.findings if not one.cause.is_note)
         results.remarks.append(

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import pairwise
 
-from warpsan.flow.kernel import Kernel, Step
+from warpsan.flow.kernel import Kernel, Placed, Step
 from warpsan.frontends.bare.linear import Value, atom, constant, opaque
 from warpsan.frontends.bare.usage import BOUNDS, Axis, Field, Role, Target, Usage
 from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Label, Operand, Register, Special
@@ -17,7 +17,7 @@ _MEMBER_MASK_LAST = ("shfl", "vote", "match", "redux")
 
 
 def analyse(kernel: Kernel) -> Usage:
-    walk = _Walk()
+    walk = _Walk(kernel.shared)
     for step in kernel.steps:
         walk.visit(step)
     instructions = [step.instruction for step in kernel.steps]
@@ -27,7 +27,7 @@ def analyse(kernel: Kernel) -> Usage:
     return Usage(
         fields={path[0]: walk.field(path) for path in sorted(walk.scalars) if len(path) == 1},
         axes=tuple(map(walk.axis, _AXES)),
-        shared_sizes=tuple(placed.size for placed in kernel.shared),
+        tile_lengths=tuple(sorted(walk.tile_lengths)),
         has_loop=any(kernel.labels[label.name] <= at for at, label in targets),
         has_barrier=any(
             one.name in ("bar", "barrier") and "warp" not in one.modifiers for one in instructions
@@ -36,7 +36,9 @@ def analyse(kernel: Kernel) -> Usage:
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, shared: tuple[Placed, ...]) -> None:
+        self.shared = shared
+        self.tile_lengths: set[int] = set()
         self.registers: dict[int, Value] = {}
         self.scalars: dict[Path, Scalar] = {}
         self.roles: dict[Path, Role] = defaultdict(lambda: Role.NONE)
@@ -146,6 +148,10 @@ class _Walk:
         on_chip = any(modifier.startswith(("shared", "local", "const")) for modifier in instruction.modifiers)
         base = None if on_chip else self._base(value)
         self.indexing.update(path for path in value.paths if path != base)
+        if base is None and (factor := value.terms.get("%tid.x", 0)) >= 1:
+            at = value.offset + address.offset
+            tiles = (tile for tile in self.shared if 0 <= at - tile.offset < tile.size)
+            self.tile_lengths.update(int(tile.size / factor) for tile in tiles)
         if base is None or scalar is None or len(base) > _DEEPEST_POINTER:
             return opaque([value])
         self.pointers.add(base)

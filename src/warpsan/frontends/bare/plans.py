@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpsan.frontends.bare.arguments import Argument, Number, Stated
+from warpsan.frontends.bare.buffers import Repeats
 from warpsan.frontends.bare.shapes import block_shapes, narrower_shapes, thread_axes
 from warpsan.frontends.bare.usage import BOUNDS, Role, Usage
 from warpsan.machine.module import LoadedKernel
@@ -15,6 +16,7 @@ from warpsan.options import Dim3, Options
 _BLOCKS = {1: 4, 2: 3, 3: 2}  # along each axis, by the number of axes in use
 _MOST_BLOCKS = {1: 1024, 2: 16, 3: 4}
 _SMALLER_SIZES = (256, 64, 32, 4)
+_HASTY_STEPS = 5_000_000  # for a block; past this, a smaller size is tried before a longer run
 _REPEATS = r"iter|steps|rounds|passes|repeat|epochs|^reps$"
 _NEAR = r"shift|radius|halo|delta|dist|^lag$|^pad"
 
@@ -24,9 +26,10 @@ class Plan(NamedTuple):
     block: Dim3
     shared_bytes: int
     cooperative: bool
+    max_steps: int
     extent: int  # how many indices the grid covers along its longest axis
     scalars: tuple[tuple[Argument, Number], ...]
-    repeated: frozenset[str] = frozenset()  # the integer buffers whose values repeat
+    repeats: Repeats = Repeats()
 
     def changed(self, values: dict[str, int]) -> "Plan":
         scalars = (
@@ -67,7 +70,7 @@ class Planner:
         """Launches that would keep indices distinct, if it was this plan that made them collide."""
         if not self.options.block:
             for block in narrower_shapes(plan.block, self.kernel, self.usage, self._stated(Role.PITCH)):
-                yield self._plan(block, None)
+                yield plan._replace(block=block)
         for pitch in self.free:
             if pitch.roles == Role.PITCH and len(self.scalars) > 1 and self.rank > 1:
                 yield plan.changed({pitch.name: plan.extent**2})
@@ -86,7 +89,7 @@ class Planner:
             ):
                 values.append(WARP_SIZE)
             yield from (plan.changed({one.name: value}) for value in values)
-        if not any(axis.spans or axis.rows for axis in self.usage.axes):
+        if not any(axis.spans or axis.rows or axis.strides for axis in self.usage.axes):
             yield from (self._plan(block, None) for block in self.blocks if block > plan.block)
 
     def flags(self, plan: Plan) -> list[str]:
@@ -111,7 +114,8 @@ class Planner:
         extent = extent or max(blocks * span for blocks, span in zip((x, y, z), spans, strict=True))
         scalars = tuple((one, _chosen(one, extent)) for one in self.scalars)
         cooperative = self.options.cooperative or "%envreg1" in self.kernel.specials
-        return Plan((x, y, z), block, self._shared_bytes(), cooperative, extent, scalars)
+        steps = min(self.options.max_steps, _HASTY_STEPS) if self.free else self.options.max_steps
+        return Plan((x, y, z), block, self._shared_bytes(), cooperative, steps, extent, scalars)
 
     def _blocks(self, index: int, spans: list[int], extent: int | None) -> int:
         if index not in self.grid_axes:

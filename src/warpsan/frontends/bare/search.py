@@ -1,11 +1,15 @@
 """Picks the launches whose findings count, so that a poor guess is not blamed on the kernel."""
 
 from collections.abc import Iterator
+from math import prod
 
 from warpsan.findings import Cause, Finding
+from warpsan.frontends.bare.buffers import Repeats
 from warpsan.frontends.bare.plans import Plan
 from warpsan.frontends.bare.trials import Bench, Trial
 from warpsan.machine.launch import Ending
+
+_FEW_VALUES = 3  # odd, so that equal values fall in one warp and in different ones
 
 # What a block of the wrong shape, or a size that is too large, brings about in a correct kernel.
 _SIGNS_OF_MISFIT = (
@@ -25,6 +29,8 @@ class Search:
 
     def run(self) -> None:
         base = self._best_fit()
+        if base.outcome.ending is Ending.ABANDONED:
+            base = self._tried(base.plan._replace(max_steps=self.planner.options.max_steps))
         if any(finding.cause is Cause.UNORDERED for finding in base.findings):
             base = self._excused(base)
         self.counted.append(base)
@@ -32,8 +38,7 @@ class Search:
             self._explore(plan, for_new_lines=False)
         for plan in () if base.reaches_all else self.planner.other_paths(base.plan):
             self._explore(plan, for_new_lines=True)
-        if base.outcome.indexed_stores:
-            self._add_duplicates(base)
+        self._add_duplicates(base)
 
     def _best_fit(self) -> Trial:
         tried: list[Trial] = []
@@ -55,18 +60,19 @@ class Search:
                     break  # another shape would take as long
 
     def _tried(self, plan: Plan) -> Trial:
-        """Forgives an overrun that comes only from the made-up integers being large."""
+        """If made-up integers overrun an array, they are kept below the block's size, and then very small."""
         trial = self.bench.run(plan)
-        overruns = [key for key, one in trial.results.findings.items() if one.cause is Cause.OUT_OF_BOUNDS]
-        if overruns and (small := self._with_repeats(plan)):
-            for key in overruns:
-                if key not in small.results.findings and small.reached >= trial.reached:
-                    del trial.results.findings[key]
+        for period in (prod(plan.block), _FEW_VALUES):
+            if _overruns(trial) and (names := self._index_buffers()):
+                smaller = self.bench.run(plan._replace(repeats=Repeats(names, period)))
+                if _overruns(smaller) < _overruns(trial) and smaller.reached >= trial.reached:
+                    trial = smaller
         return trial
 
     def _excused(self, racy: Trial) -> Trial:
+        lines = {frame[:2] for one in _hazards(racy) for party in one.parties for frame in party.stack[:1]}
         for trial in map(self._tried, self.planner.excuses(racy.plan)):
-            if not (_hazards(trial) or _misfits(trial)) and trial.reached >= racy.reached:
+            if not (_hazards(trial) or _misfits(trial)) and trial.reached & lines:
                 self.passed_over = racy
                 return trial
         return racy
@@ -80,22 +86,26 @@ class Search:
         if not _misfits(trial) and (trial.reached - reached or not for_new_lines):
             self.counted.append(trial)
 
-    def _with_repeats(self, plan: Plan) -> Trial | None:
+    def _index_buffers(self) -> frozenset[str]:
+        """Those seen to reach an address; or else all, as a value may get there through shared memory."""
         counting = [buffer for buffer in self.bench.buffers if buffer.counts]
-        names = frozenset(
-            buffer.name for buffer in [one for one in counting if one.target.indexes] or counting
-        )
-        return self.bench.run(plan._replace(repeated=names)) if names else None
+        return frozenset(one.name for one in [one for one in counting if one.target.indexes] or counting)
 
     def _add_duplicates(self, base: Trial) -> None:
-        if repeats := self._with_repeats(base.plan):
-            facts = (("buffers", tuple(sorted(repeats.plan.repeated))),)
-            for key, finding in repeats.results.findings.items():
-                known = any(key in trial.results.findings for trial in self.counted)
-                if finding.cause is Cause.UNORDERED and not known:
-                    base.results.add(
-                        finding._replace(cause=Cause.DUPLICATE_INDICES, facts=facts, near_misses=())
-                    )
+        indexed = base.outcome.indexed_stores or any(buffer.target.indexes for buffer in self.bench.buffers)
+        if not (indexed and (names := self._index_buffers())):
+            return
+        repeated = self.bench.run(base.plan._replace(repeats=Repeats(names, _FEW_VALUES)))
+        facts = (("buffers", tuple(sorted(names))),)
+        for key, finding in list(repeated.results.findings.items()):
+            if finding.cause is Cause.UNORDERED and not any(
+                key in one.results.findings for one in self.counted
+            ):
+                base.results.add(finding._replace(cause=Cause.DUPLICATE_INDICES, facts=facts, near_misses=()))
+
+
+def _overruns(trial: Trial) -> int:
+    return sum(finding.cause is Cause.OUT_OF_BOUNDS for finding in trial.findings)
 
 
 def _hazards(trial: Trial) -> list[Finding]:

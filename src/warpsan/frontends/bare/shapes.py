@@ -39,13 +39,10 @@ def block_shapes(kernel: LoadedKernel, usage: Usage) -> list[Dim3]:
     shapes: list[tuple[int, ...]] = []
     if any(usage.axes[index].spans or usage.axes[index].rows for index in axes):
         shapes += product(*hinted)
+        if not any(usage.axes[index].spans for index in axes):
+            shapes.sort(key=lambda shape: len(set(shape)))  # square first
     if not (firm and _valid(shapes, axes, bound)):
-        shapes += usual
-        if len(axes) == 1:
-            shapes += [
-                (size // width,) for size in usage.shared_sizes for width in (4, 8) if size >= 8 * width
-            ]
-            shapes += [(stride,) for stride in usage.axes[axes[0]].strides if stride % WARP_SIZE == 0]
+        shapes += [(size,) for size in _linear_sizes(usage)] if axes == [0] else usual
     if bound:
         # A launch bound is nearly always the size meant, and an overrun at that size is the kernel's fault.
         exact = [shape for shape in shapes if prod(shape) == bound]
@@ -68,6 +65,15 @@ def narrower_shapes(block: Dim3, kernel: LoadedKernel, usage: Usage, pitches: It
             if 0 < stride < block[index] and _is_plausible(stride, len(axes)) and several_warps:
                 shapes.append((x, y, z))
     return shapes
+
+
+def _linear_sizes(usage: Usage) -> list[int]:
+    """Downwards from the longest tile: too wide a block gives itself away, and too narrow a one may not."""
+    whole_warps = {length - length % WARP_SIZE for length in usage.tile_lengths}
+    usual = [size for (size,) in _USUAL[1]]
+    likely = sorted({size for size in usual if size <= usual[0]} | whole_warps - {0}, reverse=True)
+    strides = [stride for stride in usage.axes[0].strides if stride % WARP_SIZE == 0]
+    return [*likely, *usual, *usage.tile_lengths, *strides]
 
 
 def _is_plausible(size: int, rank: int) -> bool:

@@ -22,6 +22,13 @@ class Subject(NamedTuple):
     path: str
     entry: Entry
     name: str  # as --kernel takes it
+    extra_source: str = ""  # what instantiated it
+
+    def optimised_ptx(self, options: Options) -> str:
+        """Index arithmetic is plain to see only once the compiler has unrolled and folded it."""
+        if self.path.endswith(".ptx") or not options.device_debug:
+            return self.ptx
+        return compile_ptx(self.path, options._replace(device_debug=False), self.extra_source)
 
 
 def subjects(paths: Sequence[str], options: Options, results: Results) -> list[Subject]:
@@ -85,12 +92,13 @@ def _instance(path: str, spelt: str, options: Options) -> Subject:
     """Taking the kernel's address instantiates it, and leaves its mangled name in the PTX."""
     if not re.fullmatch(r"[\w:]+\s*<[\w\s:<>,*&()+\-.]*>", spelt):
         raise BadInput(f"--kernel {spelt}: expected a name and template arguments, such as scan<int,256>")
-    ptx = compile_ptx(path, options, f"__device__ void* {_INSTANCE} = (void*){spelt};")
+    extra_source = f"__device__ void* {_INSTANCE} = (void*){spelt};"
+    ptx = compile_ptx(path, options, extra_source)
     found = re.search(rf"{_INSTANCE} = ([\w$]+)", ptx)
     entry = _entries(ptx, path, options).get(found[1]) if found else None
     if entry is None:
         raise BadInput(f"--kernel {spelt}: that is not a __global__ function")
-    return Subject(ptx, path, entry, spelt)
+    return Subject(ptx, path, entry, spelt, extra_source)
 
 
 def _guessed(path: str, template: Template, options: Options, results: Results) -> Iterator[Subject]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from warpsan.errors import BadInput
-from warpsan.findings import Cause, Finding, Results
+from warpsan.findings import Cause, Finding, Memory, Results
 from warpsan.frontends.bare.arguments import packed
 from warpsan.frontends.bare.buffers import LARGEST_REACH, Buffer
 from warpsan.frontends.bare.plans import Plan, Planner
@@ -55,7 +55,7 @@ class Bench:
         return self._done[plan]
 
     def _launch(self, plan: Plan) -> Trial:
-        subject, options = self.subject, self.planner.options
+        subject, options = self.subject, self.planner.options._replace(max_steps=plan.max_steps)
         self.latest = results = Results()
         device = Device(options, results, self.progress)
         kernel = device.load(subject.ptx, subject.path).kernel(subject.entry.name)
@@ -67,7 +67,7 @@ class Bench:
             )
         row_bytes = _WIDEST_ELEMENT * plan.extent ** min(self.planner.rank, 2)
         for offset, buffer in self.pointers.items():
-            pointer = buffer.allocate(device.memory, plan.repeated, row_bytes)
+            pointer = buffer.allocate(device.memory, plan.repeats, row_bytes)
             parameters[offset : offset + 8] = pointer.to_bytes(8, "little")
         launch = Launch(plan.grid, plan.block, bytes(parameters), plan.shared_bytes, plan.cooperative)
         return Trial(plan, results, device.launch(kernel, launch))
@@ -91,22 +91,26 @@ class Bench:
 
     def _settled(self, trial: Trial) -> Trial:
         """Measures offsets from the pointers, and blames no kernel for the limits of made-up memory."""
-        by_name = {buffer.name: buffer for buffer in self.buffers}
         findings = trial.results.findings
         for key, finding in list(findings.items()):
             memory = finding.memory
-            buffer = by_name.get(memory.variable or "") if memory and memory.space == "global" else None
+            buffer = self._buffer_of(memory) if memory and memory.space == "global" else None
             if memory and buffer and memory.parameter is None:
                 findings[key] = finding._replace(memory=memory._replace(offset=memory.offset - buffer.before))
-            if finding.cause is Cause.OUT_OF_BOUNDS and (reason := self._made_up(finding, buffer)):
+            if finding.cause.kind == "out-of-bounds" and (reason := self._made_up(finding, buffer)):
                 del findings[key]
                 trial.results.gap(f"`{self.subject.name}` {reason}")
         return trial
 
+    def _buffer_of(self, memory: Memory) -> Buffer | None:
+        if memory.parameter is not None:
+            return self.pointers.get(self.subject.entry.parameters[memory.parameter].offset)
+        return next((buffer for buffer in self.buffers if buffer.name == memory.variable), None)
+
     def _made_up(self, finding: Finding, buffer: Buffer | None) -> str | None:
         frames = finding.parties[0].stack
         where = f" on line {frames[-1].line}" if frames else ""
-        if buffer and not buffer.stated:
+        if buffer and not buffer.stated and finding.cause is Cause.OUT_OF_BOUNDS:
             limit = f"{LARGEST_REACH >> 20} MiB"
             return f"goes more than {limit} from `{buffer.name}`{where}; give its size with --arg"
         if finding.memory is None and not any(buffer.stated and not buffer.after for buffer in self.buffers):

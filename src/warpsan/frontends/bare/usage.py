@@ -52,7 +52,7 @@ class Axis(NamedTuple):
 class Usage(NamedTuple):
     fields: dict[int, Field]  # by offset among the parameters
     axes: tuple[Axis, ...]
-    shared_sizes: tuple[int, ...]  # in bytes
+    tile_lengths: tuple[int, ...]  # of the shared arrays that threadIdx.x indexes
     has_loop: bool
     has_barrier: bool
 

@@ -1,0 +1,19 @@
+// flags: --grid 2 --block 1
+// expect: unordered
+__device__ int message, ready;
+
+__global__ void pass_on(int* out) {
+  if (blockIdx.x == 0) {
+    message = 42;
+#ifdef FIXED
+    __threadfence();
+#else
+    __threadfence_block();
+#endif
+    atomicExch(&ready, 1);
+  } else {
+    while (atomicAdd(&ready, 0) == 0) {}
+    __threadfence();
+    *out = message;
+  }
+}

@@ -1,0 +1,45 @@
+"""Each program here has one fault, which -DFIXED repairs. `pytest --bless` rewrites the snapshots."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from warpsan import api
+from warpsan.cli.arguments import parse
+from warpsan.findings import Cause
+from warpsan.report import text_form
+
+HERE = Path(__file__).parent
+PROGRAMS = sorted(HERE.glob("*.cu"))
+each_program = pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.stem)
+
+
+def header(program, field):
+    found = re.search(rf"^// {field}: (.*)", program.read_text(), re.M)
+    return found[1] if found else ""
+
+
+def check(program, *more):
+    _, values = parse(["check", program.name, *header(program, "flags").split(), *more])
+    del values["format"], values["output"]
+    return api.check(*values.pop("files"), **values)
+
+
+@each_program
+def test_fault_is_reported(program, snapshot, monkeypatch):
+    monkeypatch.chdir(HERE)
+    report = check(program)
+    assert header(program, "expect") in [finding.cause for finding in report.findings]
+    snapshot(text_form.render(report), program.with_suffix(".stderr"))
+
+
+@each_program
+def test_repair_is_clean(program, monkeypatch):
+    monkeypatch.chdir(HERE)
+    report = check(program, "-DFIXED")
+    assert (report.verdict, report.notes) == ("clean", ()), text_form.render(report)
+
+
+def test_every_cause_has_a_program():
+    assert {header(program, "expect") for program in PROGRAMS} == {cause.value[2] for cause in Cause}

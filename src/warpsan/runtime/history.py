@@ -72,7 +72,7 @@ class Trail:
 
     def _compact(self) -> None:
         unclaimed = dict(self._ever)
-        kept = []
+        kept: list[tuple[int, Pages]] = []
         for epoch, pages in reversed(self._epochs):
             latest = overlap(pages, unclaimed)
             for page, bits in latest.items():

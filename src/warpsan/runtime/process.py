@@ -55,7 +55,7 @@ class Process:
             del self.allocations
         vars(self).pop("device", None)
         self.loader = Loader(self.registry)
-        self.streams = Streams()
+        self.streams: Streams = Streams()
         self.settings: dict[object, int] = {}  # values that are kept only to be read back
         self.fault = Status.SUCCESS  # of a kernel; nothing more runs after one
         self.fault_is_known = False  # to the host, so that every later call fails with it

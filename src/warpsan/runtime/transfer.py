@@ -49,7 +49,7 @@ class Copy(NamedTuple):
     extent: Extent
     site: Site
 
-    def __call__(self, thread: Thread, timeline: Timeline) -> None:
+    def run(self, thread: Thread, timeline: Timeline) -> None:
         to, source, extent, site = self
         process, link, width = thread.process, thread.link, extent.width
         memory = process.device.memory
@@ -87,7 +87,7 @@ class Fill(NamedTuple):
     extent: Extent
     site: Site
 
-    def __call__(self, thread: Thread, timeline: Timeline) -> None:
+    def run(self, thread: Thread, timeline: Timeline) -> None:
         process, rows, width = thread.process, self.to.rows(self.extent), self.extent.width
         self.to.region(thread, self.extent, on_device=True)
         for row in rows:

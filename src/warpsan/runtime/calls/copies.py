@@ -24,7 +24,7 @@ def _copy(thread: Thread, to: Place, source: Place, extent: Extent, kind: int, s
     target = to.region(thread, extent, on_device=kind in (_TO_DEVICE, _ON_DEVICE))
     origin = source.region(thread, extent, on_device=kind in (_TO_HOST, _ON_DEVICE))
     queue = stream or thread.stream(0)
-    thread.submit(queue, Copy(to, source, extent, thread.site(writes=True)))
+    thread.submit(queue, Copy(to, source, extent, thread.site(writes=True)).run)
     kinds = [region and thread.process.allocations.kind_of(region) for region in (target, origin)]
     stays_on_device = all(kind in DEVICE_KINDS for kind in kinds)
     # CUDA's "API synchronization behavior": the host never waits for a copy within the device, and always
@@ -156,7 +156,7 @@ def _fill(thread: Thread, to: Place, value: int, extent: Extent, stream: Stream 
     region = to.region(thread, extent, on_device=True)
     assert region is not None
     queue = stream or thread.stream(0)
-    thread.submit(queue, Fill(to, value & 0xFF, extent, thread.site(writes=True)))
+    thread.submit(queue, Fill(to, value & 0xFF, extent, thread.site(writes=True)).run)
     # cudaMemset returns before it has finished, except on memory that the host can reach.
     on_device = thread.process.allocations.kind_of(region) in DEVICE_KINDS
     if not (stream or on_device or queue.capture):

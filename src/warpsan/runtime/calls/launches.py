@@ -31,12 +31,12 @@ _UNSUPPORTED_ATTRIBUTES = {
 _ATTRIBUTE_LAYOUT, _ATTRIBUTE_BYTES = "<i4x3I52x", 72
 
 
-class _Run(NamedTuple):
+class _Job(NamedTuple):
     function: Function
     launch: Launch
     programmatic: bool
 
-    def __call__(self, thread: Thread, timeline: Timeline) -> None:
+    def run(self, thread: Thread, timeline: Timeline) -> None:
         process = thread.process
         is_watched = self.programmatic or process.may_overlap(timeline, kernel=True)
         earlier_findings = len(process.results.findings)
@@ -115,7 +115,7 @@ def _launch(
         function = process.loader.function(thread, address, Status.INVALID_RESOURCE_HANDLE)
         _validate(function, launch, process.options.multiprocessors)
         launch = launch._replace(parameters=_parameters(thread, function, arguments))
-        thread.submit(thread.stream(stream), _Run(function, launch, programmatic))
+        thread.submit(thread.stream(stream), _Job(function, launch, programmatic).run)
     except CudaError as error:
         name = describe("cudaGetErrorName", error.status).decode()
         process.results.gap(f"a launch did not run ({name})" + (f": {error.reason}" if error.reason else ""))

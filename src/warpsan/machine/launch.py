@@ -15,6 +15,7 @@ class Launch(NamedTuple):
     parameters: bytes  # packed as the kernel's `parameters` say
     shared_bytes: int = 0
     cooperative: bool = False
+    cluster: Dim3 = (1, 1, 1)  # in blocks; it divides the grid
     footprint: bool = False  # record which global bytes it touches, for races against other launches
 
 

@@ -19,6 +19,7 @@ from warpsan.machine.launch import Ending, Launch
 from warpsan.options import Options
 
 SCHEDULES = 40  # the most that the oracle tries, in search of those that warpsan ran
+FEW_OUTCOMES = 3  # if the final bytes can come out in more ways than this, they are not compared
 PROGRAMS_PER_DEVICE = 50
 
 
@@ -66,12 +67,14 @@ def compare(program: Program, device: Device, seed: int = 0) -> Comparison:
     """Each pair reported must race in some schedule, and one schedule must explain the rest."""
     seen = observe(program, device)
     false_races, false_notes, omissions = set(seen.races), set(seen.notes), []
+    memories = set()
     communicates = any(access.semantics != "weak" for access in program.accesses())
     for schedule in range(SCHEDULES if communicates else 2):
         truth = judge(program, schedule)
         false_races -= {lines for lines, verdict in truth.races.items() if verdict > Verdict.NOTE}
         false_notes -= truth.races.keys()
-        omissions.append(_omission(program, seen, truth))
+        memories.add(tuple(truth.memory.values()))
+        omissions.append(_omission(program, seen, truth, bytes_are_fixed=len(memories) <= FEW_OUTCOMES))
         if seen.others or (None in omissions and not false_races and not false_notes):
             break
     complaints = [
@@ -83,7 +86,7 @@ def compare(program: Program, device: Device, seed: int = 0) -> Comparison:
     return Comparison(seed, _verdict(truth), len(omissions), "; ".join(complaints) or None)
 
 
-def _omission(program: Program, seen: Observed, truth: Judgement) -> str | None:
+def _omission(program: Program, seen: Observed, truth: Judgement, *, bytes_are_fixed: bool) -> str | None:
     """A later access may stand for an earlier one, so what is demanded is a report for each racy buffer."""
     if seen.hangs != truth.hangs:
         return "false hang" if seen.hangs else "missed hang"
@@ -94,7 +97,8 @@ def _omission(program: Program, seen: Observed, truth: Judgement) -> str | None:
     for lines, verdict in truth.races.items():
         if verdict is Verdict.RACE and buffer_of[min(lines)] not in reported:
             return f"missed race at {sorted(lines)}"
-    if _verdict(truth) in ("clean", "notes") and not seen.races and seen.memory != truth.memory:
+    is_defined = bytes_are_fixed and _verdict(truth) in ("clean", "notes") and not seen.races
+    if is_defined and seen.memory != truth.memory:
         return f"wrong bytes in {[name for name in truth.memory if truth.memory[name] != seen.memory[name]]}"
     return None
 

@@ -48,7 +48,7 @@ class Lane(Thread):
 
 
 def judge(program: Program, schedule: int = 0) -> Judgement:
-    """Schedule 0 runs each thread in turn for as long as it can; any other is random."""
+    """Schedule 0 runs each thread for as long as it can; 1 gives each an access in turn; others are random."""
     polled = frozenset()
     if any(each.semantics == "volatile" for each in program.accesses()):
         polled = Interpreter(program, schedule, polled).run().polled
@@ -60,7 +60,8 @@ def judge(program: Program, schedule: int = 0) -> Judgement:
 class Interpreter:
     def __init__(self, program: Program, schedule: int, polled: frozenset) -> None:
         self.program = program
-        self.random = random.Random(schedule) if schedule else None
+        self.random = random.Random(schedule) if schedule > 1 else None
+        self.patience = self.random.choice((0.0, 0.5, 0.9, 1.0)) if self.random else 1.0 - schedule
         self.polled = set(polled)  # volatile accesses are strong at these locations, and plain data elsewhere
         self.execution = Execution()
         self.memory = {each.name: bytearray(initial_bytes(each)) for each in program.buffers("global")}
@@ -79,11 +80,10 @@ class Interpreter:
                 self.warps[block, tid // 32].append(lane)
 
     def run(self) -> "Interpreter":
-        patience = self.random.choice((0.0, 0.5, 0.9, 1.0)) if self.random else 1.0
         while self.ready:
             lane = self.ready.pop(self.random.randrange(len(self.ready)) if self.random else 0)
             event = next(lane.steps, "exit")
-            while event == "pause" and (not self.random or self.random.random() < patience):
+            while event == "pause" and self.patience > (self.random.random() if self.random else 0):
                 event = next(lane.steps, "exit")
             if event == "pause":
                 self.ready.append(lane)
@@ -97,9 +97,9 @@ class Interpreter:
         for statement in body:
             match statement:
                 case Access():
+                    if self.patience < 1:
+                        yield "pause"
                     if statement.guard is None or self._holds(lane, statement.guard):
-                        if statement.semantics != "weak":
-                            yield "pause"
                         self._access(lane, statement)
                 case If():
                     taken = statement.body if self._holds(lane, statement.condition) else statement.otherwise

@@ -82,6 +82,10 @@ def test_overrun_at_the_launch_bound_is_reported():
     assert finding.message == "out-of-bounds write of `tile[128]` (shared memory) in kernel `off_by_one`"
 
 
+def test_read_past_a_full_tile_is_not_put_down_to_the_block():
+    assert causes(api.check(AWKWARD, kernel="no_halo").findings) == ["outside"]
+
+
 def test_impossible_launch_is_refused():
     with pytest.raises(api.BadInput, match="launch bound is 128"):
         api.check(AWKWARD, kernel="off_by_one", block=256)

@@ -27,3 +27,10 @@ __global__ void __launch_bounds__(128) off_by_one(int* out) {
   __syncthreads();
   out[threadIdx.x] = tile[1];
 }
+
+__global__ void no_halo(int* data) {
+  __shared__ int tile[128];
+  tile[threadIdx.x] = data[threadIdx.x];
+  __syncthreads();
+  data[threadIdx.x] = tile[threadIdx.x + 1];
+}

@@ -263,6 +263,21 @@ __global__ void whole_grid(int* data) {
   data[grid.thread_rank()] = mirrored;
 }
 
+__global__ void guarded_by_rank(const float* in, float* out) {
+  __shared__ float tile[256];
+  auto block = cooperative_groups::this_thread_block();
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  tile[block.thread_rank()] = in[i];
+  NEEDED_BARRIER();
+  out[i] = 2 * tile[block.size() - 1 - block.thread_rank()];
+}
+
+__global__ void guarded_by_sign(const float* in, float* out) {
+  float next = out[threadIdx.x + 1];
+  NEEDED_BARRIER();
+  if (in[threadIdx.x] < 0) out[threadIdx.x] = next;
+}
+
 __global__ void masked(int* data, unsigned members) {
   data[threadIdx.x] = __shfl_sync(members, data[threadIdx.x], 0);
 }

@@ -70,7 +70,9 @@ class Buffer:
         elif self.target.synchronises:
             return self.pointer
         else:
-            contents = _contents(self._scalar, count, repeats.period if self.name in repeats.names else 0)
+            contents = _contents(
+                self._scalar, self.target.indexes, count, repeats.period if self.name in repeats.names else 0
+            )
         memory.write(self.pointer, contents[: self.after])
         return self.pointer
 
@@ -88,9 +90,9 @@ class Buffer:
         return (self.before, self.after) != was
 
 
-def _contents(scalar: Scalar, count: int, period: int) -> bytes:
+def _contents(scalar: Scalar, indexes: bool, count: int, period: int) -> bytes:
     if scalar.is_real:
-        period, pattern = _SEEDED_FLOATS, _seeded(scalar)
+        period, pattern = _SEEDED_FLOATS, _seeded(scalar, lowest=0 if indexes else -1)
     else:
         limit = 2 if scalar.family == "bool" else 1 << (8 * scalar.size)
         scrambled, period = bool(period), min(period or count, limit)
@@ -100,7 +102,7 @@ def _contents(scalar: Scalar, count: int, period: int) -> bytes:
 
 
 @cache
-def _seeded(scalar: Scalar) -> bytes:
-    """Distinct values between 0 and 1, in a scrambled order: the powers of a primitive root."""
+def _seeded(scalar: Scalar, lowest: int) -> bytes:
+    """Values between `lowest` and 1, in a scrambled order: the powers of a primitive root."""
     values = (pow(10, 37 + index, _SEEDED_FLOATS) / (_SEEDED_FLOATS + 8) for index in range(_SEEDED_FLOATS))
-    return packed(scalar, *values)
+    return packed(scalar, *(lowest + (1 - lowest) * value for value in values))

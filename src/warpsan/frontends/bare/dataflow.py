@@ -6,12 +6,13 @@ from itertools import pairwise
 from warpsan.flow.kernel import Kernel, Placed, Step
 from warpsan.frontends.bare.linear import Value, atom, constant, opaque
 from warpsan.frontends.bare.usage import BOUNDS, Axis, Field, Role, Target, Usage
+from warpsan.machine.profile import MAX_THREADS_PER_BLOCK
 from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Label, Operand, Register, Special
 from warpsan.source.types import Scalar, ptx_scalar
 
 Path = tuple[int, ...]
 _AXES = "xyz"
-_LARGEST_BLOCK = 1024
+_SIZES = {"%tid": "%ntid", "%ctaid": "%nctaid"}
 _DEEPEST_POINTER = 3
 _MEMBER_MASK_LAST = ("shfl", "vote", "match", "redux")
 
@@ -28,6 +29,7 @@ def analyse(kernel: Kernel) -> Usage:
         fields={path[0]: walk.field(path) for path in sorted(walk.scalars) if len(path) == 1},
         axes=tuple(map(walk.axis, _AXES)),
         tile_lengths=tuple(sorted(walk.tile_lengths)),
+        flattened=frozenset(f"{index}.{axis}" for index in walk.ranked for axis in "yz") - walk.used_alone,
         has_loop=any(kernel.labels[label.name] <= at for at, label in targets),
         has_barrier=any(
             one.name in ("bar", "barrier") and "warp" not in one.modifiers for one in instructions
@@ -49,6 +51,8 @@ class _Walk:
         self.spans: dict[str, set[int]] = defaultdict(set)
         self.inexact: set[str] = set()
         self.rows: set[int] = set()
+        self.ranked: set[str] = set()
+        self.used_alone: set[str] = set()
         self.scales: dict[str, int] = defaultdict(lambda: 1)
         self.strides: dict[str, set[float]] = defaultdict(set)
         self.offsets: dict[tuple[str, float, object], set[float]] = defaultdict(set)
@@ -71,7 +75,9 @@ class _Walk:
         for (along, factor, _), offsets in self.offsets.items():
             if along == name:
                 strides.update((after - before) / factor for before, after in pairwise(sorted(offsets)))
-        whole = sorted(int(stride) for stride in strides if stride % 1 == 0 and 1 < stride <= _LARGEST_BLOCK)
+        whole = sorted(
+            int(stride) for stride in strides if stride % 1 == 0 and 1 < stride <= MAX_THREADS_PER_BLOCK
+        )
         spans = tuple(sorted(self.spans[name]))
         rows = tuple(sorted(self.rows)) if name == "x" else ()
         return Axis(
@@ -145,6 +151,7 @@ class _Walk:
             if (factor := value.terms.get(f"%tid.{axis}", 0)) > 0:
                 site = (instruction.name, frozenset(value.terms.items()), value.sources)
                 self.offsets[axis, factor, site].add(value.offset + address.offset)
+        self._note_axes(value)
         on_chip = any(modifier.startswith(("shared", "local", "const")) for modifier in instruction.modifiers)
         base = None if on_chip else self._base(value)
         self.indexing.update(path for path in value.paths if path != base)
@@ -196,7 +203,11 @@ class _Walk:
 
     def _note_pair(self, instruction: Instruction, one: Value, other: Value) -> None:
         name, indexed = instruction.name, other.depends_on("%tid", "%ctaid")
+        for index, size in _SIZES.items():
+            if name in ("mul", "mad") and one.sources == {f"{index}.z"} and other.depends_on(f"{size}.y"):
+                self.ranked.add(index)
         if name == "setp":
+            self._note_axes(one)
             path = self._copied(one)
             if path and other.is_constant and instruction.modifiers[0] in ("eq", "ne"):
                 self.cases[path].add(int(other.offset))
@@ -217,6 +228,11 @@ class _Walk:
         ):
             self._give(one, role)
 
+    def _note_axes(self, value: Value) -> None:
+        for index in _SIZES:
+            used = [name for name in (f"{index}.y", f"{index}.z") if name in value.sources]
+            self.used_alone.update(used if len(used) == 1 else ())
+
     def _note_loop_stride(self, counter: Value, stride: float) -> None:
         for axis in _AXES:
             if (factor := counter.terms.get(f"%tid.{axis}", 0)) > 0:
@@ -229,7 +245,7 @@ def _items(operand: Operand) -> tuple[Operand, ...]:
 
 def _ratio(outer: float, inner: float) -> int | None:
     ratio = outer / inner if inner > 0 else 0
-    return int(ratio) if ratio % 1 == 0 and 1 < ratio <= _LARGEST_BLOCK else None
+    return int(ratio) if ratio % 1 == 0 and 1 < ratio <= MAX_THREADS_PER_BLOCK else None
 
 
 def _evaluate(instruction: Instruction, operands: list[Value]) -> Value:

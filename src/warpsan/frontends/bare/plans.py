@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from warpsan.frontends.bare.arguments import Argument, Number, Stated
 from warpsan.frontends.bare.buffers import Repeats
-from warpsan.frontends.bare.shapes import block_shapes, narrower_shapes, thread_axes
+from warpsan.frontends.bare.shapes import axes_read, block_shapes, narrower_shapes, thread_axes
 from warpsan.frontends.bare.usage import BOUNDS, Role, Usage
 from warpsan.machine.module import LoadedKernel
 from warpsan.machine.profile import SHARED_BYTES_PER_BLOCK, SHARED_BYTES_PER_BLOCK_OPT_IN, WARP_SIZE
@@ -18,7 +18,7 @@ _MOST_BLOCKS = {1: 1024, 2: 16, 3: 4}
 _SMALLER_SIZES = (256, 64, 32, 4)
 _HASTY_STEPS = 5_000_000  # for a block; past this, a smaller size is tried before a longer run
 _REPEATS = r"iter|steps|rounds|passes|repeat|epochs|^reps$"
-_NEAR = r"shift|radius|halo|delta|dist|^lag$|^pad"
+_NEAR = r"shift|radius|halo|delta|dist|^lag$|^pad|thresh|cutoff"
 
 
 class Plan(NamedTuple):
@@ -47,8 +47,8 @@ class Planner:
         self.scalars = [argument for argument in arguments if argument.target is None]
         self.free = [one for one in self.scalars if one.value is None and not one.scalar.is_real]
         self.blocks = [options.block] if options.block else block_shapes(kernel, usage)
-        self.grid_axes = [index for index, axis in enumerate("xyz") if f"%ctaid.{axis}" in kernel.specials]
-        self.rank = max(len({*self.grid_axes, *thread_axes(kernel)}), 1)
+        self.grid_axes = axes_read("%ctaid", kernel, usage)
+        self.rank = max(len({*self.grid_axes, *thread_axes(kernel, usage)}), 1)
 
     @property
     def guesses(self) -> bool:
@@ -84,9 +84,7 @@ class Planner:
         """Launches that may reach lines which this one does not."""
         for one in self.free:
             values = [0] if one.scalar.size == 1 else list(one.cases[:8])
-            if _is_size(one) and not one.roles & (
-                Role.PITCH | Role.BOUNDS_X if self.rank == 1 else Role.PITCH
-            ):
+            if _is_size(one) and Role.PITCH not in one.roles:
                 values.append(WARP_SIZE)
             yield from (plan.changed({one.name: value}) for value in values)
         if not any(axis.spans or axis.rows or axis.strides for axis in self.usage.axes):

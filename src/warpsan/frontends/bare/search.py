@@ -58,6 +58,8 @@ class Search:
                 yield (trial := self._tried(plan))
                 if trial.outcome.ending is Ending.ABANDONED:
                     break  # another shape would take as long
+                if prod(plan.block) in self.planner.usage.tile_lengths and _only_reads_overrun(trial):
+                    break  # the stores fill the tile exactly, so this is the shape
 
     def _tried(self, plan: Plan) -> Trial:
         """If made-up integers overrun an array, they are kept below the block's size, and then very small."""
@@ -70,7 +72,7 @@ class Search:
         return trial
 
     def _excused(self, racy: Trial) -> Trial:
-        lines = {frame[:2] for one in _hazards(racy) for party in one.parties for frame in party.stack[:1]}
+        lines = {frame for one in _hazards(racy) for party in one.parties for frame in party.stack[:1]}
         for trial in map(self._tried, self.planner.excuses(racy.plan)):
             if not (_hazards(trial) or _misfits(trial)) and trial.reached & lines:
                 self.passed_over = racy
@@ -106,6 +108,11 @@ class Search:
 
 def _overruns(trial: Trial) -> int:
     return sum(finding.cause is Cause.OUT_OF_BOUNDS for finding in trial.findings)
+
+
+def _only_reads_overrun(trial: Trial) -> bool:
+    overruns = (finding for finding in trial.findings if finding.cause is Cause.OUT_OF_BOUNDS)
+    return {finding.parties[0].action for finding in overruns} == {"read"}
 
 
 def _hazards(trial: Trial) -> list[Finding]:

@@ -18,8 +18,12 @@ _MOST_SHAPES = 12
 _WARP_SPECIALS = ("%laneid", "%warpid", "%lanemask")
 
 
-def thread_axes(kernel: LoadedKernel) -> list[int]:
-    axes = [index for index, axis in enumerate("xyz") if f"%tid.{axis}" in kernel.specials]
+def axes_read(special: str, kernel: LoadedKernel, usage: Usage) -> list[int]:
+    return [at for at, axis in enumerate("xyz") if f"{special}.{axis}" in kernel.specials - usage.flattened]
+
+
+def thread_axes(kernel: LoadedKernel, usage: Usage) -> list[int]:
+    axes = axes_read("%tid", kernel, usage)
     reads_lane = any(special.startswith(_WARP_SPECIALS) for special in kernel.specials)
     return axes or ([0] if reads_lane else [])
 
@@ -27,7 +31,7 @@ def thread_axes(kernel: LoadedKernel) -> list[int]:
 def block_shapes(kernel: LoadedKernel, usage: Usage) -> list[Dim3]:
     if kernel.entry.required_block:
         return [kernel.entry.required_block]
-    axes, bound = thread_axes(kernel), kernel.entry.max_threads
+    axes, bound = thread_axes(kernel, usage), kernel.entry.max_threads
     if not axes:
         return [(bound or (2 * WARP_SIZE if usage.has_barrier else 1), 1, 1)]
     usual = _USUAL[len(axes)]
@@ -56,7 +60,7 @@ def narrower_shapes(block: Dim3, kernel: LoadedKernel, usage: Usage, pitches: It
     if kernel.entry.required_block or kernel.entry.max_threads:
         return []
     shapes = []
-    axes = thread_axes(kernel)
+    axes = thread_axes(kernel, usage)
     for index in axes:
         fixed = () if f"%ntid.{'xyz'[index]}" in kernel.specials else usage.axes[index].strides
         for stride in sorted({*fixed, *pitches}, reverse=True):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from warpsan.errors import BadInput
-from warpsan.findings import Cause, Finding, Memory, Results
+from warpsan.findings import Cause, Finding, Frame, Memory, Results
 from warpsan.frontends.bare.arguments import packed
 from warpsan.frontends.bare.buffers import LARGEST_REACH, Buffer
 from warpsan.frontends.bare.plans import Plan, Planner
@@ -26,12 +26,12 @@ class Trial(NamedTuple):
         return list(self.results.findings.values())
 
     @property
-    def reached(self) -> set[tuple[str, int]]:
-        return {frame[:2] for frame, was in self.results.reached.items() if was}
+    def reached(self) -> set[Frame]:
+        return {frame for frame, was in self.results.reached.items() if was}
 
     @property
     def reaches_all(self) -> bool:
-        return self.reached >= {frame[:2] for frame in self.results.reached}
+        return all(self.results.reached.values())
 
 
 class Bench:

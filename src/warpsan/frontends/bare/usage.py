@@ -53,6 +53,7 @@ class Usage(NamedTuple):
     fields: dict[int, Field]  # by offset among the parameters
     axes: tuple[Axis, ...]
     tile_lengths: tuple[int, ...]  # of the shared arrays that threadIdx.x indexes
+    flattened: frozenset[str]  # such as %tid.y, if it is read only to compute a rank like thread_rank()
     has_loop: bool
     has_barrier: bool
 

@@ -21,6 +21,9 @@ class Entry(NamedTuple):
     required_block: Dim3 | None = None
     min_blocks: int | None = None
     frame: Frame | None = None
+    cluster: Dim3 | None = None  # the shape that the kernel requires
+    explicit_cluster: bool = False  # it must be launched with a cluster shape
+    max_cluster_blocks: int | None = None
 
 
 class Relocation(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Frame
+from warpsan.options import Dim3
 from warpsan.ptx.body import LOCATION, Body, Signature, parse_body
 from warpsan.ptx.declarations import Declarations, Entry, Parameter, Variable
 from warpsan.ptx.expressions import literal
@@ -260,11 +261,20 @@ def _entry(name: str, signature: Signature, tuning: dict[str, list[int]]) -> Ent
         offset = end + -end % declared.align
         parameters.append(Parameter(declared.name, declared.type, offset, declared.size, declared.pointer))
         end = offset + declared.size
-    x, y, z, *_ = *tuning.get(".reqntid", []), 1, 1, 1
     return Entry(
         name,
         tuple(parameters),
         max_threads=prod(tuning[".maxntid"]) if ".maxntid" in tuning else None,
-        required_block=(x, y, z) if ".reqntid" in tuning else None,
+        required_block=_shape(tuning.get(".reqntid")),
         min_blocks=next(iter(tuning.get(".minnctapersm", ())), None),
+        cluster=_shape(tuning.get(".reqnctapercluster")),
+        explicit_cluster=".explicitcluster" in tuning,
+        max_cluster_blocks=next(iter(tuning.get(".maxclusterrank", ())), None),
     )
+
+
+def _shape(sizes: list[int] | None) -> Dim3 | None:
+    if sizes is None:
+        return None
+    x, y, z, *_ = *sizes, 1, 1, 1
+    return x, y, z

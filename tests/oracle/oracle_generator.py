@@ -18,8 +18,9 @@ from oracle_language import (
 from oracle_parts import Parts
 
 SCENARIOS = {
-    scenarios.phases: 45,
-    scenarios.relay: 37,
+    scenarios.phases: 40,
+    scenarios.relay: 28,
+    scenarios.gather: 14,
     scenarios.lock: 8,
     scenarios.last_block: 7,
     scenarios.store_buffering: 3,

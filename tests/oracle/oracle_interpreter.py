@@ -11,8 +11,9 @@ from typing import NamedTuple
 from oracle_language import (
     SUM_SEED,
     Access,
+    Among,
     Barrier,
-    Below,
+    Condition,
     Exit,
     Fence,
     If,
@@ -135,9 +136,11 @@ class Interpreter:
             self.pollers[location].append(lane)
             yield "block"
 
-    def _holds(self, lane: Lane, condition: Below | LastIs) -> bool:
+    def _holds(self, lane: Lane, condition: Condition) -> bool:
         if isinstance(condition, LastIs):
             return self._use(lane, "last") == condition.value
+        if isinstance(condition, Among):
+            return any(0 <= lane.gid - first < condition.count for first in condition.firsts)
         return _evaluate(lane, condition.index) < condition.limit
 
     def _use(self, lane: Lane, register: str) -> int:

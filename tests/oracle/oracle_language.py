@@ -38,8 +38,18 @@ class Below(NamedTuple):
     limit: int
 
 
+class Among(NamedTuple):
+    """Holds for `count` threads from each of these gids."""
+
+    firsts: tuple[int, ...]
+    count: int
+
+
 class LastIs(NamedTuple):
     value: int
+
+
+Condition = Below | Among | LastIs
 
 
 @dataclass(eq=False)
@@ -105,7 +115,7 @@ class Exit(Statement):
 
 @dataclass(eq=False)
 class If(Statement):
-    condition: Below | LastIs
+    condition: Condition
     body: list[Statement]
     otherwise: list[Statement] = field(default_factory=list)
 

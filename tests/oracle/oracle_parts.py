@@ -33,7 +33,9 @@ class Parts:
         self.random = random
         self.blocks = self.pick(1, 1, 2, 2, 3)
         self.threads = self.pick(2, 3, 4, 4, 8, 8, 16, 32, 33, 34, 36, 40, 64, 66, 100)
-        if self.threads > 40:
+        if self.threads <= 4 and self.chance(0.2):
+            self.blocks = self.pick(4, 5, 7)
+        elif self.threads > 40:
             self.blocks = self.pick(1, 1, 1, 2)
         self.pitch = power_of_two(self.threads)
         self.slots = self.pitch * power_of_two(self.blocks)

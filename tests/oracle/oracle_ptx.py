@@ -1,10 +1,14 @@
 """Writes a generated program as PTX. Each statement has a source line of its own."""
 
+from functools import partial, reduce
+
 from oracle_language import (
     SUM_SEED,
     Access,
+    Among,
     Barrier,
     Below,
+    Condition,
     Exit,
     Fence,
     If,
@@ -128,9 +132,14 @@ class _Writer:
         else:
             self.lines.append(f"{name}.{barrier.mode} {operands};")
 
-    def condition(self, condition: Below | LastIs) -> str:
+    def condition(self, condition: Condition) -> str:
         if isinstance(condition, LastIs):
             return self.new("setp.eq.u32", "%last", condition.value, kind="p")
+        if isinstance(condition, Among):
+            tests = (
+                self.condition(Below(Index("gid", 1, -first), condition.count)) for first in condition.firsts
+            )
+            return reduce(partial(self.new, "or.pred", kind="p"), tests)
         return self.new("setp.lt.u32", self.index(condition.index), condition.limit, kind="p")
 
     def index(self, index: Index) -> str:

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from oracle_language import (
     Access,
+    Among,
     Barrier,
     Below,
     Buffer,
@@ -108,23 +109,42 @@ def _grid_barrier(parts: Parts) -> list[Statement]:
 
 def relay(parts: Parts) -> list[Statement]:
     """Teams of lanes hand the same slots on, each to the next, by any means that orders them."""
-    width = parts.pick(*(each for each in (1, 1, 1, 2, 4, 32) if each <= parts.threads))
-    teams = [_team(parts, width) for _ in range(parts.pick(2, 2, 3, 3, 4))]
-    blocks = [team // parts.pitch for team in teams]
-    parts.cooperative |= blocks != sorted(blocks)
-    buffer = parts.data("a", may_be_shared=len(set(blocks)) == 1)
-
-    def turn(team: int, op: str) -> Statement:
-        index = Index("gid", 1, 0, width - 1)
-        ops = [op, parts.any_op()][: parts.pick(1, 1, 2)]
-        return If(among(team, width), [parts.touch(each, buffer, index) for each in ops])
-
-    body = [turn(teams[0], parts.pick("st", "st", "ld"))]
+    width, teams, buffer = _teams(parts)
+    body = [_turn(parts, buffer, teams[0], width, parts.pick("st", "st", "ld"), parts.any_op())]
     for number, (giver, taker) in enumerate(pairwise(teams), 1):
         body += _handover(parts, giver, taker, width, number)
         if number == len(teams) - 1 or parts.chance(0.5):
-            body.append(turn(taker, parts.any_op()))
+            body.append(_turn(parts, buffer, taker, width, parts.any_op(), parts.any_op()))
     return body
+
+
+def gather(parts: Parts) -> list[Statement]:
+    """Teams read, or add to, the same slots at once. Each then tells one more, which overwrites them."""
+    width, [*givers, taker], buffer = _teams(parts)
+    op = parts.pick("ld", "ld", "red.add", "atom.add") if parts.stride >= 4 else "ld"
+    first = _turn(parts, buffer, givers[0], width, op)
+    first.body[0].scope = "gpu"
+    if op != "ld":
+        first.body[0].into = None
+    body = [If(among(team, width), [replace(first.body[0])]) for team in givers]
+    if parts.chance(0.5):  # from one line
+        body = [If(Among(tuple(givers), width), first.body)]
+    for number, giver in enumerate(givers, 1):
+        body += _handover(parts, giver, taker, width, number)
+    return [*body, _turn(parts, buffer, taker, width, "st")]
+
+
+def _teams(parts: Parts) -> tuple[int, list[int], Buffer]:
+    width = parts.pick(*(each for each in (1, 1, 1, 2, 4, 32) if each <= parts.threads))
+    teams = [_team(parts, width) for _ in range(parts.pick(2, 2, 3, 3, 4, 5))]
+    blocks = [team // parts.pitch for team in teams]
+    parts.cooperative |= blocks != sorted(blocks)
+    return width, teams, parts.data("a", may_be_shared=len(set(blocks)) == 1)
+
+
+def _turn(parts: Parts, buffer: Buffer, team: int, width: int, *ops: str) -> If:
+    index = Index("gid", 1, 0, width - 1)
+    return If(among(team, width), [parts.touch(op, buffer, index) for op in ops[: parts.pick(1, 1, 2)]])
 
 
 def _team(parts: Parts, width: int) -> int:

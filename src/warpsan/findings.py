@@ -52,6 +52,29 @@ class Cause(Enum):
     INVALID_FREE = ("out-of-bounds", False, "invalid-free")
     # Parties: the load, then the use.
     UNINITIALISED = ("uninitialised-read", False, "uninitialised")
+    # Asynchronous operations. A party's opcode says which kind it is.
+    # The earlier party is one whose end the later has not seen. Facts: phase (counted from 0), if it ends on
+    # an mbarrier; else waited (1 if its issuer had waited for it, so that only a barrier is missing).
+    STILL_IN_FLIGHT = ("data-race", False, "still-in-flight")
+    NO_PROXY_FENCE = ("data-race", False, "no-proxy-fence")  # an ordinary write, then an asynchronous access
+    NO_PROXY_FENCE_AFTER_READ = ("data-race", True, "no-proxy-fence-after-read")  # or after a cp.async
+    NO_TENSOR_MAP_FENCE = ("data-race", False, "no-tensor-map-fence")  # a write to the map, then its use
+    ONE_WARP_WAITED = ("data-race", True, "one-warp-waited")  # a wgmma, then the refill of its operand
+    ACCUMULATOR_IN_FLIGHT = ("data-race", False, "accumulator-in-flight")  # a wgmma, then a use of its result
+    # One party.
+    NO_WGMMA_FENCE = ("data-race", False, "no-wgmma-fence")
+    EXIT_DURING_COPY = ("data-race", True, "exit-during-copy")  # a bulk copy that its block never waited for
+    REMOTE_BLOCK_NOT_STARTED = ("data-race", False, "remote-block-not-started")  # facts: rank
+    REMOTE_BLOCK_EXITED = ("data-race", False, "remote-block-exited")  # facts: rank
+    REMOTE_DEFAULT_SCOPE = ("data-race", True, "remote-default-scope")  # a remote mbarrier arrival
+    MBARRIER_UNINITIALISED = ("uninitialised-read", False, "mbarrier-uninitialised")
+    # Facts: phase, pending, expected, count (that the instruction brought).
+    MBARRIER_BAD_COUNT = ("barrier-divergence", False, "mbarrier-bad-count")
+    # Parties as for ENDLESS_WAIT. Facts: phase, parity (waited for), pending, expected, bytes (still
+    # expected; negative if more came than were expected).
+    STUCK_AT_MBARRIER = ("deadlock", False, "stuck-at-mbarrier")
+    # The first warp of a warpgroup at a wgmma, then one that is at another or with other descriptors.
+    DIFFERENT_WGMMA = ("barrier-divergence", False, "different-wgmma")
 
     @property
     def kind(self) -> str:
@@ -65,8 +88,9 @@ class Cause(Enum):
 class Party(NamedTuple):
     """One side of a finding.
 
-    `action` is read, write, atomic, barrier, syncwarp, shuffle, vote, match, redux, poll or free; for the
-    use of a bad value, branch, address or store; for a call by the host, the name of that call.
+    `action` is read, write, atomic, barrier, syncwarp, shuffle, vote, match, redux, matrix, poll or free; on
+    an mbarrier, init, arrive or wait; for the use of a bad value, branch, address, store or use; for a call
+    by the host, the name of that call.
     """
 
     action: str

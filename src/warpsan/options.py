@@ -9,6 +9,7 @@ class Options(NamedTuple):
     kernel: str | None = None
     grid: Dim3 | None = None
     block: Dim3 | None = None
+    cluster: Dim3 | None = None
     shared_bytes: int | None = None
     cooperative: bool = False
     arguments: tuple[tuple[str, str], ...] = ()

@@ -23,6 +23,7 @@ class Settings(TypedDict, total=False):
     kernel: str
     grid: int | str | Sequence[int]
     block: int | str | Sequence[int]
+    cluster: int | str | Sequence[int]
     shared_bytes: int
     cooperative: bool
     arguments: Mapping[str, object]
@@ -45,7 +46,7 @@ def validated(settings: Settings) -> Options:
     for name, (low, high) in _RANGES.items():
         if name in given and not (isinstance(given[name], int) and low <= given[name] <= high):
             raise BadInput(f"--{name.replace('_', '-')} is {given[name]}, and must be from {low} to {high:,}")
-    for name in given.keys() & {"grid", "block"}:
+    for name in given.keys() & {"grid", "block", "cluster"}:
         given[name] = _dimensions(name, given[name])
     for name in given.keys() & {"defines", "includes", "allow"}:
         given[name] = (given[name],) if isinstance(given[name], str) else tuple(map(os.fspath, given[name]))

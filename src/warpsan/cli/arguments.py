@@ -71,6 +71,7 @@ def _add_launch(parser: argparse.ArgumentParser) -> None:
     add("--kernel", metavar="NAME", help="launch this kernel alone, such as 'scan<int,256>'")
     add("--grid", metavar="X[,Y,Z]", help="blocks in the grid")
     add("--block", metavar="X[,Y,Z]", help="threads in a block")
+    add("--cluster", metavar="X[,Y,Z]", help="blocks in a cluster")
     add("--shared-bytes", metavar="N", type=int, help="dynamic shared memory")
     add("--cooperative", action="store_true", help="launch with all blocks resident together")
     add(

@@ -38,7 +38,7 @@ def check_files(
 def run_command(
     command: Sequence[str], options: Options, results: Results, progress: Progress | None
 ) -> None:
-    launch = (options.kernel, options.grid, options.block, options.shared_bytes)
+    launch = (options.kernel, options.grid, options.block, options.cluster, options.shared_bytes)
     if options.arguments or options.cooperative or any(setting is not None for setting in launch):
         raise BadInput(
             "a program makes its own launches; to launch one of its kernels alone, "

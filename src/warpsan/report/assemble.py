@@ -6,15 +6,15 @@ from warpsan.report.data import Diagnostic, Report
 from warpsan.report.phrases import kernel_name
 from warpsan.source.text import in_library
 
+_RACES = (Cause.UNORDERED, Cause.STILL_IN_FLIGHT)
+
 
 def assemble(results: Results, options: Options) -> Report:
     findings: list[Diagnostic] = []
     notes: list[Diagnostic] = []
     allowed = {cause for cause in Cause if cause.kind in options.allow or cause.value[2] in options.allow}
     found = list(results.findings.values())
-    races = [
-        finding for finding in found if finding.cause is Cause.UNORDERED and finding.cause not in allowed
-    ]
+    races = [finding for finding in found if finding.cause in _RACES and finding.cause not in allowed]
     for finding in found:
         from warpsan.report.diagnose import diagnose  # a clean check has no need of the wording
 
@@ -44,7 +44,7 @@ def assemble(results: Results, options: Options) -> Report:
 
 def _is_symptom(finding: Finding, race: Finding) -> bool:
     """Whether this is the uninitialised value that a read gets by coming before the write it races with."""
-    if (finding.cause, race.cause) != (Cause.UNINITIALISED, Cause.UNORDERED):
+    if finding.cause is not Cause.UNINITIALISED or race.cause not in _RACES:
         return False
     load = finding.parties[0]
     loads = [party for party in race.parties if (party.stack, party.action) == (load.stack, load.action)]

@@ -10,6 +10,7 @@ _CALLS = {
     "vote": "vote",
     "match": "match",
     "redux": "warp reduction",
+    "matrix": "matrix instruction",
 }
 _USES = {"branch": "decides a branch", "address": "forms an address", "store": "reaches global memory"}
 
@@ -46,6 +47,10 @@ def word_barrier(finding: Finding, _: Place) -> Wording:
             texts = ["first arrival, by {}", "second arrival, by {}"]
             why = "the second arrival may be counted in place of a warp that has not come yet"
             cure = "wait on a second barrier for the other side, before arriving again"
+        case Cause.DIFFERENT_WGMMA:
+            headline = "the warps of a warpgroup disagree on a wgmma"
+            why = "all four must issue the same wgmma instructions, with the same descriptors"
+            cure = "make the branch and the descriptors the same for all 128 threads"
         case Cause.INVALID_BARRIER:
             headline = f"invalid barrier {number(finding, 'barrier')} with count {number(finding, 'count')}"
             why = "a block has barriers 0 to 15, and a count must be a positive multiple of 32"

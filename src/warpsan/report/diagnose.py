@@ -2,13 +2,30 @@
 
 from collections.abc import Callable
 
-from warpsan.findings import Finding
-from warpsan.report import accesses, barriers, hangs, races
+from warpsan.findings import Cause, Finding
+from warpsan.report import accesses, asynchronous, barriers, hangs, mbarriers, races
 from warpsan.report.data import Diagnostic
 from warpsan.report.phrases import Wording, counted, kernel_name
 from warpsan.report.places import Place, place
 
-_BY_KIND: dict[str, Callable[[Finding, Place], Wording]] = {
+_Word = Callable[[Finding, Place], Wording]
+_BY_CAUSE: dict[Cause, _Word] = {
+    Cause.STILL_IN_FLIGHT: asynchronous.word_in_flight,
+    Cause.NO_PROXY_FENCE: asynchronous.word_fence,
+    Cause.NO_PROXY_FENCE_AFTER_READ: asynchronous.word_fence,
+    Cause.NO_TENSOR_MAP_FENCE: asynchronous.word_fence,
+    Cause.ONE_WARP_WAITED: asynchronous.word_fence,
+    Cause.ACCUMULATOR_IN_FLIGHT: asynchronous.word_registers,
+    Cause.NO_WGMMA_FENCE: asynchronous.word_registers,
+    Cause.EXIT_DURING_COPY: asynchronous.word_lifetime,
+    Cause.REMOTE_BLOCK_NOT_STARTED: asynchronous.word_lifetime,
+    Cause.REMOTE_BLOCK_EXITED: asynchronous.word_lifetime,
+    Cause.REMOTE_DEFAULT_SCOPE: asynchronous.word_lifetime,
+    Cause.MBARRIER_UNINITIALISED: mbarriers.word_misuse,
+    Cause.MBARRIER_BAD_COUNT: mbarriers.word_misuse,
+    Cause.STUCK_AT_MBARRIER: mbarriers.word_stuck,
+}
+_BY_KIND: dict[str, _Word] = {
     "data-race": races.word,
     "barrier-divergence": barriers.word_barrier,
     "warp-mask": barriers.word_mask,
@@ -21,7 +38,7 @@ _BY_KIND: dict[str, Callable[[Finding, Place], Wording]] = {
 
 def diagnose(finding: Finding) -> Diagnostic:
     where = place(finding)
-    wording = _BY_KIND[finding.cause.kind](finding, where)
+    wording = _BY_CAUSE.get(finding.cause, _BY_KIND[finding.cause.kind])(finding, where)
     kernel = kernel_name(finding.kernel)
     comma = "" if wording.headline.endswith(")") else ","
     details = list(wording.details)

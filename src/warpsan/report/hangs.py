@@ -40,10 +40,10 @@ def word(finding: Finding, place: Place) -> Wording:
                 "and launch with `cudaLaunchCooperativeKernel`"
             )
     misses = [near_misses.explain(miss) for miss in finding.near_misses]
-    labels = (*map(_waiter, finding.parties), *(miss for miss, _ in misses))
+    labels = (*map(waiter, finding.parties), *(miss for miss, _ in misses))
     return Wording(headline, labels, why, (cure, *(mend for _, mend in misses)))
 
 
-def _waiter(party: Party) -> Label:
+def waiter(party: Party) -> Label:
     waits = {"barrier": "waiting at this barrier", "poll": "polling here"}.get(party.action, "waiting here")
     return label(party, f"{waits}: {who(party)}")

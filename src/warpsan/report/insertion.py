@@ -24,7 +24,7 @@ def barrier_between(first: Party, second: Party, call: str) -> Suggestion | None
         return None
     depth = min(_indent(lines[at]) for at in statements)
     headings = _enclosing(lines, upper.line, depth)
-    if call == "__syncthreads();" and any(re.match(r"[\s}]*(if|else|switch)\b", line) for line in headings):
+    if call != "__syncwarp();" and any(re.match(r"[\s}]*(if|else|switch)\b", line) for line in headings):
         return None
     outermost = [at for at in statements if _indent(lines[at]) == depth]
     if any(re.search(_BARRIER, lines[at]) for at in outermost):

@@ -1,6 +1,7 @@
 """Small pieces of wording that several kinds of finding share."""
 
 import os
+import re
 from typing import NamedTuple
 
 from warpsan.findings import Finding, Frame, Party
@@ -9,6 +10,22 @@ from warpsan.report.data import Label, Suggestion
 from warpsan.source.mangling import function_name
 
 _LONGEST_KERNEL_NAME = 60
+_VERBS = {
+    "read": "read",
+    "poll": "polled",
+    "write": "written",
+    "atomic": "updated atomically",
+    "free": "freed",
+    "init": "initialised",
+    "arrive": "arrived on",
+    "wait": "waited on",
+}
+_OPERATIONS = (
+    (r"cp\.(reduce\.)?async\.bulk\.tensor", "tensor copy"),
+    (r"cp\.(reduce\.)?async\.bulk", "bulk copy"),
+    (r"cp\.async", "copy"),
+    (r"wgmma\.mma_async", "wgmma"),
+)
 
 
 class Wording(NamedTuple):
@@ -60,17 +77,18 @@ def label(party: Party, text: str) -> Label:
     return Label(text, party.stack, party.action, party.opcode, party.thread, party.block)
 
 
+def operation(party: Party) -> str | None:
+    """What kind of asynchronous operation made this access, if one did."""
+    if "mbarrier.arrive" in party.opcode:
+        return None
+    return next((name for start, name in _OPERATIONS if re.match(start, party.opcode)), None)
+
+
 def access_label(party: Party) -> Label:
-    verbs = {
-        "read": "read",
-        "poll": "polled",
-        "write": "written",
-        "atomic": "updated atomically",
-        "free": "freed",
-    }
-    if party.action not in verbs:
+    if party.action.startswith("cu"):
         return label(party, f"accessed by the host's call of `{party.action}`")
-    return label(party, f"{verbs[party.action]} by {who(party)}")
+    actor = f"a {what} from {who(party)}" if (what := operation(party)) else who(party)
+    return label(party, f"{_VERBS.get(party.action, 'used')} by {actor}")
 
 
 def number(finding: Finding, name: str) -> int:

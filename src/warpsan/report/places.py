@@ -1,5 +1,6 @@
 """Names the memory of a finding as the user would write it."""
 
+from math import prod
 from typing import NamedTuple
 
 from warpsan.findings import Finding, Memory
@@ -15,6 +16,7 @@ class Place(NamedTuple):
     element: str  # such as `tile[3][4]`, with its backquotes
     space: str
     element_size: int = 1
+    stage: int | None = None  # the outer index, in an array that has several
 
     def __str__(self) -> str:
         return f"{self.element} ({self.space} memory)" if self.space else self.element
@@ -33,7 +35,8 @@ def place(finding: Finding) -> Place:
             whole = f"a {memory.size:,}-byte allocation" if memory.size else "an unnamed object"
         return Place(None, f"byte {memory.offset} of {whole}", space)
     size = declared.element_size if declared else None
-    return Place(name, _element(name, memory, declared, _accessed_size(finding)), space, size or 1)
+    stage = memory.offset // (size * prod(declared.inner)) if declared and declared.inner and size else None
+    return Place(name, _element(name, memory, declared, _accessed_size(finding)), space, size or 1, stage)
 
 
 def _declaration(finding: Finding, memory: Memory) -> tuple[str | None, Shape | None]:

@@ -3,11 +3,19 @@
 from warpsan.findings import Cause, Finding, Party
 from warpsan.report import near_misses
 from warpsan.report.insertion import barrier_between
-from warpsan.report.phrases import Wording, access_label, listed
+from warpsan.report.phrases import Wording, access_label, listed, operation
 from warpsan.report.places import Place
 from warpsan.source.text import user_frames
 
-_NOUNS = {"read": "read", "poll": "read", "write": "write", "atomic": "atomic update"}
+_NOUNS = {
+    "read": "read",
+    "poll": "read",
+    "write": "write",
+    "atomic": "atomic update",
+    "init": "initialisation",
+    "arrive": "arrival",
+    "wait": "wait",
+}
 
 
 def word(finding: Finding, place: Place) -> Wording:
@@ -56,7 +64,19 @@ def _unordered(finding: Finding, wording: Wording) -> Wording:
         labels, cures = zip(*map(near_misses.explain, finding.near_misses), strict=True)
         why = f"the synchronisation between these threads falls short, so {effect}"
         return wording._replace(labels=wording.labels + labels, why=why, cures=tuple(dict.fromkeys(cures)))
-    if earlier.block != later.block:
+    if "init" in (earlier.action, later.action):
+        why = "an mbarrier's initialisation is an ordinary write, and nothing orders it before this use"
+        cure = "put a barrier after `mbarrier.init`: `cluster.sync()` if other blocks use it"
+        return wording._replace(why=why, cures=(cure,))
+    if what := operation(later):
+        why = f"a {what} follows only what its issuer has seen, and nothing orders the other access before it"
+        cure = f"before the {what} is issued, wait until every thread has finished with this data"
+        return wording._replace(why=why, cures=(cure,))
+    if earlier.block != later.block and finding.memory and finding.memory.space == "shared":
+        call = "cluster.sync();"
+        why = f"no cluster barrier orders these two blocks, so {effect}"
+        cure = "put `cluster.sync()` between the two accesses, where every thread of the cluster reaches it"
+    elif earlier.block != later.block:
         call = None
         why = f"the threads are in different blocks, where a block barrier cannot help, so {effect}"
         cure = "write to a separate buffer, split the kernel in two, or pass the data by release and acquire"

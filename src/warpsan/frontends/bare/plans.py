@@ -10,11 +10,12 @@ from warpsan.frontends.bare.buffers import Repeats
 from warpsan.frontends.bare.shapes import axes_read, block_shapes, narrower_shapes, thread_axes
 from warpsan.frontends.bare.usage import BOUNDS, Role, Usage
 from warpsan.machine.module import LoadedKernel
-from warpsan.machine.profile import SHARED_BYTES_PER_BLOCK, SHARED_BYTES_PER_BLOCK_OPT_IN, WARP_SIZE
+from warpsan.machine.profile import SHARED_BYTES_PER_BLOCK, SHARED_BYTES_PER_BLOCK_OPT_IN, WARP_SIZE, round_up
 from warpsan.options import Dim3, Options
 
 _BLOCKS = {1: 4, 2: 3, 3: 2}  # along each axis, by the number of axes in use
 _MOST_BLOCKS = {1: 1024, 2: 16, 3: 4}
+_NO_CLUSTER = (1, 1, 1)
 _SMALLER_SIZES = (256, 64, 32, 4)
 _HASTY_STEPS = 5_000_000  # for a block; past this, a smaller size is tried before a longer run
 _REPEATS = r"iter|steps|rounds|passes|repeat|epochs|^reps$"
@@ -24,6 +25,7 @@ _NEAR = r"shift|radius|halo|delta|dist|^lag$|^pad|thresh|cutoff"
 class Plan(NamedTuple):
     grid: Dim3
     block: Dim3
+    cluster: Dim3
     shared_bytes: int
     cooperative: bool
     max_steps: int
@@ -48,6 +50,7 @@ class Planner:
         self.free = [one for one in self.scalars if one.value is None and not one.scalar.is_real]
         self.blocks = [options.block] if options.block else block_shapes(kernel, usage)
         self.grid_axes = axes_read("%ctaid", kernel, usage)
+        self.cluster = options.cluster or _cluster(kernel)
         self.rank = max(len({*self.grid_axes, *thread_axes(kernel, usage)}), 1)
 
     @property
@@ -93,6 +96,7 @@ class Planner:
     def flags(self, plan: Plan) -> list[str]:
         """Quoted for a shell."""
         flags = ["--grid", _spelt(plan.grid), "--block", _spelt(plan.block)]
+        flags += ["--cluster", _spelt(plan.cluster)] if plan.cluster != _NO_CLUSTER else []
         flags += ["--shared-bytes", str(plan.shared_bytes)] if plan.shared_bytes else []
         flags += ["--cooperative"] if plan.cooperative else []
         values = dict(plan.scalars)
@@ -108,12 +112,14 @@ class Planner:
         spans = [
             max([size * axis.scale, *axis.spans]) for size, axis in zip(block, self.usage.axes, strict=True)
         ]
-        x, y, z = self.options.grid or (self._blocks(index, spans, extent) for index in range(3))
+        x, y, z = self.options.grid or (
+            round_up(self._blocks(index, spans, extent), self.cluster[index]) for index in range(3)
+        )
         extent = extent or max(blocks * span for blocks, span in zip((x, y, z), spans, strict=True))
         scalars = tuple((one, _chosen(one, extent)) for one in self.scalars)
         cooperative = self.options.cooperative or "%envreg1" in self.kernel.specials
         steps = min(self.options.max_steps, _HASTY_STEPS) if self.free else self.options.max_steps
-        return Plan((x, y, z), block, self._shared_bytes(), cooperative, steps, extent, scalars)
+        return Plan((x, y, z), block, self.cluster, self._shared_bytes(), cooperative, steps, extent, scalars)
 
     def _blocks(self, index: int, spans: list[int], extent: int | None) -> int:
         if index not in self.grid_axes:
@@ -141,6 +147,11 @@ class Planner:
         if self.options.shared_bytes is not None or not plan.shared_bytes:
             return plan
         return plan._replace(shared_bytes=SHARED_BYTES_PER_BLOCK_OPT_IN - self.kernel.static_shared_bytes)
+
+
+def _cluster(kernel: LoadedKernel) -> Dim3:
+    in_clusters = kernel.entry.explicit_cluster or any("cluster" in special for special in kernel.specials)
+    return kernel.entry.cluster or ((2, 1, 1) if in_clusters else _NO_CLUSTER)
 
 
 def _elements(argument: Argument) -> int:

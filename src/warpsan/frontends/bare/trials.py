@@ -69,11 +69,17 @@ class Bench:
         for offset, buffer in self.pointers.items():
             pointer = buffer.allocate(device.memory, plan.repeats, row_bytes)
             parameters[offset : offset + 8] = pointer.to_bytes(8, "little")
-        launch = Launch(plan.grid, plan.block, bytes(parameters), plan.shared_bytes, plan.cooperative)
+        launch = Launch(
+            plan.grid, plan.block, bytes(parameters), plan.shared_bytes, plan.cooperative, plan.cluster
+        )
         return Trial(plan, results, device.launch(kernel, launch))
 
     def _require_valid(self, plan: Plan, shared_bytes: int) -> None:
         error = launch_error(self.subject.entry, plan.grid, plan.block, shared_bytes)
+        if self.subject.entry.cluster not in (None, plan.cluster):
+            error = f"the kernel requires a cluster of {self.subject.entry.cluster}"
+        elif any(blocks % size for blocks, size in zip(plan.grid, plan.cluster, strict=True)):
+            error = f"the grid {plan.grid} is not a multiple of the cluster {plan.cluster}"
         if not error and plan.cooperative:
             (x, y, z), (columns, rows, layers) = plan.block, plan.grid
             room = blocks_per_multiprocessor(x * y * z, shared_bytes) * self.planner.options.multiprocessors

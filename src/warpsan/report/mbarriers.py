@@ -1,0 +1,52 @@
+"""Wording for misused mbarriers."""
+
+from warpsan.findings import Cause, Finding
+from warpsan.report.hangs import waiter
+from warpsan.report.phrases import Wording, access_label, counted, number
+from warpsan.report.places import Place
+
+
+def word_misuse(finding: Finding, place: Place) -> Wording:
+    if finding.cause is Cause.MBARRIER_UNINITIALISED:
+        headline = f"use of an uninitialised mbarrier{_at(finding, place)}"
+        why = "no `mbarrier.init` had set it up, or it had been invalidated or overwritten since"
+        cure = "let one thread initialise it, with a barrier before any other uses it"
+    else:
+        headline = f"a count of {number(finding, 'count'):,} does not fit the mbarrier{_at(finding, place)}"
+        why = (
+            f"in phase {number(finding, 'phase')}, {number(finding, 'pending'):,} of its "
+            f"{counted(number(finding, 'expected'), 'arrival')} were still to come"
+        )
+        cure = "initialise it with the number of arrivals in one phase, from 1 to 1,048,575"
+    return Wording(headline, tuple(map(access_label, finding.parties)), why, (cure,))
+
+
+def word_stuck(finding: Finding, place: Place) -> Wording:
+    phase, parity, pending, expected, missing = (
+        number(finding, name) for name in ("phase", "parity", "pending", "expected", "bytes")
+    )
+    lacks, cures = [], []
+    if pending:
+        lacks.append(f"lacks {pending:,} of its {counted(expected, 'arrival')}")
+    if missing:
+        amount = counted(abs(missing), "byte")
+        lacks.append(f"still expects {amount}" if missing > 0 else f"got {amount} more than it expects")
+        cures.append(
+            "make `expect_tx` equal the bytes of the phase's copies; an overhanging box counts in full"
+        )
+    if pending == expected and not missing and phase:
+        cures.append(
+            f"nothing has arrived in this phase; to wait for the one before, use parity {1 - phase % 2}"
+        )
+    elif pending:
+        cures.append("make its count equal the arrivals in one phase; a thread that exits does not arrive")
+    return Wording(
+        f"phase {phase} never completes on the mbarrier{_at(finding, place)}",
+        tuple(map(waiter, finding.parties)),
+        f"the wait is for parity {parity}; the phase {' and '.join(lacks)}, and nothing more can come",
+        tuple(cures),
+    )
+
+
+def _at(finding: Finding, place: Place) -> str:
+    return f" {place}" if finding.memory else ""

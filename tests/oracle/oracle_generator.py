@@ -7,7 +7,9 @@ from oracle_language import (
     Access,
     Barrier,
     Buffer,
+    Exit,
     Fence,
+    If,
     Index,
     Program,
     Statement,
@@ -33,6 +35,8 @@ def generate(seed: int) -> Program:
     body = scenario(parts)
     for _ in range(parts.pick(0, 1, 1, 2, 2, 3, 4, 5)):
         _mutate(parts, body)
+    if parts.chance(0.06):
+        body.insert(parts.random.randrange(len(body)), If(parts.a_few_threads(), [Exit()]))
     program = Program(parts.blocks, parts.threads, body, parts.cooperative)
     if any(access.into == "sum" for access in program.accesses()):
         sums = Access("st", Buffer("sums", "global", parts.slots, 8), Index("gid", 1), width=8, value="sum")

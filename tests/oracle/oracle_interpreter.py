@@ -49,7 +49,7 @@ class Lane(Thread):
 
 
 def judge(program: Program, schedule: int = 0) -> Judgement:
-    """Schedule 0 runs each thread for as long as it can; 1 gives each an access in turn; others are random."""
+    """In schedule 0 a thread runs for as long as it can, and in 1 for one access. The rest are random."""
     polled = frozenset()
     if any(each.semantics == "volatile" for each in program.accesses()):
         polled = Interpreter(program, schedule, polled).run().polled

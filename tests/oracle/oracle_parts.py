@@ -37,6 +37,8 @@ class Parts:
             self.blocks = self.pick(4, 5, 7)
         elif self.threads > 40:
             self.blocks = self.pick(1, 1, 1, 2)
+        if self.chance(0.004):
+            self.blocks, self.threads = self.pick((1, 1024), (2, 256), (3, 160), (40, 4))
         self.pitch = power_of_two(self.threads)
         self.slots = self.pitch * power_of_two(self.blocks)
         self.stride = self.pick(1, 2, 4, 4, 4, 4, 8, 16)
@@ -70,6 +72,9 @@ class Parts:
         mask = self.pick(1, 3, 7, 31, self.pitch - 1)
         index = Index(self.pick("tid", "gid"), self.pick(1, 1, -1, 5), self.pick(0, 0, 1, 3), mask)
         return Below(index._replace(step=self.pick(0, 0, 1)), self.random.randint(1, mask))
+
+    def a_few_threads(self) -> Below:
+        return among(self.pick(0, 1, self.threads - 1, self.pitch), self.pick(1, 1, 2, 32))
 
     def within(self, buffer: Buffer, group: int, *, distinct: bool) -> Index:
         """A slot of the thread's own group: contiguous, rotated, reversed, scattered, strided or uniform."""

@@ -34,7 +34,7 @@ def test_every_cause_is_explained(cause):
         (["explain", "typo"], "the kinds are data-race"),
         (["check", "absent.cu"], "absent.cu does not exist"),
         (["check", "."], "is a directory"),
-        (["check", "kernel.cl"], "reads CUDA"),
+        (["check", "kernel.cl"], "reads files that end in .cu"),
         (["check", "broken.cu"], 'identifier "oops" is undefined'),
         (["check", "broken.ptx"], "broken.ptx:4"),
         (["check", CLEAN, "--grid", "0"], "positive integers"),

@@ -1,5 +1,6 @@
 """The `warpsan` command."""
 
+import io
 import os
 import signal
 import sys
@@ -12,13 +13,15 @@ from warpsan.cli.arguments import parse
 from warpsan.errors import BadInput
 from warpsan.report.style import printable_lines
 
-_BAD_INPUT, _INTERRUPTED = 2, 130
+_BAD_INPUT, _INCONCLUSIVE, _INTERRUPTED = 2, 3, 130
 
 
 def main() -> NoReturn:
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = _obey(sys.argv[1:])
     except BadInput as error:
@@ -27,6 +30,12 @@ def main() -> NoReturn:
         status = _complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt:
         status = _INTERRUPTED
+    except Exception:  # Python's own status for this is 1, which would pass for a hazard
+        import traceback
+
+        traceback.print_exc()
+        print("warpsan: inconclusive: this is a fault in warpsan itself", file=sys.stderr)
+        status = _INCONCLUSIVE
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):
             stream.flush()

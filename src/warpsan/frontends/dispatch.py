@@ -11,7 +11,7 @@ from warpsan.options import Options
 Progress = Callable[[str, int, int], None]  # the kernel's mangled name, blocks done, blocks
 
 _HOST_SUFFIXES = (".cpp", ".cc", ".cxx", ".c")
-_CUDA_SUFFIXES = (".cu", ".cuh")
+_SUFFIXES = (".cu", ".cuh", ".ptx", *_HOST_SUFFIXES)
 
 
 def check_files(
@@ -52,11 +52,8 @@ def run_command(
 def _require_source(path: str) -> None:
     if os.path.isdir(path):
         raise BadInput(f"{path} is a directory; name the files in it")
-    with_suffix = path.endswith((*_CUDA_SUFFIXES, *_HOST_SUFFIXES, ".ptx"))
     if not os.path.isfile(path):
         raise BadInput(f"{path} is not a regular file" if os.path.exists(path) else f"{path} does not exist")
-    if not with_suffix:
+    if not path.endswith(_SUFFIXES):
         advice = "; for an executable, use `warpsan run`" if os.access(path, os.X_OK) else ""
-        raise BadInput(
-            f"{path}: `warpsan check` reads CUDA (.cu, .cuh), C and C++ host code, and .ptx{advice}"
-        )
+        raise BadInput(f"{path}: `warpsan check` reads files that end in {', '.join(_SUFFIXES)}{advice}")

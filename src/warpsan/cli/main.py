@@ -60,7 +60,7 @@ def _obey(words: Sequence[str]) -> int:
         status = report.exit_status if report.findings else _INTERRUPTED
     if path in (None, "-"):
         with suppress(BrokenPipeError):  # the reader has seen enough, and the verdict stands
-            _write(report, form, sys.stdout if path else sys.stderr)
+            _write(report, form, (sys.stdout if path else sys.stderr) or io.StringIO())
     else:
         with open(path, "w", encoding="utf-8") as output:
             _write(report, form, output)
@@ -99,10 +99,13 @@ def _require_writable(path: str | None, inputs: Sequence[str]) -> None:
 
 def _require_cache() -> None:
     try:
-        cache.folder()
+        folder = cache.folder()
     except OSError as error:
-        problem = f"cannot make the cache folder {error.filename}: {error.strerror}"
-        raise BadInput(f"{problem}; set WARPSAN_CACHE to a folder that you can write") from None
+        folder = error.filename
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise BadInput(
+            f"cannot write the cache in {folder}; set WARPSAN_CACHE to a folder that you can write"
+        )
 
 
 def _write(report: api.Report, form: str, output: TextIO) -> None:

@@ -10,8 +10,9 @@ from warpsan.frontends.bare.buffers import Repeats
 from warpsan.frontends.bare.shapes import axes_read, block_shapes, narrower_shapes, thread_axes
 from warpsan.frontends.bare.usage import BOUNDS, Role, Usage
 from warpsan.machine.module import LoadedKernel
-from warpsan.machine.profile import SHARED_BYTES_PER_BLOCK, SHARED_BYTES_PER_BLOCK_OPT_IN, WARP_SIZE, round_up
+from warpsan.machine.profile import SHARED_BYTES_PER_BLOCK, SHARED_BYTES_PER_BLOCK_OPT_IN, WARP_SIZE
 from warpsan.options import Dim3, Options
+from warpsan.sizes import round_up
 
 _BLOCKS = {1: 4, 2: 3, 3: 2}  # along each axis, by the number of axes in use
 _MOST_BLOCKS = {1: 1024, 2: 16, 3: 4}

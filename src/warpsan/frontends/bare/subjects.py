@@ -93,7 +93,10 @@ def _instance(path: str, spelt: str, options: Options) -> Subject:
     if not re.fullmatch(r"[\w:]+\s*<[\w\s:<>,*&()+\-.]*>", spelt):
         raise BadInput(f"--kernel {spelt}: expected a name and template arguments, such as scan<int,256>")
     extra_source = f"__device__ void* {_INSTANCE} = (void*){spelt};"
-    ptx = compile_ptx(path, options, extra_source)
+    try:
+        ptx = compile_ptx(path, options, extra_source)
+    except BadInput as error:
+        raise BadInput(f"--kernel {spelt}: that instance does not compile\n{error}") from None
     found = re.search(rf"{_INSTANCE} = ([\w$]+)", ptx)
     entry = _entries(ptx, path, options).get(found[1]) if found else None
     if entry is None:

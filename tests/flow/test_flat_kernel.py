@@ -161,3 +161,32 @@ def test_damaged_text_is_flattened_or_refused_with_its_line(edits):
 @given(st.integers(0, len(EVERYTHING)))
 def test_truncated_text_is_flattened_or_refused_with_its_line(length):
     check_refusal(EVERYTHING[:length])
+
+
+def test_a_matrix_operation_keeps_its_registers_to_itself():
+    multiply = "wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16"
+    kernel = kernel_with(
+        f""".reg .b32 a<4>, d<2>; add.u32 %r1, %r0, 1; mov.b32 a0, %r1; mov.b32 d0, %r0;
+        {multiply} {{d0, d1}}, {{a0, a1, a2, a3}}, %rd0, 1, 1, 1, 0;
+        add.u32 %r2, %r1, 2; add.u32 %r3, %r2, %r1; st.shared.u32 [%r2], %r3;
+        wgmma.wait_group.sync.aligned 0;"""
+    )
+    [operation] = named(kernel, multiply)
+    held = {register for group in operation.operands[:2] for register in group.items}
+    assert len(held) == 6
+    assert {move.operands[0] for move in named(kernel, "mov.b32")} >= held
+    assert all(held.isdisjoint(other.operands) for other in named(kernel, "add.u32"))
+
+
+def test_variables_in_asynchronous_instructions():
+    copy = "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes"
+    kernel = kernel_with(
+        f""".shared .align 8 .b64 bar; .shared .align 1024 .b8 tile[64];
+        mbarrier.init.b64 [bar], 1; {copy} [tile+16], [n, {{%r0}}], [bar];"""
+    )
+    bar, tile = (each.offset for each in kernel.shared)
+    [generic], [initialise] = named(kernel, "cvta.shared.u64"), named(kernel, "mbarrier.init.b64")
+    assert generic.operands[1].value == bar and initialise.operands[0] == Address(generic.operands[0])
+    to, tensor, signal = named(kernel, copy)[0].operands
+    assert (to, tensor.base, signal) == (Address(None, tile + 16), Symbol(PARAMETERS), Address(None, bar))
+    assert tile % 1024 == kernel.dynamic_shared % 1024 == 0

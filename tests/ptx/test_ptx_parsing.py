@@ -113,7 +113,8 @@ def test_stacks_follow_the_whole_inlining_chain():
 def test_entries():
     declarations = module_of(
         """.visible .entry k(.param .u8 a, .param .align 8 .b8 b[12], .param .u64 .ptr .global .align 1 c)
-        .maxntid 32, 4 .reqntid 16, 2 .minnctapersm 3 .pragma "nounroll"; { ret; }"""
+        .maxntid 32, 4 .reqntid 16, 2 .minnctapersm 3 .pragma "nounroll";
+        .explicitcluster .reqnctapercluster 2 .maxclusterrank 4 { ret; }"""
     ).declarations
     entry = declarations.entries["k"]
     assert declarations.target == "sm_90a"
@@ -122,7 +123,7 @@ def test_entries():
         Parameter("b", "b8", 8, 12),
         Parameter("c", "u64", 24, 8, True),
     )
-    assert entry[2:] == (128, (16, 2, 1), 3, Frame("t.ptx", 4))
+    assert entry[2:] == (128, (16, 2, 1), 3, Frame("t.ptx", 4), (2, 1, 1), True, 4)
 
 
 def test_initial_values():

@@ -2,6 +2,7 @@
 
 from warpsan.flow.liveness import Liveness
 from warpsan.flow.ops import Routine
+from warpsan.ptx.instruction import Group
 
 
 def allocate(routine: Routine, liveness: Liveness, widths: dict[int, int]) -> dict[int, int]:
@@ -27,6 +28,9 @@ def allocate(routine: Routine, liveness: Liveness, widths: dict[int, int]) -> di
         for value in liveness.before[loop.header]:
             first[value] = min(first.get(value, start), start)
             last[value] = max(last[value], end)
+    # The engine knows a matrix operation's registers by number until its wait, so they share with no other.
+    for value in _held(routine):
+        first[value], last[value] = -1, time
     endings = sorted(first, key=last.__getitem__, reverse=True)
     free: dict[int, list[int]] = {1: [], 32: [], 64: []}
     numbers: dict[int, int] = {}
@@ -38,3 +42,13 @@ def allocate(routine: Routine, liveness: Liveness, widths: dict[int, int]) -> di
         numbers[value] = free[width].pop() if free[width] else len(widths)
         widths[numbers[value]] = width
     return numbers
+
+
+def _held(routine: Routine) -> set[int]:
+    held: set[int] = set()
+    for op in routine.ops():
+        if op.holds_registers:
+            held.update(op.defs)
+            if len(op.shape) > 1 and isinstance(op.shape[1], Group):
+                held.update(value for value in op.uses[: len(op.shape[1].items)] if value >= 0)
+    return held

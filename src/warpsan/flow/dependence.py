@@ -5,7 +5,7 @@ from functools import cached_property
 
 from warpsan.flow.graphs import closure, control_dependence, reverse
 from warpsan.flow.liveness import Liveness
-from warpsan.flow.memory import Access, Memory, touches_memory
+from warpsan.flow.memory import Access, Memory, only_reads, touches_memory
 from warpsan.flow.ops import INVOKE, Block, Loop, Op, Routine
 
 _STEPPING = frozenset(["add", "sub", "mad", "mul", "shl", "shr"])
@@ -104,9 +104,7 @@ class Dependence:
     @cached_property
     def effects(self) -> list[Op]:
         return [
-            op
-            for op in self.block_of
-            if op.name == INVOKE or (op.name not in ("ld", "ldu") and touches_memory(op))
+            op for op in self.block_of if op.name == INVOKE or (touches_memory(op) and not only_reads(op))
         ]
 
     @cached_property

@@ -107,9 +107,8 @@ class Emitter:
         if isinstance(base, Integer):
             return Address(None, base.value + shape.offset, extra)
         if isinstance(base, Symbol):
-            return Address(
-                None if base.name == PARAMETERS else Symbol(base.name), base.offset + shape.offset, extra
-            )
+            is_direct = base.name == PARAMETERS and self._steps.near.name == "ld"
+            return Address(None if is_direct else Symbol(base.name), base.offset + shape.offset, extra)
         assert isinstance(base, Register)
         return Address(base, shape.offset, extra)
 

@@ -14,7 +14,7 @@ from warpsan.flow.layout import Layout
 from warpsan.flow.linkage import Linkage
 from warpsan.flow.liveness import Liveness
 from warpsan.flow.memory import Memory
-from warpsan.flow.ops import INVOKE, Routine, round_up
+from warpsan.flow.ops import INVOKE, Routine
 from warpsan.flow.ordering import order_blocks
 from warpsan.flow.program import Program
 from warpsan.flow.simplify import simplify
@@ -23,6 +23,7 @@ from warpsan.flow.swaps import find_seeds, find_unused_results
 from warpsan.flow.waits import find_waits
 from warpsan.ptx.instruction import Integer
 from warpsan.ptx.module import Module
+from warpsan.sizes import round_up
 
 
 def flatten(module: Module, entry_name: str) -> Kernel:

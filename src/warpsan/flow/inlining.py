@@ -7,10 +7,11 @@ from typing import NamedTuple
 from warpsan.findings import Stack
 from warpsan.flow.graphs import components
 from warpsan.flow.layout import FIRST_LOCAL_ADDRESS
-from warpsan.flow.ops import ENTER, INVOKE, Block, Op, Routine, round_up
+from warpsan.flow.ops import ENTER, INVOKE, Block, Op, Routine
 from warpsan.flow.program import Program
 from warpsan.flow.template import Template, template_of
 from warpsan.ptx.instruction import Symbol
+from warpsan.sizes import round_up
 
 BUDGET = 200_000  # ops
 

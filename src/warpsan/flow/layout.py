@@ -1,9 +1,9 @@
 """Where shared and local variables lie."""
 
 from warpsan.flow.kernel import Placed
-from warpsan.flow.ops import round_up
 from warpsan.isa.windows import LOCAL_WINDOW
 from warpsan.ptx.variables import Declared
+from warpsan.sizes import round_up
 
 FIRST_LOCAL_ADDRESS = 16
 GENERIC_LOCAL = "generic local"

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from warpsan.flow.inlining import Unit
-from warpsan.flow.ops import INVOKE, round_up
+from warpsan.flow.ops import INVOKE
 from warpsan.flow.steps import Steps
 from warpsan.ptx.instruction import Address, Group, Integer, Register
+from warpsan.sizes import round_up
 
 _STACK_BYTES = 16 * 1024
 _FEWEST_FRAMES = 8

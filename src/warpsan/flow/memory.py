@@ -16,6 +16,7 @@ from warpsan.ptx.instruction import Address, Integer, Register, Special, Symbol
 from warpsan.ptx.variables import TYPE_BITS, VECTOR_LENGTHS
 
 _STRONG = frozenset(["volatile", "relaxed", "acquire", "release", "acq_rel", "mmio"])
+_READING = frozenset(["test_wait", "try_wait", "load"])
 _CLOCKS = ("%clock", "%globaltimer", "%pm")
 _NOT_DATA = frozenset(["prefetch", "prefetchu", "applypriority", "createpolicy", "fence"])
 
@@ -58,7 +59,14 @@ def touches_memory(op: Op) -> bool:
     """Memory that a kernel can write, that is."""
     if op.name in MEMORY_ACCESSES:
         return "param" not in op.modifiers and "const" not in op.modifiers
-    return op.name not in _NOT_DATA and any(type(operand) is Address for operand in op.shape)
+    if op.name in _NOT_DATA or "prefetch" in op.modifiers:
+        return False
+    return any(type(operand) is Address for operand in op.shape)
+
+
+def only_reads(op: Op) -> bool:
+    """For an op that touches memory."""
+    return op.name in ("ld", "ldu", "ldmatrix") or not _READING.isdisjoint(op.modifiers)
 
 
 def is_strong(op: Op) -> bool:

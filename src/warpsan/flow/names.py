@@ -41,13 +41,15 @@ class Names:
         name, modifiers, operands = instruction.name, instruction.modifiers, instruction.operands
         if name == "mov" and isinstance(operands[1], Special) and operands[1].name != RESERVED_SHARED:
             return instruction
-        if name in MEMORY_ACCESSES and not space_of(modifiers):
-            # A variable's name in a generic access stands for its generic address.
+        # A variable's name in a generic access stands for its generic address.
+        if name in MEMORY_ACCESSES and "async" not in modifiers and not space_of(modifiers):
             base = next(operand.base for operand in operands if isinstance(operand, Address))
             declared = self._declared(base.name) if isinstance(base, Symbol) else None
             if isinstance(base, Symbol) and declared:
                 is_local = declared.space == "param" and base.name not in self.kernel_parameters
                 modifiers = ("local" if is_local else declared.space, *modifiers)
+        elif not space_of(modifiers):
+            instruction = replace(instruction, operands=(operands := tuple(map(self._generic, operands))))
         resolved = tuple([self.operand(operand) for operand in operands])
         if name in ("mov", "cvta") and isinstance(operands[1], Symbol):
             target, source = resolved
@@ -83,6 +85,14 @@ class Names:
             if isinstance(base, Symbol):
                 base, offset = self._locate(base.name, offset)
             return Address(base, offset, tuple(map(self.operand, operand.extra)))
+        return operand
+
+    def _generic(self, operand: Operand) -> Operand:
+        if isinstance(operand, Address) and isinstance(operand.base, Symbol):
+            declared = self._declared(operand.base.name)
+            if declared and declared.space == "shared":
+                base = self._writer.compute("cvta.shared.u64", 64, self.operand(operand.base))
+                return replace(operand, base=base)
         return operand
 
     def _declared(self, name: str) -> Declared | None:

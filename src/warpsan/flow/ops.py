@@ -35,7 +35,12 @@ class Op:
     @property
     def kills(self) -> bool:
         """Whether the destinations' old values are lost."""
-        return self.guard is None and self.name != "wgmma"
+        return self.guard is None
+
+    @property
+    def holds_registers(self) -> bool:
+        """Whether it goes on using its vectors of registers until a later wait."""
+        return self.name == "wgmma" and bool(self.defs)
 
     def beside(self, name: str, defs: list[int], uses: list[int]) -> "Op":
         return Op(name, (), (), defs, uses, self.stack, self.line)
@@ -121,7 +126,3 @@ _MOVE_SHAPES = {width: (Register(0, width),) * 2 for width in MOVE_TYPES}
 
 def width_class(bits: int) -> int:
     return 1 if bits == 1 else max(bits, 32)
-
-
-def round_up(size: int, unit: int) -> int:
-    return size + -size % unit

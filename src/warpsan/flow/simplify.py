@@ -53,7 +53,8 @@ class _Propagation:
         copies, known, pruned = self._copies, self._known, False
         for block in reversed(postorder(self._routine.blocks[0], lambda block: block.successors)):
             for index, op in enumerate(block.ops):
-                op.uses = [copies.get(value, value) for value in op.uses]
+                if not op.holds_registers:
+                    op.uses = [copies.get(value, value) for value in op.uses]
                 if op.name in FOLDED and len(op.defs) == 1 and op.guard is None:
                     op = block.ops[index] = self._learn(op)
                 if not known.keys().isdisjoint(op.uses):

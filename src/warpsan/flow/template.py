@@ -104,6 +104,8 @@ class _Builder:
                 raise BadInput(f"{self._file}:{op.line}: {instruction.opcode} must write to registers")
         for operand in operands:
             self._collect(operand, op.uses)
+        if op.holds_registers:
+            op.uses += op.defs  # it accumulates
         if op.guard:
             op.uses.append(self.value(op.guard))
         return op

@@ -10,7 +10,10 @@ from warpsan.flow.liveness import Liveness
 from warpsan.flow.memory import Memory, is_strong, reads_clock, touches_memory
 from warpsan.flow.ops import INVOKE, KEEP, Block, Loop, Op, Routine
 
-COLLECTIVES = frozenset(["bar", "barrier", "shfl", "vote", "match", "redux", "activemask", "elect"])
+COLLECTIVES = frozenset(
+    {"bar", "barrier", "shfl", "vote", "match", "redux", "activemask", "elect"}
+    | {"mma", "wmma", "wgmma", "movmatrix"}
+)
 
 
 def find_waits(routine: Routine, liveness: Liveness, memory: Memory, facts: Facts) -> None:

@@ -32,7 +32,6 @@ from warpsan.machine.encode_memory import (
 )
 from warpsan.machine.encode_sync import COLLECTIVES, encode_barrier, encode_collective
 from warpsan.machine.indexing import has_indexed_stores
-from warpsan.machine.profile import round_up
 from warpsan.machine.program import LAUNCH_SPECIALS, SPECIAL_VALUES, Call, Program, Traits
 from warpsan.native.alu.forms import lower
 from warpsan.native.dialect import size_of
@@ -47,6 +46,7 @@ from warpsan.ptx.instruction import (
     Special,
     Symbol,
 )
+from warpsan.sizes import round_up
 
 PRESET_SPECIALS = {
     **{

@@ -9,8 +9,9 @@ from contextlib import suppress
 from warpsan.engine import state
 from warpsan.engine.library import entry
 from warpsan.engine.state import PAGE, Page
-from warpsan.machine.profile import GLOBAL_BYTES, round_up
+from warpsan.machine.profile import GLOBAL_BYTES
 from warpsan.native.dialect import Ptr, Ref, size_of
+from warpsan.sizes import round_up
 
 FIRST_ADDRESS = 0x1000_0000_0000
 LAST_ADDRESS = 0x5000_0000_0000

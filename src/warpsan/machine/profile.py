@@ -4,6 +4,7 @@ from math import prod
 
 from warpsan.options import Dim3
 from warpsan.ptx.declarations import Entry
+from warpsan.sizes import round_up
 
 WARP_SIZE = 32
 MAX_THREADS_PER_BLOCK = 1024
@@ -12,6 +13,8 @@ MAX_GRID: Dim3 = (2**31 - 1, 65535, 65535)
 THREADS_PER_MULTIPROCESSOR = 2048
 BLOCKS_PER_MULTIPROCESSOR = 32
 REGISTERS_PER_MULTIPROCESSOR = 65536
+PORTABLE_CLUSTER_BLOCKS = 8  # unless the kernel opts in to more
+MAX_CLUSTER_BLOCKS = 16
 
 SHARED_BYTES_PER_MULTIPROCESSOR = 228 * 1024
 SHARED_BYTES_PER_BLOCK = 48 * 1024  # unless the kernel opts in to more
@@ -54,5 +57,15 @@ def launch_error(entry: Entry, grid: Dim3, block: Dim3, shared_bytes: int) -> st
     return None
 
 
-def round_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
+def cluster_error(entry: Entry, grid: Dim3, cluster: Dim3 | None, largest: int) -> str | None:
+    """Why the device would refuse this cluster shape, or the lack of one."""
+    if cluster is None:
+        return "the kernel must be launched with a cluster shape" if entry.explicit_cluster else None
+    if entry.cluster not in (None, cluster):
+        return f"the cluster is {cluster}, and the kernel requires {entry.cluster}"
+    largest = min(largest, entry.max_cluster_blocks or largest)
+    if not 1 <= prod(cluster) <= largest:
+        return f"the cluster has {prod(cluster)} blocks, and must have from 1 to {largest}"
+    if any(blocks % size for blocks, size in zip(grid, cluster, strict=True)):
+        return f"the cluster {cluster} does not divide the grid {grid}"
+    return None

@@ -11,11 +11,12 @@ from warpsan.engine.state import CHAINS, LINE, Evidence, Fault, SavedPage, Statu
 from warpsan.machine.crew import crew
 from warpsan.machine.launch import Launch
 from warpsan.machine.module import LoadedKernel
-from warpsan.machine.profile import blocks_per_multiprocessor, round_up
+from warpsan.machine.profile import blocks_per_multiprocessor
 from warpsan.machine.program import Linked, Site, Traits
 from warpsan.machine.services import Heap, Services
 from warpsan.native.dialect import Ptr
 from warpsan.options import Dim3, Options
+from warpsan.sizes import round_up
 
 FIRST_SUSPECTS = 1 << 10  # for each pair of lines
 MOST_SUSPECTS = 1 << 22

@@ -1,0 +1,5 @@
+"""Arithmetic on sizes and addresses."""
+
+
+def round_up(size: int, unit: int) -> int:
+    return size + -size % unit

@@ -102,7 +102,7 @@ def test_missing_tools_and_files_are_named(tmp_path, monkeypatch):
     ("text", "library"),
     [
         ('extern "C" int cublasCreate_v2(void*);\nint main() { return cublasCreate_v2(0); }', "cuBLAS"),
-        ("#include <cuda.h>\nint main() { return cuInit(0); }", "driver API"),
+        ("#include <cuda.h>\nint main() { return cuMemFree(0); }", "driver API.*cuMemFree"),
     ],
 )
 def test_vendor_libraries_are_named(tmp_path, text, library):

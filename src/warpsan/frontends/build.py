@@ -28,17 +28,25 @@ def build(paths: Sequence[str], options: Options) -> Built:
 
 
 def _link(units: Sequence[Unit], output: str) -> None:
+    import re
+
     from warpsan.frontends.nvcc import run_together, symbols
     from warpsan.frontends.vendor import library_of_function, refusal
+    from warpsan.runtime import standin
+    from warpsan.runtime.calls import exported_names
+    from warpsan.runtime.protocol import is_driver_function
 
     objects = [unit.object for unit in units if unit.object]
     command = [find_host_compiler(), "-o", output, *objects, *units[0].link_flags, "-pthread", "-ldl"]
+    imported = [name for path in objects for name in symbols(path, "--undefined-only")]
+    if any(map(is_driver_function, imported)):  # NVIDIA's wheels have no libcuda to link with
+        command.append(os.path.join(standin.library_folder(exported_names()), standin.DRIVER))
     try:
         run_together([command], os.environ)
     except BadInput as error:
         if "__cudaRegisterLinkedBinary" in str(error):
             raise Unsupported("warpsan cannot link device code that is compiled with -rdc") from None
-        for name in (name for path in objects for name in symbols(path, "--undefined-only")):
-            if (library := library_of_function(name)) and name in str(error):
+        for name in imported:
+            if (library := library_of_function(name)) and re.search(rf"\b{name}\b", str(error)):
                 raise Unsupported(f"{refusal(library)} (it calls {name})") from None
         raise

@@ -13,7 +13,12 @@ from warpsan.frontends.vendor import library_of_file, refusal
 from warpsan.options import Options
 from warpsan.runtime import standin
 from warpsan.runtime.calls import exported_names
-from warpsan.runtime.calls.lifetime import has_static_runtime, static_runtime_message
+from warpsan.runtime.calls.lifetime import (
+    driver_refusal,
+    has_static_runtime,
+    static_runtime_message,
+    unserved_driver_function,
+)
 from warpsan.runtime.elf import Elf
 from warpsan.runtime.process import Progress
 from warpsan.runtime.protocol import SOCKET_VARIABLE
@@ -57,6 +62,10 @@ def _obstacle(program: Elf, name: str) -> str | None:
             return f"{name} needs {needed}; warpsan supports programs built with CUDA 12 or 13"
     if has_static_runtime(program):
         raise BadInput(static_runtime_message(name))
+    if standin.DRIVER in program.needed() and (
+        function := unserved_driver_function(program.symbols(defined=False))
+    ):
+        return f"{driver_refusal(name)} (it calls {function})"
     return None
 
 
@@ -65,7 +74,7 @@ def _environment(program: Elf, libraries: str, socket_name: str) -> dict[str, st
         raise BadInput(f"the loader cannot search {libraries}; set WARPSAN_CACHE to a path without : or ;")
     additions = {"LD_LIBRARY_PATH": libraries}
     if program.has_rpath():  # which the loader searches first
-        preloaded = [name for name in program.needed() if name in standin.RUNTIMES]
+        preloaded = [name for name in program.needed() if name in (*standin.RUNTIMES, standin.DRIVER)]
         additions["LD_PRELOAD"] = ":".join(os.path.join(libraries, name) for name in preloaded)
     paths = {name: ":".join(filter(None, (ours, os.environ.get(name)))) for name, ours in additions.items()}
     return {**os.environ, **paths, SOCKET_VARIABLE: socket_name}

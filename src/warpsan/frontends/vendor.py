@@ -1,5 +1,7 @@
 """NVIDIA's closed libraries. Their kernels are machine code, so a program that uses one cannot be checked."""
 
+from warpsan.runtime.protocol import is_driver_function
+
 _DRIVER = "the CUDA driver API (libcuda)"
 # By the prefix that a library's file, headers and functions share.
 _LIBRARIES = {
@@ -30,11 +32,11 @@ def library_of_header(name: str) -> str | None:
 
 
 def library_of_function(name: str) -> str | None:
-    return _DRIVER if name.startswith("cu") and name[2:3].isupper() else _by_prefix(name)
+    return _DRIVER if is_driver_function(name) else _by_prefix(name)
 
 
 def library_of_file(name: str) -> str | None:
-    return _DRIVER if name.startswith("libcuda.so") else _by_prefix(name.removeprefix("lib"))
+    return _by_prefix(name.removeprefix("lib"))
 
 
 def _by_prefix(name: str) -> str | None:

@@ -7,8 +7,9 @@ from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from warpsan.machine.profile import GLOBAL_BYTES, round_up
+from warpsan.machine.profile import GLOBAL_BYTES
 from warpsan.runtime.status import CudaError, Status
+from warpsan.sizes import round_up
 
 if TYPE_CHECKING:
     from warpsan.machine.memory import GlobalMemory, Region
@@ -108,12 +109,10 @@ class Allocations:
             }
             if thread and start < end:
                 flags = _PRIVATE_ANONYMOUS | _FIXED
-                thread.link.call(
-                    thread.process.addresses["mmap"], start, end - start, _READ_WRITE, flags, -1, 0
-                )
+                thread.link.call(thread.addresses["mmap"], start, end - start, _READ_WRITE, flags, -1, 0)
                 thread.link.write_rows(start, 0, [view(region, start, end - start)])
         elif thread and kind in (Kind.MANAGED, Kind.PINNED):
-            thread.link.call_quietly(thread.process.addresses["munmap"], address, size)
+            thread.link.call_quietly(thread.addresses["munmap"], address, size)
         self.memory.free(region)
         if kind not in DEVICE_KINDS:
             _libc().munmap(host - host % _PAGE, size + host % _PAGE)
@@ -172,7 +171,7 @@ def _new_mapping(size: int) -> tuple[int, int]:
 def _map_in_program(
     thread: "Thread", descriptor: int, at: int, size: int, flags: int, offset: int = 0
 ) -> int:
-    link, addresses = thread.link, thread.process.addresses
+    link, addresses = thread.link, thread.addresses
     there = link.hand_over(descriptor)
     address = link.call(addresses["mmap"], at, size, _READ_WRITE, flags, there, offset)
     if there >= 0:

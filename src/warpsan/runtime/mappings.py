@@ -14,11 +14,11 @@ class _Code(NamedTuple):
     path: str
 
 
-def imported_functions(pid: int) -> set[str] | None:
-    """Everything that the program and its libraries import along with the CUDA runtime; None if unknown."""
+def imported_functions(pid: int, library: str) -> set[str]:
+    """Everything that the program and its libraries import, of those that are linked with `library`."""
     files = [Elf(path) for path in {code.path for code in _code(pid)}]
-    users = [file for file in files if any(name.startswith("libcudart.") for name in file.needed())]
-    return {name for file in users for name in file.symbols(defined=False)} if users else None
+    users = [file for file in files if any(name.startswith(f"{library}.") for name in file.needed())]
+    return {name for file in users for name in file.symbols(defined=False)}
 
 
 def source_of(pid: int, return_address: int) -> Stack:

@@ -34,11 +34,10 @@ _UNRECORDED = (
 
 
 class Process:
-    def __init__(self, server: "Server", pid: int, addresses: dict[str, int], registry: Registry) -> None:
+    def __init__(self, server: "Server", pid: int, registry: Registry) -> None:
         self.options: Options = server.options
         self.results: Results = server.results
         self.pid = pid
-        self.addresses = addresses
         self.registry = registry
         self.worker = Worker(server)
         self.strings: dict[bytes, int] = {}  # copies in the program's memory
@@ -82,7 +81,7 @@ class Process:
 
     @cached_property
     def _imports(self) -> set[str]:
-        return imported_functions(self.pid) or _NON_BLOCKING_MAKERS | _PROGRAMMATIC_LAUNCHERS
+        return imported_functions(self.pid, "libcudart") or _NON_BLOCKING_MAKERS | _PROGRAMMATIC_LAUNCHERS
 
     def may_overlap(self, timeline: Timeline, *, kernel: bool) -> bool:
         """Whether other work, even if it is issued later, could run beside an operation on this stream."""
@@ -117,9 +116,10 @@ class Process:
 class Thread:
     """One thread of the program, and the call that it is in."""
 
-    def __init__(self, process: Process, link: Link) -> None:
+    def __init__(self, process: Process, link: Link, addresses: dict[str, int]) -> None:
         self.process = process
         self.link = link
+        self.addresses = addresses  # as the library that opened this link sees them
         self.last_error = Status.SUCCESS
         self.capture_mode = 0
         self.function = ""
@@ -175,7 +175,7 @@ class Thread:
 
     def print_pending(self) -> None:
         """Goes through the program's own FILE objects, to keep its order with what they have buffered."""
-        addresses = self.process.addresses
+        addresses = self.addresses
         unprinted, self.process.unprinted = self.process.unprinted, []
         for file, text in unprinted:
             buffer = self.place(text)
@@ -185,9 +185,15 @@ class Thread:
 
     def place(self, data: bytes) -> int:
         """Copies `data` on to the program's heap."""
-        address = self.link.call(self.process.addresses["malloc"], len(data))
+        address = self.link.call(self.addresses["malloc"], len(data))
         self.link.write(address, data)
         return address
 
+    def lasting_string(self, text: bytes) -> int:
+        strings = self.process.strings
+        if text not in strings:
+            strings[text] = self.place(text + b"\0")
+        return strings[text]
+
     def read_string(self, address: int) -> str:
-        return self.link.read(address, self.link.call(self.process.addresses["strlen"], address)).decode()
+        return self.link.read(address, self.link.call(self.addresses["strlen"], address)).decode()

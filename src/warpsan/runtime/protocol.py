@@ -13,6 +13,7 @@ STOPPED_STATUS = 70  # of a process that the checker ends, or that has lost the 
 # The calls that the library makes on its own behalf.
 DRIVER_LOADED = "__warpsanDriverLoaded"
 WORKER_IDLE = "__warpsanWorkerIdle"
+DRIVER_TABLE = "driver_table"  # the addresses of the driver's functions, in the order of their names
 
 LIBC_FUNCTIONS = (
     "_exit", "close", "fcntl", "fflush", "free", "fwrite", "malloc", "mmap", "munmap", "pthread_create",
@@ -20,7 +21,7 @@ LIBC_FUNCTIONS = (
 )  # fmt: skip
 # A hello holds the process id, the id of the process that it was forked from, a word that differs for
 # each exec, and then these addresses.
-ADDRESSES = ("stdout", "stderr", "worker", "worker_id", *LIBC_FUNCTIONS)
+ADDRESSES = ("stdout", "stderr", "worker", "worker_id", DRIVER_TABLE, *LIBC_FUNCTIONS)
 HELLO_WORDS = 3 + len(ADDRESSES)
 HELLO = Struct(f"<{HELLO_WORDS}Q")
 
@@ -43,3 +44,7 @@ class Command(IntEnum):
     CALL = 4  # function, six arguments: the result is sent
     CALL_QUIETLY = 5  # the same, and nothing is sent
     TAKE_DESCRIPTOR = 6  # one byte follows, with a descriptor attached: its number there is sent
+
+
+def is_driver_function(name: str) -> bool:
+    return name.startswith("cu") and name[2:3].isupper()

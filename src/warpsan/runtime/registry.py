@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from warpsan.errors import BadInput, Unsupported
 from warpsan.machine import profile
+from warpsan.options import Dim3
 from warpsan.runtime.allocations import Kind
 from warpsan.runtime.fatbin import ptx_texts
 from warpsan.runtime.status import CudaError, Status
@@ -39,6 +40,27 @@ class Function:
         self.entry = module.declarations.entries[name]
         self.dynamic_shared_limit: int | None = None
         self.carveout = -1
+        self.required_cluster = list(self.entry.cluster or (0, 0, 0))
+        self.allows_large_clusters = False
+        self.cluster_policy = 0
+
+    @property
+    def largest_cluster(self) -> int:
+        return profile.MAX_CLUSTER_BLOCKS if self.allows_large_clusters else profile.PORTABLE_CLUSTER_BLOCKS
+
+    def cluster(self, grid: Dim3, asked: Dim3 | None) -> Dim3:
+        """The shape that a launch gets if it asks for this one."""
+        x, y, z = self.required_cluster
+        entry = self.entry._replace(cluster=(x, y, z) if x or y or z else None)
+        cluster = asked or entry.cluster
+        if reason := profile.cluster_error(entry, grid, cluster, self.largest_cluster):
+            raise CudaError(Status.INVALID_CLUSTER_SIZE, reason + self.where)
+        return cluster or (1, 1, 1)
+
+    @property
+    def where(self) -> str:
+        frame = self.entry.frame
+        return f" (the kernel is at {frame.file}:{frame.line})" if frame else ""
 
     @property
     def kernel(self) -> "LoadedKernel":

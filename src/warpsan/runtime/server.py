@@ -77,8 +77,8 @@ class Server:
                 self.results.gap(str(reason))
             self._stop(thread)
 
-    def watch(self, process: Process, channel: socket) -> Thread:
-        thread = self._threads[channel.fileno()] = Thread(process, Link(channel))
+    def watch(self, process: Process, channel: socket, addresses: dict[str, int]) -> Thread:
+        thread = self._threads[channel.fileno()] = Thread(process, Link(channel), addresses)
         self._poll.register(channel, select.POLLIN)
         return thread
 
@@ -93,7 +93,7 @@ class Server:
 
     def _stop(self, thread: Thread) -> None:
         self.has_stopped_a_process = True
-        addresses = thread.process.addresses
+        addresses = thread.addresses
         thread.print_pending()
         thread.link.call_quietly(addresses["fflush"], addresses["stdout"])
         thread.link.call_quietly(addresses["_exit"], protocol.STOPPED_STATUS)
@@ -116,25 +116,25 @@ class Server:
                 raise ConnectionRefusedError
             channel.setsockopt(SOL_SOCKET, SO_SNDBUF, _SEND_BUFFER)
             pid, parent_pid, token, *addresses = protocol.HELLO.unpack(link.receive(protocol.HELLO.size))
+            named = dict(zip(protocol.ADDRESSES, addresses, strict=True))
             process = self._processes.get((token, pid))
             if process not in self._lifelines.values():
                 parent = self._processes.get((token, parent_pid))
-                named = dict(zip(protocol.ADDRESSES, addresses, strict=True))
-                process = Process(self, pid, named, Registry(parent.registry if parent else None))
+                process = Process(self, pid, Registry(parent.registry if parent else None))
                 self._processes[token, pid] = process
-                self._attach_lifeline(process, link)
+                self._attach_lifeline(process, link, named["fcntl"])
             link.finish(0)
         except ConnectionError:
             channel.close()
             return
         assert process is not None
-        self.watch(process, channel)
+        self.watch(process, channel, named)
 
-    def _attach_lifeline(self, process: Process, link: Link) -> None:
+    def _attach_lifeline(self, process: Process, link: Link, fcntl: int) -> None:
         """A pipe that tells the checker when the process ends, and ends the process with the checker."""
         reading, writing = os.pipe()
         self._lifelines[writing] = process
         self._poll.register(writing, 0)
         there = link.hand_over(reading)
         for setting in lifeline_settings(process.pid):
-            link.call_quietly(process.addresses["fcntl"], there, *setting)
+            link.call_quietly(fcntl, there, *setting)

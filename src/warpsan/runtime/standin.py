@@ -10,7 +10,7 @@ from warpsan.native.host import processor_stamp
 from warpsan.runtime.elf import Elf
 
 RUNTIMES = ("libcudart.so.13", "libcudart.so.12")
-DRIVER = "libcuda.so.1"  # loading it only tells the checker so, since a real GPU would run kernels unchecked
+DRIVER = "libcuda.so.1"  # it has only a few functions, and tells the checker when it is loaded
 
 
 def real_runtime() -> str:
@@ -47,7 +47,8 @@ def _build(folder: str, names: set[str]) -> None:
     for name in (*RUNTIMES, DRIVER):
         with tempfile.NamedTemporaryFile("w") as versions:
             is_driver = name == DRIVER
-            versions.write("{ local: *; };" if is_driver else f"{name} {{ global: *cuda*; local: *; }};")
+            version, exported = ("", "cu[A-Z]*") if is_driver else (name, "*cuda*")
+            versions.write(f"{version} {{ global: {exported}; local: *; }};")
             versions.flush()
             start = standin_ir.DRIVER_START if is_driver else standin_ir.RUNTIME_START
             flags = [f"-Wl,-soname={name},-init={start},-z,nodelete", "-pthread"]

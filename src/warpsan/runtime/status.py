@@ -34,6 +34,20 @@ class Status(IntEnum):
     CAPTURE_ISOLATION = 905
     CAPTURE_IMPLICIT = 906
     CAPTURED_EVENT = 907
+    INVALID_CLUSTER_SIZE = 912
+
+
+# The driver's names for those that its functions return here. The numbers are the same.
+DRIVER_ERRORS: dict[int, str] = {
+    Status.SUCCESS: "CUDA_SUCCESS",
+    Status.INVALID_VALUE: "CUDA_ERROR_INVALID_VALUE",
+    Status.INVALID_DEVICE: "CUDA_ERROR_INVALID_DEVICE",
+    Status.ASSERT: "CUDA_ERROR_ASSERT",
+    Status.MISALIGNED_ADDRESS: "CUDA_ERROR_MISALIGNED_ADDRESS",
+    Status.LAUNCH_FAILURE: "CUDA_ERROR_LAUNCH_FAILED",
+    Status.NOT_PERMITTED: "CUDA_ERROR_NOT_PERMITTED",
+    Status.CAPTURE_UNSUPPORTED: "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",
+}
 
 
 class CudaError(Exception):

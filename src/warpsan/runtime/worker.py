@@ -53,10 +53,10 @@ class Worker:
 
     def _create(self, caller: "Thread") -> "Thread":
         ours, theirs = socketpair()
-        addresses = caller.process.addresses
+        addresses = caller.addresses
         descriptor = caller.link.hand_over(theirs.detach())
         caller.link.call(
             addresses["pthread_create"], addresses["worker_id"], 0, addresses["worker"], descriptor
         )
         self.job = None
-        return self._server.watch(caller.process, ours)
+        return self._server.watch(caller.process, ours, addresses)

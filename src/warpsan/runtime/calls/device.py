@@ -46,10 +46,7 @@ def cudaPeekAtLastError(thread: Thread) -> int:
 
 @always_served
 def cudaGetErrorName(thread: Thread, code: Int32) -> int:
-    text, strings = describe(thread.function, code), thread.process.strings
-    if text not in strings:
-        strings[text] = thread.place(text + b"\0")
-    return strings[text]
+    return thread.lasting_string(describe(thread.function, code))
 
 
 alias(cudaGetErrorName, "cudaGetErrorString")

@@ -2,8 +2,9 @@
 
 from math import prod
 
-from warpsan.errors import Unsupported
 from warpsan.machine import profile
+from warpsan.machine.launch import Launch
+from warpsan.runtime.calls.configuration import read_configuration
 from warpsan.runtime.calls.table import Int32, alias, always_served, served, succeed
 from warpsan.runtime.process import Thread
 from warpsan.runtime.registry import Function
@@ -14,6 +15,7 @@ _REGISTERS = profile.REGISTERS_PER_MULTIPROCESSOR // profile.THREADS_PER_MULTIPR
 _BINARY_VERSION = 90
 _MAX_DYNAMIC_SHARED, _CARVEOUT = 8, 9  # `cudaFuncAttribute`
 _REQUIRED_CLUSTER_SIZES = (11, 12, 13)
+_LARGE_CLUSTERS, _CLUSTER_POLICY = 14, 15
 
 alias(succeed, "cudaFuncSetCacheConfig", "cudaFuncSetSharedMemConfig")
 
@@ -40,9 +42,10 @@ def cudaFuncGetAttributes(thread: Thread, result: int, address: int) -> None:
     max_threads = entry.max_threads or prod(entry.required_block or (profile.MAX_THREADS_PER_BLOCK,))
     ptx_version = int("".join(filter(str.isdigit, declarations.target)))
     thread.link.put(
-        result, "<3Q7i24x", function.kernel.static_shared_bytes, constant_bytes, function.kernel.local_bytes,
+        result, "<3Q13i", function.kernel.static_shared_bytes, constant_bytes, function.kernel.local_bytes,
         max_threads, _REGISTERS, ptx_version, max(ptx_version, _BINARY_VERSION), 0,
-        function.max_dynamic_shared_bytes, function.carveout,
+        function.max_dynamic_shared_bytes, function.carveout, entry.explicit_cluster,
+        *function.required_cluster, function.cluster_policy, function.allows_large_clusters,
     )  # fmt: skip
 
 
@@ -58,8 +61,16 @@ def cudaFuncSetAttribute(thread: Thread, address: int, attribute: Int32, value: 
         if not -1 <= value <= 100:
             raise CudaError(Status.INVALID_VALUE)
         function.carveout = value
-    elif attribute in _REQUIRED_CLUSTER_SIZES and value > 1:
-        raise Unsupported("the program asks for thread block clusters, which warpsan does not support")
+    elif attribute in _REQUIRED_CLUSTER_SIZES:
+        if function.entry.cluster:
+            raise CudaError(Status.NOT_PERMITTED, "the kernel's cluster shape was fixed when it was compiled")
+        if value < 0:
+            raise CudaError(Status.INVALID_VALUE)
+        function.required_cluster[_REQUIRED_CLUSTER_SIZES.index(attribute)] = value
+    elif attribute == _LARGE_CLUSTERS:
+        function.allows_large_clusters = bool(value)
+    elif attribute == _CLUSTER_POLICY:
+        function.cluster_policy = value
 
 
 alias(cudaFuncSetAttribute, "cudaKernelSetAttributeForDevice")
@@ -103,3 +114,26 @@ def cudaOccupancyAvailableDynamicSMemPerBlock(
     share = profile.SHARED_BYTES_PER_MULTIPROCESSOR // blocks
     room = share - share % profile.SHARED_ALLOCATION_UNIT - function.kernel.static_shared_bytes
     thread.link.put(result, "<Q", min(room, function.max_dynamic_shared_bytes))
+
+
+@served
+def cudaOccupancyMaxActiveClusters(thread: Thread, result: int, address: int, configuration: int) -> None:
+    function = _function(thread, address)
+    launch, _, asked, _ = read_configuration(thread.link, configuration)
+    size = prod(function.cluster(launch.grid, asked))
+    thread.link.put(result, "<i", _capacity(thread, function, launch) // size)
+
+
+@served
+def cudaOccupancyMaxPotentialClusterSize(
+    thread: Thread, result: int, address: int, configuration: int
+) -> None:
+    function = _function(thread, address)
+    capacity = _capacity(thread, function, read_configuration(thread.link, configuration).launch)
+    wanted = prod(function.required_cluster) or function.entry.max_cluster_blocks or capacity
+    thread.link.put(result, "<i", min(wanted, capacity, function.largest_cluster))
+
+
+def _capacity(thread: Thread, function: Function, launch: Launch) -> int:
+    each = function.blocks_per_multiprocessor(prod(launch.block), launch.shared_bytes)
+    return thread.process.options.multiprocessors * each

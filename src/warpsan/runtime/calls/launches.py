@@ -1,15 +1,14 @@
 """Kernel launches."""
 
 from math import prod
-from struct import iter_unpack
 from typing import NamedTuple
 
-from warpsan.errors import Unsupported
 from warpsan.findings import Cause
 from warpsan.machine import profile
 from warpsan.machine.launch import Ending, Launch, Outcome
 from warpsan.options import Dim3
 from warpsan.runtime.allocations import HOST_KINDS
+from warpsan.runtime.calls.configuration import Configuration, read_configuration
 from warpsan.runtime.calls.table import alias, served
 from warpsan.runtime.history import Site, lowest_address
 from warpsan.runtime.ordering import Access, Timeline
@@ -22,13 +21,6 @@ _FAULTS = {
     Ending.ASSERTED: Status.ASSERT,
     Ending.FAULTED: Status.MISALIGNED_ADDRESS,
 }
-# `cudaLaunchAttributeID`
-_COOPERATIVE, _CLUSTER_SIZE, _PROGRAMMATIC = 2, 4, 6
-_UNSUPPORTED_ATTRIBUTES = {
-    7: "cudaLaunchAttributeProgrammaticEvent",
-    12: "cudaLaunchAttributeLaunchCompletionEvent",
-}
-_ATTRIBUTE_LAYOUT, _ATTRIBUTE_BYTES = "<i4x3I52x", 72
 
 
 class _Job(NamedTuple):
@@ -107,12 +99,12 @@ def _signals_the_host(process: Process, access: Access) -> bool:
     return region is not None and process.allocations.kind_of(region) in HOST_KINDS
 
 
-def _launch(
-    thread: Thread, address: int, launch: Launch, arguments: int, stream: int, *, programmatic: bool = False
-) -> None:
+def _launch(thread: Thread, address: int, configuration: Configuration, arguments: int) -> None:
+    launch, stream, cluster, programmatic = configuration
     process = thread.process
     try:
         function = process.loader.function(thread, address, Status.INVALID_RESOURCE_HANDLE)
+        launch = launch._replace(cluster=function.cluster(launch.grid, cluster))
         _validate(function, launch, process.options.multiprocessors)
         launch = launch._replace(parameters=_parameters(thread, function, arguments))
         thread.submit(thread.stream(stream), _Job(function, launch, programmatic).run)
@@ -123,8 +115,7 @@ def _launch(
 
 
 def _validate(function: Function, launch: Launch, multiprocessors: int) -> None:
-    entry = function.entry
-    where = f" (the kernel is at {entry.frame.file}:{entry.frame.line})" if entry.frame else ""
+    entry, where = function.entry, function.where
     shared_bytes = function.kernel.static_shared_bytes + launch.shared_bytes
     if reason := profile.launch_error(entry, launch.grid, launch.block, shared_bytes):
         raise CudaError(Status.INVALID_VALUE, reason + where)
@@ -158,7 +149,8 @@ def cudaLaunchKernel(
     thread: Thread, address: int, grid: Dim3, block: Dim3, arguments: int, shared_bytes: int, stream: int
 ) -> None:
     cooperative = thread.function == "cudaLaunchCooperativeKernel"
-    _launch(thread, address, Launch(grid, block, b"", shared_bytes, cooperative), arguments, stream)
+    launch = Launch(grid, block, b"", shared_bytes, cooperative)
+    _launch(thread, address, Configuration(launch, stream), arguments)
 
 
 alias(cudaLaunchKernel, "__cudaLaunchKernel", "cudaLaunchCooperativeKernel")
@@ -166,14 +158,4 @@ alias(cudaLaunchKernel, "__cudaLaunchKernel", "cudaLaunchCooperativeKernel")
 
 @served
 def cudaLaunchKernelExC(thread: Thread, configuration: int, address: int, arguments: int) -> None:
-    *sizes, shared_bytes, stream, listed, count = thread.link.get(configuration, "<6I3QI")
-    packed = thread.link.read(listed, count * _ATTRIBUTE_BYTES) if count else b""
-    attributes = {kind: values for kind, *values in iter_unpack(_ATTRIBUTE_LAYOUT, packed)}
-    for kind in attributes.keys() & _UNSUPPORTED_ATTRIBUTES.keys():
-        raise Unsupported(f"a launch has {_UNSUPPORTED_ATTRIBUTES[kind]}, which warpsan does not support")
-    if prod(attributes.get(_CLUSTER_SIZE, [1])) > 1:
-        raise Unsupported("a launch asks for thread block clusters, which warpsan does not support")
-    cooperative, programmatic = (bool(attributes.get(kind, [0])[0]) for kind in (_COOPERATIVE, _PROGRAMMATIC))
-    grid, block = (sizes[0], sizes[1], sizes[2]), (sizes[3], sizes[4], sizes[5])
-    launch = Launch(grid, block, b"", shared_bytes, cooperative)
-    _launch(thread, address, launch, arguments, stream, programmatic=programmatic)
+    _launch(thread, address, read_configuration(thread.link, configuration), arguments)

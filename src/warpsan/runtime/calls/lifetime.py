@@ -1,14 +1,27 @@
 """The calls that nvcc's generated code, and the stand-in itself, make as a program starts and ends."""
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.runtime.calls.table import always_served
+from warpsan.runtime.calls.table import HANDLERS, always_served
 from warpsan.runtime.elf import Elf
+from warpsan.runtime.mappings import imported_functions
 from warpsan.runtime.process import Thread
+from warpsan.runtime.protocol import is_driver_function
 from warpsan.runtime.registry import REBUILD_FLAGS, Symbol
 
 
 def static_runtime_message(program: str) -> str:
     return f"{program} has the CUDA runtime linked in statically; rebuild it with {REBUILD_FLAGS}"
+
+
+def driver_refusal(program: str) -> str:
+    return (
+        f"{program} uses the CUDA driver API (libcuda), or a library with its own copy of the runtime, "
+        "which warpsan cannot run"
+    )
+
+
+def unserved_driver_function(imported: set[str]) -> str | None:
+    return min(filter(is_driver_function, imported.difference(HANDLERS)), default=None)
 
 
 def has_static_runtime(program: Elf) -> bool:
@@ -65,7 +78,9 @@ def __warpsanDriverLoaded(thread: Thread) -> None:
     process = thread.process
     if has_static_runtime(Elf(f"/proc/{process.pid}/exe")):
         raise BadInput(static_runtime_message(process.name))
-    raise Unsupported(
-        f"{process.name} loads the CUDA driver (libcuda), which warpsan cannot run: it uses the driver API, "
-        "or a library with its own copy of the runtime"
-    )
+    # Whoever opens it by hand would go on without the functions that it lacks, and so without some kernels.
+    imported = imported_functions(process.pid, "libcuda")
+    if not imported:
+        raise Unsupported(driver_refusal(process.name))
+    if name := unserved_driver_function(imported):
+        raise Unsupported(f"{driver_refusal(process.name)} (it calls {name})")

@@ -1,7 +1,7 @@
 """Allocation, and questions about pointers."""
 
 from warpsan.errors import Unsupported
-from warpsan.machine.profile import GLOBAL_BYTES, round_up
+from warpsan.machine.profile import GLOBAL_BYTES
 from warpsan.runtime.allocations import DEVICE_KINDS, HOST_KINDS, MANAGED_KINDS, Kind
 from warpsan.runtime.calls.device import require_device
 from warpsan.runtime.calls.table import Int32, alias, served, succeed
@@ -10,6 +10,7 @@ from warpsan.runtime.ordering import Access, Timeline
 from warpsan.runtime.process import Thread
 from warpsan.runtime.status import CudaError, Status
 from warpsan.runtime.streams import Stream, Work
+from warpsan.sizes import round_up
 
 _PITCH_UNIT = 512
 _DEFAULT_POOL = 0x5600_0000

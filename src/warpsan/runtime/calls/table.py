@@ -10,8 +10,8 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from warpsan.errors import Unsupported
 from warpsan.options import Dim3
 from warpsan.runtime.process import Thread
-from warpsan.runtime.protocol import ARGUMENTS_OFFSET, NAME_BYTES
-from warpsan.runtime.status import CudaError, Status, describe
+from warpsan.runtime.protocol import ARGUMENTS_OFFSET, NAME_BYTES, is_driver_function
+from warpsan.runtime.status import DRIVER_ERRORS, CudaError, Status, describe
 from warpsan.runtime.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Event, Executable, Graph, Stream
 
 Int32 = Annotated[int, "int"]  # a plain `int` is a whole word: a pointer or a size
@@ -57,6 +57,10 @@ def alias(handler: Handler, *names: str) -> None:
     HANDLERS.update(dict.fromkeys(names, handler))
 
 
+def driver_functions() -> list[str]:
+    return sorted(filter(is_driver_function, HANDLERS))
+
+
 def succeed(thread: Thread) -> None:
     """For hints, which change only how fast a GPU is."""
 
@@ -73,9 +77,11 @@ def dispatch(thread: Thread, request: bytes) -> None:
             arguments[position] = decode(thread, arguments[position])
         result = handler(thread, *arguments) or Status.SUCCESS
     except CudaError as error:
-        result = thread.last_error = error.status
+        result, is_driver = error.status, is_driver_function(thread.function)
+        if not is_driver:
+            thread.last_error = result
         if error.reason:
-            name = describe("cudaGetErrorName", error.status).decode()
+            name = DRIVER_ERRORS[result] if is_driver else describe("cudaGetErrorName", result).decode()
             process.remark(f"{thread.function} returned {name}: {error.reason}")
     if not thread.answered:
         thread.link.finish(result)

@@ -1,4 +1,4 @@
-"""Every form in the tables, with the operands on which a GPU's answers were recorded."""
+"""Every form that works lane by lane, with the operands on which a GPU's answers were recorded."""
 
 import hashlib
 from functools import cache
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warpsan.isa.rows import Slot
-from warpsan.isa.table import ROWS
+from warpsan.isa.table import LANEWISE_ROWS
 from warpsan.isa.types import PRED, Type
 
 THREADS = 4096
@@ -45,7 +45,7 @@ class Case(NamedTuple):
 
 def all_cases() -> list[Case]:
     cases = []
-    for row in ROWS:
+    for row in LANEWISE_ROWS:
         for opcode in row.opcodes():
             cases.append(Case(opcode, row.layout, *row.slots(row.match(tuple(opcode.split(".")[1:])))))
     return cases

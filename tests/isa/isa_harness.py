@@ -39,8 +39,8 @@ class Passed(NamedTuple):
 class Warps:
     """The registers of some warps. Values are arrays with one element a thread."""
 
-    def __init__(self, count: int = 1) -> None:
-        size = REGISTERS * TRACKED_REGISTER_BYTES
+    def __init__(self, count: int = 1, registers: int = REGISTERS) -> None:
+        size = registers * TRACKED_REGISTER_BYTES
         memory = np.zeros(count * size + 64, np.uint8)
         self.bytes = memory[-memory.ctypes.data % 64 :][: count * size].reshape(count, size)
         self.bytes[:, :4] = 0xFF

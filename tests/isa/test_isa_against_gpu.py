@@ -17,12 +17,12 @@ from isa_harness import form_of, results_of
 from llvmlite import binding
 from record_gpu import depends_on_layout
 
-from warpsan.isa.table import NAMES
 from warpsan.native import library as compiler
 from warpsan.native.alu.build import library
 from warpsan.native.alu.handlers import module
 
 CASES = [case for case in all_cases() if not depends_on_layout(case)]
+NAMES = sorted({case.opcode.partition(".")[0] for case in CASES})
 # A prime stride meets every relation, type and logical operation.
 STRIDES = {} if os.environ.get("WARPSAN_ALL_FORMS") else {"set": 23, "setp": 7}
 
@@ -67,14 +67,14 @@ def test_every_form_has_a_recorded_answer():
     assert sorted(case.key for case in CASES) == sorted(answers())
 
 
-@pytest.mark.parametrize("name", sorted(NAMES - {"cvta", "isspacep"}))
+@pytest.mark.parametrize("name", NAMES)
 def test_results_are_the_gpus(name):
     cases = named(name)[:: STRIDES.get(name, 1)]
     assert disagreements(cases, library(map(form_of, cases), tracked=False)) == []
 
 
 def test_tracking_leaves_results_alone():
-    cases = [named(name)[0] for name in sorted(NAMES) if named(name)]
+    cases = [named(name)[0] for name in NAMES]
     assert disagreements(cases, library(map(form_of, cases), tracked=True)) == []
 
 
@@ -88,7 +88,7 @@ def test_results_do_not_depend_on_the_processor(processor, needs, monkeypatch, t
         processor, reloc="pic", codemodel="small"
     )
     monkeypatch.setattr(compiler, "_target", lambda: target)
-    cases = [case for name in sorted(NAMES) for case in named(name)[-1:]]
+    cases = [case for name in NAMES for case in named(name)[-1:]]
     cases += [*named("fma")[::5], *named("cvt")[::17]]
     cases = list({case.key: case for case in cases}.values())
     path = str(tmp_path / "handlers.so")

@@ -1,7 +1,7 @@
 """A table row: an instruction's syntax, the types it accepts, and its meaning.
 
 The syntax follows the PTX manual. `{.a|.b}` is an optional choice of modifiers and `(.a|.b)` a required one;
-`.T`, `.S` and `.U` stand for the row's sets of types, in that order. The first operand is the destination,
+`.T`, `.S`, `.U` and `.V` stand for the row's sets of types, in order. The first operand is the destination,
 and `a|b` is a vector or a pair of predicates. An operand has type T unless it says otherwise: `:wide` is
 twice as wide, and `:part` is an equal share of T. `CF` is the carry flag, which programs do not write out.
 """
@@ -16,6 +16,7 @@ from typing import NamedTuple
 from warpsan.isa.types import PRED, TYPES, Type, integer
 from warpsan.isa.values import Value, elements, join
 
+PLACEHOLDERS = "TSUV"
 ROUNDINGS = ("rn", "rz", "rm", "rp")
 ROUNDING = ".rn|.rz|.rm|.rp"
 
@@ -53,6 +54,8 @@ class Flow(Enum):
     OR = auto()
     MULTIPLIES = auto()  # all of them, unless the other factor is zero
     PAIRS = auto()  # the upper half from the first source, and the lower from the second
+    TILES = auto()  # a whole row or column of a matrix product
+    TRANSPOSES = auto()  # those it is copied to, in another lane
 
 
 class Slot(NamedTuple):
@@ -79,7 +82,7 @@ class Row:
     @cached_property
     def _choices(self) -> list[list[str]]:
         """For each place in the opcode, what may stand there. The empty string leaves it out."""
-        placeholders = dict(zip("TSU", self.types, strict=False))
+        placeholders = dict(zip(PLACEHOLDERS, self.types, strict=False))
         places = []
         for optional, required, single in re.findall(r"\{(.*?)\}|\((.*?)\)|\.([\w:]+)", self.opcode):
             words = (optional or required or single).replace(".", "").split("|")
@@ -116,7 +119,7 @@ class Row:
 
     def slots(self, modifiers: Modifiers) -> tuple[list[Slot], list[Slot]]:
         """The destinations and the sources."""
-        named = TYPES | dict(zip("TSU", modifiers.types, strict=False))
+        named = TYPES | dict(zip(PLACEHOLDERS, modifiers.types, strict=False))
 
         def slot(field: str, group_size: int) -> Slot:
             match field.partition(":")[2] or "T":

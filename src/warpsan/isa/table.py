@@ -2,11 +2,23 @@
 
 from functools import cache
 
-from warpsan.isa import approximations, atomics, bitwise, comparisons, conversions, floats, integers, moves
-from warpsan.isa.rows import Modifiers, Row
+from warpsan.isa import (
+    approximations,
+    atomics,
+    bitwise,
+    comparisons,
+    conversions,
+    floats,
+    integers,
+    matrices,
+    moves,
+    warpgroups,
+)
+from warpsan.isa.rows import PLACEHOLDERS, Modifiers, Row
 
 _PARTS = (integers, bitwise, moves, comparisons, floats, approximations, conversions, atomics)
-ROWS: tuple[Row, ...] = tuple(row for part in _PARTS for row in part.ROWS)
+LANEWISE_ROWS: tuple[Row, ...] = tuple(row for part in _PARTS for row in part.ROWS)
+ROWS = (*LANEWISE_ROWS, *matrices.ROWS)
 NAMES = frozenset(row.name for row in ROWS)
 
 
@@ -20,12 +32,12 @@ def matches(opcode: str) -> dict[tuple[int, ...], tuple[Row, Modifiers]]:
 
 def supported() -> dict[str, list[str]]:
     """For each instruction name, its forms in the manual's notation."""
-    forms: dict[str, list[str]] = {name: [] for name in sorted(NAMES)}
-    for row in ROWS:
+    forms: dict[str, list[str]] = {}
+    for row in sorted((*ROWS, *warpgroups.ROWS), key=lambda row: row.name):
         text = row.opcode
-        for placeholder, names in zip("TSU", row.types, strict=False):
+        for placeholder, names in zip(PLACEHOLDERS, row.types, strict=False):
             choice = "|".join(f".{name}" for name in names)
             text = text.replace(f".{placeholder}", f"({choice})" if len(names) > 1 else choice)
-        if text not in forms[row.name]:
+        if text not in forms.setdefault(row.name, []):
             forms[row.name].append(text)
     return forms

@@ -64,7 +64,7 @@ E5M2 = Type("e5m2", 8, exponent=5)
 
 _SCALARS = (
     *(PRED, F16, BF16, F32, F64, E4M3, E5M2, Type("tf32", 32)),
-    *(Type(f"b{bits}", bits) for bits in (8, 16, 32, 64)),
+    *(Type(f"b{bits}", bits) for bits in (1, 8, 16, 32, 64)),
     *(integer(bits, signed) for bits in (2, 4, 8, 16, 32, 64) for signed in (False, True)),
 )
 _PAIRS = (

@@ -12,14 +12,15 @@ Operators build an expression for one thread. A back end gives a meaning to each
     view                       keeps the bits
     integral                   rounds a real to a whole number as `detail` says
     popcount leading_zeros reverse
+    lane shuffle               the thread's lane; another lane's value, with `detail` listing which
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Union
 
-from warpsan.isa.types import F32, PRED, Type, integer
+from warpsan.isa.types import F32, PRED, U32, Type, integer
 
 Operand = Union["Value", int, float]
 
@@ -121,6 +122,14 @@ class Value:
 
     def __bool__(self) -> bool:
         raise TypeError("a Value differs from thread to thread: use select()")
+
+
+LANE = Value("lane", U32)
+
+
+def from_lanes(value: Value, source: Callable[[int], int]) -> Value:
+    """In each lane, the value that the lane `source(lane)` has."""
+    return Value("shuffle", value.type, value, detail=tuple(map(source, range(32))))
 
 
 def pattern(type: Type, bits: int) -> Value:

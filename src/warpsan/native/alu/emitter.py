@@ -1,12 +1,19 @@
 """Writes `isa` values as LLVM IR, on vectors with one element a lane."""
 
+from collections.abc import Sequence
+
 from warpsan.isa.types import F32, F64, Type, integer
 from warpsan.isa.values import Value
 
+_ATTRIBUTES = 'nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512"'
 _ROUNDING_MODES = {"rz": 0, "rp": 2, "rm": 3}  # as llvm.set.rounding numbers them
 _INTEGRALS = {"rn": "rint", "rz": "trunc", "rm": "floor", "rp": "ceil"}
 _INTRINSICS = {"popcount": "ctpop", "reverse": "bitreverse", "fma": "fma", "sqrt": "sqrt"}
 _REAL_RELATIONS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole"}
+
+
+def _numbers(numbers: Sequence[int]) -> str:
+    return f"<{', '.join(f'i32 {number}' for number in numbers)}>"
 
 
 class Emitter:
@@ -24,8 +31,15 @@ class Emitter:
         self._names = 0
         self.known: dict[int, tuple[Value, str]] = {}  # holds each value, so that its id is not reused
 
-    def body(self) -> str:
-        return "\n".join(("entry:", *self._stack, *self._lines))
+    def function(self, head: str) -> str:
+        start = f"define {head} {_ATTRIBUTES} align 32 {{"
+        return "\n".join((start, "entry:", *self._stack, *self._lines, "}", *sorted(self.declarations)))
+
+    def reserve(self, size: int, alignment: int = 64) -> str:
+        """The address of new room on the stack."""
+        place = f"%{self.fresh()}"
+        self._stack.append(f"{place} = alloca [{size} x i8], align {alignment}")
+        return place
 
     def fresh(self) -> str:
         self._names += 1
@@ -93,6 +107,11 @@ class Emitter:
             case "constant":
                 bits = f"splat (i{type.bits} {value.detail})"
                 return self.let(f"bitcast {self.vector(integer(type.bits))} {bits} to {self.vector(type)}")
+            case "lane":
+                return _numbers(range(self.lanes))
+            case "shuffle":
+                assert isinstance(value.detail, tuple)
+                return self._shuffle(operands[0], value.detail)
             case "view":
                 return self.let(f"bitcast {self.typed(operands[0])} to {self.vector(type)}")
             case "convert":
@@ -127,8 +146,7 @@ class Emitter:
         vector = self.vector(type)
 
         def put(name: str) -> str:
-            place = f"%{self.fresh()}"
-            self._stack.append(f"{place} = alloca {vector}, align 16")
+            place = self.reserve(self.lanes * type.bits // 8, 16)
             self.do(f"store volatile {vector} {name}, ptr {place}, align 16")
             return place
 
@@ -184,14 +202,17 @@ class Emitter:
     def _select(self, condition: Value, chosen: Value, otherwise: Value) -> str:
         return self.let(f"select {self.typed(condition)}, {self.typed(chosen)}, {self.typed(otherwise)}")
 
+    def _shuffle(self, value: Value, sources: Sequence[int]) -> str:
+        whole = self.typed(value)
+        return self.let(f"shufflevector {whole}, {whole}, <{len(sources)} x i32> {_numbers(sources)}")
+
     def _nowhere(self, condition: Value) -> str:
         tested = condition.operands
         if condition.operation != "ne" or tested[0] is not tested[1] or self.lanes == 1:
             return self.let(f"icmp eq i{self.lanes} {self.mask(condition)}, 0")
         # One unordered comparison finds a NaN on either side, so half as many will do.
-        whole, half = self.typed(tested[0]), self.lanes // 2
-        picks = (", ".join(f"i32 {start + lane}" for lane in range(half)) for start in (0, half))
-        low, high = (self.let(f"shufflevector {whole}, {whole}, <{half} x i32> <{pick}>") for pick in picks)
+        half = self.lanes // 2
+        low, high = (self._shuffle(tested[0], range(start, start + half)) for start in (0, half))
         found = self.let(f"fcmp uno {Emitter(half).vector(tested[0].type)} {low}, {high}")
         return self.let(f"icmp eq i{half} {self.let(f'bitcast <{half} x i1> {found} to i{half}')}, 0")
 

@@ -46,7 +46,7 @@ def lower(instruction: Instruction) -> Lowered | None:
             if position == 0 and isinstance(item, Sink):
                 letters += SINK
                 continue
-            placed = _place(item, type, opcode)
+            placed = place(item, type, opcode)
             if placed is None or (position == 0 and placed[0] in (IMMEDIATE, NEGATED)):
                 wanted = (
                     "a predicate"
@@ -89,7 +89,8 @@ def _find(opcode: str, layout: tuple[int, ...]) -> tuple[Row, Modifiers]:
     raise BadInput(f"`{opcode}` takes {' or '.join(map(str, counts))} operands, not {len(layout)}")
 
 
-def _place(item: Operand, type: Type, opcode: str) -> tuple[str, Register | int | Symbol] | None:
+def place(item: Operand, type: Type, opcode: str) -> tuple[str, Register | int | Symbol] | None:
+    """The letter and the word for an operand, unless it cannot have this type."""
     match item:
         case Register(number, 1, negated) if type == PRED:
             return NEGATED if negated else PREDICATE, Register(number, 1)

@@ -1,30 +1,23 @@
-"""The LLVM module of one form: a handler as `native.abi` describes, or an atomic operation's combiner."""
+"""The LLVM module of one form: a handler as `native.abi` describes, an atomic's combiner, or a wgmma."""
 
 from functools import reduce
-from itertools import count
 from typing import NamedTuple
 
 from warpsan.isa.rows import Slot
-from warpsan.isa.types import PRED, U32, U64, Type, integer
+from warpsan.isa.types import PRED, U64
 from warpsan.isa.values import Value, pattern, select
-from warpsan.native.abi import DOUBT_OFFSET, LANES, OP_HEADER_WORDS, ORIGINS_OFFSET
+from warpsan.native.abi import DOUBT_OFFSET, OP_HEADER_WORDS, ORIGINS_OFFSET
 from warpsan.native.alu.doubt import ALWAYS, NEVER, Reach, Source, everywhere, is_doubtful, merge, spread
 from warpsan.native.alu.emitter import Emitter
-from warpsan.native.alu.form import DOUBLE_WORD, IMMEDIATE, NEGATED, PREDICATE, SINK, WORD, Form
+from warpsan.native.alu.form import PREDICATE, SINK, Form
 from warpsan.native.alu.forms import definition
+from warpsan.native.alu.frame import STORED_AS, Frame, Place, lanes
+from warpsan.native.matrix import product
+from warpsan.native.matrix.doubt import ACROSS_LANES, spread_across_lanes
 
 CARRY_OFFSET = 4  # of the carry flag, a predicate that is never in doubt, in `registers`
 
 _PARAMETERS = "ptr %op, ptr %registers, ptr %warp, i64 %mask"
-_ATTRIBUTES = 'nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512"'
-_STORED_AS = {WORD: U32, DOUBLE_WORD: U64, PREDICATE: PRED, NEGATED: PRED}
-
-
-class Place(NamedTuple):
-    letter: str
-    type: Type
-    where: str  # the IR name of a register's address, or of an immediate
-    may_doubt: bool = False
 
 
 class Write(NamedTuple):
@@ -32,18 +25,14 @@ class Write(NamedTuple):
     value: Value
 
 
-def lanes(mask: str) -> Value:
-    return Value("mask", PRED, detail=mask)
-
-
 def module(form: Form, tracked: bool) -> str:
+    if form.opcode.startswith("wgmma."):
+        return product.module(form, tracked)
     if form.opcode.startswith("atom."):
         code, head = _combiner(form), f"i64 @{form.symbol}(i64 %old, i64 %a, i64 %b)"
     else:
         code, head = _Handler(form, tracked).code, f"void @{form.symbol}({_PARAMETERS})"
-    return "\n".join(
-        (f"define {head} {_ATTRIBUTES} align 32 {{", code.body(), "}", *sorted(code.declarations))
-    )
+    return code.function(head)
 
 
 def _combiner(form: Form) -> Emitter:
@@ -55,11 +44,11 @@ def _combiner(form: Form) -> Emitter:
     return code
 
 
-class _Handler:
+class _Handler(Frame):
     def __init__(self, form: Form, tracked: bool) -> None:
-        self.code = code = Emitter(LANES)
+        super().__init__(OP_HEADER_WORDS)
+        code = self.code
         self.row, self.modifiers = definition(form)
-        self.words = count(OP_HEADER_WORDS)
         letters = iter("".join(form.shape))
         self.destinations, self.sources = (
             [self.place(slot, PREDICATE if slot.is_carry else next(letters)) for slot in slots]
@@ -83,18 +72,12 @@ class _Handler:
         else:
             self.finish(writes)
 
-    def offset(self, address: str, by: int | str) -> str:
-        return self.code.let(f"getelementptr i8, ptr {address}, i64 {by}")
-
     def place(self, slot: Slot, letter: str) -> Place:
         if slot.is_carry:
             return Place(letter, PRED, self.offset("%registers", CARRY_OFFSET))
         if letter == SINK:
             return Place(letter, slot.type, "")
-        word = self.code.let(f"load i64, ptr {self.offset('%op', 8 * next(self.words))}")
-        if letter == IMMEDIATE:
-            return Place(letter, slot.type, word)
-        return Place(letter, slot.type, self.offset("%registers", word), may_doubt=True)
+        return self.next_place(slot.type, letter)
 
     def apply_guard(self) -> Place:
         code = self.code
@@ -105,24 +88,9 @@ class _Handler:
         self.active = code.let(f"and i32 {self.mask}, {holds}")
         return Place(PREDICATE, PRED, address, may_doubt=True)
 
-    def load(self, address: str, type: Type, volatile: bool = False) -> Value:
-        if type == PRED:
-            return lanes(self.code.let(f"load i32, ptr {address}"))
-        access = f"load {'volatile ' * volatile}{self.code.vector(type)}, ptr {address}, align 64"
-        return Value("input", type, detail=self.code.let(access))
-
-    def load_as(self, place: Place, offset: int = 0) -> Value:
-        whole = self.load(self.offset(place.where, offset), _STORED_AS[place.letter])
-        return whole.to(integer(place.type.bits)).view(place.type)
-
-    def read(self, place: Place) -> Value:
-        if place.letter == IMMEDIATE:
-            return self.code.splat(place.where, place.type)
-        return ~self.load_as(place) if place.letter == NEGATED else self.load_as(place)
-
     def stored(self, place: Place, value: Value) -> Value:
         """A register wider than the type gets the value extended."""
-        return (value if value.type.signed else value.bits).to(_STORED_AS[place.letter])
+        return (value if value.type.signed else value.bits).to(STORED_AS[place.letter])
 
     def store(self, write: Write, mask: str | None) -> None:
         """Writes the lanes in `mask`, or all of them."""
@@ -162,7 +130,7 @@ class _Handler:
         places = [*self.sources, *filter(None, [self.guard])]
         doubts = [self.load_as(place, DOUBT_OFFSET) if place.may_doubt else None for place in places]
         cleared = [
-            Write(self.offset(place.where, DOUBT_OFFSET), pattern(_STORED_AS[place.letter], 0))
+            Write(self.offset(place.where, DOUBT_OFFSET), pattern(STORED_AS[place.letter], 0))
             for place in self.destinations
             if place.may_doubt
         ]
@@ -184,13 +152,14 @@ class _Handler:
             self.store(write, self.mask)
         self.leave(writes, self.active)
 
-    def origins(self, place: Place) -> Value:
-        return self.load(self.offset(place.where, ORIGINS_OFFSET), U64)
-
     def doubt_writes(self, sources: list[Source], guard_doubt: Value | None) -> list[Write]:
         """The destinations' doubt and origins, for every lane of the mask, whatever its guard says."""
         writes = []
-        for place, reaches in zip(self.destinations, spread(self.row, self.modifiers, sources), strict=True):
+        if self.row.flow in ACROSS_LANES:
+            by_destination = spread_across_lanes(self.row, sources)
+        else:
+            by_destination = spread(self.row, self.modifiers, sources)
+        for place, reaches in zip(self.destinations, by_destination, strict=True):
             if not place.may_doubt:
                 continue
             doubt, origins = merge(reaches, place.type)

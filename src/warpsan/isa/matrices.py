@@ -1,0 +1,130 @@
+"""mma.sync and movmatrix, whose threads share a tile.
+
+Across a warp, a register is a matrix with eight rows of four words: lane 4r + w has word w of row r.
+The registers of A go down its rows and then along k. Those of B, whose "rows" are its columns, go along k.
+In C and D, lane 4r + w has columns 2w and 2w + 1 of row r, and then of row r + 8.
+"""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+
+from warpsan.isa.formats import canonical, narrow, widen
+from warpsan.isa.rows import ROUNDING, Flow, Modifiers, Row
+from warpsan.isa.types import F16, F32, F64, S32, TYPES, U16, U32, Type
+from warpsan.isa.values import LANE, Value, elements, from_lanes, is_negative, join, select, split
+
+TF32_BITS = 0xFFFFE000
+EIGHT_BIT_FLOATS = "e4m3 e5m2"
+EIGHT_BIT_INTEGERS = "s8 u8"
+
+
+def to_row(register: Value, word: int) -> Value:
+    """Gives each holder of D this word of its row of A."""
+    return from_lanes(register, lambda lane: lane - lane % 4 + word)
+
+
+def to_column(register: Value, column: int, word: int) -> Value:
+    """Gives each holder of D this word of its first or second column of B."""
+    return from_lanes(register, lambda lane: 4 * (2 * (lane % 4) + column) + word)
+
+
+def partners_in_transpose(register: Value) -> list[Value]:
+    """The two words that hold what belongs in this lane of a transposed matrix of 16-bit elements."""
+    return [from_lanes(register, lambda lane: 8 * (lane % 4) + lane // 8 + row) for row in (0, 4)]  # noqa: B023
+
+
+def transpose(register: Value) -> Value:
+    shift = (LANE & 4) << 2
+    return join([(word.bits >> shift).to(U16) for word in partners_in_transpose(register)], U32)
+
+
+def register_type(accumulator: Type) -> Type:
+    return TYPES["f16x2"] if accumulator == F16 else accumulator
+
+
+def _numbers(word: Value, type: Type) -> list[Value]:
+    if type.name in ("f64", "b1"):
+        return [word]
+    if type.name == "tf32":
+        return [(word.bits & TF32_BITS).view(F32)]
+    if type.exponent:
+        return [widen(part) for part in split(word, type)]
+    whole, spare = word.view(S32 if type.signed else U32), 32 - type.bits
+    return [(whole << spare - start >> spare).view(S32) for start in range(0, 32, type.bits)]
+
+
+def _accumulate(m: Modifiers, pairs: list[tuple[Value, Value]], c: Value) -> Value:
+    if c.type == F64:
+        for a, b in pairs:
+            c = a.apply("fma", b, c, detail=m.rounding)
+        return canonical(c)
+    if c.type == S32:
+        if m.has("popc"):
+            terms = [(a ^ b if m.has("xor") else a & b).apply("popcount") for a, b in pairs]
+        else:
+            terms = [a * b for a, b in pairs]
+        total = reduce(Value.__add__, terms).view(S32)
+        result = c + total
+        overflows = is_negative((c ^ result) & (total ^ result))
+        return select(overflows, c >> 31 ^ S32.highest, result) if m.has("satfinite") else result
+    # C comes last, so that a large sum is rounded once and not once a product.
+    total = reduce(lambda so_far, pair: pair[0].apply("fma", pair[1], so_far), pairs, widen(c).like(0))
+    return narrow(total + widen(c), F16) if c.type == F16 else canonical(total + c)
+
+
+def multiply(m: Modifiers, a: Sequence[Value], b: Sequence[Value], c: Sequence[Value]) -> list[Value]:
+    """The registers of D = A x B + C, for eight columns. The types are D's, A's and B's."""
+    halves = len(a) // len(b)
+    rows = [
+        [
+            to_row(number, word)
+            for register in a[half::halves]
+            for number in _numbers(register, m.types[1])
+            for word in range(4)
+        ]
+        for half in range(halves)
+    ]
+    numbers = [number for register in b for number in _numbers(register, m.types[2])]
+    columns = [
+        [to_column(number, column, word) for number in numbers for word in range(4)] for column in (0, 1)
+    ]
+    addends = (element for register in c for element in elements(register))
+    d = [
+        _accumulate(m, list(zip(row, column, strict=True)), next(addends))
+        for row in rows
+        for column in columns
+    ]
+    return [join(d[n : n + 2], c[0].type) for n in range(0, len(d), 2)] if m.type == F16 else d
+
+
+def _mma_meaning(a_count: int, b_count: int, m: Modifiers, *sources: Value) -> list[Value]:
+    return multiply(m, sources[:a_count], sources[a_count:][:b_count], sources[a_count + b_count :])
+
+
+def _mma(rows: int, depth: int, accumulator: str, factors: str, before: str = "", after: str = "") -> Row:
+    word, held = "f64" if factors == "f64" else "b32", register_type(TYPES[accumulator])
+    b_count = depth * TYPES[factors.split()[0]].bits // (4 * TYPES[word].bits)
+    a_count, c_count = b_count * rows // 8, rows // 4 // held.packed
+    groups = ((f"d:{held.name}", c_count), (f"a:{word}", a_count), (f"b:{word}", b_count))
+    operands = ", ".join("|".join([field] * count) for field, count in (*groups, groups[0]))
+    return Row(
+        f"mma.sync.aligned.m{rows}n8k{depth}.row.col{before}.T.S.U.V{after} {operands}",
+        (accumulator, factors, factors, accumulator),
+        partial(_mma_meaning, a_count, b_count),
+        Flow.TILES,
+    )
+
+
+ROWS = (
+    *(_mma(16, depth, sums, "f16") for depth in (8, 16) for sums in ("f16", "f32")),
+    *(_mma(16, depth, "f32", "bf16") for depth in (8, 16)),
+    *(_mma(16, depth, "f32", "tf32") for depth in (4, 8)),
+    *(_mma(16, depth, sums, EIGHT_BIT_FLOATS) for depth in (16, 32) for sums in ("f16", "f32")),
+    *(_mma(*shape, "f64", "f64", after=f"{{{ROUNDING}}}") for shape in ((8, 4), (16, 4), (16, 8), (16, 16))),
+    *(_mma(*shape, "s32", EIGHT_BIT_INTEGERS, "{.satfinite}") for shape in ((8, 16), (16, 16), (16, 32))),
+    *(_mma(*shape, "s32", "s4 u4", "{.satfinite}") for shape in ((8, 32), (16, 32), (16, 64))),
+    *(_mma(*shape, "s32", "b1", after="(.and|.xor).popc") for shape in ((8, 128), (16, 128), (16, 256))),
+    Row(
+        "movmatrix.sync.aligned.m8n8.trans.T d:b32, a:b32", "b16", lambda _, a: transpose(a), Flow.TRANSPOSES
+    ),
+)

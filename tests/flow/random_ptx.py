@@ -6,7 +6,8 @@ HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
 SIGNATURE = "(.param .align 8 .b8 {0}[16]) {1}(.param .b32 {2}, .param .align 8 .b8 {3}[16])"
 REGISTERS = """
 .reg .pred %p<3>, %t; .reg .b16 %h<2>; .reg .b32 %r<5>, %once<99>, %fuel, %depth, %x; .reg .b64 %d<3>, %f, %a;
-.local .align 8 .b8 frame[16];
+.reg .b64 %s;
+.local .align 8 .b8 frame[16], slots[32];
 """
 
 
@@ -48,6 +49,18 @@ class Generator:
         offset = self.random.randrange(0, 16, bits // 8)
         return f"ld.{space}.{self.random.choice('us')}{bits} {target}, [{variable}+{offset}];"
 
+    def slot(self):
+        """Accesses that keep to one size, some through a pointer that lies in the same variable."""
+        bits = self.random.choice([8, 16, 32, 64])
+        place = f"[{self.random.choice(['slots', '%s'])}+{bits // 8}]"
+        wide = self.register(self.random.choice([width for width in (16, 32, 64) if width >= bits]))
+        moves = [
+            f"st.local.b{bits} {place}, {self.value(bits)};",
+            f"ld.local.{self.random.choice('us')}{bits} {wide}, {place};",
+        ]
+        guard = self.random.choice(["", self.guard()])
+        return f"ld.local.u64 %s, [slots+16]; {guard} {self.random.choice(moves)}"
+
     def call(self, caller):
         callees = range(self.count if self.recursive else caller)
         if not callees:
@@ -86,6 +99,8 @@ class Generator:
             lambda: self.load("local", pick(["frame", "%a"])),
             lambda: self.load("param", "in") if function < self.count else "",
             lambda: self.call(function),
+            self.slot,
+            self.slot,
         ]
         return pick(makers)()
 
@@ -97,6 +112,8 @@ class Generator:
         else:
             lines += ["ld.param.b32 %depth, [depth];", *(self.load("param", "in") for _ in range(3))]
         lines.append(self.store("local", "frame"))
+        lines += [f"st.local.b{8 * size} [slots+{size}], {size};" for size in (1, 2, 4, 8)]
+        lines.append("mov.u64 %s, slots; st.local.u64 [slots+16], %s;")
         for block in range(blocks):
             lines += [f"L{block}:", *(self.statement(number) for _ in range(self.random.randrange(6)))]
             lines.append(self.ending(block, blocks))

@@ -75,9 +75,9 @@ def test_shared_variables_have_gaps_and_extern_ones_alias(everything):
 
 
 def test_inlined_code_keeps_its_call_site(everything):
-    (load,) = named(everything, "ld.local.u32")
+    (load,) = named(everything, "ld.volatile.local.u32")
     lines = EVERYTHING.splitlines()
-    assert [lines[frame.line - 1].split()[0] for frame in load.stack] == ["ld.local.u32", "call"]
+    assert [lines[frame.line - 1].split()[0] for frame in load.stack] == [load.opcode, "call"]
 
 
 def test_a_recursive_function_keeps_its_only_call_site(everything):
@@ -190,3 +190,43 @@ def test_variables_in_asynchronous_instructions():
     to, tensor, signal = named(kernel, copy)[0].operands
     assert (to, tensor.base, signal) == (Address(None, tile + 16), Symbol(PARAMETERS), Address(None, bar))
     assert tile % 1024 == kernel.dynamic_shared % 1024 == 0
+
+
+@pytest.mark.parametrize(
+    ("more", "loads_left"),
+    [
+        ("", 0),
+        ("ld.local.u32 %r1, [v+12];", 1),  # never written
+        ("ld.local.u16 %r1, [v+8];", 2),
+        ("ld.local.u32 %r1, [v+16];", 3),  # past the end
+        ("st.global.u64 [64], %rd1;", 2),
+        ("cvt.u64.u32 %rd2, %r0; add.s64 %rd2, %rd1, %rd2; st.u8 [%rd2], 0;", 2),
+    ],
+)
+def test_a_local_variable_becomes_a_register_only_if_no_fault_is_hidden(more, loads_left):
+    kernel = kernel_with(
+        f""".local .align 8 .b8 v[16]; cvta.local.u64 %rd0, v; add.s64 %rd3, %rd0, 8; st.u64 [%rd0], %rd3;
+        ld.u64 %rd1, [%rd0]; st.u32 [%rd1], %r0; {more} ld.u32 %r2, [%rd0+8]; st.global.u32 [64], %r2;"""
+    )
+    assert sum(step.instruction.name == "ld" for step in kernel.steps[1:]) == loads_left
+
+
+def test_variables_inside_functions_join_the_module():
+    module = parse(
+        f"""{HEADER}.global .u32 g = 1;
+        .entry k() {{ .reg .b32 %r; .reg .b64 %rd;
+            ld.global.u32 %r, [g];
+            .global .u32 g[2] = {{2, 3}}; .const .u64 where = generic(g) + 4;
+            ld.const.u64 %rd, [where]; st.global.u32 [g+4], %r; }}""",
+        "t.ptx",
+    )
+    _, inner, where = module.declarations.variables.values()
+    assert (inner.initial, where.space) == (bytes([2, 0, 0, 0, 3, 0, 0, 0]), "const")
+    assert where.relocations[0][2:4] == (inner.name, 4)
+    kernel = flatten(module, "k")
+    assert named(kernel, "ld.global.u32")[0].operands[1] == Address(Symbol("g"))
+    assert (
+        named(kernel, "st.global.u32")[0].operands[0]
+        == Address(Symbol(inner.name), 4)
+        != Address(Symbol("g"), 4)
+    )

@@ -4,6 +4,7 @@ import gc
 from itertools import takewhile
 
 from warpsan.findings import Stack
+from warpsan.flow.callees import Callees
 from warpsan.flow.emission import Emitter
 from warpsan.flow.facts import Facts
 from warpsan.flow.flags import find_flags
@@ -17,6 +18,7 @@ from warpsan.flow.memory import Memory
 from warpsan.flow.ops import INVOKE, Routine
 from warpsan.flow.ordering import order_blocks
 from warpsan.flow.program import Program
+from warpsan.flow.promotion import promote_locals
 from warpsan.flow.simplify import simplify
 from warpsan.flow.steps import Steps
 from warpsan.flow.swaps import find_seeds, find_unused_results
@@ -51,8 +53,9 @@ def _flatten(module: Module, name: str) -> Kernel:
         steps.move(linkage.stack_pointer, Integer(stack_start))
     if len(units) > 1:
         steps.write("bra", steps.target(name))
-    for unit in (units[each] for each in inliner.order if each in units):
-        Emitter(unit, _analyse(unit.routine, program.layout), steps, linkage, program.layout).emit()
+    facts = _analyse({each: unit.routine for each, unit in units.items()}, program.layout)
+    for each in filter(units.__contains__, inliner.order):
+        Emitter(units[each], facts[each], steps, linkage, program.layout).emit()
     return Kernel(
         name=name,
         steps=tuple(steps.steps),
@@ -79,6 +82,8 @@ def _units(inliner: Inliner, layout: Layout, kernel: str) -> dict[str, Unit]:
         units[name] = inliner.unit(name, callers[inliner.group(name)])
         routine = units[name].routine
         simplify(routine, layout)
+        if promote_locals(routine, layout):
+            simplify(routine, layout)
         order_blocks(routine)
         for call in (op for op in routine.ops() if op.name == INVOKE):
             called.add(call.modifiers[0])
@@ -92,11 +97,18 @@ def _outermost_in_common(one: Stack, other: Stack) -> Stack:
     return tuple(frame for frame, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))[::-1]
 
 
-def _analyse(routine: Routine, layout: Layout) -> Facts:
-    facts, liveness, memory = Facts(), Liveness(routine), Memory(routine, layout)
-    find_unused_results(routine, liveness, facts)
-    find_seeds(routine, liveness, memory, facts)
-    find_flags(routine, memory, facts)
-    find_waits(routine, liveness, memory, facts)
-    count_iterations(routine, facts)
-    return facts
+def _analyse(routines: dict[str, Routine], layout: Layout) -> dict[str, Facts]:
+    memories = {name: Memory(routine, layout) for name, routine in routines.items()}
+    callees = Callees(routines, memories)
+    found = {}
+    for name, routine in routines.items():
+        found[name] = facts = Facts()
+        liveness, memory = Liveness(routine), memories[name]
+        find_unused_results(routine, liveness, facts)
+        find_seeds(routine, liveness, memory, facts)
+        find_flags(routine, memory, facts)
+        find_waits(routine, liveness, memory, callees, facts)
+        count_iterations(routine, facts)
+    for facts in found.values():
+        facts.polls |= callees.polled
+    return found

@@ -137,15 +137,15 @@ class _Copier:
             address = round_up(end, declared.align)
             end = address + declared.size
             self.alignment = max(self.alignment, declared.align)
-            blocks[0].ops.insert(1, self._locate(value + base, address, blocks[0].ops[0]))
+            blocks[0].ops.insert(1, self._locate(value + base, address, declared.size, blocks[0].ops[0]))
         self.local_end = max(self.local_end, end)
         return blocks, end
 
-    def _locate(self, target: int, address: int, near: Op) -> Op:
+    def _locate(self, target: int, address: int, size: int, near: Op) -> Op:
         routine = self._routine
         if self._frame is None:
             return routine.move(
-                target, routine.constants.value(Symbol(self._layout.add_local(address))), near
+                target, routine.constants.value(Symbol(self._layout.add_local(address, size))), near
             )
         return routine.compute("add.s64", target, [self._frame, routine.constants.integer(address)], near)
 

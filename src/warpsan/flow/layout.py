@@ -18,13 +18,14 @@ class Layout:
     def __init__(self) -> None:
         self.spaces: dict[str, str] = {}  # by symbol; global and constant variables are not here
         self.addresses: dict[str, int] = {}
+        self.local_sizes: dict[str, int] = {}
         self.dynamic_shared_name: str | None = None
         self._shared: dict[str, Declared] = {}
         self._dynamic: dict[str, None] = {}
 
     @property
     def has_locals(self) -> bool:
-        return "local" in self.spaces.values()
+        return bool(self.local_sizes)
 
     def add_shared(self, symbol: str, declared: Declared, dynamic: bool) -> None:
         self.spaces[symbol] = "shared"
@@ -34,8 +35,9 @@ class Layout:
         else:
             self._shared[symbol] = declared
 
-    def add_local(self, address: int) -> str:
+    def add_local(self, address: int, size: int) -> str:
         symbol = f"#{len(self.spaces)}"
+        self.local_sizes[symbol] = size
         self.spaces |= {symbol: "local", generic_symbol(symbol): GENERIC_LOCAL}
         self.addresses |= {symbol: address, generic_symbol(symbol): LOCAL_WINDOW + address}
         return symbol

@@ -73,6 +73,10 @@ def is_strong(op: Op) -> bool:
     return op.name in ("atom", "red", "mbarrier") or not _STRONG.isdisjoint(op.modifiers)
 
 
+def expects_change(load: Op) -> bool:
+    return is_strong(load) or "cg" in load.modifiers or "cv" in load.modifiers
+
+
 def special_of(op: Op) -> str:
     return op.shape[1].name if op.name == "mov" and isinstance(op.shape[1], Special) else ""
 

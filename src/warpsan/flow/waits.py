@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from itertools import product
 
+from warpsan.flow.callees import Callees
 from warpsan.flow.dependence import Dependence
 from warpsan.flow.facts import Facts, Waiting
 from warpsan.flow.graphs import closure
 from warpsan.flow.liveness import Liveness
-from warpsan.flow.memory import Memory, is_strong, reads_clock, touches_memory
+from warpsan.flow.memory import Memory, expects_change, is_strong, reads_clock, touches_memory
 from warpsan.flow.ops import INVOKE, KEEP, Block, Loop, Op, Routine
 
 COLLECTIVES = frozenset(
@@ -16,12 +17,12 @@ COLLECTIVES = frozenset(
 )
 
 
-def find_waits(routine: Routine, liveness: Liveness, memory: Memory, facts: Facts) -> None:
+def find_waits(routine: Routine, liveness: Liveness, memory: Memory, callees: Callees, facts: Facts) -> None:
     doomed = doomed_blocks(routine)
     inner_polls: dict[Loop, set[Op]] = {}  # only for loops that have a wait inside
     waiting: list[Loop] = []
     for loop in reversed(routine.loops):
-        analysis = _Analysis(Dependence(routine, loop, liveness, memory), memory, facts)
+        analysis = _Analysis(Dependence(routine, loop, liveness, memory), memory, callees, facts)
         if wait := analysis.wait(loop, doomed):
             if loop not in inner_polls:
                 facts.quiet.update(analysis.quiet)
@@ -44,10 +45,11 @@ def doomed_blocks(routine: Routine) -> set[Block]:
 
 
 class _Analysis:
-    def __init__(self, graph: Dependence, memory: Memory, facts: Facts) -> None:
+    def __init__(self, graph: Dependence, memory: Memory, callees: Callees, facts: Facts) -> None:
         self.quiet: list[Op] = []
         self._graph = graph
         self._memory = memory
+        self._callees = callees
         self._facts = facts
 
     def wait(self, loop: Loop, doomed: set[Block]) -> Waiting | None:
@@ -60,27 +62,44 @@ class _Analysis:
         ]
         all_exits = [branch for branch, _ in exits]
         deciding = graph.slice([branch for branch, other in exits if other not in doomed] or all_exits)
-        if not self._has_poll(deciding):
+        called_polls = self._called_polls(deciding)
+        if not called_polls and not self._has_poll(deciding):
             if any(self._may_differ(op) for op in graph.slice(all_exits)):
                 return None
             self.quiet = self._spin_counters([])
             return Waiting([], False, [])
         polls = [op for op in self._shared_loads(self._feeders(deciding)) if not graph.walks(op)]
         self._facts.polls.update(polls)
+        self._callees.polled.update(called_polls)
         self.quiet = self._spin_counters(self._shared_loads(graph.slice(all_exits)) + polls)
         # The loop may also end because it signals to another thread, which then answers.
         signals = [op for op in graph.effects if not graph.is_local(op) and op not in self.quiet]
         signals += [op for op in graph.block_of if op.name in ("bar", "barrier", "call")]
-        relevant = graph.slice(all_exits + signals)
-        if any(self._memory[op].space is None for op in self._shared_loads(relevant)):
+        # A time limit that ends in a trap gives up on a hang, and is no way out of one.
+        timed = graph.derived_from(filter(reads_clock, graph.block_of))
+        ways_out = [branch for branch, other in exits if other not in doomed or branch not in timed]
+        relevant = graph.slice((ways_out or all_exits) + signals)
+        if any(op.name == INVOKE for op in relevant) or any(
+            self._memory[op].space is None for op in self._shared_loads(relevant)
+        ):
             relevant = graph.slice([*relevant, *filter(graph.is_local, graph.effects)])
-        if any(op.name == INVOKE for op in relevant):
+        calls = [op for op in relevant if op.name == INVOKE]
+        if not all(self._callees.is_repeatable(call.modifiers[0]) for call in calls):
             return None
         watched = [op for op in relevant if op.name == "call" or reads_clock(op)] + polls
         state = {value for op in relevant for value in op.defs if value in graph.carried}
         state.update(value for op in watched for value in op.defs)
-        in_local = any(graph.reads_earlier_trip(op) for op in relevant)
+        in_local = bool(calls) or any(graph.reads_earlier_trip(op) for op in relevant)
         return Waiting(sorted(state), in_local, self._shared_loads(relevant))
+
+    def _called_polls(self, deciding: set[Op]) -> list[Op]:
+        graph = self._graph
+        return [
+            load
+            for op in deciding
+            if op.name == INVOKE and op not in graph.counted
+            for load in self._callees.polls(op.modifiers[0])
+        ]
 
     def _shared_loads(self, ops: set[Op]) -> list[Op]:
         graph = self._graph
@@ -91,7 +110,7 @@ class _Analysis:
     def _has_poll(self, deciding: set[Op]) -> bool:
         graph = self._graph
         loads = self._shared_loads(deciding)
-        if any(_expects_change(op) and not graph.walks(op) for op in loads):
+        if any(expects_change(op) and not graph.walks(op) for op in loads):
             return True
         steady = {op for op in loads if not graph.moves(op)}
         if not steady:
@@ -149,10 +168,6 @@ class _Analysis:
         if not all(self._memory[load].starts_at(self._memory[write]) for load in loads):
             return False
         return any(op.name in ("add", "sub") for op in sources) if loads else write in graph.counted
-
-
-def _expects_change(load: Op) -> bool:
-    return is_strong(load) or "cg" in load.modifiers or "cv" in load.modifiers
 
 
 def _find_copies_of_polls(routine: Routine, memory: Memory, facts: Facts) -> None:

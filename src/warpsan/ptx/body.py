@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Frame, Stack
+from warpsan.ptx.declarations import Variable
+from warpsan.ptx.initialisers import read_variable
 from warpsan.ptx.instruction import Group, Instruction, Label, Operand, Register, Symbol
 from warpsan.ptx.operands import Scope, split
 from warpsan.ptx.shapes import check_shape
@@ -49,6 +51,7 @@ class Body(NamedTuple):
     parameters: tuple[Operand, ...]
     variables: dict[str, Declared]  # by the name that symbols use; parameters too
     callees: dict[str, Signature | tuple[str, ...]]
+    statics: list[Variable]  # its global and constant variables, under names that are new to the module
 
 
 def parse_body(
@@ -82,6 +85,8 @@ class _Parser:
         self._file = start.file
         self._files = files
         self._scope = Scope(count(), None, symbols)
+        self._symbols = symbols
+        self._statics: dict[str, Variable] = {}
         self._depth = 0
         self._statements: list[Instruction | Label] = []
         self._variables: dict[str, Declared] = {}
@@ -117,7 +122,9 @@ class _Parser:
                 )
         for index, scope, name in self._unresolved:
             self._resolve(index, scope, name)
-        return Body(self._statements, results, parameters, self._variables, self._callees)
+        return Body(
+            self._statements, results, parameters, self._variables, self._callees, [*self._statics.values()]
+        )
 
     def _brace(self, brace: str) -> None:
         self._depth += 1 if brace == "{" else -1
@@ -154,12 +161,26 @@ class _Parser:
         self._scope.bind(declared.name, symbol)
         return symbol
 
+    def _define(self, variable: Variable) -> None:
+        name = variable.name
+        while name in self._symbols or name in self._statics:
+            name += "'"
+        self._scope.bind(variable.name, Symbol(name))
+        relocations = tuple(
+            each._replace(variable=found.name)
+            if isinstance(found := self._scope.find(each.variable), Symbol)
+            else each
+            for each in variable.relocations
+        )
+        self._statics[name] = variable._replace(name=name, relocations=relocations)
+
     def _directive(self, tokens: Tokens) -> None:
-        if tokens.next in (".global", ".const"):
-            raise Unsupported(f"a {tokens.next} variable inside a function is not supported")
         if tokens.next in SPACES:
             for declared in declaration(tokens):
-                self._declare(declared)
+                if declared.space in ("global", "const"):
+                    self._define(read_variable(tokens, declared))
+                else:
+                    self._declare(declared)
             return
         word = tokens.take()
         if word == ".pragma":

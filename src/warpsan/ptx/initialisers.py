@@ -4,7 +4,7 @@ import re
 import struct
 from math import inf, prod
 
-from warpsan.ptx.declarations import Relocation
+from warpsan.ptx.declarations import Relocation, Variable
 from warpsan.ptx.expressions import as_float, constant, integer, literal
 from warpsan.ptx.instruction import Integer, Real
 from warpsan.ptx.tokens import IDENTIFIER, Malformed, Tokens
@@ -17,7 +17,26 @@ _FLOAT_FORMATS = {"f16": "<e", "f32": "<f", "f64": "<d"}
 _LARGEST = 1 << 30
 
 
-class Initialiser:
+def read_variable(tokens: Tokens, declared: Declared, external: bool = False) -> Variable:
+    variable = Variable(
+        declared.name,
+        declared.space,
+        declared.size,
+        declared.align,
+        managed=declared.managed,
+        external=external,
+    )
+    if not tokens.accept("="):
+        return variable
+    initial = _Initialiser(tokens, declared)
+    return variable._replace(
+        size=declared.size or len(initial.data),
+        initial=bytes(initial.data),
+        relocations=tuple(initial.relocations),
+    )
+
+
+class _Initialiser:
     """Reads what follows `=`. Relocations may name functions as well as variables."""
 
     def __init__(self, tokens: Tokens, declared: Declared) -> None:

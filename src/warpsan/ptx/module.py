@@ -9,9 +9,9 @@ from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Frame
 from warpsan.options import Dim3
 from warpsan.ptx.body import LOCATION, Body, Signature, parse_body
-from warpsan.ptx.declarations import Declarations, Entry, Parameter, Variable
+from warpsan.ptx.declarations import Declarations, Entry, Parameter
 from warpsan.ptx.expressions import literal
-from warpsan.ptx.initialisers import Initialiser
+from warpsan.ptx.initialisers import read_variable
 from warpsan.ptx.tokens import IDENTIFIER, Malformed, Tokens
 from warpsan.ptx.variables import Declared, attribute, declaration, parameter_list
 
@@ -24,6 +24,7 @@ _TUNING = re.compile(
 )
 _LOCATION = re.compile(LOCATION)
 _ADDRESS_TAKEN = re.compile(rf"mov\.[ub]64[^,;]*,\s*(?!%rd\d)({IDENTIFIER})")
+_INNER_VARIABLE = re.compile(r"[\s;{}]\.(?:global|const)\b")
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|\\)")
 
 
@@ -104,6 +105,11 @@ class _Reader:
         module.declarations = module.declarations._replace(target=self._names()[0])
         while tokens.next:
             self._item()
+        for name, function in module.functions.items():
+            if function.span and _INNER_VARIABLE.search(module.text, function.span[0] - 1, function.span[1]):
+                for variable in module.body(name).statics:
+                    module.declarations.variables[variable.name] = variable
+                    self._declared_on[variable.name] = function.line
         for name in module.declarations.variables:
             self._link(name)
         for name, entry in module.declarations.entries.items():
@@ -185,16 +191,7 @@ class _Reader:
                 module.extern_shared.add(name)
             return
         self._declared_on[name] = self._line(self._tokens.previous_end)
-        variable = Variable(
-            name, declared.space, declared.size, declared.align, managed=declared.managed, external=external
-        )
-        if self._tokens.accept("="):
-            initial = Initialiser(self._tokens, declared)
-            variable = variable._replace(
-                size=declared.size or len(initial.data),
-                initial=bytes(initial.data),
-                relocations=tuple(initial.relocations),
-            )
+        variable = read_variable(self._tokens, declared, external)
         if not external or name not in module.declarations.variables:
             module.declarations.variables[name] = variable
 

@@ -106,8 +106,8 @@ def _analyse(routines: dict[str, Routine], layout: Layout) -> dict[str, Facts]:
         liveness, memory = Liveness(routine), memories[name]
         find_unused_results(routine, liveness, facts)
         find_seeds(routine, liveness, memory, facts)
-        find_flags(routine, memory, facts)
         find_waits(routine, liveness, memory, callees, facts)
+        find_flags(routine, memory, facts)
         count_iterations(routine, facts)
     for facts in found.values():
         facts.polls |= callees.polled

@@ -22,7 +22,7 @@ def folder() -> str:
 def digest(*parts: str | bytes) -> str:
     summary = blake2b(digest_size=16)
     for part in parts:
-        data = part if isinstance(part, bytes) else os.fsencode(part)
+        data = part if isinstance(part, bytes) else part.encode(errors="surrogatepass")
         summary.update(len(data).to_bytes(8, "little"))
         summary.update(data)
     return summary.hexdigest()

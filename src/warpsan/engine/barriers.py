@@ -168,7 +168,10 @@ def block_barrier(op: BarrierOp, registers: int, warp: Warp, mask: int) -> None:
         warp.at_barrier |= lanes
         if warp.at_barrier == warp.live:
             _arrive(warp)
-            return None
+            if op.arrival != Arrival.ARRIVE:
+                return None
+            warp.run.communicates = 1
+            warp.block.ready &= ~(1 << warp.index)
     return dispatch(op, registers, warp, 0)
 
 

@@ -4,10 +4,23 @@ from warpsan.engine.arena import allocate, new_table, zeroed
 from warpsan.engine.clocks import CHANNELS
 from warpsan.engine.groups import NOWHERE, enqueue
 from warpsan.engine.history import forget
-from warpsan.engine.ops import AccessOp, Preset, Source, Width
+from warpsan.engine.ops import Preset, Source, Width
 from warpsan.engine.shared_filter import LOG_LENGTH, clear_stamps, stamp_bytes, start_stamps
-from warpsan.engine.state import LINE, Barrier, Block, Fences, Line, LoggedRead, Run, Warp, Worker
-from warpsan.native.abi import ALL_LANES, DOUBT_OFFSET
+from warpsan.engine.state import (
+    LINE,
+    Barrier,
+    Block,
+    Cluster,
+    Fences,
+    Line,
+    LoggedRead,
+    Mbarrier,
+    Polled,
+    Run,
+    Warp,
+    Worker,
+)
+from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import U32, Ptr, Ref, inline, size_of
 from warpsan.native.primitives import V32, V64, each, fill
 
@@ -49,7 +62,8 @@ def _new_warp(worker: Worker, block: Block, index: int) -> Warp:
     warp.registers = zeroed(worker, run.register_bytes)
     Ptr[U32](warp.registers)[0] = ALL_LANES
     warp.local = allocate(worker, 96 * run.local_bytes)
-    if run.synchronises:
+    warp.commits = allocate(worker, 2 * 128 * run.group_depth)
+    if run.scopes:
         warp.fences = Ptr[Fences](allocate(worker, CHANNELS * size_of(Fences)))
     for number in range(run.preset_count):
         preset = run.presets[number]
@@ -65,6 +79,8 @@ def _new_block(worker: Worker) -> Block:
     run = worker.run
     block = Block(zeroed(worker, size_of(Block)))
     block.locations = new_table(worker)
+    block.mbarriers = new_table(worker)
+    block.own_cluster = Cluster(allocate(worker, size_of(Cluster)))
     block.warps = Ptr[Ref[Warp]](allocate(worker, 8 * run.warps))
     for index in range(run.warps):
         block.warps[index] = _new_warp(worker, block, index)
@@ -79,16 +95,23 @@ def _new_block(worker: Worker) -> Block:
     return block
 
 
+def _block_value(run: Run, block: Block, source: int) -> int:
+    if source == Source.ZERO:
+        return 0
+    if source >= Source.CLUSTER_CTARANK:
+        return block.index % run.multiprocessors if source == Source.SMID else block.rank
+    axis = (source - Source.CTAID_X) % 3
+    cluster = _coordinate(block.index // run.cluster_size, run.grid, axis)
+    within = _coordinate(block.rank, run.cluster, axis)
+    if source >= Source.CLUSTERID_X:
+        return within if source >= Source.CLUSTER_CTAID_X else cluster
+    return cluster * run.cluster[axis] + within
+
+
 def _preset_block(run: Run, block: Block, preset: Preset) -> None:
-    value = 0
-    if preset.source == Source.SMID:
-        value = block.index % run.multiprocessors
-    elif preset.source != Source.ZERO:
-        value = _coordinate(block.index, run.grid, preset.source - Source.CTAID_X)
+    value = _block_value(run, block, preset.source)
     for index in range(run.warps):
         _spread(preset, block.warps[index], value)
-        if run.tracking:
-            V64.of(0).store(block.warps[index].registers + preset.register + DOUBT_OFFSET)
 
 
 @inline
@@ -96,21 +119,37 @@ def _start_warp(run: Run, warp: Warp) -> None:
     warp.live = (1 << min(32, run.threads - 32 * warp.index)) - 1
     warp.touched = warp.filtered = warp.synced = warp.synced_stamp = warp.private = 0
     warp.after_dependency = warp.slices = warp.ticks = warp.local_used = 0
-    warp.poll = AccessOp(0)
+    warp.poll_kind = Polled.NOTHING
+    warp.cluster_arrived = warp.cluster_passed = warp.cluster_rounds = warp.init_fenced = 0
+    if run.asynchronous:
+        warp.keys = warp.bulk_issuers = warp.copies_waited = warp.wgmma_key = warp.wgmma_fenced = 0
+        warp.wgmma_committed = warp.wgmma_waited = warp.block.first_group
+        fill(warp.commits, 0, 2 * 128 * run.group_depth)
     warp.next_resume = NOWHERE
     enqueue(warp, run.program, warp.live)
-    for channel in range(CHANNELS if run.synchronises else 0):
+    for channel in range(CHANNELS if run.scopes else 0):
         V32.of(0).store(warp.fences[channel].time.address)
         V32.of(0).store(warp.fences[channel].pending.address)
 
 
-def start_block(worker: Worker, index: int) -> Block:
+def start_block(worker: Worker, index: int, previous: Block) -> Block:
+    """Unless it is the first of its cluster, `previous` is the block before it."""
     run = worker.run
     block = worker.free_blocks if worker.free_blocks else _new_block(worker)
     worker.free_blocks = block.next_free
     block.index = index
     block.ready = block.alive = (1 << run.warps) - 1
     block.time = 1
+    block.rank = index % run.cluster_size
+    block.cluster = previous.cluster if block.rank else block.own_cluster
+    if not block.rank:
+        fill(block.cluster.address, 0, size_of(Cluster))
+        block.cluster.running = run.cluster_size
+        block.cluster.missing = run.cluster_size * run.threads
+    block.cluster.members[block.rank] = block
+    block.dead_before = block.final_clock = block.gathered = 0
+    for number in range(run.warps if run.asynchronous else 0):
+        block.first_group = max(block.first_group, block.warps[number].wgmma_committed + 1)
     block.turn = block.yielded = block.floor = block.clock = block.steps = block.exited = (
         block.unpublished
     ) = 0
@@ -134,6 +173,9 @@ def retire_block(worker: Worker, block: Block) -> None:
     for number in each(block.used_barriers):
         fill(block.barriers[number].address, 0, size_of(Barrier))
     block.used_barriers = 0
+    for index in range(block.mbarriers.capacity):
+        if block.mbarriers.cells[index].value:
+            fill(block.mbarriers.cells[index].value, 0, size_of(Mbarrier))
     table = block.locations
     for index in range(table.capacity if table.used else 0):
         if table.cells[index].value:

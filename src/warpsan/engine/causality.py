@@ -4,8 +4,18 @@ A thread is ordered after its own past, its block's floor and clock, its warp's 
 and its private clock. Ordinary barriers only move the first few, which are plain numbers.
 """
 
-from warpsan.engine.clocks import chain_key, join, time_of, times_near, warp_key, with_time, with_times
-from warpsan.engine.state import Block, Entry, Warp, Worker
+from warpsan.engine.clocks import (
+    chain_key,
+    join,
+    shown_to,
+    time_of,
+    times_near,
+    warp_key,
+    with_time,
+    with_times,
+)
+from warpsan.engine.ops import Scope
+from warpsan.engine.state import ASYNCHRONOUS, LANEWISE, Block, Entry, Run, Warp, Worker
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import inline
 from warpsan.native.primitives import V32, each
@@ -29,31 +39,75 @@ def learn(warp: Warp, lanes: int, clock: int) -> None:
     warp.private |= lanes
 
 
-def known_lanes(worker: Worker, clock: int, entry: Entry, chained: bool) -> int:
-    """The lanes of an entry that a clock is ordered after."""
+@inline
+def in_scope(run: Run, scope: int, block: int, other: int) -> bool:
+    if scope == Scope.DEVICE or block == other:
+        return True
+    return scope == Scope.CLUSTER and block // run.cluster_size == other // run.cluster_size
+
+
+@inline
+def times_of_actor(worker: Worker, clock: int, entry: Entry, bias: int) -> V32:
+    return V32.load(times_near(worker, clock, bias + chain_key(worker.run, entry.position)).address)
+
+
+def known_lanes(worker: Worker, clock: int, entry: Entry, chained: bool, bias: int) -> int:
+    """The lanes of an entry that a clock is ordered after; with a proxy's bias, by way of a proxy fence."""
     run = worker.run
     if not clock:
         return 0
-    if entry.time < time_of(worker, clock, entry.block):
+    if entry.warp & ASYNCHRONOUS:
+        ended = times_of_actor(worker, clock, entry, bias).above(entry.time)
+        return ended if entry.warp & LANEWISE else -(ended >> (entry.position & 31) & 1) & ALL_LANES
+    if entry.time < time_of(worker, clock, bias + entry.block):
         return ALL_LANES
-    if chained and entry.position < time_of(worker, clock, chain_key(run, entry.mark)):
+    if chained and entry.position < time_of(worker, clock, bias + chain_key(run, entry.mark)):
         return ALL_LANES
-    return V32.load(times_near(worker, clock, warp_key(run, entry.block, entry.warp)).address).above(
-        entry.time
-    )
+    times = times_near(worker, clock, bias + warp_key(run, entry.block, entry.warp & 31))
+    return V32.load(times.address).above(entry.time)
+
+
+@inline
+def by_warp(warp: Warp, entry: Entry) -> bool:
+    """Whether this warp's own threads made the entry."""
+    return entry.warp & (ASYNCHRONOUS | 31) == warp.index and entry.block == warp.block.index
+
+
+@inline
+def own_past(warp: Warp, entry: Entry) -> int:
+    """The lanes of the entry that are ordered before the lane of the same number in this warp."""
+    if entry.warp & LANEWISE and entry.position == warp.keys:
+        return V32.load_lanes(warp.waited.address, warp.copies_waited).above(entry.time)
+    return -by_warp(warp, entry) & ALL_LANES
 
 
 @inline
 def unknown_to_warp(warp: Warp, entry: Entry, chained: bool) -> int:
     """The lanes of an entry that are not ordered before every lane of this warp."""
     block = warp.block
-    if entry.block == block.index and (
-        entry.time < block.floor or (entry.warp == warp.index and entry.time < warp.synced)
+    if (
+        entry.block == block.index
+        and not entry.warp & ASYNCHRONOUS
+        and (entry.time < block.floor or (entry.warp & 31 == warp.index and entry.time < warp.synced))
     ):
         return 0
     return (
-        entry.lanes & ~known_lanes(warp.worker, block.clock, entry, chained) if block.clock else entry.lanes
+        entry.lanes & ~known_lanes(warp.worker, block.clock, entry, chained, 0)
+        if block.clock
+        else entry.lanes
     )
+
+
+def is_before(entry: Entry, warp: Warp, lane: int) -> bool:
+    unknown = unknown_to_warp(warp, entry, False) & ~(own_past(warp, entry) & 1 << lane)
+    return not unknown or not unknown & ~known_lanes(warp.worker, own_clock(warp, lane), entry, False, 0)
+
+
+def _with_waited(warp: Warp, lanes: int, clock: int) -> int:
+    if not lanes & warp.copies_waited:
+        return clock
+    times = V32.load_lanes(warp.waited.address, lanes & warp.copies_waited)
+    return with_times(warp.worker, clock, chain_key(warp.run, warp.keys), times)
 
 
 def with_private_clocks(warp: Warp, lanes: int, clock: int) -> int:
@@ -62,7 +116,7 @@ def with_private_clocks(warp: Warp, lanes: int, clock: int) -> int:
         if warp.clocks[lane] != last:
             last = warp.clocks[lane]
             clock = join(warp.worker, clock, last)
-    return clock
+    return _with_waited(warp, lanes, clock)
 
 
 def with_past(warp: Warp, lanes: int, time: int, synced: int, clock: int) -> int:
@@ -78,6 +132,25 @@ def brought_to_barrier(warp: Warp, lanes: int, clock: int) -> int:
 
 def with_floor(worker: Worker, block: Block, floor: int, clock: int) -> int:
     return with_time(worker, clock, block.index, floor) if floor else clock
+
+
+def released_by(warp: Warp, lanes: int, clock: int) -> int:
+    """Adds all that these lanes know."""
+    block = warp.block
+    clock = with_floor(warp.worker, block, block.floor, join(warp.worker, clock, block.clock))
+    return brought_to_barrier(warp, lanes, clock)
+
+
+def fence_proxies(warp: Warp, lanes: int, proxies: int) -> None:
+    """§8.6. Lanes that fence together share the result, though not what each knows."""
+    learn(warp, lanes, shown_to(warp.worker, released_by(warp, lanes, 0), proxies))
+
+
+def keep_waited(warp: Warp, lanes: int) -> None:
+    """Moves what each lane has waited for into its own clock, where a fence will find it."""
+    for lane in each(lanes & warp.copies_waited):
+        learn(warp, 1 << lane, _with_waited(warp, 1 << lane, 0))
+    warp.copies_waited &= ~lanes
 
 
 def order_lanes(warp: Warp, lanes: int) -> None:
@@ -100,11 +173,13 @@ def order_block(worker: Worker, block: Block) -> None:
         warp = block.warps[index]
         if whole:
             warp.touched = 0
-            if warp.private:
+            if warp.private | warp.copies_waited:
                 block.clock = with_private_clocks(warp, warp.live, block.clock)
         else:
             block.clock = brought_to_barrier(warp, warp.live, block.clock)
-        warp.private = 0
+        warp.private = warp.copies_waited = 0
     if whole:
         block.time += 1
         block.floor = block.time
+        if worker.run.cluster_size == 1 and not worker.run.proxies:
+            block.dead_before = block.floor

@@ -2,17 +2,21 @@
 
 A clock maps keys to times, and knows every access made before the key's time. There is a key for each
 block (all its threads), each thread, and each chain of strong writes (where the time is a position).
+In a kernel with proxy fences all these lie under the root's first child, and its next children repeat
+those that a fence has shown to each `Proxy`.
 A clock is the number of its root node. Node 0 is all zeros, and is the empty clock at every level.
 """
 
 from warpsan.engine.arena import stop
 from warpsan.engine.state import NODE, NODES, Block, Location, Run, Status, Table, Worker
-from warpsan.native.dialect import U32, Ptr, inline
-from warpsan.native.primitives import V32, each
+from warpsan.native.dialect import U32, Ptr, inline, offset_of
+from warpsan.native.primitives import V32, each, fetch_add
 
 FEWEST_NODES = 1 << 14  # before the first collection
 MOVED = 0xFFFFFFFF
-CHANNELS = 4
+CHANNELS = 6
+CHAIN_BATCH = 1024
+NEXT_CHAIN = offset_of(Run, "next_chain")
 
 
 @inline
@@ -23,6 +27,23 @@ def warp_key(run: Run, block: int, warp: int) -> int:
 @inline
 def chain_key(run: Run, chain: int) -> int:
     return warp_key(run, run.blocks, 0) + chain
+
+
+def new_chains(worker: Worker, count: int) -> int:
+    """The first of one, or of whole runs of 32. They are unique among all workers."""
+    first = worker.next_chain if count == 1 else (worker.next_chain + 31) & -32
+    if first + count > worker.last_chain:
+        first = fetch_add(worker.run.address + NEXT_CHAIN, CHAIN_BATCH)
+        worker.last_chain = first + CHAIN_BATCH
+        if worker.last_chain > worker.run.chain_limit:
+            stop(worker.run, Status.MEMORY_LIMIT)
+    worker.next_chain = first + count
+    return first
+
+
+@inline
+def proxy_bias(run: Run, proxy: int) -> int:
+    return proxy << 5 * (run.clock_depth - 1)
 
 
 @inline
@@ -92,6 +113,11 @@ def join(worker: Worker, first: int, second: int) -> int:
     return _join(worker, first, second, worker.run.clock_depth)
 
 
+def shown_to(worker: Worker, clock: int, proxies: int) -> int:
+    """A clock in which these proxies, a bit each, know what this one does."""
+    return _new(worker, V32.of(_node(worker, clock)[0]).where(proxies, 0))
+
+
 def _move(worker: Worker, clock: int, depth: int) -> int:
     if not clock:
         return 0
@@ -121,7 +147,11 @@ def _move_locations(worker: Worker, table: Table) -> None:
 def _move_block(worker: Worker, block: Block) -> None:
     depth = worker.run.clock_depth
     block.clock = _move(worker, block.clock, depth)
+    block.final_clock = _move(worker, block.final_clock, depth)
     _move_locations(worker, block.locations)
+    _move_locations(worker, block.mbarriers)
+    if not block.rank:
+        _move_all(worker, block.cluster.clocks, 15)
     for number in range(16):
         block.barriers[number].clock = _move(worker, block.barriers[number].clock, depth)
     for index in each(block.alive):

@@ -21,7 +21,7 @@ from warpsan.engine.lanes import guarded, predicate, set_words
 from warpsan.engine.ops import Collective, CollectiveOp
 from warpsan.engine.shared_filter import stamp_warp_barrier
 from warpsan.engine.state import Fault, Parked, Reason, Warp
-from warpsan.native.abi import DOUBT_OFFSET
+from warpsan.native.abi import ALL_LANES, DOUBT_OFFSET
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, call, each, lane_numbers, lowest, proceed
 
@@ -52,14 +52,11 @@ def _is_vote(op: CollectiveOp) -> bool:
 
 
 def _offer(op: CollectiveOp, warp: Warp, lanes: int) -> None:
-    if op.kind <= Collective.ELECT:
+    if op.kind <= Collective.ELECT or op.kind == Collective.WHOLE_WARP:
         return
     offers = warp.worker.offers
     register = warp.registers + (op.value & -2)
-    if _is_vote(op):
-        words = V32.of(1).where(predicate(warp.registers, op.value), 0)
-    else:
-        words = V32.load(register)
+    words = V32.of(1).where(predicate(warp.registers, op.value), 0) if _is_vote(op) else V32.load(register)
     words.store_lanes(offers.words.address, lanes)
     if op.kind >= Collective.MATCH_ANY:
         (V64.load(register) if op.wide_value else words.widen()).store_lanes(offers.values.address, lanes)
@@ -175,6 +172,15 @@ def _take(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: int) 
             order_lanes(warp, present)
             stamp_warp_barrier(warp, present)
             warp.after_dependency |= present if warp.after_dependency & present else 0
+    elif op.kind == Collective.WHOLE_WARP:
+        if present != ALL_LANES:
+            thread = thread_of(warp, lowest(lanes))
+            with_facts(
+                report(warp.worker, Fault.LANE_NEVER_ARRIVES, op, thread, op, thread),
+                members,
+                lowest(~present),
+                0,
+            )
     elif op.kind == Collective.ELECT:
         set_result(warp, op.result, V32.of(lowest(present)), lanes)
         set_predicate(warp, op.predicate, present & -present, lanes)
@@ -189,6 +195,8 @@ def matches(parked: Parked, op: CollectiveOp, members: int) -> bool:
     if parked.reason != Reason.COLLECTIVE or parked.key != members:
         return False
     other = CollectiveOp(parked.op.address)
+    if op.kind == Collective.WHOLE_WARP:
+        return other.address == op.address
     return other.kind == op.kind and other.combine == op.combine and other.wide_value == op.wide_value
 
 
@@ -267,6 +275,8 @@ def collective(op: CollectiveOp, registers: int, warp: Warp, mask: int) -> None:
     following = op.address + size_of(CollectiveOp)
     if active and not op.reached:
         op.reached = 1
+    if op.kind == Collective.WHOLE_WARP and active == ALL_LANES:
+        return proceed(following, registers, warp, mask)
     waiting = _meet(op, warp, active)
     if not waiting:
         return proceed(following, registers, warp, mask)

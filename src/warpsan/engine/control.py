@@ -2,6 +2,7 @@
 
 from warpsan.engine.arena import need_serial
 from warpsan.engine.barriers import after_exit
+from warpsan.engine.clusters import leave_cluster
 from warpsan.engine.collectives import resolve_parked
 from warpsan.engine.doubt import clear_doubt
 from warpsan.engine.evidence import end_run
@@ -90,6 +91,7 @@ def exit_threads(op: Op, registers: int, warp: Warp, mask: int) -> None:
     if lanes:
         block = warp.block
         warp.worker.events += 1
+        leave_cluster(warp, lanes)
         warp.live ^= lanes
         warp.private &= warp.live
         block.exited = 1

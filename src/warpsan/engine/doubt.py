@@ -33,7 +33,7 @@ from warpsan.engine.ops import RegisterOp, Space, Use, Width
 from warpsan.engine.state import Fault, Reach, Status, Warp
 from warpsan.native.abi import DOUBT_OFFSET, ORIGINS_OFFSET
 from warpsan.native.dialect import U8, U32, Ptr, handler, inline, size_of
-from warpsan.native.primitives import V32, V64, each, fill, highest, proceed
+from warpsan.native.primitives import V32, V64, each, fill, highest, lowest, proceed
 
 STORED_COMPUTED = 0x80
 
@@ -100,8 +100,10 @@ def _undefined_bits(reach: Reach, offset: int) -> int:
 
 def _origins_at(reach: Reach, lane: int, offset: int, undefined: int) -> int:
     origins = stored_origins(reach.origins + offset, reach.op.size, undefined) if reach.origins else 0
-    if origins or not undefined:
-        return origins
+    return origins if origins or not undefined else _never_written(reach, lane, offset)
+
+
+def _never_written(reach: Reach, lane: int, offset: int) -> int:
     warp = reach.warp
     evidence = evidence_for(warp.worker, Fault.UNINITIALISED, reach.op.step, 0)
     if count(evidence, 1, thread_of(warp, lane), thread_of(warp, lane)):
@@ -128,6 +130,8 @@ def load_doubt(reach: Reach, lanes: int) -> None:
         if doubtful:
             need_tracking(warp.worker)
         return
+    if doubtful and not op.count:
+        _never_written(reach, lowest(doubtful), reach.offsets[lowest(doubtful)])
     for index in range(op.count):
         register = warp.registers + op.values[index]
         clear_doubt(register, op.wide_values, lanes)
@@ -155,12 +159,16 @@ def _store_one(reach: Reach, lane: int, offset: int, doubt: int, origins: int) -
         if reach.origins:
             byte = highest(origins & ~COMPUTED) + 1 | (STORED_COMPUTED if origins & COMPUTED else 0)
             fill(reach.origins + offset, byte, reach.op.size)
-    elif reach.space == Space.SHARED:
+    elif reach.space == Space.SHARED and run.filtering:
         stop(run, Status.NEEDS_EXACT_SHARED)
-    if reach.space == Space.GLOBAL and reach.region.defined:
-        if reach.start + offset < reach.region.start + reach.region.defined_up_to:
-            run.wanted_region = reach.region
-            stop(run, Status.NEEDS_DEFINED_MAP)
+    region = reach.region
+    if (
+        reach.space == Space.GLOBAL
+        and region.defined
+        and reach.start + offset < region.start + region.defined_up_to
+    ):
+        run.wanted_region = region
+        stop(run, Status.NEEDS_DEFINED_MAP)
 
 
 def store_doubt(reach: Reach, lanes: int) -> None:

@@ -69,9 +69,7 @@ def unpark(warp: Warp, index: int) -> None:
 
 def stall(warp: Warp, op: Op, resume: int, lanes: int) -> None:
     """Gives way to the warp's other lanes, and then to everything else."""
-    parked = park(
-        warp, Op(warp.poll.address) if warp.poll else op, resume, lanes, Reason.STALLED, bool(warp.poll)
-    )
+    parked = park(warp, warp.poll if warp.poll_kind else op, resume, lanes, Reason.STALLED, warp.poll_kind)
     parked.detail = warp.polled_address
     parked.value = warp.polled_value
     warp.block.yielded |= 1 << warp.index

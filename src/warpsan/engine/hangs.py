@@ -3,7 +3,7 @@
 from warpsan.engine.collectives import arrived
 from warpsan.engine.evidence import confirm, count, evidence_for, report, thread_of, with_facts
 from warpsan.engine.ops import CollectiveOp
-from warpsan.engine.state import Block, Fault, Parked, Reason, Warp
+from warpsan.engine.state import Block, Fault, Mbarrier, Parked, Polled, Reason, Warp
 from warpsan.native.dialect import cold
 from warpsan.native.primitives import each, lowest, population
 
@@ -18,6 +18,13 @@ def _record_waiter(warp: Warp, parked: Parked, fault: int) -> None:
             barrier = block.barriers[parked.key & 15]
             evidence.facts[1] = barrier.count if barrier.count else 32 * population(block.alive)
             evidence.facts[2] = 32 * barrier.arrivals
+        elif parked.reason == Reason.STALLED and parked.key == Polled.MBARRIER:
+            mbarrier = Mbarrier(parked.detail)
+            evidence.location = mbarrier.location
+            evidence.facts[1] = mbarrier.length << 1 | parked.value
+            evidence.facts[2] = mbarrier.pending
+            evidence.facts[3] = mbarrier.expected
+            evidence.facts[4] = mbarrier.bytes
         else:
             evidence.location = parked.detail
             evidence.facts[1] = parked.value
@@ -46,6 +53,14 @@ def _blame_mask(warp: Warp, parked: Parked) -> None:
             with_facts(evidence, parked.key, lane, other.key)
 
 
+def _blame_warpgroup(warp: Warp, parked: Parked) -> None:
+    block = warp.block
+    thread = thread_of(warp, 0)
+    absent = block.alive & ~block.gathered & 15 << (warp.index & -4)
+    other = block.warps[lowest(absent)] if absent else warp
+    report(warp.worker, Fault.DIFFERENT_WGMMA, parked.op, thread, other.parked[0].op, thread_of(other, 0))
+
+
 @cold
 def explain_stuck_block(block: Block) -> None:
     """Every live lane is at a barrier or a collective."""
@@ -56,5 +71,8 @@ def explain_stuck_block(block: Block) -> None:
             if warp.parked[group].reason == Reason.COLLECTIVE:
                 masks = True
                 _blame_mask(warp, warp.parked[group])
+            elif warp.parked[group].reason == Reason.WARPGROUP:
+                masks = True
+                _blame_warpgroup(warp, warp.parked[group])
     if not masks:
         record_waiters(block, Fault.STUCK_AT_BARRIER)

@@ -4,62 +4,37 @@ An entry is dropped only when whatever would race with it would also race with o
 """
 
 from warpsan.engine.arena import allocate, at_unit, unit_of, zeroed
-from warpsan.engine.causality import known_lanes, own_clock, unknown_to_warp
-from warpsan.engine.ops import AccessOp, Space
-from warpsan.engine.races import conflict
-from warpsan.engine.state import UNIT, Entry, Fault, Line, Reach, StrongSummary, Worker
+from warpsan.engine.causality import by_warp, unknown_to_warp
+from warpsan.engine.comparison import (
+    READS,
+    STRONG,
+    compare,
+    covered_by_own,
+    covered_by_span,
+    morally_strong,
+    offsets_of,
+    overlaps,
+)
+from warpsan.engine.ops import AccessOp, Actor, Scope, Space
+from warpsan.engine.state import (
+    ASYNCHRONOUS,
+    LANEWISE,
+    OVERWRITTEN,
+    UNIT,
+    Entry,
+    Line,
+    Reach,
+    StrongSummary,
+    Worker,
+)
 from warpsan.native.dialect import U32, Ptr, inline
-from warpsan.native.primitives import V32, each, highest, lane_numbers, lowest
+from warpsan.native.primitives import V32, each, lane_numbers, lowest
 
-# A list's number is the sum of these. Weak writes are 0.
-READS = 1
-STRONG = 2
 PART = 16
 PATIENCE = 8  # racing entries after which an access looks no further: it is reported already
 TIDY_DEPTH = 8  # how far a read looks for reads that it makes redundant
 TRACKED_TIDY_DEPTH = 64
 OWN_STORE_DEPTH = 64
-
-
-@inline
-def _offsets(entry: Entry) -> V32:
-    return lane_numbers() * entry.stride + entry.base
-
-
-@inline
-def _overlaps(reach: Reach, entry: Entry, size: int) -> bool:
-    first = entry.base + lowest(entry.lanes) * entry.stride
-    last = entry.base + highest(entry.lanes) * entry.stride
-    return min(first, last) < reach.high and max(first, last) + size > reach.low
-
-
-@inline
-def _same_warp(reach: Reach, entry: Entry) -> bool:
-    return entry.warp == reach.warp.index and entry.block == reach.warp.block.index
-
-
-@inline
-def _lane_by_lane(reach: Reach, entry: Entry, size: int) -> bool:
-    """Whether each lane can overlap only the entry's lane of the same number."""
-    extent = max(entry.base + size, reach.base + reach.op.bytes) - min(entry.base, reach.base)
-    return entry.stride == reach.stride and extent <= max(entry.stride, -entry.stride)
-
-
-@inline
-def _covered_by_own(reach: Reach, entry: Entry, size: int) -> int:
-    if size > reach.op.bytes:
-        return 0
-    mine = lane_numbers() * reach.stride + reach.base
-    return (_offsets(entry) - mine).below(reach.op.bytes - size + 1) & entry.lanes & reach.lanes
-
-
-@inline
-def _covered_by_span(reach: Reach, entry: Entry, size: int) -> int:
-    """Lanes of the entry inside the access in hand, if that has no holes."""
-    packed = reach.lanes >> lowest(reach.lanes)
-    if reach.stride and (reach.stride != reach.op.bytes or packed & (packed + 1)):
-        return 0
-    return (_offsets(entry) - reach.low).below(max(0, reach.high - reach.low - size + 1)) & entry.lanes
 
 
 @inline
@@ -71,84 +46,31 @@ def _drop(worker: Worker, link: Ptr[U32], entry: Entry) -> None:
 
 
 @inline
-def _morally_strong(reach: Reach, entry: Entry, earlier: AccessOp) -> bool:
-    """§8.7. Accesses are aligned, so two of one size that overlap cover the same bytes."""
-    in_scope = entry.block == reach.warp.block.index or (earlier.device_scope and reach.op.device_scope)
-    return bool(in_scope and earlier.size == reach.op.size)
-
-
-def _judge(reach: Reach, entry: Entry, kind: int, lane: int, unordered: int) -> None:
-    """Stores of one value, and loads of it by a thread that stored it too, are only a note."""
-    harmless = 0
-    if not (kind | reach.list) & STRONG:
-        if kind == READS:
-            harmless = 0 if reach.changed >> lane & 1 else entry.mark
-        elif (reach.own if reach.list == READS else ~reach.changed) >> lane & 1:
-            harmless = ~entry.mark
-    if unordered & harmless:
-        conflict(reach, Fault.SAME_VALUE, entry, unordered & harmless, lane)
-    if unordered & ~harmless:
-        conflict(reach, Fault.UNORDERED, entry, unordered & ~harmless, lane)
-
-
-def _compare_lanes(reach: Reach, entry: Entry, earlier: AccessOp, kind: int, unknown: int) -> int:
-    """Reports races. Returns the lanes superseded, and in the high half those whose value is replaced."""
-    warp = reach.warp
-    size = reach.op.bytes
-    offsets = _offsets(entry)
-    covered = 0
-    clock = 0
-    known = 0
-    raced = False
-    for lane in each(reach.lanes):
-        distance = offsets - (reach.base + lane * reach.stride)
-        overlap = (distance + (earlier.bytes - 1)).below(size + earlier.bytes - 1) & entry.lanes
-        unordered = overlap & unknown & ~(1 << lane if _same_warp(reach, entry) else 0)
-        if unordered:
-            if own_clock(warp, lane) != clock:
-                clock = own_clock(warp, lane)
-                known = known_lanes(warp.worker, clock, entry, kind == STRONG and entry.mark != 0)
-            unordered &= ~known
-        if unordered:
-            raced = True
-            _judge(reach, entry, kind, lane, unordered)
-        ordered = overlap & ~unordered
-        if ordered and reach.op.read_only:
-            conflict(reach, Fault.STALE_READ_ONLY_LOAD, entry, ordered, lane)
-        if ordered and earlier.read_only:
-            conflict(reach, Fault.READ_ONLY_DATA_WRITTEN, entry, ordered, lane)
-        inside = ordered & distance.below(max(0, size - earlier.bytes + 1))
-        covered |= inside | (inside << 32 if reach.changed >> lane & 1 else 0)
-    reach.patience -= raced
-    return covered
+def _is_dead(reach: Reach, entry: Entry) -> bool:
+    return (
+        reach.space == Space.SHARED and entry.time < reach.owner.dead_before and not entry.warp & ASYNCHRONOUS
+    )
 
 
 @inline
-def _compare(reach: Reach, entry: Entry, earlier: AccessOp, kind: int) -> int:
-    """As `_compare_lanes`, with shortcuts for the usual shapes."""
-    unknown = unknown_to_warp(reach.warp, entry, kind == STRONG and entry.mark != 0)
-    if not (reach.op.read_only or earlier.read_only):
-        if _lane_by_lane(reach, entry, earlier.bytes) and (not unknown or _same_warp(reach, entry)):
-            covered = 0 if reach.list else _covered_by_own(reach, entry, earlier.bytes)
-            return covered | (covered & reach.changed) << 32
-        if not unknown and reach.list:
-            return 0
-        if not unknown and reach.changed == reach.lanes:
-            covered = _covered_by_span(reach, entry, earlier.bytes)
-            if covered:
-                return covered | covered << 32
-    return _compare_lanes(reach, entry, earlier, kind, unknown)
-
-
-@inline
-def _supersede_write(reach: Reach, entry: Entry, size: int, covered: int, replaced: int) -> None:
-    """The last write of another value stays, or a later store of this value would seem harmless."""
-    if reach.space == Space.SHARED and entry.time < reach.warp.block.floor:
-        entry.lanes &= ~replaced
-    entry.lanes &= ~(replaced & entry.mark)
-    if covered & ~replaced and _same_warp(reach, entry):
-        entry.lanes &= ~(_covered_by_own(reach, entry, size) & ~replaced & ~entry.mark)
-    entry.mark |= replaced
+def _supersede(reach: Reach, entry: Entry, size: int, kind: int, covered: int, changed: int) -> None:
+    """A race with this store may be a mere note, so what came before stays until the value changes again."""
+    replaced = covered & changed
+    if reach.op.actor > Actor.ASYNC_GROUP or (entry.warp & ASYNCHRONOUS and not reach.op.actor):
+        entry.lanes &= ~covered
+    elif kind:
+        if entry.warp & OVERWRITTEN:
+            entry.lanes &= ~replaced
+        elif replaced == entry.lanes:
+            entry.warp |= OVERWRITTEN
+    else:
+        entry.lanes &= ~(replaced if _is_dead(reach, entry) else replaced & entry.mark)
+        same_author = (
+            entry.position == reach.warp.keys if entry.warp & LANEWISE else by_warp(reach.warp, entry)
+        )
+        if covered & ~changed and same_author:
+            entry.lanes &= ~(covered_by_own(reach, entry, size) & covered & ~changed & ~entry.mark)
+        entry.mark |= changed
 
 
 def _search(reach: Reach, link: Ptr[U32], kind: int) -> None:
@@ -157,22 +79,25 @@ def _search(reach: Reach, link: Ptr[U32], kind: int) -> None:
     while link[0] and reach.patience > 0:
         entry = Entry(at_unit(run, link[0]))
         earlier = AccessOp(run.program + entry.op)
-        if kind and reach.space == Space.SHARED and entry.time < reach.warp.block.floor:
+        if kind and _is_dead(reach, entry):
             entry.lanes = 0
-        elif _overlaps(reach, entry, earlier.bytes) and not (
-            kind & reach.list & STRONG and _morally_strong(reach, entry, earlier)
+        elif overlaps(reach, entry, earlier.bytes) and not (
+            kind & reach.list & STRONG and morally_strong(reach, entry, earlier)
         ):
-            covered = _compare(reach, entry, earlier, kind)
-            if not reach.list and kind:
-                entry.lanes &= ~covered
-            elif not reach.list:
-                _supersede_write(
-                    reach, entry, earlier.bytes, covered & 0xFFFFFFFF, covered >> 32 & 0xFFFFFFFF
+            covered = compare(reach, entry, earlier, kind)
+            if not reach.list:
+                _supersede(
+                    reach, entry, earlier.bytes, kind, covered & 0xFFFFFFFF, covered >> 32 & 0xFFFFFFFF
                 )
         if entry.lanes:
             link = Ptr[U32](entry.address)
         else:
             _drop(reach.warp.worker, link, entry)
+
+
+@inline
+def _is_plain(op: AccessOp) -> bool:
+    return not (op.read_only | op.actor | op.proxy)
 
 
 def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
@@ -181,25 +106,27 @@ def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
     run = warp.run
     mine = reach.op.address - run.program
     # Without flags nothing orders two blocks, so entries from any two others race with all that this would.
-    may_skip = not (run.observing or run.tracking)
+    may_skip = not (run.observing or run.tracking) and run.cluster_size == 1
     witness = -1
     depth = TRACKED_TIDY_DEPTH if run.tracking else TIDY_DEPTH
     while link[0] and depth:
         entry = Entry(at_unit(run, link[0]))
         earlier = AccessOp(run.program + entry.op)
-        if reach.space == Space.SHARED and entry.time < warp.block.floor:
+        if _is_dead(reach, entry):
             entry.lanes = 0
         elif entry.block != warp.block.index and not warp.block.clock:
             if may_skip and entry.op == mine and not entry.mark and _repeats(reach, entry):
                 if witness >= 0 and witness != entry.block:
                     return True
                 witness = entry.block
-        elif entry.op == mine or (reach.list == READS and not run.tracking and not earlier.read_only):
+        elif entry.op == mine or (
+            reach.list == READS and _is_plain(earlier) and _is_plain(reach.op) and not run.tracking
+        ):
             spared = reach.own & ~entry.mark if reach.list == READS else 0
-            if _same_warp(reach, entry):
-                entry.lanes &= ~(_covered_by_own(reach, entry, earlier.bytes) & ~spared)
+            if by_warp(warp, entry):
+                entry.lanes &= ~(covered_by_own(reach, entry, earlier.bytes) & ~spared)
             if entry.lanes and not reach.own and not unknown_to_warp(warp, entry, False):
-                entry.lanes &= ~_covered_by_span(reach, entry, earlier.bytes)
+                entry.lanes &= ~covered_by_span(reach, entry, earlier.bytes)
         if entry.lanes:
             link = Ptr[U32](entry.address)
             depth -= 1
@@ -223,9 +150,9 @@ def _own_stores(reach: Reach, unit: int) -> int:
             break
         entry = Entry(at_unit(run, unit))
         room = AccessOp(run.program + entry.op).bytes - reach.op.bytes
-        if _same_warp(reach, entry) and room >= 0:
+        if by_warp(reach.warp, entry) and room >= 0:
             mine = lane_numbers() * reach.stride + reach.base
-            own |= (mine - _offsets(entry)).below(room + 1) & entry.lanes & ~entry.mark
+            own |= (mine - offsets_of(entry)).below(room + 1) & entry.lanes & ~entry.mark
         unit = entry.next
     return own & reach.lanes
 
@@ -242,9 +169,9 @@ def _agrees_with_strong(reach: Reach, line: Line) -> bool:
         other_sizes |= summary.by_size[size] if 1 << size != reach.op.size else 0
     summary.by_size[lowest(reach.op.size)] |= words
     summary.block = warp.block.index + 1 if not summary.block or summary.block == warp.block.index + 1 else -1
-    if not reach.op.device_scope:
-        summary.block_scope |= words
-    return not other_sizes & words and (summary.block > 0 or not summary.block_scope & words)
+    if reach.op.scope != Scope.DEVICE:
+        summary.narrow_scope |= words
+    return not other_sizes & words and (summary.block > 0 or not summary.narrow_scope & words)
 
 
 @inline
@@ -280,6 +207,13 @@ def _remember(reach: Reach, line: Line) -> None:
     entry.stride = reach.stride
     entry.warp = warp.index
     link[0] = unit
+    actor = reach.op.actor
+    if actor:
+        entry.warp |= ASYNCHRONOUS | (LANEWISE if actor == Actor.ASYNC_GROUP else 0)
+        entry.position = (
+            reach.key if actor >= Actor.MBARRIER else warp.keys + (actor - 1) * 32 + max(0, reach.issuer)
+        )
+        entry.time = reach.time if actor >= Actor.MBARRIER else entry.time
 
 
 def check_and_record(reach: Reach, line: Line) -> None:
@@ -289,7 +223,7 @@ def check_and_record(reach: Reach, line: Line) -> None:
     if reach.list & STRONG and _agrees_with_strong(reach, line):
         kinds &= 0b0011
     reach.own = 0
-    if reach.list == READS:
+    if reach.list == READS and not reach.op.actor:
         reach.own = _own_stores(reach, line.lists[0]) if line.lists[0] else 0
         for index in each(line.used_parts & parts):
             reach.own |= _own_stores(reach, _part(reach, line, index)[0])

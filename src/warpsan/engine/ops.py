@@ -14,9 +14,38 @@ from warpsan.native.dialect import U8, U32, Ptr, Struct
 
 class Space(IntEnum):
     GLOBAL = 0  # constant and parameter memory too
-    SHARED = 1
+    SHARED = 1  # an address with a top byte is in the block of the cluster whose rank is one less
     LOCAL = 2
     GENERIC = 3
+
+
+RANK_SHIFT = 24
+
+
+class Scope(IntEnum):
+    BLOCK = 0
+    CLUSTER = 1
+    DEVICE = 2  # and system: there is one device
+
+
+class Actor(IntEnum):
+    """Who makes an access: the thread, or an asynchronous operation, named by how its end is seen."""
+
+    THREAD = 0
+    ASYNC_GROUP = 1
+    BULK_READ = 2
+    BULK_WRITE = 3
+    MBARRIER = 4
+    WGMMA = 5
+
+
+class Proxy(IntEnum):
+    """What a proxy fence makes earlier accesses visible to."""
+
+    GENERIC = 0
+    ASYNC_SHARED = 1
+    ASYNC_GLOBAL = 2
+    TENSOR_MAP = 3
 
 
 class Op(Struct):
@@ -96,10 +125,12 @@ class AccessOp(CheckedOp):
     volatile: U8
     polls: U8
     flag: U8
-    device_scope: U8
+    scope: U8
     acquires: U8
     releases: U8
     read_only: U8  # ld.global.nc
+    actor: U8
+    proxy: U8
     unchecked: U8
     quiet: U8
     replaces: U8  # an atomic that stores a value which does not depend on the old one
@@ -112,10 +143,11 @@ class AccessOp(CheckedOp):
 
 
 class FenceOp(CheckedOp):
-    device_scope: U8
+    scope: U8
     acquires: U8
     releases: U8
     sequential: U8
+    proxies: U8  # a bit for each `Proxy`
 
 
 class Arrival(IntEnum):
@@ -150,6 +182,7 @@ class Collective(IntEnum):
     MATCH_ANY = 10
     MATCH_ALL = 11
     REDUX = 12
+    WHOLE_WARP = 13  # all 32 lanes meet at this very instruction, which orders no memory
 
 
 class CollectiveOp(CheckedOp):
@@ -162,6 +195,73 @@ class CollectiveOp(CheckedOp):
     result: U32
     predicate: U32  # the second result
     combine: int
+
+
+class RearrangeOp(Op):
+    """Sets each half of each lane of a register from any half of any lane of any other."""
+
+    result: U32
+    whole_words: U32  # each high half comes from beside the low one
+    halves: Annotated[Ptr[U32], 64]  # byte offsets: the low halves, then the high
+
+
+class GroupOp(CheckedOp):
+    """Commits a group of asynchronous operations, or waits for all but the newest few."""
+
+    actor: U8
+    pending: U32
+
+
+class MbarrierOp(CheckedOp):
+    wide_base: U8
+    base: U32
+    offset: int
+    scope: U8
+    relaxed: U8
+    drops: U8
+    must_not_complete: U8
+    parity: U8
+    counts: U8  # a copy's arrival is one of those expected
+    count: U32  # these are registers, or zero if absent
+    bytes: U32
+    phase: U32
+    result: U32
+
+
+class CopyOp(CheckedOp):
+    """Moves pieces of up to 16 bytes through hidden registers, by way of the access ops that follow it."""
+
+    following: int
+    read: AccessOp
+    write: AccessOp
+    read_byte: AccessOp
+    write_elements: Ptr[AccessOp]  # a byte; for a reduction an element, by a tensor map's element type
+    read_map: AccessOp  # for a tensor copy. Its base is the map's address.
+    mbarrier: MbarrierOp
+    reduces: U8
+    loads: U8  # a tensor copy's direction
+    dimensions: U8
+    size: U32  # registers, or zero if absent
+    ignore: U32
+    multicast: U32
+    coordinates: Annotated[Ptr[U32], 5]
+
+
+class WgmmaOp(CheckedOp):
+    following: int
+    read: AccessOp
+    multiply: int
+    operands: int
+    descriptors: Annotated[Ptr[U32], 2]
+    tag_count: int
+    tags: Ptr[U32]  # of its accumulators
+
+
+class TagOp(Op):
+    """A `warpgroups.Tag` follows each register that may hold the result of a wgmma."""
+
+    tag: U32
+    source: U32
 
 
 class Source(IntEnum):
@@ -178,7 +278,14 @@ class Source(IntEnum):
     CTAID_X = 8
     CTAID_Y = 9
     CTAID_Z = 10
-    SMID = 11
+    CLUSTERID_X = 11
+    CLUSTERID_Y = 12
+    CLUSTERID_Z = 13
+    CLUSTER_CTAID_X = 14
+    CLUSTER_CTAID_Y = 15
+    CLUSTER_CTAID_Z = 16
+    CLUSTER_CTARANK = 17
+    SMID = 18
 
 
 class Preset(Struct):

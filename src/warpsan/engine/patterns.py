@@ -1,19 +1,25 @@
 """Release and acquire patterns (PTX ISA 9.1 §8.8), observation order (§8.9.2) and fence-SC order (§8.9.3).
 
-Departures: a cluster is one block, so cluster scope is block scope; and there is one device, so system
-scope is device scope. One fence.sc is put before another only when the run forces it: a strong read after
-the first missed a strong write that the second's own thread then made.
+One fence.sc is put before another only when the run forces it: a strong read after the first missed a
+strong write that the second's own thread then made.
 """
 
 from enum import IntEnum
 
-from warpsan.engine.arena import insert, look_up, record_at, stop, zeroed
-from warpsan.engine.causality import learn, own_clock, with_floor, with_past
-from warpsan.engine.clocks import chain_key, collect, join, with_time
-from warpsan.engine.ops import AccessOp, FenceOp, Space
-from warpsan.engine.state import CHAINS, Location, Reach, Status, Warp
+from warpsan.engine.arena import insert, look_up, record_at, zeroed
+from warpsan.engine.causality import (
+    in_scope,
+    keep_waited,
+    learn,
+    released_by,
+    with_floor,
+    with_past,
+)
+from warpsan.engine.clocks import chain_key, collect, join, new_chains, with_time
+from warpsan.engine.ops import RANK_SHIFT, AccessOp, FenceOp, Scope, Space
+from warpsan.engine.state import Block, Location, Reach, Warp, Worker
 from warpsan.native.dialect import Ptr, inline, size_of
-from warpsan.native.primitives import V32, each, fill
+from warpsan.native.primitives import V32, each, fill, lowest
 
 
 class Pattern(IntEnum):
@@ -21,50 +27,40 @@ class Pattern(IntEnum):
     MISSED = 1  # a fence.sc, then a read that misses a write before another fence.sc
 
 
-class Scope(IntEnum):
-    DEVICE = 0
-    BLOCK = 1
-
-
 class Record(IntEnum):
-    """The keys, beside an address, of a block's locations. The last two are also keyed by thread."""
+    """The keys, beside an address, of a block's locations. The last two add a thread and a scope."""
 
-    SHARED = 0
-    BLOCK_SCOPE = 1
-    RELEASED_HERE = 2
-    READ_HERE = 3
+    BLOCK_SCOPE = 0
+    CLUSTER_SCOPE = 1
+    SHARED = 2
+    RELEASED_HERE = 3
+    READ_HERE = 4
 
 
 @inline
 def channel(pattern: int, scope: int) -> int:
-    return pattern * 2 + scope
-
-
-@inline
-def covers(device_scope: int, scope: int) -> bool:
-    return bool(device_scope or scope == Scope.BLOCK)
+    return pattern * 3 + scope
 
 
 def fence(op: FenceOp, warp: Warp, lanes: int) -> None:
     """Remembers only where each lane stood: a clock is built from that if it goes on to write a flag."""
-    collect(warp.worker)
     block = warp.block
     block.time += 1
-    scopes = 1 + warp.run.block_scoped
-    for index in range(2 + 2 * op.sequential):
+    keep_waited(warp, lanes)
+    scopes = warp.run.scopes & ((2 << op.scope) - 1)
+    channels = scopes | (scopes << channel(Pattern.MISSED, 0) if op.sequential else 0)
+    for index in each(channels if op.acquires else 0):
         fences = warp.fences[index]
-        if op.acquires and index & 1 < scopes and covers(op.device_scope, index & 1):
-            for lane in each(lanes & V32.load(fences.pending.address).differs(0)):
-                learn(warp, 1 << lane, fences.pending[lane])
-                fences.pending[lane] = 0
-    for index in range(2 + 2 * op.sequential):
+        for lane in each(lanes & V32.load(fences.pending.address).differs(0)):
+            learn(warp, 1 << lane, fences.pending[lane])
+            fences.pending[lane] = 0
+    for index in each(channels if op.releases else 0):
         fences = warp.fences[index]
-        if op.releases and index & 1 < scopes and covers(op.device_scope, index & 1):
-            V32.of(block.time).store_lanes(fences.time.address, lanes)
-            V32.of(block.floor).store_lanes(fences.floor.address, lanes)
-            V32.of(warp.synced).store_lanes(fences.synced.address, lanes)
-            V32.of(block.clock).store_lanes(fences.block_clock.address, lanes)
-            V32.load_lanes(warp.clocks.address, warp.private).store_lanes(fences.own_clock.address, lanes)
+        V32.of(block.time).store_lanes(fences.time.address, lanes)
+        V32.of(block.floor).store_lanes(fences.floor.address, lanes)
+        V32.of(warp.synced).store_lanes(fences.synced.address, lanes)
+        V32.of(block.clock).store_lanes(fences.block_clock.address, lanes)
+        V32.load_lanes(warp.clocks.address, warp.private).store_lanes(fences.own_clock.address, lanes)
 
 
 def _with_fenced(warp: Warp, lane: int, index: int, clock: int) -> int:
@@ -78,16 +74,24 @@ def _with_fenced(warp: Warp, lane: int, index: int, clock: int) -> int:
     return with_past(warp, 1 << lane, fences.time[lane], fences.synced[lane], clock)
 
 
-def _present(warp: Warp, lane: int) -> int:
-    block = warp.block
-    block.time += 1
-    clock = with_floor(warp.worker, block, block.floor, join(warp.worker, block.clock, own_clock(warp, lane)))
-    return with_past(warp, 1 << lane, block.time, warp.synced, clock)
+def released_by_fences(warp: Warp, lanes: int, scope: int, clock: int) -> int:
+    """For a relaxed arrival on a barrier, which stands in for the strong write of a release pattern."""
+    scopes = warp.run.scopes & -(1 << scope)
+    for lane in each(lanes if scopes else 0):
+        clock = _with_fenced(warp, lane, channel(Pattern.RELEASE, lowest(scopes)), clock)
+    return clock
 
 
-def _block_record(warp: Warp, address: int, key: int) -> Location:
-    worker = warp.worker
-    record = look_up(warp.block.locations, address, key)
+def leave_for_fences(warp: Warp, lanes: int, scope: int, clock: int) -> None:
+    """For a relaxed wait, which stands in for the strong read of an acquire pattern."""
+    scopes = warp.run.scopes & -(1 << scope)
+    for lane in each(lanes if scopes else 0):
+        pending = warp.fences[channel(Pattern.RELEASE, lowest(scopes))].pending
+        pending[lane] = join(warp.worker, pending[lane], clock)
+
+
+def _block_record(worker: Worker, block: Block, address: int, key: int) -> Location:
+    record = look_up(block.locations, address, key)
     if not record:
         record = worker.free_locations
         if record:
@@ -95,45 +99,47 @@ def _block_record(warp: Warp, address: int, key: int) -> Location:
             fill(record, 0, size_of(Location))
         else:
             record = zeroed(worker, size_of(Location))
-        insert(worker, warp.block.locations, address, key, record)
+        insert(worker, block.locations, address, key, record)
     return Location(record)
 
 
-def _thread_record(warp: Warp, lane: int, address: int, record: int) -> Location:
-    return _block_record(warp, address, record | (warp.index * 32 + lane) << 2)
+def _thread_record(warp: Warp, lane: int, address: int, record: int, scope: int) -> Location:
+    return _block_record(
+        warp.worker, warp.block, address, record | scope << 3 | (warp.index * 32 + lane) << 5
+    )
 
 
 def _morally_strong(op: AccessOp, warp: Warp, flag: Location) -> bool:
     """§8.7, between this access and the last strong write to its location."""
-    in_scope = flag.block == warp.block.index or (flag.device_scope and op.device_scope)
-    return bool(flag.chain and in_scope and flag.size == op.size)
+    covered = in_scope(warp.run, min(flag.scope, op.scope), flag.block, warp.block.index)
+    return bool(flag.chain and covered and flag.size == op.size)
 
 
 def _acquire(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, released: int) -> None:
     """A strong read, then an acquiring fence or an acquire access to the same location, or both in one."""
     worker = warp.worker
     pending = warp.fences[channel(Pattern.RELEASE, scope)].pending
-    if op.acquires and covers(op.device_scope, scope):
+    if op.acquires and op.scope >= scope:
         if warp.run.acquire_accesses > 1:
             released = join(
-                worker, released, _thread_record(warp, lane, address, Record.READ_HERE).clocks[scope]
+                worker, released, _thread_record(warp, lane, address, Record.READ_HERE, scope).clocks[0]
             )
         learn(warp, 1 << lane, released)
     elif released:
         pending[lane] = join(worker, pending[lane], released)
         if warp.run.acquire_accesses:
-            read = _thread_record(warp, lane, address, Record.READ_HERE)
-            read.clocks[scope] = join(worker, read.clocks[scope], released)
+            read = _thread_record(warp, lane, address, Record.READ_HERE, scope)
+            read.clocks[0] = join(worker, read.clocks[0], released)
             warp.run.acquire_accesses = 2
 
 
 def _release(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, clock: int) -> int:
     """A releasing fence or a release access to the same location, then a strong write, or both in one."""
     if warp.run.release_accesses:
-        earlier = _thread_record(warp, lane, address, Record.RELEASED_HERE)
-        if op.releases and covers(op.device_scope, scope):
-            earlier.clocks[scope] = _present(warp, lane)
-        clock = join(warp.worker, clock, earlier.clocks[scope])
+        earlier = _thread_record(warp, lane, address, Record.RELEASED_HERE, scope)
+        if op.releases and op.scope >= scope:
+            earlier.clocks[0] = released_by(warp, 1 << lane, 0)
+        clock = join(warp.worker, clock, earlier.clocks[0])
     return _with_fenced(warp, lane, channel(Pattern.RELEASE, scope), clock)
 
 
@@ -155,7 +161,9 @@ def _publish(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, flag
 def _at_scope(warp: Warp, address: int, flag: Location, scope: int) -> Location:
     if scope == Scope.DEVICE:
         return flag
-    within = _block_record(warp, address, Record.BLOCK_SCOPE)
+    within = _block_record(
+        warp.worker, warp.block.cluster.members[0] if scope else warp.block, address, scope
+    )
     if within.chain != flag.chain:
         within.chain = flag.chain
         within.clocks[Pattern.RELEASE] = 0
@@ -171,22 +179,19 @@ def communicate(reach: Reach, lane: int) -> None:
     collect(worker)
     address = reach.start + reach.offsets[lane]
     if reach.space == Space.SHARED:
-        flag = _block_record(warp, address, Record.SHARED)
+        address |= reach.owner.rank << RANK_SHIFT
+        flag = _block_record(worker, reach.owner, address, Record.SHARED)
     else:
         flag = Location(record_at(worker, worker.locations, address, 0, size_of(Location)))
-    scopes = run.synchronises + run.block_scoped
-    observes = op.reads and _morally_strong(op, warp, flag)
-    if observes and reach.recorded:
+    follows = _morally_strong(op, warp, flag)
+    if op.reads and follows and reach.recorded:
         learn(warp, 1 << lane, with_time(worker, 0, chain_key(run, flag.chain), flag.length))
-    for scope in range(scopes if op.reads else 0):
-        released = _at_scope(warp, address, flag, scope).clocks[Pattern.RELEASE] if observes else 0
+    for scope in each(run.scopes if op.reads else 0):
+        released = _at_scope(warp, address, flag, scope).clocks[Pattern.RELEASE] if follows else 0
         _acquire(op, warp, lane, address, scope, released)
     if op.writes:
-        if not observes:
-            worker.chains += 1
-            if worker.chains >= CHAINS:
-                stop(run, Status.MEMORY_LIMIT)
-            flag.chain = worker.chains
+        if not (follows and op.combine):
+            flag.chain = new_chains(worker, 1)
             flag.length = 0
             flag.clocks[Pattern.RELEASE] = 0
         reach.chain = flag.chain
@@ -194,6 +199,6 @@ def communicate(reach: Reach, lane: int) -> None:
         flag.length += 1
         flag.block = warp.block.index
         flag.size = op.size
-        flag.device_scope = op.device_scope
-    for scope in range(scopes):
+        flag.scope = op.scope
+    for scope in each(run.scopes):
         _publish(op, warp, lane, address, scope, _at_scope(warp, address, flag, scope))

@@ -1,16 +1,31 @@
 """What becomes of two conflicting accesses that nothing orders (DESIGN: verdicts)."""
 
 from warpsan.engine.arena import insert, look_up, mix, need_serial, stop
-from warpsan.engine.evidence import confirm, count, evidence_for, need_tracking, origin_of, thread_of
-from warpsan.engine.ops import AccessOp
-from warpsan.engine.state import Entry, Evidence, Fault, Reach, Status
+from warpsan.engine.causality import known_lanes, own_clock, own_past, times_of_actor
+from warpsan.engine.evidence import (
+    confirm,
+    count,
+    evidence_for,
+    need_tracking,
+    origin_of,
+    thread_of,
+    with_facts,
+)
+from warpsan.engine.ops import AccessOp, Actor
+from warpsan.engine.state import ASYNCHRONOUS, LANEWISE, Entry, Evidence, Fault, Reach, Status
 from warpsan.native.dialect import cold, inline
-from warpsan.native.primitives import each, lowest, population
+from warpsan.native.primitives import each, highest, lowest, population
 
 
 @inline
 def _load_key(location: int, time: int, step: int) -> int:
     return mix(mix(location, time), step)
+
+
+@inline
+def thread_in(entry: Entry, lanes: int) -> int:
+    lane = entry.position & 31 if entry.warp & (ASYNCHRONOUS | LANEWISE) == ASYNCHRONOUS else lowest(lanes)
+    return entry.block << 10 | (entry.warp & 31) << 5 | lane
 
 
 def _doubt(reach: Reach, lane: int, evidence: Evidence) -> None:
@@ -26,11 +41,11 @@ def _suspect(reach: Reach, entry: Entry, earlier: AccessOp, lanes: int, evidence
     earlier.suspected = 1
     for lane in each(lanes):
         evidence.suspects += 1
-        thread = entry.block << 10 | entry.warp << 5 | lane
+        thread = thread_in(entry, 1 << lane)
         location = reach.start + reach.line_offset + entry.base + lane * entry.stride
         key = _load_key(location, entry.time, earlier.step)
         if evidence.suspects <= run.suspect_limit and not look_up(run.suspects, thread, key):
-            insert(reach.warp.worker, run.suspects, thread, key, reach.op.step + 1)
+            insert(reach.warp.worker, run.suspects, thread, key, evidence.fault << 32 | reach.op.step)
 
 
 def doubt_suspects(reach: Reach, lanes: int) -> None:
@@ -39,19 +54,54 @@ def doubt_suspects(reach: Reach, lanes: int) -> None:
         key = _load_key(reach.start + reach.offsets[lane], warp.block.time, reach.op.step)
         writer = look_up(warp.run.suspects, thread_of(warp, lane), key)
         if writer:
-            _doubt(reach, lane, evidence_for(warp.worker, Fault.UNORDERED, reach.op.step, writer - 1))
+            _doubt(reach, lane, evidence_for(warp.worker, writer >> 32, reach.op.step, writer & 0xFFFFFFFF))
 
 
-def record_pair(reach: Reach, fault: int, earlier: AccessOp, thread: int, lane: int, pairs: int) -> Evidence:
+def record_pair(reach: Reach, fault: int, earlier: AccessOp, thread: int, lanes: int) -> Evidence:
+    """Each of the `lanes` in hand counts once, however many earlier accesses it meets."""
     worker = reach.warp.worker
-    need_serial(worker.run)
+    lane = highest(lanes)
     evidence = evidence_for(worker, fault, earlier.step, reach.op.step)
-    if count(evidence, pairs, thread, thread_of(reach.warp, lane)):
+    if evidence.access != worker.accesses:
+        evidence.access = worker.accesses
+        evidence.counted_lanes = 0
+    later = thread_of(reach.warp, lane if reach.issuer < 0 else reach.issuer)
+    if count(evidence, population(lanes & ~evidence.counted_lanes), thread, later):
         evidence.space = reach.space
         evidence.location = reach.start + reach.offsets[lane]
-    if fault >= Fault.READ_ONLY_DATA_WRITTEN or (earlier.writes and reach.op.writes):
+    evidence.counted_lanes |= lanes
+    need_serial(worker.run)
+    load = reach.op if earlier.writes else earlier
+    if (
+        load.writes
+        or load.actor
+        or load.proxy
+        or fault == Fault.READ_ONLY_DATA_WRITTEN
+        or fault > Fault.STILL_IN_FLIGHT
+    ):
         confirm(worker, evidence)
     return evidence
+
+
+def _issuer_waited(reach: Reach, entry: Entry, lanes: int) -> bool:
+    block = reach.warp.block
+    if entry.block != block.index:
+        return False
+    warp = block.warps[entry.warp & 31]
+    lane = thread_in(entry, lanes) & 31
+    known = known_lanes(warp.worker, own_clock(warp, lane), entry, False, 0)
+    return bool((known | own_past(warp, entry)) & lanes & -lanes)
+
+
+def _asynchronous_fault(reach: Reach, entry: Entry, earlier: AccessOp, lane: int) -> int:
+    """Warps of a warpgroup number their wgmma groups alike, and have neighbouring keys."""
+    warp = reach.warp
+    if earlier.actor == Actor.WGMMA:
+        times = times_of_actor(warp.worker, warp.block.clock, entry, 0)
+        own = own_clock(warp, lane if reach.issuer < 0 else reach.issuer)
+        if times.maximum(times_of_actor(warp.worker, own, entry, 0)).above(entry.time):
+            return Fault.ONE_WARP_WAITED
+    return Fault.STILL_IN_FLIGHT
 
 
 @cold
@@ -60,10 +110,13 @@ def conflict(reach: Reach, fault: int, entry: Entry, lanes: int, lane: int) -> N
     worker = reach.warp.worker
     run = worker.run
     earlier = AccessOp(run.program + entry.op)
-    if earlier.strong and earlier.writes and not run.observing:
+    if earlier.strong and earlier.writes and not earlier.actor and not run.observing:
         stop(run, Status.NEEDS_OBSERVATION)
-    thread = entry.block << 10 | entry.warp << 5 | lowest(lanes)
-    evidence = record_pair(reach, fault, earlier, thread, lane, population(lanes))
+    if fault == Fault.UNORDERED and earlier.actor:
+        fault = _asynchronous_fault(reach, entry, earlier, lane)
+    evidence = record_pair(reach, fault, earlier, thread_in(entry, lanes), 1 << lane)
+    if fault == Fault.STILL_IN_FLIGHT and evidence.count == 1:
+        with_facts(evidence, earlier.actor, entry.time, _issuer_waited(reach, entry, lanes))
     if not evidence.confirmed:
         need_tracking(worker)
         if reach.op.writes:

@@ -1,7 +1,7 @@
 """Global memory: finding a region, deciding whether it needs a history, and undoing a run's writes."""
 
 from warpsan.engine.arena import allocate, keep, lock, stop, unlock, zeroed
-from warpsan.engine.ops import AccessOp
+from warpsan.engine.ops import AccessOp, Scope
 from warpsan.engine.state import LINE, PAGE, Line, Page, Region, Run, SavedPage, Status, Worker
 from warpsan.native.dialect import U8, Ptr, export, inline, offset_of, size_of
 from warpsan.native.primitives import V32, below, copy, fill
@@ -40,7 +40,7 @@ def needs_history(run: Run, region: Region, op: AccessOp) -> bool:
     """Accesses of one harmless kind cannot race. If another kind follows, the run starts again, wiser."""
     kind = RECORDED if op.writes else ONLY_READ
     if op.strong:
-        kind = op.size if op.device_scope and not op.volatile else RECORDED
+        kind = op.size if op.scope == Scope.DEVICE and not op.volatile else RECORDED
     if region.use >> 8 != run.number:
         lock(run, run.address + RUN_LOCK)
         if region.use >> 8 != run.number:

@@ -6,10 +6,11 @@ block, warp and lane first. Other seeds choose at random.
 
 from warpsan.engine.arena import allocate, need_serial, new_table, random_below, stop, zeroed
 from warpsan.engine.blocks import retire_block, start_block
+from warpsan.engine.clusters import check_endings
 from warpsan.engine.groups import dispatch, wake
 from warpsan.engine.hangs import explain_stuck_block, record_waiters
 from warpsan.engine.ops import Op
-from warpsan.engine.state import REVERSE_SEED, Block, Fault, Offers, Pause, Reach, Run, Status, Worker
+from warpsan.engine.state import REVERSE_SEED, Block, Fault, Offers, Pause, Pieces, Reach, Run, Status, Worker
 from warpsan.native.dialect import Ptr, Ref, export, inline, offset_of, size_of
 from warpsan.native.primitives import each, fetch_add, fill, highest, lowest
 
@@ -68,7 +69,7 @@ def _visit(worker: Worker, block: Block) -> None:
 def _blocks_remain(worker: Worker) -> bool:
     run = worker.run
     if worker.next_block == worker.last_block:
-        share = max(1, min(16, run.blocks >> 7))
+        share = max(1, min(16, run.blocks >> 7)) * run.cluster_size
         worker.next_block = min(run.blocks, fetch_add(run.address + NEXT_BLOCK, share))
         worker.last_block = min(run.blocks, worker.next_block + share)
     return worker.next_block < worker.last_block
@@ -83,7 +84,7 @@ def _all_stalled(worker: Worker) -> None:
     """More blocks than fit are admitted in the end, to tell a grid that is too large from a deadlock."""
     run = worker.run
     need_serial(run)
-    if not _blocks_remain(worker) or worker.resident_count > 2 * run.capacity:
+    if not worker.reads_flags or not _blocks_remain(worker) or worker.resident_count > 2 * run.capacity:
         _record_waiters(worker, Fault.ENDLESS_WAIT)
         stop(run, Status.HUNG)
         return
@@ -119,13 +120,33 @@ def _start_pass(worker: Worker) -> None:
     worker.pass_events = worker.events
     worker.pass_digest = worker.digest
     while worker.resident_count < wanted and not run.status and _blocks_remain(worker):
-        worker.residents[worker.resident_count] = start_block(worker, worker.next_block)
-        worker.resident_count += 1
-        worker.next_block += 1
+        block = Block(0)
+        for _ in range(run.cluster_size):
+            block = start_block(worker, worker.next_block, block)
+            worker.residents[worker.resident_count] = block
+            worker.resident_count += 1
+            worker.next_block += 1
         worker.events += 1
     worker.peak_residents = max(worker.peak_residents, worker.resident_count)
     worker.cursor = 0
     _order_residents(worker)
+
+
+def _finish(worker: Worker, block: Block, place: int) -> None:
+    """A block's shared memory stays until its whole cluster has ended, so that late accesses are judged."""
+    run = worker.run
+    cluster = block.cluster
+    cluster.running -= 1
+    if cluster.running:
+        return
+    for rank in range(run.cluster_size if run.cluster_size > 1 or run.proxies else 0):
+        check_endings(worker, cluster.members[rank])
+    for index in range(worker.resident_count if run.cluster_size > 1 else 0):
+        if worker.residents[index] and worker.residents[index].cluster.address == cluster.address:
+            worker.residents[index] = Block(0)
+    worker.residents[place] = Block(0)
+    for rank in range(run.cluster_size):
+        retire_block(worker, cluster.members[rank])
 
 
 @export
@@ -134,15 +155,18 @@ def prepare(worker: Worker) -> None:
     run = worker.run
     worker.reach = Reach(zeroed(worker, size_of(Reach)))
     worker.offers = Offers(zeroed(worker, size_of(Offers)))
+    worker.pieces = Pieces(zeroed(worker, size_of(Pieces) if run.asynchronous else 0))
     worker.evidence = new_table(worker)
     worker.footprint = new_table(worker)
     worker.locations = new_table(worker)
-    worker.residents = Ptr[Ref[Block]](allocate(worker, 8 * min(run.blocks, 2 * run.capacity + 1)))
+    worker.residents = Ptr[Ref[Block]](
+        allocate(worker, 8 * min(run.blocks, 2 * run.capacity + run.cluster_size))
+    )
 
 
 @export
 def work(worker: Worker, until: int) -> int:
-    """Runs until its count of steps passes `until`. All its state is in `worker`, so it can be called again."""
+    """Runs until its steps pass `until`. All its state is in `worker`, so it can be called again."""
     run = worker.run
     while not run.status:
         if worker.steps >= until:
@@ -153,12 +177,12 @@ def work(worker: Worker, until: int) -> int:
                 break
         index = worker.resident_count - 1 - worker.cursor if run.seed == REVERSE_SEED else worker.cursor
         block = worker.residents[index]
-        _visit(worker, block)
-        if worker.call and not run.status:
-            return Pause.CALL
-        if not block.alive:
-            retire_block(worker, block)
-            worker.residents[index] = Block(0)
+        if block and block.alive:
+            _visit(worker, block)
+            if worker.call and not run.status:
+                return Pause.CALL
+            if not block.alive:
+                _finish(worker, block, index)
         worker.cursor += 1
         if run.budget and worker.steps > run.budget:
             stop(run, Status.BUDGET_SPENT)

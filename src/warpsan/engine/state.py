@@ -12,9 +12,11 @@ PAGE = 4096
 LINE = 128
 UNIT = 32  # the arena is indexed in these, so that links fit in 32 bits
 CHAINS = 1 << 24  # chains of strong writes in one launch
+ASYNCHRONOUS_CHAINS = 1 << 29  # and keys of asynchronous operations, in a kernel that has them
 NODE = 128  # bytes in a node of a clock
 NODES = 1 << 24
 REVERSE_SEED = 1
+RESERVED_SHARED_BYTES = 288
 
 
 class Status(IntEnum):
@@ -36,6 +38,7 @@ class Status(IntEnum):
     BUDGET_SPENT = 13
     INTERRUPTED = 14
     UNSUPPORTED = 15
+    UNUSABLE_TENSOR_MAP = 16
 
 
 class Pause(IntEnum):
@@ -70,6 +73,20 @@ class Fault(IntEnum):
     OUT_OF_BOUNDS = 19
     MISALIGNED = 20
     UNINITIALISED = 21
+    STILL_IN_FLIGHT = 22
+    NO_PROXY_FENCE = 23
+    NO_PROXY_FENCE_AFTER_READ = 24
+    NO_TENSOR_MAP_FENCE = 25
+    ONE_WARP_WAITED = 26
+    ACCUMULATOR_IN_FLIGHT = 27
+    NO_WGMMA_FENCE = 28
+    EXIT_DURING_COPY = 29
+    REMOTE_BLOCK_NOT_STARTED = 30
+    REMOTE_BLOCK_EXITED = 31
+    REMOTE_DEFAULT_SCOPE = 32
+    MBARRIER_UNINITIALISED = 33
+    MBARRIER_BAD_COUNT = 34
+    DIFFERENT_WGMMA = 35
 
 
 class Evidence(Struct):
@@ -86,7 +103,9 @@ class Evidence(Struct):
     count: int
     space: int
     location: int
-    facts: Annotated[Ptr[int], 3]
+    facts: Annotated[Ptr[int], 5]
+    access: int  # the latest access counted, and its lanes that were
+    counted_lanes: int
     origin: int  # its bit among the origins of doubt
     use: int
     steps: int  # of the run, before the visit in which it first showed
@@ -117,10 +136,15 @@ class Entry(Struct):
     # Weak writes: the lanes whose value has since been replaced. Weak reads: the lanes that read a value
     # they had stored. Strong writes: the chain that they belong to.
     mark: U32
-    position: U32  # in the chain
+    position: U32  # in the chain; or the key by which an asynchronous access is known
     base: I16
     stride: I8
-    warp: U8
+    warp: U8  # with these three flags
+
+
+ASYNCHRONOUS = 32
+LANEWISE = 64  # each lane made an asynchronous access of its own
+OVERWRITTEN = 128
 
 
 class Line(Struct):
@@ -137,7 +161,7 @@ class StrongSummary(Struct):
     """Masks of a line's words, which spare strong accesses a walk through each other's history."""
 
     by_size: Annotated[Ptr[U32], 5]
-    block_scope: U32
+    narrow_scope: U32
     block: int  # plus one; negative if there are several
 
 
@@ -177,7 +201,25 @@ class Location(Struct):
     clocks: Annotated[Ptr[U32], 2]  # by `ordering.Pattern`
     block: U32  # of the last write
     size: U8
-    device_scope: U8
+    scope: U8
+
+
+class Mbarrier(Location):
+    """Its chain is the key of the copies that it counts, and its length is its phase.
+
+    Its clocks are what has arrived so far, and what had when the last phase ended.
+    """
+
+    valid: U8
+    remote_arrivals: U8
+    owner: Block
+    location: int
+    expected: int
+    pending: int
+    bytes: int
+    published: int  # the cluster barrier after which fence.mbarrier_init has made it visible
+    seen: int  # phases whose end some thread has seen
+    events: Annotated[Ptr[Entry], 2]  # its initialisation, and the last arrival from another block
 
 
 class Fences(Struct):
@@ -195,6 +237,15 @@ class Reason(IntEnum):
     BARRIER = 0
     COLLECTIVE = 1
     STALLED = 2
+    WARPGROUP = 3
+
+
+class Polled(IntEnum):
+    """The key of a stalled group."""
+
+    NOTHING = 0
+    MEMORY = 1
+    MBARRIER = 2
 
 
 class Group(Struct):
@@ -235,9 +286,23 @@ class Warp(Struct):
     local: int
     local_used: int
     fences: Ptr[Fences]  # by `ordering.channel`
-    poll: AccessOp
+    poll: Op
+    poll_kind: int
     polled_address: int
     polled_value: int
+    cluster_arrived: U32  # lanes, in the cluster barrier's present round
+    cluster_passed: U32  # lanes that arrived in a round that is complete, and have not yet waited
+    cluster_rounds: U32  # that it has waited for
+    init_fenced: U32  # lanes
+    keys: U32  # the first of three runs of 32 keys, by `Actor`; zero until it needs them
+    bulk_issuers: U32
+    copies_waited: U32  # lanes with something in `waited`
+    wgmma_key: U32
+    wgmma_fenced: U32
+    wgmma_committed: U32  # groups; these two go on counting from block to block
+    wgmma_waited: U32
+    commits: int  # for cp.async and then for bulk copies, the times of each lane's latest commits
+    waited: Annotated[Ptr[U32], 32]  # each lane has seen its own cp.async end up to this time
     queue: Annotated[Ptr[Group], 32]  # latest first
     parked: Annotated[Ptr[Parked], 32]
     clocks: Annotated[Ptr[U32], 32]
@@ -264,8 +329,19 @@ class LoggedRead(Struct):
     warp: Warp
 
 
+class Cluster(Struct):
+    members: Annotated[Ptr[Ref[Block]], 16]
+    running: int  # blocks
+    missing: int  # live threads that have not arrived at its barrier
+    rounds: int
+    clocks: Annotated[Ptr[U32], 4]  # by `clusters.Clock`
+
+
 class Block(Struct):
-    index: int
+    index: int  # the blocks of a cluster are numbered together
+    rank: int
+    cluster: Cluster
+    own_cluster: Cluster  # storage, for when its rank is zero
     warps: Ptr[Ref[Warp]]
     ready: U32  # masks of warps
     yielded: U32
@@ -275,6 +351,10 @@ class Block(Struct):
     time: U32
     floor: U32  # accesses of this block before this time are ordered before all its threads
     clock: U32  # what else they all know
+    dead_before: U32  # shared history older than this can race with nothing
+    final_clock: U32  # what the threads that have exited knew
+    first_group: U32  # later than any wgmma group of the blocks that had this storage before
+    gathered: U32  # warps at a wgmma
     stamp: U32  # the shared filter's time
     floor_stamp: U32
     start_stamp: U32
@@ -288,6 +368,7 @@ class Block(Struct):
     log: Ptr[LoggedRead]
     lines: Ptr[Line]
     locations: Table
+    mbarriers: Table
     steps: int
     next_free: Block
     barriers: Annotated[Ptr[Barrier], 16]
@@ -300,6 +381,11 @@ class Reach(Struct):
     warp: Warp
     space: int
     region: Region
+    owner: Block  # of shared memory
+    issuer: int  # the lane for which all lanes act, or -1
+    key: int  # and the key and time by which an mbarrier or a wgmma makes the access known
+    time: int
+    clock: int  # the private clock of all its lanes, if they have the same
     start: int  # the address that `offsets` count from; a multiple of the page size
     host: int  # these three are where `start` lies in the data and its maps; a map may be zero
     defined: int
@@ -332,6 +418,19 @@ class Offers(Struct):
     origins: Annotated[Ptr[int], 32]
 
 
+class Pieces(Struct):
+    """Of a copy, one for each lane."""
+
+    sources: Annotated[Ptr[int], 32]
+    targets: Annotated[Ptr[int], 32]
+    loaded: Annotated[Ptr[U32], 32]  # bytes; the rest are filled in
+    stored: Annotated[Ptr[U32], 32]
+    filler: int
+    element_type: int
+    request: Annotated[Ptr[int], 6]  # of a wgmma, and the shared addresses that it answers with
+    chunks: Annotated[Ptr[U32], 1056]
+
+
 class Worker(Struct):
     """Python sets the fields before `run`. The rest start each run as zero."""
 
@@ -350,11 +449,15 @@ class Worker(Struct):
     saved: SavedPage
     reach: Reach
     offers: Offers
+    pieces: Pieces
+    accesses: int
+    reads_flags: int  # it has polled global memory
     evidence: Table
     last_evidence: Evidence
     footprint: Table
     locations: Table
-    chains: int
+    next_chain: int
+    last_chain: int
     node_count: int
     node_limit: int
     random: int
@@ -394,13 +497,21 @@ class Run(Struct):
     preset_count: int
     local_bytes: int
     granule_shift: int
-    synchronises: int
-    block_scoped: int  # some fence, release or acquire has block scope
+    scopes: int  # a bit for each `Scope` at which it releases and acquires
+    asynchronous: int
+    proxies: int
+    group_depth: int  # the most groups that a wait leaves pending, plus one
+    may_split: int  # nothing in it asks which lanes are together
     release_accesses: int
     acquire_accesses: int  # becomes 2 once a relaxed read has left something for one to acquire
     volatile: int
+    flag_stores: int
+    reserved_shared: int  # the address of what belongs to cooperative groups, or zero
     # The launch.
-    grid: Annotated[Ptr[int], 3]
+    grid: Annotated[Ptr[int], 3]  # in clusters
+    cluster: Annotated[Ptr[int], 3]
+    cluster_size: int
+    chain_limit: int
     shape: Annotated[Ptr[int], 3]
     blocks: int
     threads: int
@@ -437,3 +548,4 @@ class Run(Struct):
     lock: int
     arena_used: int
     next_block: int
+    next_chain: int

@@ -1,9 +1,11 @@
 """Carries out and checks an access within one piece of memory, one evenly spaced stride at a time."""
 
 from warpsan.engine.arena import insert, look_up, mix, need_serial, random_below, unlock
+from warpsan.engine.causality import own_clock
+from warpsan.engine.comparison import READS, STRONG
 from warpsan.engine.doubt import atomic_doubt, load_doubt, store_doubt
 from warpsan.engine.evidence import thread_of
-from warpsan.engine.history import READS, STRONG, check_and_record
+from warpsan.engine.history import check_and_record
 from warpsan.engine.lanes import (
     changed_lanes,
     lane_value,
@@ -17,11 +19,14 @@ from warpsan.engine.ops import Space
 from warpsan.engine.patterns import communicate
 from warpsan.engine.races import doubt_suspects, record_pair
 from warpsan.engine.regions import line_in, open_page, save_page
-from warpsan.engine.state import LINE, REVERSE_SEED, Fault, Page, Reach, Status
+from warpsan.engine.state import LINE, REVERSE_SEED, Fault, Page, Polled, Reach, Status
 from warpsan.native.dialect import inline
 from warpsan.native.primitives import V32, call, each, highest, lane_numbers, lowest, population
 
 FEWEST_IN_STRIDE = 4
+STRIDE_COST = 8  # in instructions, for budgets
+POLLED = 0
+STRONGLY_READ = 1
 
 
 @inline
@@ -73,18 +78,31 @@ def _choose_stride(reach: Reach, lanes: int, alone: bool) -> None:
     reach.high = max(offset, last) % LINE + reach.op.bytes
 
 
-def _is_flag(reach: Reach, lane: int) -> bool:
-    """Volatile accesses are strong only where the launch polls, or in a release or acquire pattern."""
+def _mark(reach: Reach, address: int, mark: int) -> None:
     run = reach.warp.run
-    address = reach.start + reach.offsets[lane]
-    known = look_up(run.polled, address, 0)
-    if not known and (reach.op.polls or reach.op.flag):
+    if not look_up(run.polled, address, mark):
         need_serial(run)
         if not run.status:
-            insert(reach.warp.worker, run.polled, address, 0, 1)
+            insert(reach.warp.worker, run.polled, address, mark, 1)
             run.polled_late = 1
+
+
+def _is_strong(reach: Reach, lane: int) -> bool:
+    """A volatile access is strong where the launch polls, and in a release or acquire pattern.
+
+    A store after a fence is taken for a release only if something could acquire it: a strong read there.
+    """
+    op = reach.op
+    run = reach.warp.run
+    address = reach.start + reach.offsets[lane]
+    if op.polls:
+        _mark(reach, address, POLLED)
+    if op.reads and (op.flag or not op.volatile):
+        if run.flag_stores and (op.observed or not op.writes):
+            _mark(reach, address, STRONGLY_READ)
         return True
-    return bool(known)
+    released = op.flag and look_up(run.polled, address, STRONGLY_READ)
+    return bool(not op.volatile or released or look_up(run.polled, address, POLLED))
 
 
 def _digest(reach: Reach, lanes: int) -> int:
@@ -124,29 +142,27 @@ def _write(reach: Reach, lanes: int) -> None:
 
 
 @inline
-def _record(reach: Reach, page: Page) -> None:
+def _record(reach: Reach, page: Page, strong: int) -> None:
     op = reach.op
     warp = reach.warp
     lanes = reach.lanes
-    first = lowest(lanes)
-    strong = op.strong
-    if op.volatile or (op.strong and op.polls and warp.run.volatile):
-        strong = _is_flag(reach, first) or not op.volatile
     reach.list = (STRONG if strong else 0) + (0 if op.writes else READS)
-    if not strong:
-        reach.chain = 0
     reach.changed = 0 if reach.list else changed_lanes(op, warp.registers, reach.host, reach.offsets, lanes)
     if not reach.list and not reach.stride and lanes & (lanes - 1):
-        record_pair(
-            reach, Fault.SAME_VALUE, op, thread_of(warp, first), highest(lanes), population(lanes) - 1
-        )
+        record_pair(reach, Fault.SAME_VALUE, op, thread_of(warp, lowest(lanes)), lanes & (lanes - 1))
     if op.suspected and warp.run.replaying:
         doubt_suspects(reach, lanes)
-    warp.touched |= lanes
+    warp.touched |= 0 if op.actor else lanes
+    reach.clock = 0
+    if warp.private:
+        threads = lanes if reach.issuer < 0 else 1 << reach.issuer
+        clock = own_clock(warp, lowest(threads))
+        if not threads & ~(warp.private & V32.load(warp.clocks.address).equal(clock)):
+            reach.clock = clock
     if page:
         check_and_record(reach, line_in(warp.worker, page, reach.line_offset))
     else:
-        check_and_record(reach, warp.block.lines[reach.line_offset // LINE])
+        check_and_record(reach, reach.owner.lines[reach.line_offset // LINE])
 
 
 def _by_strides(reach: Reach, lanes: int, alone: bool) -> None:
@@ -159,7 +175,9 @@ def _by_strides(reach: Reach, lanes: int, alone: bool) -> None:
         chosen = reach.lanes
         lanes ^= chosen
         reach.chain = 0
-        if op.strong and run.observing:
+        worker.steps += STRIDE_COST
+        strong = _is_strong(reach, lowest(chosen)) if op.strong and run.volatile else op.strong
+        if strong and run.observing and not op.actor:
             communicate(reach, lowest(chosen))
         page = Page(0)
         if reach.space == Space.GLOBAL:
@@ -168,7 +186,7 @@ def _by_strides(reach: Reach, lanes: int, alone: bool) -> None:
             if op.writes and not page.saved:
                 save_page(worker, reach.region, page, address)
         if reach.recorded:
-            _record(reach, page)
+            _record(reach, page, strong)
         if digests:
             worker.digest -= _digest(reach, chosen)
         if op.writes:
@@ -184,14 +202,18 @@ def transfer(reach: Reach, lanes: int) -> None:
     warp = reach.warp
     run = warp.run
     reach.racy = 0
-    ordered = op.strong and reach.space != Space.LOCAL and (run.observing or not op.commutes)
+    warp.worker.accesses += 1
+    ordered = (
+        op.strong and reach.space != Space.LOCAL and (not op.commutes or (run.observing and not op.actor))
+    )
     if ordered:
         run.communicates |= op.reads and not op.commutes and (op.observed or not op.writes)
         if reach.space == Space.GLOBAL:
+            warp.worker.reads_flags |= op.reads
             need_serial(run)
             if run.status == Status.NEEDS_SERIAL:
                 return
-    alone = bool(ordered and (run.observing or op.volatile or op.polls or (run.seed and op.writes)))
+    alone = bool(ordered and (run.observing or run.volatile or (run.seed and op.writes)))
     if reach.space == Space.LOCAL or not (
         reach.recorded or alone or (op.writes and (op.in_wait or reach.space == Space.GLOBAL))
     ):
@@ -203,6 +225,8 @@ def transfer(reach: Reach, lanes: int) -> None:
         load_elements(op, warp.registers, reach.host, reach.offsets, lanes)
         load_doubt(reach, lanes)
     if op.polls and reach.space != Space.LOCAL:
+        warp.worker.reads_flags |= reach.space == Space.GLOBAL
         warp.poll = op
+        warp.poll_kind = Polled.MEMORY
         warp.polled_address = reach.start + reach.offsets[lowest(lanes)]
         warp.polled_value = lane_value(warp.registers + op.values[0], op.wide_values, lowest(lanes))

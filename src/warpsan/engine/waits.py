@@ -6,8 +6,8 @@ from warpsan.engine.arena import mix
 from warpsan.engine.control import go_back, go_to
 from warpsan.engine.groups import dispatch, enqueue, stall
 from warpsan.engine.lanes import guarded, predicate
-from warpsan.engine.ops import AccessOp, RegisterOp, WaitOp, Width
-from warpsan.engine.state import Warp
+from warpsan.engine.ops import RegisterOp, WaitOp, Width
+from warpsan.engine.state import Polled, Warp
 from warpsan.native.dialect import U32, Ptr, Struct, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, lane_numbers, proceed
 
@@ -46,7 +46,7 @@ def _with_registers(op: WaitOp, registers: int, first: int, end: int, state: V32
 @handler
 def enter_wait(op: RegisterOp, registers: int, warp: Warp, mask: int) -> None:
     V32.of(0).store_lanes(History(registers + op.register).trips.address, mask)
-    warp.poll = AccessOp(0)
+    warp.poll_kind = Polled.NOTHING
     return proceed(op.address + size_of(RegisterOp), registers, warp, mask)
 
 

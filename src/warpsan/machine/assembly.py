@@ -4,13 +4,15 @@ import ctypes
 import struct
 from array import array
 from collections import defaultdict
+from collections.abc import Iterable
 
 from warpsan.engine.ops import Op, Preset, Source, Width
-from warpsan.errors import BadInput
+from warpsan.errors import BadInput, Unsupported
 from warpsan.flow.kernel import Kernel
 from warpsan.machine.program import Site
 from warpsan.native.abi import TRACKED_REGISTER_BYTES
 from warpsan.native.alu.form import Form
+from warpsan.native.alu.forms import lower
 from warpsan.native.dialect import Struct, offset_of, size_of
 from warpsan.ptx.instruction import Instruction, Integer, Operand, Real, Register, Sink, Symbol
 
@@ -30,6 +32,7 @@ class Assembly:
         self.relative: list[int] = []
         self.symbols: list[tuple[int, str]] = []
         self.sites: dict[int, Site] = {}
+        self._scratch: dict[tuple[int, int], Register] = {}
         self._steps: dict[object, int] = {}
         self._presets: dict[tuple[Source, Width, int, str | None], int] = {}
         self.register_bytes = TRACKED_REGISTER_BYTES if tracked else 8
@@ -42,12 +45,13 @@ class Assembly:
         return 8 * len(self.words)
 
     def reserve(self, size: int) -> int:
+        size = TRACKED_REGISTER_BYTES if self.tracked else size
         offset = self.register_bytes + -self.register_bytes % min(size, 64)
         self.register_bytes = offset + size
         return offset
 
     def new_register(self, width: Width) -> int:
-        return self.reserve(TRACKED_REGISTER_BYTES if self.tracked else REGISTER_BYTES[width])
+        return self.reserve(REGISTER_BYTES[width])
 
     def offset(self, register: Register | None) -> int:
         return ALWAYS if register is None else self._offsets[register.number] + register.negated
@@ -58,9 +62,48 @@ class Assembly:
             self._presets[key] = self.new_register(width)
         return self._presets[key]
 
-    def register_for(self, number: int, offset: int) -> Register:
-        self._offsets[number] = offset
-        return Register(number, 32)
+    def named(self, offset: int, bits: int = 32) -> Register:
+        """A register that the kernel does not know of, as an operand."""
+        self._offsets[-offset] = offset
+        return Register(-offset, bits)
+
+    def scratch(self, bits: int = 32, number: int = 0) -> Register:
+        """It holds a value only within the ops of one instruction."""
+        if (bits, number) not in self._scratch:
+            self._scratch[bits, number] = self.named(self.new_register(width_of(bits)), bits)
+        return self._scratch[bits, number]
+
+    def compute(self, instruction: Instruction) -> None:
+        lowered = lower(instruction)
+        if lowered is None:
+            raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
+        self.handlers[lowered.form].append(len(self.words))
+        self.words.extend((0, self.offset(instruction.guard) << 32))
+        self.add_operands(lowered.operands)
+
+    def emit(self, opcode: str, *operands: Operand, guard: Register | None = None) -> None:
+        name, *modifiers = opcode.split(".")
+        self.compute(Instruction(name, tuple(modifiers), operands, guard))
+
+    def add_operands(self, operands: Iterable[Register | int | Symbol]) -> None:
+        for operand in operands:
+            if isinstance(operand, Symbol):
+                self.symbols.append((len(self.words), operand.name))
+                operand = operand.offset
+            self.words.append(self.offset(operand) if isinstance(operand, Register) else operand % 2**64)
+
+    def add_offsets(self, offsets: list[int]) -> int:
+        start = self.here
+        self.words.frombytes(array("I", offsets + [0] * (len(offsets) % 2)).tobytes())
+        return start
+
+    def only(self, lanes: int, guard: Register | None) -> Register:
+        """A predicate that narrows a guard to these lanes."""
+        chosen = self.named(self.preset(Source.CONSTANT, Width.PREDICATE, lanes), 1)
+        if guard is None:
+            return chosen
+        self.emit("and.pred", self.scratch(1), chosen, guard)
+        return self.scratch(1)
 
     def source(self, operand: Operand, width: Width, real_bits: int = 0) -> int:
         """The offset of a register that holds this operand."""
@@ -121,6 +164,10 @@ class Assembly:
     def point(self, word: int, offset: int) -> None:
         self.words[word] = offset
         self.relative.append(word)
+
+    def link(self, start: int, kind: type[Struct], **offsets: int) -> None:
+        for field, offset in offsets.items():
+            self.point(self.word_of(start, kind, field), offset)
 
     def add_presets(self) -> int:
         for (source, width, value, symbol), register in self._presets.items():

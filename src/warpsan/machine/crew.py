@@ -51,7 +51,7 @@ class Crew:
         """One run. It starts on this thread alone, in block order, and spreads if that proves harmless."""
         run = self.run
         run.number += 1
-        run.arena_used = 64
+        run.arena_used = run.next_chain = 64
         run.status = run.parallel = run.next_block = run.communicates = run.polled_late = 0
         self.active = []
         first = self._enlist()

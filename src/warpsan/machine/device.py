@@ -160,6 +160,8 @@ class Device:
             )
         elif status == Status.UNSUPPORTED:
             results.gap(f"{transaction.services.unsupported} ({kernel}, {where})")
+        elif status == Status.UNUSABLE_TENSOR_MAP:
+            results.gap(f"the tensor map at {where} is not a valid tiled one for that instruction ({kernel})")
         elif status == Status.STEP_LIMIT:
             limit = f"{self.options.max_steps:,} warp instructions"
             results.gap(

@@ -2,11 +2,11 @@
 
 from math import prod
 
-from warpsan.engine.ops import AccessOp, Space, Use
-from warpsan.engine.state import Evidence, Fault, Reason, Status
+from warpsan.engine.ops import AccessOp, Actor, Space, Use
+from warpsan.engine.state import Evidence, Fault, Polled, Reason, Status
 from warpsan.findings import Cause, Finding, Memory, Party
 from warpsan.machine.memory import Region
-from warpsan.machine.transaction import RACES, Transaction, coordinates
+from warpsan.machine.transaction import RACES, Transaction
 
 NEARBY = 1 << 30
 FACT_NAMES = {
@@ -17,10 +17,20 @@ FACT_NAMES = {
     Fault.LANE_NEVER_ARRIVES: ("mask", "lane"),
     Fault.MASKS_DISAGREE: ("mask", "lane", "other_mask"),
     Fault.SHUFFLE_FROM_ABSENT_LANE: ("mask", "lane"),
+    Fault.REMOTE_BLOCK_NOT_STARTED: ("rank",),
+    Fault.REMOTE_BLOCK_EXITED: ("rank",),
+    Fault.MBARRIER_BAD_COUNT: ("phase", "pending", "expected", "count"),
 }
 WAITS = (Fault.STUCK_AT_BARRIER, Fault.ENDLESS_WAIT, Fault.WAITS_FOR_LATER_BLOCK)
 STRAYS = (Fault.OUT_OF_BOUNDS, Fault.MISALIGNED)
-ALONE = (*STRAYS, Fault.INVALID_BARRIER, Fault.CALLER_NOT_IN_MASK)
+# These name no thread and count once, so that workers can find them side by side.
+ANONYMOUS = (Fault.EXIT_BEFORE_BARRIER, Fault.REMOTE_DEFAULT_SCOPE)
+ALONE = (
+    *(*STRAYS, *ANONYMOUS, Fault.INVALID_BARRIER, Fault.CALLER_NOT_IN_MASK, Fault.NO_WGMMA_FENCE),
+    *(Fault.EXIT_DURING_COPY, Fault.REMOTE_BLOCK_NOT_STARTED, Fault.REMOTE_BLOCK_EXITED),
+    *(Fault.MBARRIER_UNINITIALISED, Fault.MBARRIER_BAD_COUNT),
+)
+MBARRIER_BYTES = 8
 Facts = tuple[tuple[str, int | tuple[int | str, ...]], ...]
 
 
@@ -36,10 +46,7 @@ class Diagnosis:
         party = Party(action or site.action or "poll", site.stack, opcode=site.opcode, threads=threads)
         if thread is None:
             return party
-        within, block = (
-            coordinates(thread & 1023, self.launch.block),
-            coordinates(thread >> 10, self.launch.grid),
-        )
+        block, within = self.launch.thread_at(thread)
         return party._replace(thread=within, block=block, warp=(thread & 1023) // 32)
 
     def finding(
@@ -88,49 +95,65 @@ class Diagnosis:
         return Memory("shared", address - start, size, length, name)
 
     def memory(self, space: int, address: int, step: int) -> Memory | None:
-        size = AccessOp(self.transaction.linked.address + self.transaction.site(step).ops[0]).size
+        site = self.transaction.site(step)
+        is_access = site.action in ("read", "write", "atomic")
+        size = AccessOp(self.transaction.linked.address + site.ops[0]).size if is_access else MBARRIER_BYTES
         if space == Space.LOCAL:
             return Memory("local", address, size, self.kernel.local_bytes)
         return self._shared(address, size) if space == Space.SHARED else self._global(address, size)
 
+    def _facts(self, fault: Fault, evidence: Evidence) -> Facts:
+        values = [evidence.facts[index] for index in range(4)]
+        if fault == Fault.DIFFERENT_COUNTS:
+            return ("barrier", values[0]), ("counts", tuple(values[1:3]))
+        if fault == Fault.STILL_IN_FLIGHT:
+            return (("phase", values[1]) if values[0] == Actor.MBARRIER else ("waited", values[2]),)
+        if fault in STRAYS:
+            return (("address", evidence.location % 2**64),)
+        return tuple(zip(FACT_NAMES.get(fault, ()), values, strict=False))
+
     def _single(self, evidence: Evidence) -> Finding:
         fault = Fault(evidence.fault)
-        cause, memory = Cause[fault.name], None
-        values = [evidence.facts[index] for index in range(3)]
-        facts: Facts = tuple(zip(FACT_NAMES.get(fault, ()), values, strict=False))
-        parties = [self.party(evidence.step, None if fault == Fault.EXIT_BEFORE_BARRIER else evidence.thread)]
+        cause, memory, step = Cause[fault.name], None, evidence.step
+        parties = [self.party(step, None if fault in ANONYMOUS else evidence.thread)]
         if fault in (Fault.UNINITIALISED, Fault.SHUFFLE_FROM_ABSENT_LANE):
             parties.append(
                 self.party(evidence.other_step, evidence.other_thread, Use(evidence.use).name.lower())
             )
-        elif fault not in (*ALONE, Fault.EXIT_BEFORE_BARRIER):
-            parties.append(self.party(evidence.other_step, evidence.other_thread))
-        if fault <= Fault.SAME_VALUE or fault in (*STRAYS, Fault.UNINITIALISED):
-            step = evidence.other_step if fault <= Fault.SAME_VALUE else evidence.step
+        elif fault not in ALONE:
+            step = evidence.other_step
+            parties.append(
+                self.party(step, evidence.other_thread, "use" * (fault == Fault.ACCUMULATOR_IN_FLIGHT))
+            )
+        if evidence.location or fault in (*STRAYS, Fault.UNINITIALISED):
             memory = self.memory(evidence.space, evidence.location, step)
-        if fault == Fault.DIFFERENT_COUNTS:
-            facts = (("barrier", values[0]), ("counts", tuple(values[1:])))
-        if fault in STRAYS:
-            facts = (("address", evidence.location % 2**64),)
-            if (
-                fault == Fault.OUT_OF_BOUNDS
-                and evidence.space == Space.GLOBAL
-                and self._freed(evidence.location)
-            ):
-                cause = Cause.USE_AFTER_FREE
-        return self.finding(cause, tuple(parties), memory, facts, evidence.count)
+        if fault == Fault.OUT_OF_BOUNDS and evidence.space == Space.GLOBAL and self._freed(evidence.location):
+            cause = Cause.USE_AFTER_FREE
+        return self.finding(cause, tuple(parties), memory, self._facts(fault, evidence), evidence.count)
+
+    def _waiter(self, waiter: Evidence) -> Party:
+        party = self.party(waiter.step, waiter.thread, threads=waiter.count)
+        return party._replace(action="poll") if party.action in ("read", "write", "atomic") else party
 
     def _waiters(self, cause: Cause, waiters: list[Evidence]) -> Finding:
-        """An evidence's `other_step` is here the reason for waiting, and its first fact says if it polls."""
-        waiters = sorted(waiters, key=lambda waiter: waiter.other_step != Reason.STALLED)
-        parties = tuple(
-            self.party(one.step, one.thread, "poll" if one.other_step == Reason.STALLED else "", one.count)
-            for one in waiters
+        """An evidence's `other_step` is here the reason for waiting; `hangs` says what its facts are."""
+
+        def polled(waiter: Evidence) -> int:
+            return waiter.facts[0] if waiter.other_step == Reason.STALLED else -1
+
+        def is_under_way(waiter: Evidence) -> bool:
+            return polled(waiter) == Polled.MBARRIER and (
+                waiter.facts[2] != waiter.facts[3] or waiter.facts[4] != 0
+            )
+
+        # A phase that has begun and cannot end is likelier to be the cause than one that waits for it.
+        waiters = sorted(
+            waiters,
+            key=lambda waiter: (polled(waiter) != Polled.MEMORY, -polled(waiter), not is_under_way(waiter)),
         )
         first, memory = waiters[0], None
         facts: Facts = (("blocks", prod(self.launch.grid)), ("capacity", self.transaction.capacity))
-        polls = first.other_step == Reason.STALLED and first.facts[0]
-        if polls:
+        if polled(first) > Polled.NOTHING:
             space = Space.SHARED if first.location < self.transaction.run.shared_bytes else Space.GLOBAL
             memory = self.memory(space, first.location, first.step)
         if cause == Cause.STUCK_AT_BARRIER:
@@ -138,18 +161,21 @@ class Diagnosis:
             facts = tuple(
                 zip(("barrier", "expected", "arrived"), (short.facts[at] for at in range(3)), strict=True)
             )
+        elif cause == Cause.ENDLESS_WAIT and polled(first) == Polled.MBARRIER:
+            cause, values = (
+                Cause.STUCK_AT_MBARRIER,
+                (*divmod(first.facts[1], 2), *(first.facts[at] for at in (2, 3, 4))),
+            )
+            facts = tuple(zip(("phase", "parity", "pending", "expected", "bytes"), values, strict=True))
         elif cause == Cause.ENDLESS_WAIT:
-            facts = (("value", first.facts[1]),) if polls else ()
-        return self.finding(cause, parties, memory, facts, 1)
+            facts = (("value", first.facts[1]),) if polled(first) == Polled.MEMORY else ()
+        return self.finding(cause, tuple(map(self._waiter, waiters)), memory, facts, 1)
 
     def _progress(self, evidence: list[Evidence]) -> list[Finding]:
         stuck, endless, early = ([one for one in evidence if one.fault == fault] for fault in WAITS)
         findings = [self._waiters(Cause.STUCK_AT_BARRIER, stuck)] if stuck else []
         worker = self.transaction.crew.active[0]
-        in_global = any(
-            one.other_step == Reason.STALLED and one.facts[0] and one.location >> 32 for one in endless
-        )
-        if endless and (worker.next_block == prod(self.launch.grid) or not in_global):
+        if endless and (worker.next_block == prod(self.launch.grid) or not worker.reads_flags):
             findings.append(self._waiters(Cause.ENDLESS_WAIT, endless))
         elif early and (endless or self.transaction.status == Status.RUNNING):
             fits = worker.peak_residents <= self.transaction.capacity
@@ -171,11 +197,11 @@ class Diagnosis:
             and one.fault not in WAITS
             and (one.confirmed or (one.fault in RACES and transaction.lines(one) in certain))
         ]
-        exits = {one.step: one for one in chosen if one.fault == Fault.EXIT_BEFORE_BARRIER}
-        others = [one for one in chosen if one.fault != Fault.EXIT_BEFORE_BARRIER]
+        anonymous = {one.step: one for one in chosen if one.fault in ANONYMOUS}
+        others = [one for one in chosen if one.fault not in ANONYMOUS]
         # The first of a fold is its example, and the cure depends on how far apart the threads can be.
         others.sort(key=lambda one: (not one.confirmed, -one.distance if one.fault in RACES else -3))
-        findings = [self._single(one) for one in (*others, *(exits[step] for step in sorted(exits)))]
+        findings = [self._single(one) for one in (*others, *(anonymous[step] for step in sorted(anonymous)))]
         for step, thread, address in transaction.services.invalid_frees:
             party = self.party(step, thread, "free")
             findings.append(

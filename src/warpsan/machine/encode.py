@@ -1,6 +1,5 @@
 """From a flattened kernel to a program of ops. Imported only when the cache lacks the program."""
 
-from array import array
 from dataclasses import replace
 
 from warpsan.engine.ops import (
@@ -17,9 +16,13 @@ from warpsan.engine.ops import (
 )
 from warpsan.engine.waits import History
 from warpsan.errors import BadInput, Unsupported
-from warpsan.flow.kernel import Kernel, Step, Wait
+from warpsan.flow.kernel import RESERVED_SHARED, Kernel, Step, Wait
+from warpsan.isa.table import NAMES as COMPUTING
 from warpsan.machine import program
 from warpsan.machine.assembly import ALWAYS, Assembly, width_of
+from warpsan.machine.encode_copies import Copies
+from warpsan.machine.encode_matrices import Matrices
+from warpsan.machine.encode_mbarriers import encode_mbarrier
 from warpsan.machine.encode_memory import (
     SEMANTICS,
     MemoryFacts,
@@ -30,10 +33,15 @@ from warpsan.machine.encode_memory import (
     flattened,
     items,
 )
-from warpsan.machine.encode_sync import COLLECTIVES, encode_barrier, encode_collective
+from warpsan.machine.encode_sync import (
+    COLLECTIVES,
+    encode_barrier,
+    encode_cluster_address,
+    encode_cluster_barrier,
+    encode_collective,
+)
 from warpsan.machine.indexing import has_indexed_stores
 from warpsan.machine.program import LAUNCH_SPECIALS, SPECIAL_VALUES, Call, Program, Traits
-from warpsan.native.alu.forms import lower
 from warpsan.native.dialect import size_of
 from warpsan.ptx.instruction import (
     Address,
@@ -51,10 +59,10 @@ from warpsan.sizes import round_up
 PRESET_SPECIALS = {
     **{
         f"%{name}.{axis}": (Source[f"{name}_{axis}".upper()], 0)
-        for name in ("tid", "ctaid")
+        for name in ("tid", "ctaid", "clusterid", "cluster_ctaid")
         for axis in "xyz"
     },
-    **{f"%{name}": (Source[name.upper()], 0) for name in ("laneid", "warpid", "smid")},
+    **{f"%{name}": (Source[name.upper()], 0) for name in ("laneid", "warpid", "smid", "cluster_ctarank")},
     **{
         f"%lanemask_{name}": (Source.LANEMASK, bits)
         for name, bits in {"lt": 1, "eq": 2, "le": 3, "gt": 4, "ge": 6}.items()
@@ -72,11 +80,15 @@ CLOCKS = {
 HINTS = {"prefetch", "prefetchu", "applypriority", "pmevent", "setmaxnreg"}
 
 
+ABILITIES = ("release_accesses", "acquire_accesses", "volatile", "flag_stores", "asynchronous", "proxies")
+
+
 class Encoder:
     def __init__(self, kernel: Kernel, tracked: bool) -> None:
         self.kernel = kernel
         self.assembly = Assembly(kernel, tracked)
         self.facts = MemoryFacts()
+        self.matrices = Matrices(self.assembly, self.facts, kernel)
         self.calls: list[Call] = []
         self.specials: set[str] = set()
         self.launch_values: list[tuple[int, int, int, bool]] = []
@@ -123,6 +135,7 @@ class Encoder:
             )
             guard = assembly.offset(instruction.guard)
             try:
+                self.matrices.follow_accumulators(instruction)
                 self.step(index, step, guard, index in waiting)
             except Unsupported as reason:
                 self.call(instruction, Call("", reason=str(reason)), guard)
@@ -132,19 +145,8 @@ class Encoder:
         self.add_tables()
 
     def decides(self, instruction: Instruction) -> bool:
-        return instruction.name in (
-            "bra",
-            "brx",
-            "exit",
-            "trap",
-            "call",
-            "st",
-            "atom",
-            "red",
-            "ld",
-            "bar",
-            "barrier",
-        )
+        """The guard of an instruction that only computes passes its doubt on to the result instead."""
+        return instruction.name not in COMPUTING or instruction.name == "atom"
 
     def add_tables(self) -> None:
         assembly = self.assembly
@@ -157,8 +159,7 @@ class Encoder:
         for word, origin, target in self.jumps:
             assembly.point(word, (self.entries if target > origin else self.starts)[target])
         for word, registers in self.states:
-            assembly.point(word, assembly.here)
-            assembly.words.frombytes(array("I", registers + [0] * (len(registers) % 2)).tobytes())
+            assembly.point(word, assembly.add_offsets(registers))
 
     def step(self, index: int, step: Step, guard: int, in_wait: bool) -> None:
         assembly, instruction = self.assembly, step.instruction
@@ -193,8 +194,18 @@ class Encoder:
                         size,
                         letter == "s",
                     )
+            case "mbarrier", _:
+                encode_mbarrier(assembly, self.facts, instruction)
+            case name, _ if name in ("cp", "tensormap") or (name in ("st", "red") and "async" in modifiers):
+                Copies(assembly, self.facts, instruction, in_wait).encode()
+            case "ldmatrix" | "stmatrix" | "mma" | "movmatrix" | "wgmma", _:
+                self.matrices.encode(instruction, in_wait)
+            case "mapa" | "getctarank", _:
+                encode_cluster_address(assembly, instruction)
+            case "barrier", _ if "cluster" in modifiers:
+                encode_cluster_barrier(assembly, self.facts, instruction, guard, in_wait)
             case "ld" | "ldu" | "st" | "atom" | "red", _:
-                encode_access(assembly, self.facts, step, guard, in_wait)
+                encode_access(assembly, self.facts, step, in_wait)
             case "fence" | "membar", _:
                 encode_fence(assembly, self.facts, instruction, guard)
             case "bar" | "barrier", _ if modifiers[:1] != ("warp",):
@@ -216,7 +227,7 @@ class Encoder:
             case "createpolicy", [Register() as to, *_]:
                 self.move(instruction, to, Integer(0))
             case name, _ if name not in HINTS:
-                self.compute(instruction)
+                self.assembly.compute(instruction)
 
     def plain(self, handler: str, kind: type[Op], instruction: Instruction, guard: int, **fields: int) -> int:
         step = self.assembly.site(instruction, "", handler)
@@ -246,7 +257,9 @@ class Encoder:
 
     def wait(self, index: int, instruction: Instruction, wait: Wait, guard: int, cost: int) -> int:
         polls = [self.kernel.steps[poll].instruction for poll in wait.polls]
-        strong = [poll for poll in polls if poll.name == "atom" or SEMANTICS & set(poll.modifiers)]
+        strong = [
+            poll for poll in polls if poll.name in ("atom", "mbarrier") or SEMANTICS & set(poll.modifiers)
+        ]
         results = {
             one.number for poll in strong for one in flattened(poll.operands[0]) if isinstance(one, Register)
         }
@@ -269,7 +282,7 @@ class Encoder:
 
     def move(self, instruction: Instruction, to: Register, value: Operand) -> None:
         modifiers = ("b64" if to.bits > 32 else "b32",)
-        self.compute(
+        self.assembly.compute(
             replace(
                 instruction,
                 name="mov",
@@ -296,24 +309,9 @@ class Encoder:
         elif name in PRESET_SPECIALS and 1 < to.bits <= 32:
             source, value = PRESET_SPECIALS[name]
             offset = assembly.preset(source, Width.NARROW, value)
-            self.move(instruction, to, assembly.register_for(-offset, offset))
+            self.move(instruction, to, assembly.named(offset))
         else:
             raise Unsupported(f"the special register `{name}` is not supported")
-
-    def compute(self, instruction: Instruction) -> None:
-        assembly = self.assembly
-        lowered = lower(instruction)
-        if lowered is None:
-            raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
-        assembly.handlers[lowered.form].append(len(assembly.words))
-        assembly.words.extend((0, assembly.offset(instruction.guard) << 32))
-        for operand in lowered.operands:
-            if isinstance(operand, Symbol):
-                assembly.symbols.append((len(assembly.words), operand.name))
-                operand = operand.offset
-            assembly.words.append(
-                assembly.offset(operand) if isinstance(operand, Register) else operand % 2**64
-            )
 
 
 def encode(kernel: Kernel, file: str, tracked: bool) -> Program:
@@ -329,11 +327,11 @@ def encode(kernel: Kernel, file: str, tracked: bool) -> Program:
         preset_count=preset_count,
         local_bytes=round_up(kernel.local_bytes, 16),
         granule_shift=facts.smallest_shared_store.bit_length() - 1,
-        synchronises=synchronises,
-        block_scoped=synchronises and "block_scoped" in facts.abilities,
-        release_accesses="release_accesses" in facts.abilities,
-        acquire_accesses="acquire_accesses" in facts.abilities,
-        volatile="volatile" in facts.abilities,
+        scopes=facts.scopes if synchronises else 0,
+        group_depth=facts.group_depth,
+        may_split="active_mask" not in assembly.handlers,
+        reserved_shared=next((one.offset for one in kernel.shared if one.name == RESERVED_SHARED), 0),
+        **{name: name in facts.abilities for name in ABILITIES},
     )
     return Program(
         words=assembly.words.tobytes(),
@@ -345,10 +343,14 @@ def encode(kernel: Kernel, file: str, tracked: bool) -> Program:
         traits=traits,
         sites=assembly.sites,
         calls=encoder.calls,
-        shared=tuple((variable.name, variable.offset, variable.size) for variable in kernel.shared),
+        shared=tuple(
+            (variable.name, variable.offset, variable.size)
+            for variable in kernel.shared
+            if variable.name != RESERVED_SHARED
+        ),
         dynamic_shared=kernel.dynamic_shared,
         dynamic_shared_name=kernel.dynamic_shared_name,
-        filterable=len(facts.shared_atomic_sizes) <= 1,
+        filterable=len(facts.shared_atomic_sizes) <= 1 and not traits.asynchronous,
         specials=frozenset(encoder.specials),
         indexed_stores=has_indexed_stores(kernel),
         frame=kernel.frame,

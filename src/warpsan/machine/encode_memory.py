@@ -3,7 +3,18 @@
 import re
 from dataclasses import dataclass, field
 
-from warpsan.engine.ops import AccessOp, FenceOp, RegisterOp, Source, Space, Use, Width
+from warpsan.engine.ops import (
+    AccessOp,
+    CheckedOp,
+    FenceOp,
+    Proxy,
+    RegisterOp,
+    Scope,
+    Source,
+    Space,
+    Use,
+    Width,
+)
 from warpsan.errors import BadInput, Unsupported
 from warpsan.flow.kernel import Step
 from warpsan.machine.assembly import Assembly, width_of
@@ -12,14 +23,14 @@ from warpsan.ptx.instruction import Address, Group, Instruction, Operand, Regist
 
 SPACES = {
     **dict.fromkeys(("global", "const", "param", "param::entry"), Space.GLOBAL),
-    **dict.fromkeys(("shared", "shared::cta"), Space.SHARED),
+    **dict.fromkeys(("shared", "shared::cta", "shared::cluster"), Space.SHARED),
     "local": Space.LOCAL,
 }
 TYPE = re.compile(r"(b|u|s|f|bf)(8|16|32|64|128)(x2)?")
 HINT = re.compile(r"ca|cg|cs|lu|cv|wb|wt|weak|nc|noftz|v2|v4|v8|L[12]::\w+")
 SEMANTICS = {"relaxed", "acquire", "release", "acq_rel", "volatile", "mmio"}
-BLOCK_SCOPES = {"cta", "cluster"}
-SCOPES = {*BLOCK_SCOPES, "gpu", "gl", "sys"}
+SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.CLUSTER, **dict.fromkeys(("gpu", "gl", "sys"), Scope.DEVICE)}
+ASYNC_PROXIES = {Space.SHARED: Proxy.ASYNC_SHARED, Space.GLOBAL: Proxy.ASYNC_GLOBAL}
 COMMUTING = {"add", "min", "max", "and", "or", "xor", "inc", "dec"}
 OPERATIONS = {*COMMUTING, "cas", "exch"}
 LARGEST_ACCESS = 16
@@ -32,9 +43,23 @@ class MemoryFacts:
     smallest_shared_store: int = 4
     shared_atomic_sizes: set[int] = field(default_factory=set)
     abilities: set[str] = field(default_factory=set)
+    scopes: int = 1 << Scope.DEVICE  # of its releases and acquires, a bit each
+    group_depth: int = 0
 
     def note(self, **abilities: object) -> None:
         self.abilities.update(name for name, present in abilities.items() if present)
+
+
+def scope_of(instruction: Instruction, default: Scope = Scope.DEVICE) -> Scope:
+    return next((SCOPES[one] for one in instruction.modifiers if one in SCOPES), default)
+
+
+def spaces_of(instruction: Instruction) -> list[Space]:
+    return [SPACES[one] for one in instruction.modifiers if one in SPACES]
+
+
+def unsupported(instruction: Instruction) -> Unsupported:
+    return Unsupported(f"the instruction `{instruction.opcode}` is not supported")
 
 
 def items(operand: Operand) -> tuple[Operand, ...]:
@@ -70,34 +95,54 @@ def add_use(
         )
 
 
+def _fenced_proxies(instruction: Instruction) -> int:
+    modifiers = instruction.modifiers
+    if "tensormap::generic" in modifiers:
+        return ("acquire" in modifiers) << Proxy.TENSOR_MAP
+    if "alias" in modifiers:
+        return 0
+    return sum(1 << ASYNC_PROXIES[space] for space in spaces_of(instruction) or ASYNC_PROXIES)
+
+
 def encode_fence(assembly: Assembly, facts: MemoryFacts, instruction: Instruction, guard: int) -> None:
-    modifiers = set(instruction.modifiers)
-    if modifiers & {"proxy", "mbarrier_init"}:
-        return  # They order only operations that are not supported.
-    if modifiers - SCOPES - {"sc", "acq_rel", "acquire", "release"}:
-        raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
-    flags = {
-        "device_scope": not modifiers & BLOCK_SCOPES,
-        "acquires": "release" not in modifiers,
-        "releases": "acquire" not in modifiers,
-        "sequential": instruction.name == "membar" or "sc" in modifiers,
-    }
-    facts.note(acquire=flags["acquires"], release=flags["releases"], block_scoped=not flags["device_scope"])
-    step = assembly.site(instruction, "fence", "memory_fence")
-    assembly.add("memory_fence", FenceOp, step=step, guard=guard, **flags)
+    modifiers = {one for one in instruction.modifiers if not one.startswith("sync_restrict")}
+    handler = "fence_mbarrier_init" if "mbarrier_init" in modifiers else "memory_fence"
+    step = assembly.site(instruction, "fence", handler)
+    if "mbarrier_init" in modifiers:
+        assembly.add(handler, CheckedOp, step=step, guard=guard)
+    elif "proxy" in modifiers:
+        assembly.add(
+            handler, FenceOp, step=step, guard=guard, scope=Scope.DEVICE, proxies=_fenced_proxies(instruction)
+        )
+    elif modifiers - SCOPES.keys() - {"sc", "acq_rel", "acquire", "release"}:
+        raise unsupported(instruction)
+    else:
+        flags = {"acquires": "release" not in modifiers, "releases": "acquire" not in modifiers}
+        facts.note(acquire=flags["acquires"], release=flags["releases"])
+        facts.scopes |= 1 << scope_of(instruction)
+        sequential = instruction.name == "membar" or "sc" in modifiers
+        assembly.add(
+            handler,
+            FenceOp,
+            step=step,
+            guard=guard,
+            scope=scope_of(instruction),
+            sequential=sequential,
+            **flags,
+        )
 
 
 def _semantics(step: Step, in_wait: bool) -> dict[str, int]:
     instruction = step.instruction
     modifiers = set(instruction.modifiers)
     atomic = instruction.name in ("atom", "red")
-    known = SPACES.keys() | SEMANTICS | SCOPES | (OPERATIONS if atomic else set())
+    known = SPACES.keys() | SEMANTICS | SCOPES.keys() | (OPERATIONS if atomic else set())
     if any(not (TYPE.fullmatch(one) or HINT.fullmatch(one)) for one in modifiers - known):
-        raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
+        raise unsupported(instruction)
     observed = instruction.name == "atom" and step.result_used
     exact = element_type(instruction)[0] in "bus"
     return {
-        "space": next((SPACES[one] for one in modifiers if one in SPACES), Space.GENERIC),
+        "space": (*spaces_of(instruction), Space.GENERIC)[0],
         "in_wait": in_wait,
         "reads": instruction.name not in ("st", "red"),
         "writes": atomic or instruction.name == "st",
@@ -105,7 +150,7 @@ def _semantics(step: Step, in_wait: bool) -> dict[str, int]:
         "volatile": "volatile" in modifiers,
         "polls": step.polls,
         "flag": step.flag,
-        "device_scope": not modifiers & BLOCK_SCOPES,
+        "scope": scope_of(instruction),
         "acquires": bool(modifiers & {"acquire", "acq_rel"}),
         "releases": bool(modifiers & {"release", "acq_rel"}),
         "read_only": "nc" in modifiers,
@@ -126,7 +171,7 @@ def _handler(assembly: Assembly, fields: dict[str, int]) -> str:
     return "load_global" if in_global and fields["reads"] else "access"
 
 
-def _base(assembly: Assembly, address: Address, space: int) -> dict[str, int]:
+def base_of(assembly: Assembly, address: Address, space: int) -> dict[str, int]:
     match address.base:
         case Register(_, bits) as register if bits > 1:
             return {"base": assembly.offset(register), "wide_base": bits > 32}
@@ -153,8 +198,12 @@ def _elements(instruction: Instruction) -> tuple[Address, list[list[Operand]]]:
     raise BadInput(f"`{instruction.opcode}` has the wrong operands")
 
 
-def encode_access(assembly: Assembly, facts: MemoryFacts, step: Step, guard: int, in_wait: bool) -> None:
+def encode_access(
+    assembly: Assembly, facts: MemoryFacts, step: Step, in_wait: bool, shown: Instruction | None = None
+) -> None:
+    """`shown` is the instruction that findings name, if this access is only a part of it."""
     instruction = step.instruction
+    guard = assembly.offset(instruction.guard)
     fields = _semantics(step, in_wait)
     combine = combiner(instruction) if instruction.name in ("atom", "red") else None
     address, elements = _elements(instruction)
@@ -166,7 +215,7 @@ def encode_access(assembly: Assembly, facts: MemoryFacts, step: Step, guard: int
         raise BadInput(f"`{instruction.opcode}` needs registers of at least {8 * size} bits")
     width = width_of(max(widths, default=8 * size))
     real_bits = 8 * size if letter == "f" and size >= 4 and not instruction.opcode.endswith("x2") else 0
-    fields |= _base(assembly, address, fields["space"])
+    fields |= base_of(assembly, address, fields["space"])
     fields |= {"size": size, "signed": letter == "s", "wide_values": width == Width.WIDE, "guard": guard}
     add_use(assembly, instruction, address.base, Use.ADDRESS, guard)
     # Strong vectors are judged element by element, but no other thread runs between the elements.
@@ -186,7 +235,7 @@ def encode_access(assembly: Assembly, facts: MemoryFacts, step: Step, guard: int
         placed = assembly.add(
             handler,
             AccessOp,
-            step=assembly.site(instruction, action, handler, step.polls),
+            step=assembly.site(shown or instruction, action, handler, action, step.polls),
             count=len(part),
             bytes=len(part) * size,
             alignment=size * (len(part) if start else len(elements)),
@@ -208,6 +257,5 @@ def _note_access(facts: MemoryFacts, fields: dict[str, int], size: int, atomic: 
     acquires, releases, strong = fields["acquires"], fields["releases"], fields["strong"]
     facts.note(acquire=acquires, release=releases, acquire_accesses=acquires, release_accesses=releases)
     facts.note(strong_read=strong and fields["reads"], strong_write=strong and fields["writes"])
-    facts.note(
-        volatile=fields["volatile"], block_scoped=(acquires or releases) and not fields["device_scope"]
-    )
+    facts.note(volatile=fields["volatile"], flag_stores=fields["flag"] and fields["writes"])
+    facts.scopes |= (acquires or releases) << fields["scope"]

@@ -1,14 +1,25 @@
-"""Block barriers and warp collectives as ops."""
+"""Barriers, warp collectives and cluster addresses as ops."""
 
 from dataclasses import replace
 
-from warpsan.engine.ops import Arrival, BarrierOp, Collective, CollectiveOp, Use, Width
-from warpsan.errors import BadInput, Unsupported
+from warpsan.engine.ops import (
+    RANK_SHIFT,
+    Arrival,
+    BarrierOp,
+    Collective,
+    CollectiveOp,
+    FenceOp,
+    Source,
+    Use,
+    Width,
+)
+from warpsan.errors import BadInput
 from warpsan.flow.kernel import Step
 from warpsan.machine.assembly import Assembly
-from warpsan.machine.encode_memory import add_use, items
+from warpsan.machine.encode_memory import MemoryFacts, add_use, items, unsupported
+from warpsan.native.abi import ALL_LANES
 from warpsan.native.alu.forms import combiner
-from warpsan.ptx.instruction import Instruction
+from warpsan.ptx.instruction import Instruction, Integer, Register
 
 ARRIVALS = {
     ("sync",): Arrival.SYNC,
@@ -32,7 +43,7 @@ def encode_barrier(assembly: Assembly, step: Step, guard: int, in_wait: bool) ->
     instruction = step.instruction
     arrival = ARRIVALS.get(tuple(one for one in instruction.modifiers if one not in ("cta", "aligned")))
     if arrival is None:
-        raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
+        raise unsupported(instruction)
     operands = list(instruction.operands)
     fields = {}
     if arrival >= Arrival.POPC and len(operands) > 2:
@@ -65,7 +76,7 @@ def _kind(instruction: Instruction) -> Collective:
     names = ["SYNC"] if name == "bar" else [name, *(f"{name}_{one}" for one in modifiers)]
     kinds = [Collective[one.upper()] for one in names if one.upper() in Collective.__members__]
     if not kinds or "sync" not in modifiers or "f32" in modifiers:
-        raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
+        raise unsupported(instruction)
     return kinds[0]
 
 
@@ -100,3 +111,49 @@ def encode_collective(assembly: Assembly, instruction: Instruction, guard: int) 
             instruction, name="atom", modifiers=tuple(one for one in instruction.modifiers if one != "sync")
         )
         assembly.handlers[combiner(atomic)].append(assembly.word_of(placed, CollectiveOp, "combine"))
+
+
+def gather_warp(
+    assembly: Assembly, instruction: Instruction, kind: Collective = Collective.WHOLE_WARP
+) -> None:
+    """For an instruction that all the lanes of a warp must execute together."""
+    assembly.add(
+        "collective",
+        CollectiveOp,
+        step=assembly.site(instruction, "matrix", "collective", "gather"),
+        guard=assembly.offset(instruction.guard),
+        kind=kind,
+        members=assembly.source(Integer(ALL_LANES), Width.NARROW),
+    )
+
+
+def encode_cluster_barrier(
+    assembly: Assembly, facts: MemoryFacts, instruction: Instruction, guard: int, in_wait: bool
+) -> None:
+    handler = "cluster_arrive" if "arrive" in instruction.modifiers else "cluster_wait"
+    relaxed = "relaxed" in instruction.modifiers
+    facts.note(strong_read=relaxed, strong_write=relaxed)
+    step = assembly.site(instruction, "barrier", handler)
+    assembly.add(handler, FenceOp, step=step, guard=guard, in_wait=in_wait, releases=not relaxed)
+
+
+def encode_cluster_address(assembly: Assembly, instruction: Instruction) -> None:
+    bits = 64 if "u64" in instruction.modifiers else 32
+    first, second, guard = assembly.scratch(bits), assembly.scratch(bits, 1), instruction.guard
+    match instruction.name, instruction.operands:
+        case "mapa", [Register() as to, address, rank]:
+            unit = Integer(1 << RANK_SHIFT)
+            assembly.emit("mad.wide.u32" if bits == 64 else "mad.lo.u32", first, rank, unit, unit)
+            assembly.emit(f"and.b{bits}", second, address, Integer(~(0xFF << RANK_SHIFT)))
+            assembly.emit(f"or.b{bits}", to, first, second, guard=guard)
+        case "getctarank", [Register() as to, address]:
+            mapped, own = (
+                assembly.scratch(32, 2),
+                assembly.named(assembly.preset(Source.CLUSTER_CTARANK, Width.NARROW)),
+            )
+            assembly.emit(f"bfe.u{bits}", first, address, Integer(RANK_SHIFT), Integer(8))
+            assembly.emit(f"cvt.u32.u{bits}", mapped, first)
+            assembly.emit("sub.s32", mapped, mapped, Integer(1))
+            assembly.emit("slct.b32.s32", to, mapped, own, mapped, guard=guard)
+        case _:
+            raise BadInput(f"`{instruction.opcode}` has the wrong operands")

@@ -2,7 +2,7 @@
 
 import ctypes
 
-from warpsan.engine.ops import AccessOp
+from warpsan.engine.ops import AccessOp, Scope
 from warpsan.findings import Party
 from warpsan.machine.launch import FOOTPRINT_PAGE, Touch
 from warpsan.machine.transaction import Transaction
@@ -27,5 +27,7 @@ def footprint(transaction: Transaction) -> tuple[Touch, ...]:
         site = transaction.site(step)
         op = AccessOp(transaction.linked.address + site.ops[0])
         party = Party(site.action, site.stack, opcode=site.opcode, kernel=transaction.kernel.entry.name)
-        touches.append(Touch(party, op.size, bool(op.strong and op.device_scope), not after_wait, touched))
+        touches.append(
+            Touch(party, op.size, bool(op.strong and op.scope == Scope.DEVICE), not after_wait, touched)
+        )
     return tuple(touches)

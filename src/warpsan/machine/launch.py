@@ -1,12 +1,17 @@
 """What goes into a launch and what comes out of it."""
 
 from enum import Enum
+from math import prod
 from typing import NamedTuple
 
 from warpsan.findings import Party
 from warpsan.options import Dim3
 
 FOOTPRINT_PAGE = 4096
+
+
+def _coordinates(index: int, shape: Dim3) -> Dim3:
+    return index % shape[0], index // shape[0] % shape[1], index // (shape[0] * shape[1])
 
 
 class Launch(NamedTuple):
@@ -17,6 +22,20 @@ class Launch(NamedTuple):
     cooperative: bool = False
     cluster: Dim3 = (1, 1, 1)  # in blocks; it divides the grid
     footprint: bool = False  # record which global bytes it touches, for races against other launches
+
+    @property
+    def clusters(self) -> Dim3:
+        x, y, z = (blocks // together for blocks, together in zip(self.grid, self.cluster, strict=True))
+        return x, y, z
+
+    def thread_at(self, thread: int) -> tuple[Dim3, Dim3]:
+        """The block and thread that the engine numbers so: clusters in order, then their blocks."""
+        cluster, rank = divmod(thread >> 10, prod(self.cluster))
+        parts = zip(
+            _coordinates(cluster, self.clusters), self.cluster, _coordinates(rank, self.cluster), strict=True
+        )
+        x, y, z = (outer * size + inner for outer, size, inner in parts)
+        return (x, y, z), _coordinates(thread & 1023, self.block)
 
 
 class Touch(NamedTuple):

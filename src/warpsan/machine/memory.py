@@ -56,7 +56,7 @@ class Region:
             native.pages, native.defined_up_to = Ptr[Page](self.storage.address), size
 
     def map_everything(self) -> None:
-        """Spells out the part of the map that `defined_up_to` stood for, so that bytes can become undefined."""
+        """Spells out the map where `defined_up_to` stood for it, so that bytes can become undefined."""
         ctypes.memset(self.native.defined, 0xFF, self.native.defined_up_to)
         self.native.defined_up_to = 0
 

@@ -20,7 +20,9 @@ PARAMETER_SYMBOL = "%parameters"
 class LoadedModule:
     def __init__(self, text: str, name: str, memory: GlobalMemory) -> None:
         self._text, self._name, self.memory = text, name, memory
-        stamp = cache.source_stamp("ptx", "flow", "isa", "native", "native/alu", "engine", "machine")
+        stamp = cache.source_stamp(
+            "ptx", "flow", "isa", "native", "native/alu", "native/matrix", "engine", "machine"
+        )
         self._folder = f"modules/{cache.digest(stamp, name, text)}"
         self.declarations: Declarations = cache.value(
             f"{self._folder}/declarations", lambda: self._parsed.declarations
@@ -75,7 +77,7 @@ class Habits:
         self.serial = False
         self.filtering = program.filterable
         self.tracking = False
-        self.observing = bool(program.traits.synchronises)
+        self.observing = bool(program.traits.scopes)
         self.steps_on_schedules = 0
 
 

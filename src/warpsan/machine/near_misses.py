@@ -5,17 +5,18 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from warpsan.engine.library import engine
-from warpsan.engine.ops import AccessOp, FenceOp
+from warpsan.engine.ops import AccessOp, FenceOp, Scope
+from warpsan.engine.state import Fault
 from warpsan.findings import Cause, Finding, Lack, NearMiss, Stack
 from warpsan.machine.program import Linked, Site, address_of_function
-from warpsan.machine.transaction import Transaction
+from warpsan.machine.transaction import Transaction, lines_of
 
 MOST_PROBES = 64
 PROBE_STEPS = 30_000_000  # for all the probes of a launch
-CURES = {
-    Lack.WEAK_POLL: {"strong": 1, "device_scope": 1, "read_only": 0},
-    Lack.WEAK_FLAG_STORE: {"strong": 1, "device_scope": 1},
-    Lack.NARROW_SCOPE: {"device_scope": 1},
+CURES: dict[Lack, dict[str, int]] = {
+    Lack.WEAK_POLL: {"strong": 1, "scope": Scope.DEVICE, "read_only": 0},
+    Lack.WEAK_FLAG_STORE: {"strong": 1, "scope": Scope.DEVICE},
+    Lack.NARROW_SCOPE: {"scope": Scope.DEVICE},
     Lack.NO_RELEASE: {"releases": 1},
     Lack.NO_ACQUIRE: {"acquires": 1},
     Lack.WRITER_EXITED: {},
@@ -36,21 +37,17 @@ class Candidate(NamedTuple):
     site: Site
 
 
-def _lines(*stacks: Stack) -> frozenset[object]:
-    return frozenset(tuple(frame[:2] for frame in stack) for stack in stacks)
-
-
 def _lacks(linked: Linked, site: Site, flag_stores: set[Stack]) -> Iterator[Lack]:
-    if site.action == "fence" and not FenceOp(linked.address + site.ops[0]).device_scope:
+    if site.handler == "memory_fence" and FenceOp(linked.address + site.ops[0]).scope != Scope.DEVICE:
         yield Lack.NARROW_SCOPE
-    if site.action not in ("read", "write", "atomic"):
+    if site.action not in ("read", "write", "atomic") or not site.handler:
         return
     op = AccessOp(linked.address + site.ops[0])
     if not op.strong:
         if not (op.polls if op.reads else site.stack in flag_stores):
             return
         yield Lack.WEAK_POLL if op.reads else Lack.WEAK_FLAG_STORE
-    elif not op.device_scope:
+    elif op.scope != Scope.DEVICE:
         yield Lack.NARROW_SCOPE
     if op.writes and not op.releases:
         yield Lack.NO_RELEASE
@@ -118,18 +115,27 @@ class Search:
         return None if races is None else lines not in races
 
     def explain(self, finding: Finding, budget: int) -> Finding:
-        """Keeps the cures that the pair cannot do without. Out of probes, it claims nothing."""
-        lines = _lines(*(party.stack for party in finding.parties))
+        """A weak poll in the pair itself is a near miss whatever else is."""
+        stacks = [party.stack for party in finding.parties]
+        polls = {
+            at
+            for at, one in enumerate(self.candidates)
+            if one.lack == Lack.WEAK_POLL and one.site.stack in stacks
+        }
+        chosen = [self.candidates[at] for at in sorted(polls | self._needed(finding, budget), reverse=True)]
+        return finding._replace(
+            near_misses=tuple(NearMiss(lack, site.stack, site.opcode) for lack, site in chosen)
+        )
+
+    def _needed(self, finding: Finding, budget: int) -> frozenset[int]:
+        """The cures that the pair cannot do without. Out of probes, it claims none."""
+        lines = lines_of(*(party.stack for party in finding.parties)) | {Fault.UNORDERED}
         needed = frozenset(range(len(self.candidates)))
         if not needed or not self._is_ordered(lines, finding.seed, budget, needed):
-            return finding
+            return frozenset()
         for index in range(len(self.candidates)):
             ordered = self._is_ordered(lines, finding.seed, budget, needed - {index})
             if ordered is None:
-                return finding
+                return frozenset()
             needed -= {index} if ordered else set()
-        misses = [
-            NearMiss(lack, site.stack, site.opcode)
-            for lack, site in map(self.candidates.__getitem__, sorted(needed))
-        ]
-        return finding._replace(near_misses=tuple(reversed(misses)))
+        return needed

@@ -4,6 +4,7 @@ import ctypes
 import struct
 from collections.abc import Callable
 from functools import cache
+from math import prod
 from typing import Any, NamedTuple
 
 from warpsan.engine.library import engine
@@ -16,8 +17,16 @@ from warpsan.native.alu.form import Form
 
 # Special registers that are the same for a whole launch. Their values precede the parameters.
 LAUNCH_SPECIALS = (
-    *(f"%{name}.{axis}" for name in ("ntid", "nctaid") for axis in "xyz"),
-    *("%dynamic_smem_size", "%nsmid", "%gridid", "%envreg1", "%envreg2"),
+    *(f"%{name}.{axis}" for name in ("ntid", "nctaid", "nclusterid", "cluster_nctaid") for axis in "xyz"),
+    *(
+        "%cluster_nctarank",
+        "%is_explicit_cluster",
+        "%dynamic_smem_size",
+        "%nsmid",
+        "%gridid",
+        "%envreg1",
+        "%envreg2",
+    ),
 )
 SPECIAL_VALUES = struct.Struct(f"<{len(LAUNCH_SPECIALS)}Q")
 
@@ -52,11 +61,16 @@ class Traits(NamedTuple):
     preset_count: int
     local_bytes: int
     granule_shift: int
-    synchronises: int
-    block_scoped: int
+    scopes: int
+    group_depth: int
+    may_split: int
+    reserved_shared: int
     release_accesses: int
     acquire_accesses: int
     volatile: int
+    flag_stores: int
+    asynchronous: int
+    proxies: int
 
 
 class Program(NamedTuple):
@@ -106,7 +120,9 @@ class Linked:
         self.unreached = {step: site for step, site in program.sites.items() if site.action}
 
     def set_launch(self, launch: Launch, multiprocessors: int, number: int, workspace: int) -> None:
-        sizes = (*launch.block, *launch.grid, launch.shared_bytes, multiprocessors)
+        blocks = prod(launch.cluster)
+        shapes = (*launch.block, *launch.grid, *launch.clusters, *launch.cluster)
+        sizes = (*shapes, blocks, blocks > 1, launch.shared_bytes, multiprocessors)
         values = SPECIAL_VALUES.pack(*sizes, number, *divmod(workspace, 1 << 32)) + launch.parameters
         for place, offset, size, signed in self.program.launch_values:
             self._words[place] = int.from_bytes(values[offset : offset + size], "little", signed=signed)

@@ -7,7 +7,18 @@ from typing import NamedTuple
 
 from warpsan.engine.library import entry
 from warpsan.engine.ops import Preset
-from warpsan.engine.state import CHAINS, LINE, Evidence, Fault, SavedPage, Status, Table
+from warpsan.engine.state import (
+    ASYNCHRONOUS_CHAINS,
+    CHAINS,
+    LINE,
+    RESERVED_SHARED_BYTES,
+    Evidence,
+    Fault,
+    SavedPage,
+    Status,
+    Table,
+)
+from warpsan.findings import Stack
 from warpsan.machine.crew import crew
 from warpsan.machine.launch import Launch
 from warpsan.machine.module import LoadedKernel
@@ -15,13 +26,13 @@ from warpsan.machine.profile import blocks_per_multiprocessor
 from warpsan.machine.program import Linked, Site, Traits
 from warpsan.machine.services import Heap, Services
 from warpsan.native.dialect import Ptr
-from warpsan.options import Dim3, Options
+from warpsan.options import Options
 from warpsan.sizes import round_up
 
 FIRST_SUSPECTS = 1 << 10  # for each pair of lines
 MOST_SUSPECTS = 1 << 22
 SUSPECT_GROWTH = 64
-RACES = (Fault.UNORDERED, Fault.STALE_READ_ONLY_LOAD)
+RACES = (Fault.UNORDERED, Fault.STALE_READ_ONLY_LOAD, Fault.SAME_VALUE, Fault.STILL_IN_FLIGHT)
 
 
 class Setting(NamedTuple):
@@ -35,8 +46,8 @@ class Setting(NamedTuple):
     tick: Callable[[], None]
 
 
-def coordinates(index: int, shape: Dim3) -> Dim3:
-    return index % shape[0], index // shape[0] % shape[1], index // (shape[0] * shape[1])
+def lines_of(*stacks: Stack) -> frozenset[object]:
+    return frozenset(tuple(frame[:2] for frame in stack) for stack in stacks)
 
 
 class Transaction:
@@ -61,16 +72,26 @@ class Transaction:
             extents.append((program.dynamic_shared, program.dynamic_shared + launch.shared_bytes))
         self._extents = array("q", [bound for extent in extents for bound in extent])
         run.shared_extents, run.shared_extent_count = Ptr[int](self._extents.buffer_info()[0]), len(extents)
-        run.shared_bytes = round_up(max(self._extents, default=1), LINE)
-        grid, shape = run.grid, run.shape
-        for axis in range(3):
-            grid[axis], shape[axis] = launch.grid[axis], launch.block[axis]
+        run.shared_bytes = round_up(
+            max([*self._extents, program.traits.reserved_shared + RESERVED_SHARED_BYTES]), LINE
+        )
+        for native, sizes in (
+            (run.grid, launch.clusters),
+            (run.cluster, launch.cluster),
+            (run.shape, launch.block),
+        ):
+            native[0], native[1], native[2] = sizes
+        run.cluster_size = self.cluster_size = prod(launch.cluster)
+        run.chain_limit = ASYNCHRONOUS_CHAINS if program.traits.asynchronous else CHAINS
         blocks, threads = prod(launch.grid), prod(launch.block)
         warps = round_up(threads, 32) // 32
         run.blocks, run.threads, run.warps = blocks, threads, warps
-        run.clock_depth = round_up((round_up(blocks, 32) + blocks * warps * 32 + CHAINS).bit_length(), 5) // 5
+        keys = round_up(blocks, 32) + blocks * warps * 32 + run.chain_limit
+        run.clock_depth = round_up(keys.bit_length(), 5) // 5 + program.traits.proxies
         resident = blocks_per_multiprocessor(threads, kernel.static_shared_bytes + launch.shared_bytes)
-        run.capacity = self.capacity = max(1, resident) * setting.options.multiprocessors
+        run.capacity = self.capacity = round_up(
+            max(1, resident) * setting.options.multiprocessors, self.cluster_size
+        )
         run.multiprocessors, run.max_steps = setting.options.multiprocessors, setting.options.max_steps
         run.cooperative, run.stash = launch.cooperative, SavedPage(0)
         run.polled = self._polled = self._kept_table()
@@ -83,10 +104,7 @@ class Transaction:
         return table
 
     def describe_thread(self, thread: int) -> str:
-        block, within = (
-            coordinates(thread >> 10, self.launch.grid),
-            coordinates(thread & 1023, self.launch.block),
-        )
+        block, within = self.launch.thread_at(thread)
         return "block: [{},{},{}], thread: [{},{},{}]".format(*block, *within)
 
     def evidence(self) -> Iterator[Evidence]:
@@ -102,8 +120,10 @@ class Transaction:
         return self.linked.program.sites[step]
 
     def lines(self, evidence: Evidence) -> frozenset[object]:
-        steps = (evidence.step, evidence.other_step)
-        return frozenset(tuple(frame[:2] for frame in self.site(step).stack) for step in steps)
+        """What two pieces of evidence share if they fold into one finding."""
+        return lines_of(self.site(evidence.step).stack, self.site(evidence.other_step).stack) | {
+            evidence.fault
+        }
 
     def _execute(self, tracking: bool, **settings: int) -> None:
         run, habits, launch = self.run, self.kernel.habits, self.launch
@@ -117,7 +137,11 @@ class Transaction:
             )
         run.program, run.presets = linked.address, Ptr[Preset](linked.address + linked.program.presets)
         run.regions, run.region_count = self.memory.native_table()
-        usual = {"serial": habits.serial, "filtering": habits.filtering, "observing": habits.observing}
+        usual = {
+            "serial": habits.serial,
+            "filtering": habits.filtering and self.cluster_size == 1,
+            "observing": habits.observing,
+        }
         usual |= {
             "tracking": tracking,
             "probing": False,
@@ -170,9 +194,7 @@ class Transaction:
             self._execute(self.kernel.habits.tracking, **settings)
             if self._strengthen():
                 continue
-            if self.run.polled_late and any(
-                evidence.fault <= Fault.SAME_VALUE for evidence in self.evidence()
-            ):
+            if self.run.polled_late and any(evidence.fault in RACES for evidence in self.evidence()):
                 self.roll_back()
                 self.run.suspects = self._suspects = self._kept_table()
                 continue
@@ -185,8 +207,8 @@ class Transaction:
             replayed, limit = limit, min(MOST_SUSPECTS, limit * SUSPECT_GROWTH if replayed else limit * 2)
 
     def probe(self, seed: int, budget: int, **settings: int) -> set[frozenset[object]] | None:
-        """The pairs of lines that race under these settings, used or not; None if the run went another way."""
-        ordering = dict.fromkeys(("synchronises", "block_scoped", "release_accesses", "acquire_accesses"), 1)
+        """The pairs of lines that race under these settings, used or not; None if the run gave up."""
+        ordering = {"scopes": 0b111, "release_accesses": 1, "acquire_accesses": 1}
         exact = {"serial": 1, "probing": 1, "observing": 1, "filtering": 0, "replaying": 0, "footprint": 0}
         while True:
             self._execute(False, seed=seed, budget=budget, suspect_limit=0, **ordering, **exact, **settings)

@@ -1,0 +1,168 @@
+"""Comparing the stride in hand with one entry of the history (PTX ISA 9.1 §8.7.1)."""
+
+from warpsan.engine.causality import by_warp, in_scope, known_lanes, own_clock, own_past, unknown_to_warp
+from warpsan.engine.clocks import proxy_bias
+from warpsan.engine.ops import AccessOp, Actor, Proxy
+from warpsan.engine.races import conflict
+from warpsan.engine.state import Entry, Fault, Reach
+from warpsan.native.dialect import inline
+from warpsan.native.primitives import V32, each, highest, lane_numbers, lowest
+
+# A list's number is the sum of these. Weak writes are 0.
+READS = 1
+STRONG = 2
+
+
+@inline
+def offsets_of(entry: Entry) -> V32:
+    return lane_numbers() * entry.stride + entry.base
+
+
+@inline
+def overlaps(reach: Reach, entry: Entry, size: int) -> bool:
+    first = entry.base + lowest(entry.lanes) * entry.stride
+    last = entry.base + highest(entry.lanes) * entry.stride
+    return min(first, last) < reach.high and max(first, last) + size > reach.low
+
+
+@inline
+def _lane_by_lane(reach: Reach, entry: Entry, size: int) -> bool:
+    """Whether each lane can overlap only the entry's lane of the same number."""
+    extent = max(entry.base + size, reach.base + reach.op.bytes) - min(entry.base, reach.base)
+    return entry.stride == reach.stride and extent <= max(entry.stride, -entry.stride)
+
+
+@inline
+def covered_by_own(reach: Reach, entry: Entry, size: int) -> int:
+    if size > reach.op.bytes:
+        return 0
+    mine = lane_numbers() * reach.stride + reach.base
+    return (offsets_of(entry) - mine).below(reach.op.bytes - size + 1) & entry.lanes & reach.lanes
+
+
+@inline
+def covered_by_span(reach: Reach, entry: Entry, size: int) -> int:
+    """Lanes of the entry inside the access in hand, if that has no holes."""
+    packed = reach.lanes >> lowest(reach.lanes)
+    if reach.stride and (reach.stride != reach.op.bytes or packed & (packed + 1)):
+        return 0
+    return (offsets_of(entry) - reach.low).below(max(0, reach.high - reach.low - size + 1)) & entry.lanes
+
+
+@inline
+def morally_strong(reach: Reach, entry: Entry, earlier: AccessOp) -> bool:
+    """§8.7. Accesses are aligned, so two of one size that overlap cover the same bytes."""
+    covered = in_scope(
+        reach.warp.run, min(earlier.scope, reach.op.scope), entry.block, reach.warp.block.index
+    )
+    return covered and earlier.size == reach.op.size
+
+
+def _judge(reach: Reach, entry: Entry, earlier: AccessOp, kind: int, lane: int, unordered: int) -> None:
+    """Stores of one value, and loads of it by a thread that stored it too, are only a note."""
+    harmless = 0
+    if (
+        not (kind | reach.list) & STRONG
+        and earlier.actor == reach.op.actor
+        and earlier.actor <= Actor.ASYNC_GROUP
+    ):
+        if kind == READS:
+            harmless = 0 if reach.changed >> lane & 1 else entry.mark
+        elif (reach.own if reach.list == READS else ~reach.changed) >> lane & 1:
+            harmless = ~entry.mark
+    if unordered & harmless:
+        conflict(reach, Fault.SAME_VALUE, entry, unordered & harmless, lane)
+    if unordered & ~harmless:
+        conflict(reach, Fault.UNORDERED, entry, unordered & ~harmless, lane)
+
+
+@inline
+def _changes_proxy(op: AccessOp, earlier: AccessOp) -> bool:
+    return bool(op.proxy and not earlier.proxy)
+
+
+@inline
+def _fenced_lanes(reach: Reach, entry: Entry, clock: int) -> int:
+    worker = reach.warp.worker
+    bias = proxy_bias(worker.run, reach.op.proxy)
+    fenced = known_lanes(worker, reach.warp.block.clock, entry, False, bias)
+    return fenced | known_lanes(worker, clock, entry, False, bias) if entry.lanes & ~fenced else fenced
+
+
+def _judge_ordered(
+    reach: Reach, entry: Entry, earlier: AccessOp, lane: int, ordered: int, clock: int
+) -> None:
+    """Order is not enough where a cache or another proxy lies between the two accesses."""
+    op = reach.op
+    if op.read_only:
+        conflict(reach, Fault.STALE_READ_ONLY_LOAD, entry, ordered, lane)
+    if earlier.read_only:
+        conflict(reach, Fault.READ_ONLY_DATA_WRITTEN, entry, ordered, lane)
+    unfenced = ordered & ~_fenced_lanes(reach, entry, clock) if _changes_proxy(op, earlier) else 0
+    if unfenced:
+        fault = (
+            Fault.NO_PROXY_FENCE if earlier.writes and not earlier.actor else Fault.NO_PROXY_FENCE_AFTER_READ
+        )
+        conflict(
+            reach, Fault.NO_TENSOR_MAP_FENCE if op.proxy == Proxy.TENSOR_MAP else fault, entry, unfenced, lane
+        )
+
+
+def _compare_lanes(reach: Reach, entry: Entry, earlier: AccessOp, kind: int, unknown: int) -> int:
+    warp = reach.warp
+    size = reach.op.bytes
+    offsets = offsets_of(entry)
+    past = own_past(warp, entry)
+    covered = 0
+    clock = reach.clock
+    known = 0
+    raced = False
+    for lane in each(reach.lanes):
+        thread = lane if reach.issuer < 0 else reach.issuer
+        distance = offsets - (reach.base + lane * reach.stride)
+        overlap = (distance + (earlier.bytes - 1)).below(size + earlier.bytes - 1) & entry.lanes
+        # A wgmma follows what any lane of its warp did.
+        unordered = overlap & unknown & ~(past if reach.op.actor == Actor.WGMMA else past & 1 << thread)
+        if unordered:
+            if own_clock(warp, thread) != clock:
+                clock = own_clock(warp, thread)
+                known = known_lanes(warp.worker, clock, entry, kind == STRONG and entry.mark != 0, 0)
+            unordered &= ~known
+        if unordered:
+            raced = True
+            _judge(reach, entry, earlier, kind, lane, unordered)
+        ordered = overlap & ~unordered
+        if ordered and reach.op.read_only | earlier.read_only | reach.op.proxy:
+            _judge_ordered(reach, entry, earlier, lane, ordered, own_clock(warp, thread))
+        covered |= ordered & distance.below(max(0, size - earlier.bytes + 1))
+        covered |= ordered << 32 if reach.changed >> lane & 1 else 0
+    reach.patience -= raced
+    return covered
+
+
+@inline
+def compare(reach: Reach, entry: Entry, earlier: AccessOp, kind: int) -> int:
+    """Reports races. Returns the lanes superseded, and in the high half those whose value is changed."""
+    warp = reach.warp
+    op = reach.op
+    chained = kind == STRONG and entry.mark != 0
+    unknown = unknown_to_warp(warp, entry, chained)
+    if unknown and reach.clock:
+        unknown &= ~known_lanes(warp.worker, reach.clock, entry, chained, 0)
+    unfenced = _changes_proxy(op, earlier) and entry.lanes & ~_fenced_lanes(reach, entry, reach.clock)
+    if not (op.read_only or earlier.read_only or unfenced):
+        if not unknown and reach.list:
+            return 0
+        if _lane_by_lane(reach, entry, earlier.bytes) and (
+            not unknown or (reach.issuer < 0 and by_warp(warp, entry))
+        ):
+            if reach.list:
+                return 0
+            covered = covered_by_own(reach, entry, earlier.bytes)
+            if covered == entry.lanes & reach.lanes:
+                return covered | (covered & reach.changed) << 32
+        elif not unknown and reach.changed == reach.lanes and earlier.bytes <= op.bytes:
+            covered = covered_by_span(reach, entry, earlier.bytes)
+            if covered:
+                return covered | covered << 32
+    return _compare_lanes(reach, entry, earlier, kind, unknown)

@@ -27,6 +27,12 @@ def test_function_name(mangled, expected):
     assert function_name(mangled) == expected
 
 
+def test_name_too_long_for_the_library_keeps_its_outer_identifiers():
+    kernel = "N7cutlass13device_kernelI" + "N4cute5tupleIJiEEE" * 80 + "EEvT_"
+    assert function_name(f"_Z{kernel}").short == "cutlass::device_kernel<...>"
+    assert variable_name(f"_ZZ{kernel}E6stages") == "stages"
+
+
 def test_variable_name_drops_its_function():
     assert variable_name("_ZZ6smoothPKfPfiE4line") == "line"
 

@@ -38,7 +38,9 @@ def _why_outside(finding: Finding, place: Place, address: int) -> str:
     memory = finding.memory
     if memory is None or memory.size is None:
         return "the pointer is null" if address < _NULL_PAGE else "no live allocation holds this address"
-    name = f"`{place.name}`" if place.name else "the object"
+    name = (
+        f"`{place.name}`" if place.name else "the thread's frame" if memory.space == "local" else "the object"
+    )
     if memory.offset < 0:
         return f"the access starts {counted(-memory.offset, 'byte')} before {name}"
     elements, rest = divmod(memory.size, place.element_size)

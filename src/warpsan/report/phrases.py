@@ -9,7 +9,6 @@ from warpsan.options import Dim3
 from warpsan.report.data import Label, Suggestion
 from warpsan.source.mangling import function_name
 
-_LONGEST_KERNEL_NAME = 60
 _VERBS = {
     "read": "read",
     "poll": "polled",
@@ -44,8 +43,7 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def kernel_name(mangled: str) -> str:
-    name = function_name(mangled)
-    return name.qualified if len(name.qualified) <= _LONGEST_KERNEL_NAME else f"{name.plain}<...>"
+    return function_name(mangled).short
 
 
 def shown_path(path: str) -> str:

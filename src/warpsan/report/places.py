@@ -29,7 +29,9 @@ def place(finding: Finding) -> Place:
     space = {"const": "constant", "param": "parameter"}.get(memory.space, memory.space)
     name, declared = _declaration(finding, memory)
     if name is None:
-        if memory.parameter is not None:
+        if memory.space == "local":
+            whole = "the thread's own variables"
+        elif memory.parameter is not None:
             whole = f"what parameter {memory.parameter} points to"
         else:
             whole = f"a {memory.size:,}-byte allocation" if memory.size else "an unnamed object"

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from warpsan.source.text import closing, split_list
 
-_HIDDEN_SCOPE = r"\(anonymous namespace\)::|_INTERNAL_\w+::"
+_HIDDEN_SCOPE = r"\(anonymous namespace\)::|_GLOBAL__N_\w+::|_INTERNAL_\w+::"
+_LONGEST_NAME = 60
 
 
 class FunctionName(NamedTuple):
@@ -18,6 +19,10 @@ class FunctionName(NamedTuple):
     def plain(self) -> str:
         """Without template arguments."""
         return self.qualified.partition("<")[0]
+
+    @property
+    def short(self) -> str:
+        return self.qualified if len(self.qualified) <= _LONGEST_NAME else f"{self.plain}<...>"
 
     @property
     def identifier(self) -> str:
@@ -37,10 +42,23 @@ def demangle(name: str) -> str:
     call.restype = ctypes.c_void_p
     address = call(name.encode(), None, None, None)
     if not address:
-        return name
+        return re.sub(_HIDDEN_SCOPE, "", _outline(name))
     text = ctypes.string_at(address).decode()
     _cxx_library()["free"](ctypes.c_void_p(address))
     return re.sub(_HIDDEN_SCOPE, "", text)
+
+
+def _outline(name: str) -> str:
+    """The outer identifiers of a name. The library refuses those over 1,024 characters, as CUTLASS's are."""
+    local = name.startswith("_ZZ") and re.fullmatch(r".*E(\d+)([A-Za-z_]\w*?)(_\d)?", name)
+    parts, rest = [], name[2:].lstrip("ZNL")
+    while length := re.match(r"\d+", rest):
+        end = length.end() + int(length[0])
+        parts.append(rest[length.end() : end])
+        rest = rest[end:]
+    if not parts:
+        return name
+    return "::".join(parts) + ("<...>" if rest.startswith("I") else "") + (f"::{local[2]}" if local else "")
 
 
 @cache

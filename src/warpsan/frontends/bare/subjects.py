@@ -70,7 +70,7 @@ def _present(path: str, options: Options) -> list[Subject]:
     entries = list(_entries(ptx, path, options).values())
     if not (options.kernel or path.endswith(".ptx")):
         entries = [entry for entry in entries if not (entry.frame and text.in_library(entry.frame.file))]
-    names = [function_name(entry.name).qualified for entry in entries]
+    names = [function_name(entry.name).short for entry in entries]
     # Overloads share a name, and only the mangled one tells them apart.
     return [
         Subject(ptx, path, entry, name if names.count(name) == 1 else entry.name)
@@ -80,7 +80,7 @@ def _present(path: str, options: Options) -> list[Subject]:
 
 def _answers(mangled: str, shown: str, wanted: str | None) -> bool:
     name = function_name(mangled)
-    spellings = (mangled, shown, name.qualified, name.plain, name.identifier)
+    spellings = (mangled, shown, name.qualified, name.short, name.plain, name.identifier)
     return wanted is None or wanted.replace(" ", "") in (spelling.replace(" ", "") for spelling in spellings)
 
 

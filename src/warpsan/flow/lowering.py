@@ -9,11 +9,12 @@ from warpsan.flow.kernel import PARAMETERS
 from warpsan.flow.names import Names
 from warpsan.flow.ops import INVOKE
 from warpsan.flow.program import Program
+from warpsan.flow.textures import TEXTURE_INSTRUCTIONS, Textures
 from warpsan.flow.writer import Writer
 from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Label, Operand, Register, Symbol
 from warpsan.ptx.variables import TYPE_BITS, VECTOR_LENGTHS, Declared
 
-_UNGUARDABLE = ("call", "ret", "exit", "trap", "brx")
+_UNGUARDABLE = ("call", "ret", "exit", "trap", "brx", *TEXTURE_INSTRUCTIONS)
 
 
 class Lowering:
@@ -25,6 +26,7 @@ class Lowering:
         self._is_kernel = name in program.module.declarations.entries
         self._writer = writer = Writer(program.module.name, program.module.functions[name].line)
         self._names = Names(program, name, writer)
+        self._textures = Textures(writer, body.statements)
         self._usage = usage = program.usage(name)
         self._held = {
             symbol: self._new_cells(pieces(extents))
@@ -68,6 +70,8 @@ class Lowering:
             writer.write("ret", Group(self._send_all(self._body.results, self._interface.results)))
         elif is_parameter_access(instruction):
             self._parameter_access(instruction)
+        elif instruction.name in TEXTURE_INSTRUCTIONS:
+            self._textures.expand(self._names.resolve(instruction))
         elif instruction.name == "mov":
             self._move(self._names.resolve(instruction))
         else:

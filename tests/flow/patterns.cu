@@ -138,28 +138,6 @@ KERNEL store_buffering(int *data, volatile int *flags) {
     if (!flags[1 - blockIdx.x]) *data = 1;
 }
 
-KERNEL critical_section(volatile int *data, int *lock) {
-    while (atomicCAS(lock, 0, 1)) {}
-    __threadfence();
-    if (*data < 9) data[1] = 1;
-    __threadfence();
-    atomicExch(lock, 0);
-}
-
-KERNEL stores_under_lock(volatile int *data, int *lock) {
-    while (atomicCAS(lock, 0, 1)) {}
-    __threadfence();
-    *data = 1;
-    atomicExch(lock, 0);
-}
-
-KERNEL loads_then_unlocks(volatile int *data, int *lock) {
-    int value = *data;
-    __threadfence();
-    atomicExch(lock, value);
-    *data = 1;
-}
-
 KERNEL reduces_then_publishes(int *out, unsigned *ticket) {
     volatile __shared__ int sums[64];
     sums[threadIdx.x] += sums[threadIdx.x + 2];

@@ -110,9 +110,6 @@ def test_seeds(steps_of, name, seeds):
         ("acquire_pattern", ["ld"]),
         ("store_buffering", ["st", "ld"]),
         ("reduces_then_publishes", []),
-        ("critical_section", []),
-        ("stores_under_lock", []),
-        ("loads_then_unlocks", []),
     ],
 )
 def test_flags(steps_of, name, flags):

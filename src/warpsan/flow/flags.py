@@ -15,15 +15,8 @@ def find_flags(routine: Routine, memory: Memory, facts: Facts) -> None:
     if not fences or not any("volatile" in op.modifiers for op in routine.ops()):
         return
     walker = _Walker(routine, memory)
-    protected: set[Op] = set()
     for block, index in fences:
         before, after = (set(walker.nearest(block, index, step)) for step in (-1, 1))
-        # Beside the fences of a critical section lies its data. A flag there is known by its other end.
-        if "sys" not in block.ops[index].modifiers:
-            if any(_takes_lock(op, facts) for op in walker.adjacent(block, index, -1)):
-                protected |= after
-            if any(map(_frees_lock, walker.adjacent(block, index, 1))):
-                protected |= after | before.intersection(block.ops[:index])
         acquires = {op for op in before if op.name == "ld"}
         releases = {op for op in after if op.name == "st"}
         words = block.ops[index].modifiers
@@ -34,15 +27,6 @@ def find_flags(routine: Routine, memory: Memory, facts: Facts) -> None:
         # Store buffering: each thread sets its own flag, fences, and reads another's.
         if stores and loads and (block.ops[index].name == "membar" or "sc" in words):
             facts.flags |= stores | loads
-    facts.flags -= protected
-
-
-def _takes_lock(op: Op, facts: Facts) -> bool:
-    return op in facts.polls or ("cas" in op.modifiers and op not in facts.unused)
-
-
-def _frees_lock(op: Op) -> bool:
-    return "exch" in op.modifiers or "cas" in op.modifiers
 
 
 def _is_fence(op: Op) -> bool:
@@ -55,21 +39,6 @@ class _Walker:
     def __init__(self, routine: Routine, memory: Memory) -> None:
         self._memory = memory
         self._sources = reverse(routine.blocks, lambda block: block.successors)
-
-    def adjacent(self, block: Block, index: int, step: int) -> Iterator[Op]:
-        """The first access to shared or global memory on each path from a fence."""
-        pending = [(block, block.ops[index + 1 :] if step > 0 else block.ops[:index])]
-        seen = set()
-        while pending:
-            block, ops = pending.pop()
-            accesses = (op for op in ops[::step] if touches_memory(op) and self._memory[op].space != "local")
-            if access := next(accesses, None):
-                yield access
-                continue
-            for other in block.successors if step > 0 else self._sources[block]:
-                if other not in seen:
-                    seen.add(other)
-                    pending.append((other, other.ops))
 
     def nearest(self, block: Block, index: int, step: int) -> Iterator[Op]:
         """The first volatile access on each path from a fence, unless data is stored on the way to it.

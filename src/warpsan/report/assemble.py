@@ -21,7 +21,7 @@ def assemble(results: Results, options: Options) -> Report:
         if any(_is_symptom(finding, race) for race in races):
             continue
         diagnostic = diagnose(finding)
-        if any(_is_symptom(other, finding) for other in found):
+        if any(other.cause is Cause.UNINITIALISED and _is_symptom(other, finding) for other in found):
             detail = "where the read comes first, it sees an uninitialised value"
             diagnostic = diagnostic._replace(details=(detail, *diagnostic.details))
         if finding.cause in allowed:
@@ -43,8 +43,11 @@ def assemble(results: Results, options: Options) -> Report:
 
 
 def _is_symptom(finding: Finding, race: Finding) -> bool:
-    """Whether this is the uninitialised value that a read gets by coming before the write it races with."""
-    if finding.cause is not Cause.UNINITIALISED or race.cause not in _RACES:
+    """Whether this is the same race, seen with its two accesses in the other order."""
+    if finding.cause is Cause.UNORDERED:
+        same_lines = {party.stack for party in finding.parties} == {party.stack for party in race.parties}
+        return race.cause is Cause.STILL_IN_FLIGHT and same_lines
+    if finding.cause.kind != "uninitialised-read" or race.cause not in _RACES:
         return False
     load = finding.parties[0]
     loads = [party for party in race.parties if (party.stack, party.action) == (load.stack, load.action)]

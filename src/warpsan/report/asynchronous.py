@@ -77,6 +77,7 @@ def word_registers(finding: Finding, _: Place) -> Wording:
 
 def word_lifetime(finding: Finding, place: Place) -> Wording:
     (party,) = finding.parties
+    used = str(place) if finding.memory else "its shared memory"
     match finding.cause:
         case Cause.EXIT_DURING_COPY:
             headline = "a block exits while its bulk copy may be in flight"
@@ -84,18 +85,18 @@ def word_lifetime(finding: Finding, place: Place) -> Wording:
             cure = "wait before the kernel ends, with `cp.async.bulk.wait_group` or on the copy's mbarrier"
         case Cause.REMOTE_BLOCK_NOT_STARTED:
             headline = (
-                f"the block of rank {number(finding, 'rank')} may not have started by this use of {place}"
+                f"the block of rank {number(finding, 'rank')} may not have started by this use of {used}"
             )
             why = "a block's shared memory exists only while it runs, and nothing shows that it has begun"
             cure = "call `cluster.sync()` before the first access to another block"
         case Cause.REMOTE_BLOCK_EXITED:
             headline = (
-                f"the block of rank {number(finding, 'rank')} may have exited before this use of {place}"
+                f"the block of rank {number(finding, 'rank')} may have exited before this use of {used}"
             )
             why = "a block's shared memory exists only while it runs, and nothing keeps it from ending"
             cure = "call `cluster.sync()` after the last access to another block, before any block exits"
         case _:
-            headline = "an arrival on another block's mbarrier has only block scope"
+            headline = f"this {'wait' if party.action == 'wait' else 'arrival'} has only block scope, on an mbarrier that another block shares"
             why = "PTX then orders nothing between the blocks, though NVIDIA's own libraries rely on it"
             cure = "arrive with `.release.cluster`, and wait with `.acquire.cluster`"
     return Wording(headline, (access_label(party),), why, (cure,))

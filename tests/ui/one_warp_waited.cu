@@ -1,0 +1,19 @@
+// flags: --arch sm_90a --block 128 --strict
+// expect: one-warp-waited
+#include "async.cuh"
+
+__global__ void product(float* out) {
+  __shared__ alignas(128) uint4 tile[128];
+  float d[4] = {};
+  tile[threadIdx.x] = {};
+  PROXY_FENCE();
+  __syncthreads();
+  WGMMA_FENCE(d);
+  WGMMA(d, DESCRIPTOR(tile));
+  WGMMA_WAIT(d);
+#ifdef FIXED
+  __syncthreads();
+#endif
+  if (threadIdx.x == 0) tile[0].x = 1;
+  out[threadIdx.x] = d[0] + 1;
+}

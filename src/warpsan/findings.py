@@ -129,6 +129,24 @@ class NearMiss(NamedTuple):
     opcode: str
 
 
+class Array(NamedTuple):
+    """An argument of a launch from Python, which a finding's `memory.offset` counts from."""
+
+    name: str
+    element_size: int
+    shape: tuple[int, ...] = ()  # empty if it is not known
+    strides: tuple[int, ...] = ()  # in bytes
+
+
+class Origin(NamedTuple):
+    """What a Python framework knows of the launch that showed a finding."""
+
+    compiler: str  # such as `Triton 3.9.0`; its first word picks the language of the cures
+    call: Frame | None = None  # the line that made the launch
+    array: Array | None = None
+    configurations: tuple[str, ...] = ()  # each one that showed the finding
+
+
 class Finding(NamedTuple):
     cause: Cause
     kernel: str  # mangled
@@ -139,6 +157,7 @@ class Finding(NamedTuple):
     near_misses: tuple[NearMiss, ...] = ()  # mending all of them orders the pair
     seed: int = 0  # the schedule that showed it
     kernel_frame: Frame | None = None  # where the kernel is defined
+    origin: Origin | None = None
 
 
 class Results:
@@ -163,8 +182,24 @@ class Results:
     def add(self, finding: Finding) -> None:
         key = self.key(finding)
         if first := self.findings.get(key):
-            finding = first._replace(occurrences=first.occurrences + finding.occurrences)
+            origin = first.origin
+            if origin and finding.origin:
+                both = dict.fromkeys(origin.configurations + finding.origin.configurations)
+                origin = origin._replace(configurations=tuple(both))
+            finding = first._replace(occurrences=first.occurrences + finding.occurrences, origin=origin)
         self.findings[key] = finding
+
+    def merge(self, other: "Results") -> None:
+        for finding in other.findings.values():
+            self.add(finding)
+        for reason in other.gaps:
+            self.gap(reason)
+        self.failures += other.failures
+        self.remarks += other.remarks
+        for kernel, count in other.launches.items():
+            self.launches[kernel] = self.launches.get(kernel, 0) + count
+        for frame, was_reached in other.reached.items():
+            self.reached[frame] = was_reached or self.reached.get(frame, False)
 
     def gap(self, reason: str) -> None:
         if reason not in self.gaps:

@@ -1,15 +1,18 @@
 """Decides from the files whether to run a program or to launch bare kernels."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 
 from warpsan.errors import BadInput
 from warpsan.findings import Results
 from warpsan.frontends.build import build
+from warpsan.frontends.toolchain import find_program
 from warpsan.options import Options
 
 Progress = Callable[[str, int, int], None]  # the kernel's mangled name, blocks done, blocks
 
+_PYTHON_COMMANDS = ("python", "python3", "pytest")
 _HOST_SUFFIXES = (".cpp", ".cc", ".cxx", ".c")
 _SUFFIXES = (".cu", ".cuh", ".ptx", *_HOST_SUFFIXES)
 
@@ -45,8 +48,21 @@ def run_command(
             "use `warpsan check FILE.cu --kernel NAME`"
         )
     from warpsan.frontends.program import run_program
+    from warpsan.frontends.python.journal import collecting
 
-    run_program(command, options, results, progress)
+    with collecting(options, results) as variables:
+        run_program(_with_interpreter(command), options, results, progress, variables)
+
+
+def _with_interpreter(command: Sequence[str]) -> Sequence[str]:
+    """A script, and a Python command that is not on PATH, run in the Python that warpsan is installed in."""
+    name = command[0]
+    if name.endswith(".py") and os.path.isfile(name):
+        return [sys.executable, *command]
+    beside = os.path.join(os.path.dirname(sys.executable), name)
+    if name in _PYTHON_COMMANDS and not find_program(name) and os.path.isfile(beside):
+        return [beside, *command[1:]]
+    return command
 
 
 def _require_source(path: str) -> None:
@@ -56,4 +72,5 @@ def _require_source(path: str) -> None:
         raise BadInput(f"{path} is not a regular file" if os.path.exists(path) else f"{path} does not exist")
     if not path.endswith(_SUFFIXES):
         advice = "; for an executable, use `warpsan run`" if os.access(path, os.X_OK) else ""
+        advice = "; for a Python script, use `warpsan run`" if path.endswith(".py") else advice
         raise BadInput(f"{path}: `warpsan check` reads files that end in {', '.join(_SUFFIXES)}{advice}")

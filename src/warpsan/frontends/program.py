@@ -28,8 +28,9 @@ _SIGNALS_THAT_PYTHON_IGNORES = (13, 25)  # SIGPIPE and SIGXFSZ
 
 
 def run_program(
-    command: Sequence[str], options: Options, results: Results, progress: Progress | None
-) -> None:
+    command: Sequence[str], options: Options, results: Results, progress: Progress | None,
+    variables: dict[str, str] | None = None,
+) -> None:  # fmt: skip
     path = _locate(command[0])
     program = Elf(path)
     if obstacle := _obstacle(program, command[0]):
@@ -38,7 +39,8 @@ def run_program(
     libraries = standin.library_folder(exported_names())
     server = Server(options, results, progress)
     try:
-        status = _supervise(path, command, _environment(program, libraries, server.name), server)
+        environment = _environment(program, libraries, server.name) | (variables or {})
+        status = _supervise(path, command, environment, server)
     finally:
         server.close()
     if status and not server.has_stopped_a_process:

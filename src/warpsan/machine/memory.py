@@ -80,14 +80,18 @@ class GlobalMemory:
         self._live: list[Region] = []
         self._bytes = 0
 
-    def allocate(
-        self, size: int, *, name: str | None = None, defined: bool = False, space: str = "global"
-    ) -> Region:
+    def reserve(self, size: int) -> int:
+        """An address that no other region has had."""
         gap = next((gap for below, gap in GAPS if self.next_address + size + gap < below), None)
         if gap is None or self._bytes + size > GLOBAL_BYTES:
             raise MemoryError(f"the device has no room for {size} more bytes")
-        region = Region(self.next_address, size, name, None, space)
-        self.next_address = round_up(self.next_address + size + gap, PAGE)
+        address, self.next_address = self.next_address, round_up(self.next_address + size + gap, PAGE)
+        return address
+
+    def allocate(
+        self, size: int, *, name: str | None = None, defined: bool = False, space: str = "global"
+    ) -> Region:
+        region = Region(self.reserve(size), size, name, None, space)
         if defined:
             region.define(0, size)
         self.show(region)

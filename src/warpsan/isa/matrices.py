@@ -10,8 +10,8 @@ from functools import partial, reduce
 
 from warpsan.isa.formats import canonical, narrow, widen
 from warpsan.isa.rows import ROUNDING, Flow, Modifiers, Row
-from warpsan.isa.types import F16, F32, F64, S32, TYPES, U16, U32, Type
-from warpsan.isa.values import LANE, Value, elements, from_lanes, is_negative, join, select, split
+from warpsan.isa.types import BF16, F16, F32, F64, S32, TYPES, U16, U32, Type
+from warpsan.isa.values import LANE, Value, elements, from_lanes, is_negative, join, pattern, select, split
 
 TF32_BITS = 0xFFFFE000
 EIGHT_BIT_FLOATS = "e4m3 e5m2"
@@ -45,8 +45,11 @@ def register_type(accumulator: Type) -> Type:
 def _numbers(word: Value, type: Type) -> list[Value]:
     if type.name in ("f64", "b1"):
         return [word]
+    # Products of these two can overflow an f32, though not a tensor core, on the way to a finite sum.
     if type.name == "tf32":
-        return [(word.bits & TF32_BITS).view(F32)]
+        return [(word.bits & TF32_BITS).view(F32).to(F64)]
+    if type == BF16:
+        return [widen(part).to(F64) for part in split(word, type)]
     if type.exponent:
         return [widen(part) for part in split(word, type)]
     whole, spare = word.view(S32 if type.signed else U32), 32 - type.bits
@@ -56,8 +59,8 @@ def _numbers(word: Value, type: Type) -> list[Value]:
 def _accumulate(m: Modifiers, pairs: list[tuple[Value, Value]], c: Value) -> Value:
     if c.type == F64:
         for a, b in pairs:
-            c = a.apply("fma", b, c, detail=m.rounding)
-        return canonical(c)
+            c = canonical(a.apply("fma", b, c, detail=m.rounding), b, c, a)
+        return c
     if c.type == S32:
         if m.has("popc"):
             terms = [(a ^ b if m.has("xor") else a & b).apply("popcount") for a, b in pairs]
@@ -68,8 +71,10 @@ def _accumulate(m: Modifiers, pairs: list[tuple[Value, Value]], c: Value) -> Val
         overflows = is_negative((c ^ result) & (total ^ result))
         return select(overflows, c >> 31 ^ S32.highest, result) if m.has("satfinite") else result
     # C comes last, so that a large sum is rounded once and not once a product.
-    total = reduce(lambda so_far, pair: pair[0].apply("fma", pair[1], so_far), pairs, widen(c).like(0))
-    return narrow(total + widen(c), F16) if c.type == F16 else canonical(total + c)
+    real = pairs[0][0].type
+    total = reduce(lambda so_far, pair: pair[0].apply("fma", pair[1], so_far), pairs, pattern(real, 0))
+    result = (total + widen(c).to(real)).to(F32)
+    return narrow(result, F16) if c.type == F16 else canonical(result)
 
 
 def multiply(m: Modifiers, a: Sequence[Value], b: Sequence[Value], c: Sequence[Value]) -> list[Value]:

@@ -177,13 +177,7 @@ class Copies:
             else name
         )
         # Naming shared memory keeps the subnormals of an f32 sum.
-        keeps = (
-            ("noftz",)
-            if name.endswith("f16")
-            else ("shared",)
-            if "tensor" in self.modifiers and not flush
-            else ()
-        )
+        keeps = ("noftz",) if name.endswith("f16") else () if flush else ("shared",)
         return combiner(replace(self.instruction, name="atom", modifiers=(operation, *keeps, name)))
 
     def _reduction(

@@ -17,7 +17,7 @@ class _Code(NamedTuple):
 def imported_functions(pid: int, library: str) -> set[str]:
     """Everything that the program and its libraries import, of those that are linked with `library`."""
     files = [Elf(path) for path in {code.path for code in _code(pid)}]
-    users = [file for file in files if any(name.startswith(f"{library}.") for name in file.needed())]
+    users = [file for file in files if any(name.startswith(library) for name in file.needed())]
     return {name for file in users for name in file.symbols(defined=False)}
 
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 from warpsan.findings import Party, Results
 from warpsan.options import Options
 from warpsan.runtime.allocations import Allocations, Kind
+from warpsan.runtime.graphs import Work
 from warpsan.runtime.history import Site
 from warpsan.runtime.link import Link
 from warpsan.runtime.mappings import imported_functions
 from warpsan.runtime.ordering import Access, Timeline
 from warpsan.runtime.registry import Loader, Registry
 from warpsan.runtime.status import CudaError, Status
-from warpsan.runtime.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Step, Stream, Streams, Work
+from warpsan.runtime.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Stream, Streams
 from warpsan.runtime.worker import Worker
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class Process:
 
     @cached_property
     def _imports(self) -> set[str]:
-        return imported_functions(self.pid, "libcudart") or _NON_BLOCKING_MAKERS | _PROGRAMMATIC_LAUNCHERS
+        return imported_functions(self.pid, "libcudart.so") or _NON_BLOCKING_MAKERS | _PROGRAMMATIC_LAUNCHERS
 
     def may_overlap(self, timeline: Timeline, *, kernel: bool) -> bool:
         """Whether other work, even if it is issued later, could run beside an operation on this stream."""
@@ -139,7 +140,7 @@ class Thread:
 
     def submit(self, stream: Stream, work: Work) -> None:
         if stream.capture:
-            stream.capture.add(Step(stream, work))
+            stream.capture.add(stream, work)
         else:
             self.process.streams.require_live(stream)
             self.run(work, stream.timeline)

@@ -1,9 +1,10 @@
-"""Streams, events and graphs as the program sees them. What they order is in `ordering`."""
+"""Streams, events and captures as the program sees them. What they order is in `ordering`."""
 
-from collections.abc import Callable
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from warpsan.flow.graphs import closure
+from warpsan.runtime.graphs import Graph, Node, Work
 from warpsan.runtime.ordering import Clock, Ordering, Timeline
 from warpsan.runtime.status import CudaError, Status
 
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     from warpsan.runtime.process import Thread
 
 T = TypeVar("T")
-Work = Callable[["Thread", Timeline], None]
 
 LEGACY_HANDLE, PER_THREAD_HANDLE = 1, 2
 
@@ -28,8 +28,7 @@ class Mark(NamedTuple):
     """A point in a captured stream, at which an event was recorded."""
 
     capture: "Capture"
-    number: int
-    reached: dict[Stream, int]  # how much of each stream's captured work precedes it
+    nodes: list[Node]  # the last ones before it
 
 
 class Event:
@@ -40,86 +39,35 @@ class Event:
         self.mark: Mark | None = None
 
 
-class Step(NamedTuple):
-    """Captured work, or else the recording of a mark or a wait for one."""
-
-    stream: Stream
-    work: Work | None = None
-    records: int | None = None
-    awaits: int | None = None
-
-
-class Graph(NamedTuple):
-    steps: tuple[Step, ...]
-
-
 class Capture:
     def __init__(self, origin: Stream, number: int) -> None:
         self.origin = origin
         self.number = number
-        self.steps: list[Step] = []
-        self.reached: dict[Stream, dict[Stream, int]] = {origin: {}}  # a vector clock for each member
+        self.graph = Graph()
+        self.latest: dict[Stream, list[Node]] = {origin: []}  # what each member's next node follows
         self.invalidated = False
 
     def refuse(self, status: Status) -> CudaError:
         self.invalidated = True
         return CudaError(status, "it is not allowed while a stream is being captured")
 
-    def add(self, step: Step) -> None:
-        if self.invalidated:
-            raise CudaError(Status.CAPTURE_INVALIDATED)
-        self.steps.append(step)
-        if step.work:
-            self.reached[step.stream][step.stream] = len(self.steps)
+    def add(self, stream: Stream, work: Work) -> None:
+        node = Node(work, self.mark(stream).nodes, stream.timeline)
+        self.graph.nodes[node] = None
+        self.latest[stream] = [node]
 
     def mark(self, stream: Stream) -> Mark:
-        self.add(Step(stream, records=len(self.steps)))
-        return Mark(self, len(self.steps) - 1, dict(self.reached[stream]))
+        if self.invalidated:
+            raise CudaError(Status.CAPTURE_INVALIDATED)
+        return Mark(self, list(self.latest[stream]))
 
     def join(self, stream: Stream, mark: Mark) -> None:
         stream.capture = self
-        reached = self.reached.setdefault(stream, {})
-        reached |= {other: max(done, reached.get(other, 0)) for other, done in mark.reached.items()}
-        self.add(Step(stream, awaits=mark.number))
+        self.latest.setdefault(stream, [])
+        self.latest[stream] = list(dict.fromkeys(self.mark(stream).nodes + mark.nodes))
 
     def is_joined(self) -> bool:
-        seen = self.reached[self.origin]
-        return all(seen.get(stream, 0) >= own.get(stream, 0) for stream, own in self.reached.items())
-
-
-class Executable:
-    """An instantiated graph. Each captured stream becomes a branch of its own."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self._branches: dict[Stream, Timeline] = {}
-        self._last_launch: Clock = {}
-
-    def run(self, thread: "Thread", timeline: Timeline) -> None:
-        ordering = thread.process.streams.ordering
-        ordering.wait(timeline, self._last_launch)
-        start = ordering.clock(timeline)
-        used = {stream: self._branch(stream) for stream, *_ in self.graph.steps}
-        for branch in used.values():
-            ordering.wait(branch, start)
-        marks: dict[int | None, Clock] = {}
-        for stream, work, records, awaits in self.graph.steps:
-            if work:
-                thread.run(work, used[stream])
-            elif records is not None:
-                marks[records] = ordering.clock(used[stream])
-            else:
-                ordering.wait(used[stream], marks[awaits])
-        for branch in used.values():
-            ordering.wait(timeline, ordering.clock(branch))
-        timeline.last_kernel = None
-        self._last_launch = ordering.clock(timeline)
-
-    def _branch(self, stream: Stream) -> Timeline:
-        if stream not in self._branches:
-            name = f"the graph branch captured from {stream.timeline.name}"
-            self._branches[stream] = Timeline(name, blocking=False)
-        return self._branches[stream]
+        return len(closure(self.latest[self.origin], lambda node: node.after)) == len(self.graph.nodes)
 
 
 class Streams:
@@ -164,5 +112,5 @@ class Streams:
             raise stream.capture.refuse(Status.CAPTURE_UNSUPPORTED)
         if stream is self.legacy:
             for capture in self.captures:
-                if any(member.timeline.blocking for member in capture.reached):
+                if any(member.timeline.blocking for member in capture.latest):
                     raise capture.refuse(Status.CAPTURE_IMPLICIT)

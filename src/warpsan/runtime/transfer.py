@@ -83,7 +83,7 @@ class Copy(NamedTuple):
 
 class Fill(NamedTuple):
     to: Place
-    byte: int
+    element: bytes
     extent: Extent
     site: Site
 
@@ -91,6 +91,9 @@ class Fill(NamedTuple):
         process, rows, width = thread.process, self.to.rows(self.extent), self.extent.width
         self.to.region(thread, self.extent, on_device=True)
         for row in rows:
-            process.device.memory.fill(row, self.byte, width)
+            if len(self.element) == 1:
+                process.device.memory.fill(row, self.element[0], width)
+            else:
+                process.device.memory.write(row, self.element * (width // len(self.element)))
         is_watched = process.may_overlap(timeline, kernel=False)
         process.perform(timeline, [Access(self.site, pages_of(rows, width))] if is_watched else None)

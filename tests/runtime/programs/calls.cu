@@ -216,6 +216,42 @@ SCENARIO(works_graph) {
   REQUIRE(value == 10);
 }
 
+SCENARIO(works_graph_of_nodes) {
+  cudaGraph_t graph, outer;
+  cudaGraphNode_t fill, copy, host, child, listed[4];
+  cudaGraphExec_t executable, nested;
+  int *data, values[2];
+  size_t count = 4;
+  OK(cudaMalloc(&data, 8));
+  cudaMemsetParams filling = {data, 0, 0x0102, 2, 4, 1};
+  cudaHostNodeParams adding = {[](void* pair) { ++*(int*)pair; }, values};
+  OK(cudaGraphCreate(&graph, 0));
+  OK(cudaGraphAddMemcpyNode1D(&copy, graph, nullptr, 0, values, data, 8, cudaMemcpyDeviceToHost));
+  OK(cudaGraphAddHostNode(&host, graph, &copy, 1, &adding));
+  OK(cudaGraphAddMemsetNode(&fill, graph, nullptr, 0, &filling));
+  OK(cudaGraphAddDependencies(graph, &fill, &copy, nullptr, 1));
+  OK(cudaGraphGetNodes(graph, listed, &count));
+  REQUIRE(count == 3 && listed[1] == host && !listed[3]);
+  OK(cudaGraphInstantiate(&executable, graph));
+  filling.value = 5;
+  OK(cudaGraphExecMemsetNodeSetParams(executable, fill, &filling));
+  OK(cudaGraphLaunch(executable, 0));
+  OK(cudaDeviceSynchronize());
+  REQUIRE(values[0] == 0x50006 && values[1] == 0x50005);
+
+  OK(cudaGraphCreate(&outer, 0));
+  OK(cudaGraphAddChildGraphNode(&child, outer, nullptr, 0, graph));
+  REQUIRE(cudaGraphAddEmptyNode(&child, outer, &fill, 1) == cudaErrorInvalidValue);
+  OK(cudaGraphAddDependencies(graph, &host, &fill, nullptr, 1));
+  REQUIRE(cudaGraphInstantiate(&nested, graph) == cudaErrorInvalidValue);
+  OK(cudaGraphInstantiate(&nested, outer));
+  OK(cudaGraphLaunch(nested, 0));
+  REQUIRE(cudaGetLastError() == cudaErrorInvalidValue);
+  add_to(data, 1, 1, 0);
+  OK(cudaDeviceSynchronize());
+  REQUIRE(values[0] == 0x01020103);
+}
+
 SCENARIO(works_timing) {
   cudaEvent_t start, end;
   float elapsed = 0;

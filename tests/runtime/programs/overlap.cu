@@ -122,6 +122,22 @@ SCENARIO(races_between_graph_branches) {
   produce<<<1, N, 0, branch>>>(out);
 }
 
+SCENARIO(races_between_added_nodes) {
+  int *data = buffer(), *out = buffer();
+  void* arguments[] = {&data, &out};
+  cudaKernelNodeParams producer = {(void*)produce, 1, N, 0, arguments}, consumer = {(void*)consume, 1, N, 0, arguments};
+  cudaGraph_t graph;
+  cudaGraphNode_t root, first, second;
+  cudaGraphExec_t executable;
+  OK(cudaGraphCreate(&graph, 0));
+  OK(cudaGraphAddEmptyNode(&root, graph, nullptr, 0));
+  OK(cudaGraphAddKernelNode(&first, graph, &root, 1, &producer));
+  OK(cudaGraphAddKernelNode(&second, graph, &root, 1, &consumer));
+  if (fixed) OK(cudaGraphAddDependencies(graph, &second, &first, nullptr, 1));
+  OK(cudaGraphInstantiate(&executable, graph));
+  OK(cudaGraphLaunch(executable, 0));
+}
+
 SCENARIO(late_memset) {
   int *data = buffer(), *out = buffer();
   cudaStream_t side = stream();

@@ -1,6 +1,8 @@
 """The CUDA runtime's functions. Importing the modules fills the table."""
 
 from warpsan.runtime.calls import (
+    array_copies,
+    arrays,
     copies,
     device,
     driver,
@@ -9,12 +11,16 @@ from warpsan.runtime.calls import (
     launches,
     lifetime,
     memory,
+    nodes,
     queues,
     tensor_maps,
+    textures,
 )
 from warpsan.runtime.calls.table import HANDLERS, PER_THREAD_SUFFIXES, dispatch, driver_functions
 
 __all__ = [
+    "array_copies",
+    "arrays",
     "copies",
     "device",
     "dispatch",
@@ -25,8 +31,10 @@ __all__ = [
     "launches",
     "lifetime",
     "memory",
+    "nodes",
     "queues",
     "tensor_maps",
+    "textures",
 ]  # fmt: skip
 
 

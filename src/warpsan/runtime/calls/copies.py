@@ -1,7 +1,7 @@
 """cudaMemcpy and cudaMemset in all their forms. A form without `Async` uses the default stream."""
 
-from warpsan.errors import Unsupported
 from warpsan.runtime.allocations import DEVICE_KINDS
+from warpsan.runtime.calls.arrays import box_ends
 from warpsan.runtime.calls.device import require_device
 from warpsan.runtime.calls.table import Int32, alias, served
 from warpsan.runtime.process import Thread
@@ -91,12 +91,7 @@ def cudaMemcpy2DAsync(
 
 def _copy_3d(thread: Thread, parameters: int, stream: Stream | None) -> None:
     *words, kind = thread.link.get(parameters, "<19Qi")
-    places = []
-    for array, x, y, z, start, pitch, _, rows in (words[8:16], words[:8]):
-        if array:
-            raise Unsupported(f"the program calls {thread.function} on a CUDA array, which is not supported")
-        places.append(Place(start + (z * rows + y) * pitch + x, pitch, pitch * rows))
-    _copy(thread, places[0], places[1], Extent(*words[16:]), kind, stream)
+    _copy(thread, *box_ends(thread, words, kind), kind, stream)
 
 
 @served
@@ -156,7 +151,7 @@ def _fill(thread: Thread, to: Place, value: int, extent: Extent, stream: Stream 
     region = to.region(thread, extent, on_device=True)
     assert region is not None
     queue = stream or thread.stream(0)
-    thread.submit(queue, Fill(to, value & 0xFF, extent, thread.site(writes=True)).run)
+    thread.submit(queue, Fill(to, bytes([value & 0xFF]), extent, thread.site(writes=True)).run)
     # cudaMemset returns before it has finished, except on memory that the host can reach.
     on_device = thread.process.allocations.kind_of(region) in DEVICE_KINDS
     if not (stream or on_device or queue.capture):

@@ -1,10 +1,11 @@
-"""Graphs made by stream capture."""
+"""Capturing, instantiating and launching graphs."""
 
 from warpsan.errors import Unsupported
 from warpsan.runtime.calls.table import alias, served, succeed
+from warpsan.runtime.graphs import Executable, Graph
 from warpsan.runtime.process import Thread
 from warpsan.runtime.status import CudaError, Status
-from warpsan.runtime.streams import Capture, Executable, Graph, Stream
+from warpsan.runtime.streams import Capture, Stream
 
 _NONE, _ACTIVE, _INVALIDATED = range(3)  # `cudaStreamCaptureStatus`
 
@@ -30,14 +31,14 @@ def cudaStreamEndCapture(thread: Thread, stream: Stream, result: int) -> None:
     if stream is not capture.origin:
         raise capture.refuse(Status.CAPTURE_UNMATCHED)
     streams.captures.remove(capture)
-    for member in capture.reached:
+    for member in capture.latest:
         member.capture = None
     thread.link.put(result, "<Q", 0)
     if capture.invalidated:
         raise CudaError(Status.CAPTURE_INVALIDATED)
     if not capture.is_joined():
         raise CudaError(Status.CAPTURE_UNJOINED, "the first stream never waits for a stream that it forked")
-    thread.link.put(result, "<Q", streams.new_handle(Graph(tuple(capture.steps))))
+    thread.link.put(result, "<Q", streams.new_handle(capture.graph))
 
 
 @served
@@ -69,17 +70,8 @@ def cudaThreadExchangeStreamCaptureMode(thread: Thread, mode: int) -> None:
 
 
 @served
-def cudaGraphGetNodes(thread: Thread, graph: Graph, nodes: int, count: int) -> None:
-    if nodes:
-        raise Unsupported(
-            "the program calls cudaGraphGetNodes to edit a graph, which warpsan does not support"
-        )
-    thread.link.put(count, "<Q", sum(step.work is not None for step in graph.steps))
-
-
-@served
 def cudaGraphClone(thread: Thread, result: int, graph: Graph) -> None:
-    thread.link.put(result, "<Q", thread.process.streams.new_handle(graph))
+    thread.link.put(result, "<Q", thread.process.streams.new_handle(graph.clone()))
 
 
 @served
@@ -97,7 +89,7 @@ alias(cudaGraphInstantiate, "cudaGraphInstantiateWithFlags")
 
 @served
 def cudaGraphExecUpdate(thread: Thread, executable: Executable, graph: Graph, outcome: int) -> None:
-    executable.graph = graph
+    executable.update(graph)
     if outcome:
         thread.link.put(outcome, "<i20x", 0)
 

@@ -99,7 +99,7 @@ def _signals_the_host(process: Process, access: Access) -> bool:
     return region is not None and process.allocations.kind_of(region) in HOST_KINDS
 
 
-def _launch(thread: Thread, address: int, configuration: Configuration, arguments: int) -> None:
+def launch_kernel(thread: Thread, address: int, configuration: Configuration, arguments: int) -> None:
     launch, stream, cluster, programmatic = configuration
     process = thread.process
     try:
@@ -150,7 +150,7 @@ def cudaLaunchKernel(
 ) -> None:
     cooperative = thread.function == "cudaLaunchCooperativeKernel"
     launch = Launch(grid, block, b"", shared_bytes, cooperative)
-    _launch(thread, address, Configuration(launch, stream), arguments)
+    launch_kernel(thread, address, Configuration(launch, stream), arguments)
 
 
 alias(cudaLaunchKernel, "__cudaLaunchKernel", "cudaLaunchCooperativeKernel")
@@ -158,4 +158,4 @@ alias(cudaLaunchKernel, "__cudaLaunchKernel", "cudaLaunchCooperativeKernel")
 
 @served
 def cudaLaunchKernelExC(thread: Thread, configuration: int, address: int, arguments: int) -> None:
-    _launch(thread, address, read_configuration(thread.link, configuration), arguments)
+    launch_kernel(thread, address, read_configuration(thread.link, configuration), arguments)

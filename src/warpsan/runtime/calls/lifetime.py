@@ -79,7 +79,7 @@ def __warpsanDriverLoaded(thread: Thread) -> None:
     if has_static_runtime(Elf(f"/proc/{process.pid}/exe")):
         raise BadInput(static_runtime_message(process.name))
     # Whoever opens it by hand would go on without the functions that it lacks, and so without some kernels.
-    imported = imported_functions(process.pid, "libcuda")
+    imported = imported_functions(process.pid, "libcuda.so")
     if not imported:
         raise Unsupported(driver_refusal(process.name))
     if name := unserved_driver_function(imported):

@@ -5,11 +5,12 @@ from warpsan.machine.profile import GLOBAL_BYTES
 from warpsan.runtime.allocations import DEVICE_KINDS, HOST_KINDS, MANAGED_KINDS, Kind
 from warpsan.runtime.calls.device import require_device
 from warpsan.runtime.calls.table import Int32, alias, served, succeed
+from warpsan.runtime.graphs import Work
 from warpsan.runtime.history import Site, pages_of
 from warpsan.runtime.ordering import Access, Timeline
 from warpsan.runtime.process import Thread
 from warpsan.runtime.status import CudaError, Status
-from warpsan.runtime.streams import Stream, Work
+from warpsan.runtime.streams import Stream
 from warpsan.sizes import round_up
 
 _PITCH_UNIT = 512

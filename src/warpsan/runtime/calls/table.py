@@ -9,10 +9,11 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from warpsan.errors import Unsupported
 from warpsan.options import Dim3
+from warpsan.runtime.graphs import Executable, Graph, Node
 from warpsan.runtime.process import Thread
 from warpsan.runtime.protocol import ARGUMENTS_OFFSET, NAME_BYTES, is_driver_function
 from warpsan.runtime.status import DRIVER_ERRORS, CudaError, Status, describe
-from warpsan.runtime.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Event, Executable, Graph, Stream
+from warpsan.runtime.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Event, Stream
 
 Int32 = Annotated[int, "int"]  # a plain `int` is a whole word: a pointer or a size
 Handler = Callable[..., int | None]  # None is cudaSuccess
@@ -29,6 +30,7 @@ _DECODERS: dict[object, Callable[[Thread, Any], object]] = {
     Stream: Thread.stream,
     Event: lambda thread, handle: thread.process.streams.find(handle, Event),
     Graph: lambda thread, handle: thread.process.streams.find(handle, Graph),
+    Node: lambda thread, handle: thread.process.streams.find(handle, Node),
     Executable: lambda thread, handle: thread.process.streams.find(handle, Executable),
 }
 

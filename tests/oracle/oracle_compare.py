@@ -15,7 +15,7 @@ from oracle_ptx import HEADER, render
 
 from warpsan.findings import Cause, Results
 from warpsan.machine.device import Device
-from warpsan.machine.launch import Ending, Launch
+from warpsan.machine.launch import Launch
 from warpsan.options import Options
 
 SCHEDULES = 40  # the most that the oracle tries, in search of those that warpsan ran
@@ -47,18 +47,19 @@ def observe(program: Program, device: Device) -> Observed:
         device.memory.write(region.address, initial_bytes(buffer))
     pointers = b"".join(struct.pack("<Q", region.address) for region in regions.values())
     shape = (program.blocks, 1, 1), (program.threads, 1, 1)
-    outcome = device.launch(kernel, Launch(*shape, pointers, cooperative=program.cooperative))
+    device.launch(kernel, Launch(*shape, pointers, cooperative=program.cooperative))
     memory = {name: bytes(device.memory.read(each.address, each.size)) for name, each in regions.items()}
     for region in regions.values():
         device.memory.free(region)
-    seen = Observed(set(), set(), outcome.ending is Ending.HUNG, results.gaps + results.failures, memory)
+    hangs = any(finding.cause.kind == "deadlock" for finding in results.findings.values())
+    seen = Observed(set(), set(), hangs, results.gaps + results.failures, memory)
     for finding in results.findings.values():
         lines = frozenset(party.stack[-1].line for party in finding.parties if party.stack)
         if finding.cause is Cause.UNORDERED:
             seen.races.add(lines)
         elif finding.cause is Cause.SAME_VALUE:
             seen.notes.add(lines)
-        elif not finding.cause.is_note and not (seen.hangs and finding.cause.kind == "deadlock"):
+        elif not finding.cause.is_note and finding.cause.kind != "deadlock":
             seen.others.append(f"{finding.cause.name} at {sorted(lines)}")
     return seen
 

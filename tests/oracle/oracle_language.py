@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 SUM_SEED = 0x9E3779B97F4A7C15  # a thread's `sum` starts at (gid + 1) times this
 FLAG_WORDS = 256
+ALL_BITS = 0xFFFFFFFF
 
 
 class Buffer(NamedTuple):
@@ -28,7 +29,7 @@ class Index(NamedTuple):
     of: str = "tid"
     scale: int = 0
     offset: int = 0
-    mask: int = 0xFFFF
+    mask: int = ALL_BITS
     keep: int = 0
     step: int = 0
 

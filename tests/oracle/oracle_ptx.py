@@ -3,6 +3,7 @@
 from functools import partial, reduce
 
 from oracle_language import (
+    ALL_BITS,
     SUM_SEED,
     Access,
     Among,
@@ -143,11 +144,13 @@ class _Writer:
         return self.new("setp.lt.u32", self.index(condition.index), condition.limit, kind="p")
 
     def index(self, index: Index) -> str:
-        identity = "%t" if index.of == "tid" else "%g"
-        result = self.new("mad.lo.u32", identity, index.scale, index.offset)
+        result = identity = "%t" if index.of == "tid" else "%g"
+        if (index.scale, index.offset) != (1, 0):
+            result = self.new("mad.lo.u32", identity, index.scale, index.offset)
         if index.step and self.in_loop:
             result = self.new("mad.lo.u32", "%trip", index.step, result)
-        result = self.new("and.b32", result, index.mask)
+        if index.mask != ALL_BITS:
+            result = self.new("and.b32", result, index.mask)
         return (
             self.new("add.u32", result, self.new("and.b32", identity, index.keep)) if index.keep else result
         )

@@ -40,6 +40,8 @@ class Diagnostic(NamedTuple):
     occurrences: int = 1
     seed: int = 0
     allowed: bool = False
+    compiler: str | None = None  # of a kernel launched from Python
+    configurations: tuple[str, ...] = ()  # each one of a Triton kernel that showed this
 
     @property
     def locations(self) -> tuple[Frame, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from warpsan.findings import Cause, Finding
-from warpsan.report import accesses, asynchronous, barriers, hangs, mbarriers, races
+from warpsan.report import accesses, asynchronous, barriers, hangs, mbarriers, python, races
 from warpsan.report.data import Diagnostic
 from warpsan.report.phrases import Wording, counted, kernel_name
 from warpsan.report.places import Place, place
@@ -46,7 +46,7 @@ def diagnose(finding: Finding) -> Diagnostic:
         details.append(f"this happened {counted(finding.occurrences - 1, 'more time')} on the same lines")
     if finding.seed:
         details.append(f"another schedule showed this; `--seed {finding.seed}` repeats it")
-    return Diagnostic(
+    diagnostic = Diagnostic(
         kind=finding.cause.kind,
         cause=finding.cause.value[2],
         message=f"{wording.headline}{comma} in kernel `{kernel}`" if kernel else wording.headline,
@@ -60,3 +60,4 @@ def diagnose(finding: Finding) -> Diagnostic:
         occurrences=finding.occurrences,
         seed=finding.seed,
     )
+    return python.translate(diagnostic, finding, finding.origin) if finding.origin else diagnostic

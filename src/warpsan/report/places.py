@@ -4,6 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from warpsan.findings import Finding, Memory
+from warpsan.report import python
 from warpsan.source import signature
 from warpsan.source.arrays import Shape, shape
 from warpsan.source.mangling import variable_name
@@ -27,6 +28,8 @@ def place(finding: Finding) -> Place:
     if memory is None:
         return Place(None, "memory", "")
     space = {"const": "constant", "param": "parameter"}.get(memory.space, memory.space)
+    if array := finding.origin and finding.origin.array:
+        return Place(array.name, python.element(array, memory.offset), space, array.element_size)
     name, declared = _declaration(finding, memory)
     if name is None:
         if memory.space == "local":

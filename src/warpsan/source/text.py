@@ -8,6 +8,8 @@ from warpsan.findings import Frame, Stack
 
 _COMMENT_OR_LITERAL = r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'"""
 _LIBRARY = r"/nvidia/\w+/include/|/cuda[-\d.]*/(targets/[^/]+/)?include/|^/usr/(lib|include)/"
+_PYTHON_LIBRARY = r"-packages/(triton|numba|numba_cuda|cupy|tvm)/"
+_PYTHON_COMMENT = r"(?<!\S)#(?![a-z])[^\n]*|(?<=[;{}]) *//[^\n]*"  # or that of CUDA C++ in a string
 
 
 def read(path: str) -> str:
@@ -42,12 +44,12 @@ def code_line(frame: Frame) -> str:
 
 def code(path: str) -> str:
     """The file with its comments and literals blanked, every other character left in its place."""
-    return _blanked(read(path))
+    return _blanked(read(path), _PYTHON_COMMENT if path.endswith(".py") else _COMMENT_OR_LITERAL)
 
 
 @lru_cache(maxsize=64)
-def _blanked(text: str) -> str:
-    return re.sub(_COMMENT_OR_LITERAL, lambda found: re.sub(r"[^\n]", " ", found[0]), text, flags=re.S)
+def _blanked(text: str, pattern: str) -> str:
+    return re.sub(pattern, lambda found: re.sub(r"[^\n]", " ", found[0]), text, flags=re.S)
 
 
 def line_offset(text: str, number: int) -> int:
@@ -58,7 +60,7 @@ def line_offset(text: str, number: int) -> int:
 @lru_cache(maxsize=1024)
 def in_library(path: str) -> bool:
     """Whether this is a header of CUDA or of the system, which the user cannot mend."""
-    return re.search(_LIBRARY, os.path.normpath(path)) is not None
+    return re.search(f"{_LIBRARY}|{_PYTHON_LIBRARY}", os.path.normpath(path)) is not None
 
 
 def user_frames(stack: Stack) -> Stack:

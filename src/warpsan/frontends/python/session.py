@@ -59,6 +59,11 @@ class Session:
         if "device" in vars(self):
             self.device.options = options
 
+    @property
+    def capability(self) -> int:
+        """Such as 90."""
+        return int(self.options.arch.removeprefix("sm_").rstrip("af"))
+
     @cached_property
     def device(self) -> "Device":
         from warpsan.machine.device import Device

@@ -14,7 +14,7 @@ _TYPES = ("u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f64", "bf16", 
 _INTERLEAVE_32, _SWIZZLE_32 = 2, 1
 
 
-class _Tiling(NamedTuple):
+class Tiling(NamedTuple):
     address: int
     sizes: tuple[int, ...]
     strides: tuple[int, ...]
@@ -47,6 +47,30 @@ class _Tiling(NamedTuple):
                 f"a row of the box has {row} bytes, and the swizzle spans {span}",
             )
 
+    def encode(self, kind: int, fill: int) -> bytes:
+        from warpsan.engine.tensor_map import ELEMENT_BYTES, ELEMENT_TYPES, TensorMap
+
+        element = ELEMENT_TYPES.index(_TYPES[kind])
+        self.check(ELEMENT_BYTES[element])
+
+        storage = ctypes.create_string_buffer(_MAP_BYTES)
+        encoded = TensorMap(ctypes.addressof(storage))
+        encoded.global_address, encoded.rank, encoded.elemtype = self.address, len(self.sizes) - 1, element
+        encoded.interleave_layout, encoded.swizzle_mode, encoded.fill_mode = (
+            self.interleave,
+            self.swizzle,
+            fill,
+        )
+        for array, values in (
+            (encoded.global_dim, self.sizes),
+            (encoded.global_stride, self.strides),
+            (encoded.box_dim, self.box),
+            (encoded.element_stride, self.steps),
+        ):
+            for axis, value in enumerate(values):
+                array[axis] = value
+        return storage.raw
+
 
 def _alignment(interleave: int) -> int:
     return 32 if interleave == _INTERLEAVE_32 else 16
@@ -62,8 +86,6 @@ def cuTensorMapEncodeTiled(
     thread: Thread, result: int, kind: Int32, rank: Int32, address: int, sizes: int, strides: int, box: int,
     steps: int, interleave: Int32, swizzle: Int32, promotion: Int32, fill: Int32,
 ) -> None:  # fmt: skip
-    from warpsan.engine.tensor_map import ELEMENT_BYTES, ELEMENT_TYPES, TensorMap
-
     _require(result % _MAP_ALIGNMENT == 0, f"the map's address must be a multiple of {_MAP_ALIGNMENT}")
     _require(1 <= rank <= 5, "tensorRank must be from 1 to 5")
     for name, value, count in (
@@ -75,26 +97,12 @@ def cuTensorMapEncodeTiled(
     ):
         _require(0 <= value < count, f"{name} is {value}, which an H100 does not have")
     _require(not fill or "f" in _TYPES[kind], "only floating-point elements can be filled with NaN")
-    get, element = thread.link.get, ELEMENT_TYPES.index(_TYPES[kind])
-    tiling = _Tiling(
+    get = thread.link.get
+    tiling = Tiling(
         address, get(sizes, f"<{rank}Q"), get(strides, f"<{rank - 1}Q") if rank > 1 else (),
         get(box, f"<{rank}I"), get(steps, f"<{rank}I"), interleave, swizzle,
     )  # fmt: skip
-    tiling.check(ELEMENT_BYTES[element])
-
-    storage = ctypes.create_string_buffer(_MAP_BYTES)
-    encoded = TensorMap(ctypes.addressof(storage))
-    encoded.global_address, encoded.rank, encoded.elemtype = address, rank - 1, element
-    encoded.interleave_layout, encoded.swizzle_mode, encoded.fill_mode = interleave, swizzle, fill
-    for array, values in (
-        (encoded.global_dim, tiling.sizes),
-        (encoded.global_stride, tiling.strides),
-        (encoded.box_dim, tiling.box),
-        (encoded.element_stride, tiling.steps),
-    ):
-        for axis, value in enumerate(values):
-            array[axis] = value
-    thread.link.write(result, storage.raw)
+    thread.link.write(result, tiling.encode(kind, fill))
 
 
 @always_served

@@ -120,7 +120,7 @@ def _start_warp(run: Run, warp: Warp) -> None:
     warp.touched = warp.filtered = warp.synced = warp.synced_stamp = warp.private = 0
     warp.after_dependency = warp.slices = warp.ticks = warp.local_used = 0
     warp.poll_kind = Polled.NOTHING
-    warp.cluster_arrived = warp.cluster_passed = warp.cluster_rounds = warp.init_fenced = 0
+    warp.cluster_arrived = warp.cluster_passed = warp.cluster_rounds = warp.init_fenced = warp.releasers = 0
     if run.asynchronous:
         warp.keys = warp.bulk_issuers = warp.copies_waited = warp.wgmma_key = warp.wgmma_fenced = 0
         warp.wgmma_committed = warp.wgmma_waited = warp.block.first_group
@@ -147,7 +147,7 @@ def start_block(worker: Worker, index: int, previous: Block) -> Block:
         block.cluster.running = run.cluster_size
         block.cluster.missing = run.cluster_size * run.threads
     block.cluster.members[block.rank] = block
-    block.dead_before = block.final_clock = block.gathered = 0
+    block.dead_before = block.final_clock = block.gathered = block.released = 0
     for number in range(run.warps if run.asynchronous else 0):
         block.first_group = max(block.first_group, block.warps[number].wgmma_committed + 1)
     block.turn = block.yielded = block.floor = block.clock = block.steps = block.exited = (

@@ -7,14 +7,15 @@ those that a fence has shown to each `Proxy`.
 A clock is the number of its root node. Node 0 is all zeros, and is the empty clock at every level.
 """
 
-from warpsan.engine.arena import stop
-from warpsan.engine.state import NODE, NODES, Block, Location, Run, Status, Table, Worker
-from warpsan.native.dialect import U32, Ptr, inline, offset_of
-from warpsan.native.primitives import V32, each, fetch_add
+from warpsan.engine.arena import GOLDEN, stop, zeroed
+from warpsan.engine.state import NODE, NODES, Block, Joined, Location, Run, Status, Table, Worker
+from warpsan.native.dialect import U32, Ptr, cold, inline, offset_of, size_of
+from warpsan.native.primitives import V32, each, fetch_add, fill
 
 FEWEST_NODES = 1 << 14  # before the first collection
 MOVED = 0xFFFFFFFF
 CHANNELS = 6
+JOINS = 1 << 12
 CHAIN_BATCH = 1024
 NEXT_CHAIN = offset_of(Run, "next_chain")
 
@@ -94,6 +95,17 @@ def with_time(worker: Worker, clock: int, key: int, time: int) -> int:
 
 
 def _join(worker: Worker, first: int, second: int, depth: int) -> int:
+    """Two clocks often hold the same times in different nodes, so recent results are remembered."""
+    pair = first << 32 | second
+    memo = worker.joins[(pair * GOLDEN >> 40) & (JOINS - 1)]
+    if memo.pair != pair:
+        joined = _join_afresh(worker, first, second, depth)
+        memo.pair = pair
+        memo.clock = joined
+    return memo.clock
+
+
+def _join_afresh(worker: Worker, first: int, second: int, depth: int) -> int:
     ours = V32.load(_node(worker, first).address)
     theirs = V32.load(_node(worker, second).address)
     both = ours.maximum(theirs)
@@ -110,6 +122,8 @@ def _join(worker: Worker, first: int, second: int, depth: int) -> int:
 def join(worker: Worker, first: int, second: int) -> int:
     if first == second or not first or not second:
         return first | second
+    if not worker.joins:
+        worker.joins = Ptr[Joined](zeroed(worker, JOINS * size_of(Joined)))
     return _join(worker, first, second, worker.run.clock_depth)
 
 
@@ -165,14 +179,20 @@ def _move_block(worker: Worker, block: Block) -> None:
             _move_all(worker, fences.pending, V32.load(fences.pending.address).differs(0))
 
 
+@inline
 def collect(worker: Worker) -> None:
     """Frees dead nodes if there may be many. The caller must hold no clock in a variable."""
-    if worker.node_count < max(FEWEST_NODES, worker.node_limit):
-        return
+    if worker.node_count >= max(FEWEST_NODES, worker.node_limit):
+        _collect(worker)
+
+
+@cold
+def _collect(worker: Worker) -> None:
     old = worker.nodes
     worker.nodes = worker.spare_nodes
     worker.spare_nodes = old
     worker.node_count = 0
+    fill(worker.joins.address, 0, JOINS * size_of(Joined) if worker.joins else 0)
     _move_locations(worker, worker.locations)
     for index in range(worker.resident_count):
         if worker.residents[index]:

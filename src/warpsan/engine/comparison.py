@@ -64,7 +64,7 @@ def _judge(reach: Reach, entry: Entry, earlier: AccessOp, kind: int, lane: int, 
     if (
         not (kind | reach.list) & STRONG
         and earlier.actor == reach.op.actor
-        and earlier.actor <= Actor.ASYNC_GROUP
+        and earlier.actor <= Actor.BULK_WRITE
     ):
         if kind == READS:
             harmless = 0 if reach.changed >> lane & 1 else entry.mark

@@ -15,7 +15,7 @@ from warpsan.engine.state import Mbarrier, Warp
 from warpsan.engine.tensor_copies import copy_box, read_map
 from warpsan.engine.tensor_map import TensorMap
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
-from warpsan.native.primitives import V32, each, lane_numbers, proceed
+from warpsan.native.primitives import V32, each, lane_numbers, lowest, proceed
 
 WITHIN_BLOCK = (1 << RANK_SHIFT) - 1
 LARGEST_BULK = 1 << 18  # more than any shared memory, so a larger copy is out of bounds by then
@@ -58,7 +58,7 @@ def _copy_bytes(op: CopyOp, warp: Warp, lane: int, source: int, target: int) -> 
 
 @inline
 def _count_on(op: CopyOp, warp: Warp, lane: int, address: int) -> Mbarrier:
-    mbarrier = find(op.mbarrier, warp, lane, address)
+    mbarrier = find(op.mbarrier, warp, 1 << lane, address)
     if mbarrier:
         warp.worker.reach.key = mbarrier.chain + lane
         warp.worker.reach.time = mbarrier.length
@@ -86,9 +86,25 @@ def _issue(op: CopyOp, warp: Warp, lane: int, tensor: TensorMap, rank: int) -> N
         count_bytes(warp.worker, mbarrier, -size)
 
 
+def _repeats(op: CopyOp, registers: int, lane: int) -> int:
+    """The lanes that ask for the same store as this one. Libraries let a whole warp issue it."""
+    if op.mbarrier or op.reduces:
+        return 1 << lane
+    sources = addresses_of(op.read, registers)
+    targets = addresses_of(op.write, registers)
+    same = sources.equal(sources.lane(lane)) & targets.equal(targets.lane(lane))
+    for index in range(max(1, op.dimensions)):
+        words = V32.load(registers + (op.coordinates[index] if op.dimensions else op.size))
+        same &= words.equal(words.lane(lane))
+    return same
+
+
 @handler
 def copy_bulk(op: CopyOp, registers: int, warp: Warp, mask: int) -> None:
-    for lane in each(guarded(op, registers, mask)):
+    lanes = guarded(op, registers, mask)
+    while lanes:
+        lane = lowest(lanes)
+        lanes &= ~_repeats(op, registers, lane)
         collect(warp.worker)
         need_keys(warp)
         warp.bulk_issuers |= (not op.mbarrier) << lane

@@ -1,7 +1,7 @@
 """mbarrier objects (PTX ISA 9.1 §9.7.13.15). A phase ends when no arrival and no byte is still expected."""
 
 from warpsan.engine.arena import look_up, record_at
-from warpsan.engine.causality import is_before, learn, released_by
+from warpsan.engine.causality import is_before, learn, released_by, unknown_to_warp
 from warpsan.engine.clocks import chain_key, collect, new_chains, with_times
 from warpsan.engine.clusters import check_started
 from warpsan.engine.collectives import set_predicate
@@ -67,10 +67,11 @@ def _owner(warp: Warp, address: int) -> Block:
     return warp.block.cluster.members[rank] if below(rank, warp.run.cluster_size) else warp.block
 
 
-def find(op: MbarrierOp, warp: Warp, lane: int, address: int) -> Mbarrier:
+def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
     """Ends the run if there is none. Its initialisation is a write that must be ordered before every use."""
     worker = warp.worker
     owner = _owner(warp, address)
+    lane = lowest(lanes)
     thread = thread_of(warp, lane)
     op.reached = 1
     warp.run.communicates = 1
@@ -81,9 +82,12 @@ def find(op: MbarrierOp, warp: Warp, lane: int, address: int) -> Mbarrier:
         end_run(warp, Status.FAULTED, op, lane)
         return Mbarrier(0)
     start = mbarrier.events[0]
-    if not below(mbarrier.published - 1, warp.cluster_rounds) and not is_before(start, warp, lane):
+    if not below(mbarrier.published - 1, warp.cluster_rounds) and unknown_to_warp(warp, start, False):
         init = Op(warp.run.program + start.op)
-        _at(report(worker, Fault.UNORDERED, init, thread_in(start, start.lanes), op, thread), address)
+        for lane in each(lanes):
+            if not is_before(start, warp, lane):
+                thread = thread_of(warp, lane)
+                _at(report(worker, Fault.UNORDERED, init, thread_in(start, start.lanes), op, thread), address)
     return mbarrier
 
 
@@ -169,7 +173,7 @@ def mbarrier_arrive(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> No
     lanes = guarded(op, registers, mask)
     while lanes and not warp.run.status:
         collect(warp.worker)
-        mbarrier = find(op, warp, lowest(lanes), address_in(op, warp, lowest(lanes)))
+        mbarrier = find(op, warp, _alike(op, warp, lanes), address_in(op, warp, lowest(lanes)))
         if mbarrier:
             lanes ^= _arrive(op, warp, _alike(op, warp, lanes), mbarrier)
     if warp.run.status:
@@ -181,7 +185,7 @@ def mbarrier_arrive(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> No
 def mbarrier_transact(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None:
     """expect_tx, or with `drops`, complete_tx."""
     for lane in each(guarded(op, registers, mask)):
-        mbarrier = find(op, warp, lane, address_in(op, warp, lane))
+        mbarrier = find(op, warp, 1 << lane, address_in(op, warp, lane))
         if not mbarrier:
             return None
         count_bytes(warp.worker, mbarrier, _operand(warp, op.bytes, lane, 0) * (1 - 2 * op.drops))
@@ -195,7 +199,7 @@ def mbarrier_after_copies(op: MbarrierOp, registers: int, warp: Warp, mask: int)
     lanes = guarded(op, registers, mask)
     while lanes:
         collect(worker)
-        mbarrier = find(op, warp, lowest(lanes), address_in(op, warp, lowest(lanes)))
+        mbarrier = find(op, warp, _alike(op, warp, lanes), address_in(op, warp, lowest(lanes)))
         if not mbarrier:
             return None
         alike = _alike(op, warp, lanes)
@@ -218,10 +222,10 @@ def mbarrier_test(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
     lanes = guarded(op, registers, mask)
     while lanes:
         lane = lowest(lanes)
-        mbarrier = find(op, warp, lane, address_in(op, warp, lane))
+        alike = _alike(op, warp, lanes)
+        mbarrier = find(op, warp, alike, address_in(op, warp, lane))
         if not mbarrier:
             return None
-        alike = _alike(op, warp, lanes)
         lanes ^= alike
         named = (
             V32.load(registers + op.phase) if op.parity else (V64.load(registers + op.phase) >> 32).narrow()

@@ -46,6 +46,7 @@ def fence(op: FenceOp, warp: Warp, lanes: int) -> None:
     """Remembers only where each lane stood: a clock is built from that if it goes on to write a flag."""
     block = warp.block
     block.time += 1
+    warp.releasers |= lanes
     keep_waited(warp, lanes)
     scopes = warp.run.scopes & ((2 << op.scope) - 1)
     channels = scopes | (scopes << channel(Pattern.MISSED, 0) if op.sequential else 0)
@@ -178,10 +179,13 @@ def communicate(reach: Reach, lane: int) -> None:
     run = worker.run
     collect(worker)
     address = reach.start + reach.offsets[lane]
+    warp.releasers |= op.releases << lane
     if reach.space == Space.SHARED:
+        reach.owner.released |= warp.releasers >> lane & 1
         address |= reach.owner.rank << RANK_SHIFT
         flag = _block_record(worker, reach.owner, address, Record.SHARED)
     else:
+        run.released |= warp.releasers >> lane & 1
         flag = Location(record_at(worker, worker.locations, address, 0, size_of(Location)))
     follows = _morally_strong(op, warp, flag)
     if op.reads and follows and reach.recorded:

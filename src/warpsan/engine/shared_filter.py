@@ -142,7 +142,7 @@ def clear_stamps(run: Run, block: Block) -> None:
     fill(block.write_stamps, 0xFF, stamp_bytes(run))
     for index in range(run.shared_extent_count):
         first = run.shared_extents[2 * index] >> run.granule_shift
-        end = run.shared_extents[2 * index + 1] >> run.granule_shift
+        end = max(first + 1, run.shared_extents[2 * index + 1] >> run.granule_shift)
         fill(block.write_stamps + 4 * first, 0, 4 * (end - first))
     block.stamp = 0
 

@@ -177,7 +177,7 @@ class Region(Struct):
     size: int
     host: int
     defined: int  # a map with one bit for each bit, or zero if all of it is defined for ever
-    defined_up_to: int  # the map is not kept for bytes below this
+    defined_up_to: int  # every byte below this is defined; the map is not kept once that is all of them
     blank: int  # never written
     pages: Ptr[Page]
     use: int  # the run, and how it has used the region
@@ -220,6 +220,11 @@ class Mbarrier(Location):
     published: int  # the cluster barrier after which fence.mbarrier_init has made it visible
     seen: int  # phases whose end some thread has seen
     events: Annotated[Ptr[Entry], 2]  # its initialisation, and the last arrival from another block
+
+
+class Joined(Struct):
+    pair: int
+    clock: int
 
 
 class Fences(Struct):
@@ -293,6 +298,7 @@ class Warp(Struct):
     cluster_arrived: U32  # lanes, in the cluster barrier's present round
     cluster_passed: U32  # lanes that arrived in a round that is complete, and have not yet waited
     cluster_rounds: U32  # that it has waited for
+    releasers: U32  # lanes that have fenced or released
     init_fenced: U32  # lanes
     keys: U32  # the first of three runs of 32 keys, by `Actor`; zero until it needs them
     bulk_issuers: U32
@@ -359,6 +365,7 @@ class Block(Struct):
     floor_stamp: U32
     start_stamp: U32
     logged: U32
+    released: U8  # some flag in its shared memory may carry a release
     exited: U8
     unpublished: U8  # a thread has exited with history since the floor
     unpublished_stamps: U8
@@ -460,6 +467,7 @@ class Worker(Struct):
     last_chain: int
     node_count: int
     node_limit: int
+    joins: Ptr[Joined]
     random: int
     next_block: int
     last_block: int
@@ -542,6 +550,7 @@ class Run(Struct):
     status: int
     serial: int
     communicates: int
+    released: int  # some flag in global memory may carry a release
     polled_late: int
     wanted_region: Region
     padding: Annotated[Ptr[int], 8]  # keeps what workers write off the cache lines they read

@@ -165,7 +165,7 @@ def _record(reach: Reach, page: Page, strong: int) -> None:
         check_and_record(reach, reach.owner.lines[reach.line_offset // LINE])
 
 
-def _by_strides(reach: Reach, lanes: int, alone: bool) -> None:
+def _by_strides(reach: Reach, lanes: int, alone: bool, signals: bool) -> None:
     op = reach.op
     run = reach.warp.run
     worker = reach.warp.worker
@@ -176,8 +176,8 @@ def _by_strides(reach: Reach, lanes: int, alone: bool) -> None:
         lanes ^= chosen
         reach.chain = 0
         worker.steps += STRIDE_COST
-        strong = _is_strong(reach, lowest(chosen)) if op.strong and run.volatile else op.strong
-        if strong and run.observing and not op.actor:
+        strong = _is_strong(reach, lowest(chosen)) if signals and run.volatile else op.strong
+        if strong and signals and run.observing:
             communicate(reach, lowest(chosen))
         page = Page(0)
         if reach.space == Space.GLOBAL:
@@ -197,30 +197,39 @@ def _by_strides(reach: Reach, lanes: int, alone: bool) -> None:
             unlock(page.address)
 
 
+@inline
+def _may_signal(reach: Reach, lanes: int) -> bool:
+    """False for the usual counter: it has no history, and no release is on it or could be put there."""
+    warp = reach.warp
+    released = reach.owner.released if reach.space == Space.SHARED else warp.run.released
+    return bool(
+        reach.recorded or released or reach.op.releases or reach.op.volatile or lanes & warp.releasers
+    )
+
+
 def transfer(reach: Reach, lanes: int) -> None:
     op = reach.op
     warp = reach.warp
     run = warp.run
     reach.racy = 0
     warp.worker.accesses += 1
-    ordered = (
-        op.strong and reach.space != Space.LOCAL and (not op.commutes or (run.observing and not op.actor))
-    )
-    if ordered:
+    strong = op.strong and reach.space != Space.LOCAL
+    signals = bool(strong and not op.actor and (run.observing or run.volatile) and _may_signal(reach, lanes))
+    if strong and (not op.commutes or (signals and run.observing)):
         run.communicates |= op.reads and not op.commutes and (op.observed or not op.writes)
         if reach.space == Space.GLOBAL:
             warp.worker.reads_flags |= op.reads
             need_serial(run)
             if run.status == Status.NEEDS_SERIAL:
                 return
-    alone = bool(ordered and (run.observing or run.volatile or (run.seed and op.writes)))
+    alone = bool(signals or (strong and run.seed and op.writes and not op.commutes))
     if reach.space == Space.LOCAL or not (
         reach.recorded or alone or (op.writes and (op.in_wait or reach.space == Space.GLOBAL))
     ):
         if op.writes:
             _write(reach, lanes)
     else:
-        _by_strides(reach, lanes, alone)
+        _by_strides(reach, lanes, alone, signals)
     if not op.writes:
         load_elements(op, warp.registers, reach.host, reach.offsets, lanes)
         load_doubt(reach, lanes)

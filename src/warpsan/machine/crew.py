@@ -52,7 +52,7 @@ class Crew:
         run = self.run
         run.number += 1
         run.arena_used = run.next_chain = 64
-        run.status = run.parallel = run.next_block = run.communicates = run.polled_late = 0
+        run.status = run.parallel = run.next_block = run.communicates = run.polled_late = run.released = 0
         self.active = []
         first = self._enlist()
         if self._work(first, STEPS_ALONE, serve) == Pause.TIME:

@@ -16,6 +16,7 @@ from warpsan.engine.ops import (
 )
 from warpsan.engine.waits import History
 from warpsan.errors import BadInput, Unsupported
+from warpsan.flow import textures_code
 from warpsan.flow.kernel import RESERVED_SHARED, Kernel, Step, Wait
 from warpsan.isa.table import NAMES as COMPUTING
 from warpsan.machine import program
@@ -87,7 +88,7 @@ class Encoder:
     def __init__(self, kernel: Kernel, tracked: bool) -> None:
         self.kernel = kernel
         self.assembly = Assembly(kernel, tracked)
-        self.facts = MemoryFacts()
+        self.facts = MemoryFacts({(one.offset, one.size) for one in kernel.shared})
         self.matrices = Matrices(self.assembly, self.facts, kernel)
         self.calls: list[Call] = []
         self.specials: set[str] = set()
@@ -194,6 +195,8 @@ class Encoder:
                         size,
                         letter == "s",
                     )
+            case textures_code.REFUSE, _:
+                raise Unsupported(modifiers[0])
             case "mbarrier", _:
                 encode_mbarrier(assembly, self.facts, instruction)
             case name, _ if name in ("cp", "tensormap") or (name in ("st", "red") and "async" in modifiers):

@@ -40,6 +40,7 @@ LARGEST_ACCESS = 16
 class MemoryFacts:
     """What the kernel's accesses and fences, taken together, can do."""
 
+    variables: set[tuple[int, int]]  # the address and size of each shared variable
     smallest_shared_store: int = 4
     shared_atomic_sizes: set[int] = field(default_factory=set)
     abilities: set[str] = field(default_factory=set)
@@ -246,7 +247,10 @@ def encode_access(
         )
         if combine:
             assembly.handlers[combine].append(assembly.word_of(placed, AccessOp, "combine"))
-    _note_access(facts, fields, size * min(together, len(elements)), combine is not None)
+    size *= min(together, len(elements))
+    # A store of a whole variable, such as a bool, may as well cover the gap after it.
+    whole = address.base is None and (address.offset, size) in facts.variables and not address.offset % 4
+    _note_access(facts, fields, max(4, size) if whole and not combine else size, combine is not None)
 
 
 def _note_access(facts: MemoryFacts, fields: dict[str, int], size: int, atomic: bool) -> None:

@@ -56,17 +56,21 @@ class Region:
             native.pages, native.defined_up_to = Ptr[Page](self.storage.address), size
 
     def map_everything(self) -> None:
-        """Spells out the map where `defined_up_to` stood for it, so that bytes can become undefined."""
-        ctypes.memset(self.native.defined, 0xFF, self.native.defined_up_to)
+        """Brings the map back into use, so that defined bytes can become undefined."""
+        if self.native.defined_up_to == self.size:
+            ctypes.memset(self.native.defined, 0xFF, self.size)
         self.native.defined_up_to = 0
 
     def define(self, offset: int, size: int) -> None:
+        """The map is exact until all of the region is defined. From then on it is not read."""
         native = self.native
         native.blank = 0
-        if offset > native.defined_up_to:
+        if native.defined_up_to == self.size:
+            return
+        if offset <= native.defined_up_to and offset + size == self.size:
+            native.defined_up_to = self.size
+        else:
             ctypes.memset(native.defined + offset, 0xFF, size)
-        elif offset + size > native.defined_up_to:
-            native.defined_up_to = offset + size
             entry("extend_defined", 1)(native.address)
 
 
@@ -171,14 +175,10 @@ class GlobalMemory:
             return
         (target, at), (origin, start) = self._locate(to, size), self._locate(source, size)
         ctypes.memmove(target.host + at, origin.host + start, size)
-        known = max(0, origin.native.defined_up_to - start)
-        if known >= size or not target.native.defined:
+        if origin.native.defined_up_to >= start + size or not target.native.defined:
             target.define(at, size)
             return
         target.map_everything()
         target.native.blank = 0
-        ctypes.memmove(
-            target.native.defined + at + known, origin.native.defined + start + known, size - known
-        )
-        ctypes.memset(target.native.defined + at, 0xFF, known)
+        ctypes.memmove(target.native.defined + at, origin.native.defined + start, size)
         entry("extend_defined", 1)(target.native.address)

@@ -88,7 +88,8 @@ class Function:
             case _:
                 self.ordinary(body)
         parameters = ", ".join(f"{llvm_type(kind)} %{name}" for name, kind in self.parameters.items())
-        head = f"define {'' if self.exported else 'internal'} {llvm_type(self.result)} @{self.name}({parameters})"
+        linkage = "" if self.exported else "internal"
+        head = f"define {linkage} {llvm_type(self.result)} @{self.name}({parameters})"
         return "\n".join([f"{head} {ATTRIBUTES.get(self.role, '')} {WIDE_VECTORS} {{", *self.lines, "}"])
 
     def primitive(self, text: str) -> None:

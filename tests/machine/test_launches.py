@@ -1,0 +1,61 @@
+import pytest
+from ptx_bench import run
+
+from warpsan.machine.launch import Ending
+
+COUNT_TO = "mov.u32 %r1, 0;\nLOOP: add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, {}; @%p1 bra LOOP;\n"
+TICKET = "@!%first exit;\natom.global.add.u32 %r1, [%g], 1;\n"
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 16])
+def test_a_late_conflict_is_rolled_back_and_run_in_order(jobs):
+    last = "setp.eq.u32 %p2, %b, 99; @%p2 st.global.u32 [%g], 77;\n"
+    update = "ld.global.u32 %r2, [%own]; add.u32 %r2, %r2, %r1; st.global.u32 [%own], %r2;\n"
+    done = run(COUNT_TO.format(5000) + update + last, threads=1, blocks=100, jobs=jobs)
+    assert done.causes == ["UNORDERED"]
+    assert done.words[:400:4] == [77, *(index + 5000 for index in range(4, 400, 4))]
+
+
+def test_the_program_gets_the_first_schedules_results():
+    done = run(TICKET + "st.global.u32 [%own+4], %r1;\n", blocks=8)
+    assert (done.causes, done.words[0], done.words[1:1024:128]) == ([], 8, list(range(8)))
+
+
+def test_a_race_that_only_another_order_shows_names_its_seed():
+    body = TICKET + "setp.ne.u32 %p1, %r1, %b;\n@%p1 st.global.u32 [%g+4], %b;\n"
+    (finding,) = run(body, blocks=4).results.findings.values()
+    assert finding.seed > 0
+    assert run(body, blocks=4, seed=0).causes == []
+    assert run(body, blocks=4, seed=finding.seed).causes == ["UNORDERED"]
+
+
+def test_an_endless_kernel_stops_at_the_limit():
+    done = run(COUNT_TO.format(2**32 - 1), max_steps=100_000)
+    assert done.outcome.ending == Ending.ABANDONED
+    assert "--max-steps" in done.results.gaps[0]
+
+
+@pytest.mark.parametrize("address", [0, 8, -8, 0x7FFF_FFFF_F000, 0x1000_0000_4000, 0x1_0001_0010_0000])
+def test_a_wild_pointer_is_a_finding(address):
+    assert run(f"mov.u64 %d1, {address};\nst.u64 [%d1], %g;\n", threads=1).causes == ["OUT_OF_BOUNDS"]
+
+
+def test_what_is_not_supported_counts_only_if_it_runs():
+    unknown = "setp.eq.u32 %p1, %b, 1;\n@%p1 tcgen05.fence::before_thread_sync;\n"
+    assert run(unknown).results.gaps == []
+    assert "tcgen05.fence::before_thread_sync" in run(unknown, blocks=2).results.gaps[0]
+
+
+def test_a_long_chain_of_locks_survives_clock_collection():
+    lock = "SPIN: atom.acquire.gpu.global.cas.b32 %r1, [%g], 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra SPIN;\n"
+    update = "ld.global.u32 %r2, [%g+4]; add.u32 %r2, %r2, 1; st.global.u32 [%g+4], %r2;\n"
+    done = run(lock + update + "st.release.gpu.global.u32 [%g], 0;\n", threads=64, blocks=100)
+    assert (done.causes, done.words[1]) == ([], 6401)
+
+
+def test_the_shared_filter_outlasts_its_time_stamps():
+    exchange = "st.shared.u32 [%mine], %r1; bar.sync 0; xor.b32 %r2, %mine, 16; ld.shared.u32 %r3, [%r2];\n"
+    rounds = f"mov.u32 %r1, 0;\nLOOP: {exchange} add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 300000;\n"
+    assert run(rounds + "bar.sync 0; @%p1 bra LOOP;\nst.global.u32 [%own], %r3;\n").causes == []
+    late_race = "bar.sync 0; @%p1 bra LOOP;\nst.shared.u32 [tile], %t;\n"
+    assert run(rounds + late_race).causes == ["UNORDERED"]

@@ -96,7 +96,8 @@ def word_lifetime(finding: Finding, place: Place) -> Wording:
             why = "a block's shared memory exists only while it runs, and nothing keeps it from ending"
             cure = "call `cluster.sync()` after the last access to another block, before any block exits"
         case _:
-            headline = f"this {'wait' if party.action == 'wait' else 'arrival'} has only block scope, on an mbarrier that another block shares"
+            what = "wait" if party.action == "wait" else "arrival"
+            headline = f"this {what} has only block scope, on an mbarrier that another block shares"
             why = "PTX then orders nothing between the blocks, though NVIDIA's own libraries rely on it"
             cure = "arrive with `.release.cluster`, and wait with `.acquire.cluster`"
     return Wording(headline, (access_label(party),), why, (cure,))

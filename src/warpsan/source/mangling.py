@@ -22,7 +22,8 @@ class FunctionName(NamedTuple):
 
     @property
     def short(self) -> str:
-        return self.qualified if len(self.qualified) <= _LONGEST_NAME else f"{self.plain}<...>"
+        is_long = len(self.qualified) > _LONGEST_NAME and self.qualified != self.plain
+        return f"{self.plain}<...>" if is_long else self.qualified
 
     @property
     def identifier(self) -> str:

@@ -150,6 +150,11 @@ def test_remote_shared_memory_holds_the_other_blocks_values():
     [
         (CLUSTER, ".release.cluster", []),
         ("fence.mbarrier_init.release.cluster;\n" + RELAXED_CLUSTER, ".release.cluster", []),
+        (
+            "fence.mbarrier_init.release.cluster;\n" + init(1) + RELAXED_CLUSTER,
+            ".release.cluster",
+            ["UNORDERED"],
+        ),
         (BLOCK + RELAXED_CLUSTER, ".release.cluster", ["UNORDERED"]),
         (CLUSTER, "", ["REMOTE_DEFAULT_SCOPE"]),
     ],

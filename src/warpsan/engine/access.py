@@ -3,6 +3,7 @@
 from warpsan.engine.arena import random_below, stop
 from warpsan.engine.causality import fence_proxies
 from warpsan.engine.clocks import collect
+from warpsan.engine.codes import Status
 from warpsan.engine.groups import dispatch, enqueue, rest, stall
 from warpsan.engine.lanes import (
     fetch_words,
@@ -14,10 +15,11 @@ from warpsan.engine.lanes import (
 )
 from warpsan.engine.ops import AccessOp, FenceOp
 from warpsan.engine.patterns import fence
+from warpsan.engine.records import Region
 from warpsan.engine.regions import ONLY_READ, use_of
 from warpsan.engine.shared_filter import admits_read, admits_write
 from warpsan.engine.spaces import HALF_SPAN, addresses_of, perform
-from warpsan.engine.state import REVERSE_SEED, Region, Status, Warp
+from warpsan.engine.state import REVERSE_SEED, Warp
 from warpsan.native.dialect import handler, inline, size_of
 from warpsan.native.primitives import V32, V64, proceed
 

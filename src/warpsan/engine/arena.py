@@ -1,6 +1,8 @@
 """Memory that lasts for a run, hash tables in it, and the ways to end a run early."""
 
-from warpsan.engine.state import UNIT, Cell, Run, Status, Table, Worker
+from warpsan.engine.codes import Status
+from warpsan.engine.records import UNIT, Cell, Table
+from warpsan.engine.state import Run, Worker
 from warpsan.native.dialect import Ptr, inline, offset_of, size_of
 from warpsan.native.primitives import exchange, fetch_add, fill, store_release
 

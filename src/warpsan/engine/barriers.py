@@ -2,13 +2,14 @@
 
 from warpsan.engine.causality import brought_to_barrier, learn, order_block
 from warpsan.engine.clocks import collect
+from warpsan.engine.codes import Fault, Reason, Status
 from warpsan.engine.collectives import set_predicate, set_result
 from warpsan.engine.evidence import end_run, evidence_for, report, thread_of, with_facts
 from warpsan.engine.groups import dispatch, enqueue, park
 from warpsan.engine.lanes import guarded, predicate
 from warpsan.engine.ops import Arrival, BarrierOp
 from warpsan.engine.shared_filter import stamp_block_barrier
-from warpsan.engine.state import Barrier, Block, Fault, Parked, Reason, Status, Warp, Worker
+from warpsan.engine.state import Barrier, Block, Parked, Warp, Worker
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, each, fill, lowest, population

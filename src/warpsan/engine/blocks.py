@@ -2,24 +2,13 @@
 
 from warpsan.engine.arena import allocate, new_table, zeroed
 from warpsan.engine.clocks import CHANNELS
+from warpsan.engine.codes import Polled
 from warpsan.engine.groups import NOWHERE, enqueue
 from warpsan.engine.history import forget
 from warpsan.engine.ops import Preset, Source, Width
+from warpsan.engine.records import LINE, Fences, Line
 from warpsan.engine.shared_filter import LOG_LENGTH, clear_stamps, stamp_bytes, start_stamps
-from warpsan.engine.state import (
-    LINE,
-    Barrier,
-    Block,
-    Cluster,
-    Fences,
-    Line,
-    LoggedRead,
-    Mbarrier,
-    Polled,
-    Run,
-    Warp,
-    Worker,
-)
+from warpsan.engine.state import Barrier, Block, Cluster, LoggedRead, Mbarrier, Run, Warp, Worker
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import U32, Ptr, Ref, inline, size_of
 from warpsan.native.primitives import V32, V64, each, fill

@@ -15,7 +15,8 @@ from warpsan.engine.clocks import (
     with_times,
 )
 from warpsan.engine.ops import Scope
-from warpsan.engine.state import ASYNCHRONOUS, LANEWISE, Block, Entry, Run, Warp, Worker
+from warpsan.engine.records import ASYNCHRONOUS, LANEWISE, Entry
+from warpsan.engine.state import Block, Run, Warp, Worker
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import inline
 from warpsan.native.primitives import V32, each

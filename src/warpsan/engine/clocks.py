@@ -8,7 +8,9 @@ A clock is the number of its root node. Node 0 is all zeros, and is the empty cl
 """
 
 from warpsan.engine.arena import GOLDEN, stop, zeroed
-from warpsan.engine.state import NODE, NODES, Block, Joined, Location, Run, Status, Table, Worker
+from warpsan.engine.codes import Status
+from warpsan.engine.records import Joined, Location, Table
+from warpsan.engine.state import NODE, NODES, Block, Run, Worker
 from warpsan.native.dialect import U32, Ptr, cold, inline, offset_of, size_of
 from warpsan.native.primitives import V32, each, fetch_add, fill
 
@@ -194,10 +196,13 @@ def _collect(worker: Worker) -> None:
     worker.node_count = 0
     fill(worker.joins.address, 0, JOINS * size_of(Joined) if worker.joins else 0)
     _move_locations(worker, worker.locations)
+    roots = worker.locations.capacity
     for index in range(worker.resident_count):
-        if worker.residents[index]:
-            _move_block(worker, worker.residents[index])
-    roots = worker.resident_count * worker.run.warps * 4 + worker.locations.capacity // 8
-    worker.node_limit = 2 * worker.node_count + roots
+        block = worker.residents[index]
+        if block:
+            _move_block(worker, block)
+            roots += block.locations.capacity + worker.run.warps * 16
+    # The next collection comes after enough new nodes to pay for this one.
+    worker.node_limit = 2 * worker.node_count + roots // 2
     if worker.node_limit > NODES // 2:
         stop(worker.run, Status.MEMORY_LIMIT)

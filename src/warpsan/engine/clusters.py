@@ -12,13 +12,15 @@ from warpsan.engine.causality import (
     with_private_clocks,
 )
 from warpsan.engine.clocks import collect, join, time_of, times_near, warp_key
+from warpsan.engine.codes import Fault, Polled
 from warpsan.engine.evidence import report, thread_of, with_facts
 from warpsan.engine.groups import dispatch, enqueue, stall
 from warpsan.engine.lanes import guarded
 from warpsan.engine.ops import AccessOp, Actor, CheckedOp, FenceOp, Op, Scope, Space
 from warpsan.engine.patterns import released_by_fences
 from warpsan.engine.races import thread_in
-from warpsan.engine.state import LINE, Block, Cluster, Entry, Fault, Mbarrier, Polled, Warp, Worker
+from warpsan.engine.records import LINE, Entry
+from warpsan.engine.state import Block, Cluster, Mbarrier, Warp, Worker
 from warpsan.native.dialect import U32, Ptr, handler, size_of
 from warpsan.native.primitives import V32, each, lowest, population, proceed
 
@@ -43,21 +45,25 @@ def _complete(worker: Worker, cluster: Cluster) -> None:
             warp.cluster_arrived = 0
 
 
-def _publish_mbarriers(warp: Warp, lanes: int) -> None:
-    """fence.mbarrier_init lets a relaxed arrival publish the mbarriers that its thread initialised."""
+def _publish_mbarriers(warp: Warp) -> None:
     table = warp.block.mbarriers
     for index in range(table.capacity):
         mbarrier = Mbarrier(table.cells[index].value)
-        if mbarrier and mbarrier.valid and not mbarrier.published:
-            for lane in each(lanes):
-                if is_before(mbarrier.events[0], warp, lane):
-                    mbarrier.published = warp.block.cluster.rounds + 1
+        if mbarrier and mbarrier.fenced_by >> warp.index & 1 and not mbarrier.published:
+            mbarrier.published = warp.block.cluster.rounds + 1
 
 
 @handler
 def fence_mbarrier_init(op: CheckedOp, registers: int, warp: Warp, mask: int) -> None:
+    """It lets a relaxed arrival publish the mbarriers that were initialised before it."""
     op.reached = 1
-    warp.init_fenced |= guarded(op, registers, mask)
+    lanes = guarded(op, registers, mask)
+    warp.init_fenced |= lanes
+    table = warp.block.mbarriers
+    for index in range(table.capacity):
+        mbarrier = Mbarrier(table.cells[index].value)
+        for lane in each(lanes if mbarrier and mbarrier.valid else 0):
+            mbarrier.fenced_by |= is_before(mbarrier.events[0], warp, lane) << warp.index
     return proceed(op.address + size_of(CheckedOp), registers, warp, mask)
 
 
@@ -79,7 +85,7 @@ def cluster_arrive(op: FenceOp, registers: int, warp: Warp, mask: int) -> None:
         released = known if op.releases else released_by_fences(warp, lanes, Scope.CLUSTER, 0)
         cluster.clocks[Clock.RELEASED] = join(worker, cluster.clocks[Clock.RELEASED], released)
         if lanes & warp.init_fenced:
-            _publish_mbarriers(warp, lanes & warp.init_fenced)
+            _publish_mbarriers(warp)
             warp.init_fenced &= ~lanes
         cluster.missing -= population(lanes & ~warp.cluster_arrived)
         warp.cluster_arrived |= lanes

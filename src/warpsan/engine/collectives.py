@@ -5,6 +5,7 @@ Every live lane in the mask must bring the same operation and mask, though not b
 
 from warpsan.engine.causality import order_lanes
 from warpsan.engine.clocks import collect
+from warpsan.engine.codes import Fault, Reason
 from warpsan.engine.doubt import clear_doubt, doubtful_lanes, origins_of
 from warpsan.engine.evidence import (
     COMPUTED,
@@ -20,7 +21,7 @@ from warpsan.engine.groups import dispatch, enqueue, park, unpark
 from warpsan.engine.lanes import guarded, predicate, set_words
 from warpsan.engine.ops import Collective, CollectiveOp
 from warpsan.engine.shared_filter import stamp_warp_barrier
-from warpsan.engine.state import Fault, Parked, Reason, Warp
+from warpsan.engine.state import Parked, Warp
 from warpsan.native.abi import ALL_LANES, DOUBT_OFFSET
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, call, each, lane_numbers, lowest, proceed

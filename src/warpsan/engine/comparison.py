@@ -2,9 +2,11 @@
 
 from warpsan.engine.causality import by_warp, in_scope, known_lanes, own_clock, own_past, unknown_to_warp
 from warpsan.engine.clocks import proxy_bias
+from warpsan.engine.codes import Fault
 from warpsan.engine.ops import AccessOp, Actor, Proxy
 from warpsan.engine.races import conflict
-from warpsan.engine.state import Entry, Fault, Reach
+from warpsan.engine.records import Entry
+from warpsan.engine.state import Reach
 from warpsan.native.dialect import inline
 from warpsan.native.primitives import V32, each, highest, lane_numbers, lowest
 

@@ -3,13 +3,14 @@
 from warpsan.engine.arena import need_serial
 from warpsan.engine.barriers import after_exit
 from warpsan.engine.clusters import leave_cluster
+from warpsan.engine.codes import Status
 from warpsan.engine.collectives import resolve_parked
 from warpsan.engine.doubt import clear_doubt
 from warpsan.engine.evidence import end_run
 from warpsan.engine.groups import dispatch, enqueue, rest, stall
 from warpsan.engine.lanes import guarded
 from warpsan.engine.ops import BranchOp, CallOp, CheckedOp, Op, RegisterOp, TableBranchOp
-from warpsan.engine.state import Status, Warp
+from warpsan.engine.state import Warp
 from warpsan.native.dialect import U32, Ptr, handler, size_of
 from warpsan.native.primitives import V32, V64, lowest, proceed
 

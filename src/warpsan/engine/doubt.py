@@ -6,6 +6,7 @@ was computed with.
 """
 
 from warpsan.engine.arena import stop
+from warpsan.engine.codes import Fault, Status
 from warpsan.engine.evidence import (
     COMPUTED,
     RACY,
@@ -30,7 +31,7 @@ from warpsan.engine.lanes import (
     write,
 )
 from warpsan.engine.ops import RegisterOp, Space, Use, Width
-from warpsan.engine.state import Fault, Reach, Status, Warp
+from warpsan.engine.state import Reach, Warp
 from warpsan.native.abi import DOUBT_OFFSET, ORIGINS_OFFSET
 from warpsan.native.dialect import U8, U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, each, fill, highest, lowest, proceed

@@ -1,8 +1,10 @@
 """Recording faults, and the bad values that become faults only once they are used."""
 
 from warpsan.engine.arena import need_serial, record_at, stop
+from warpsan.engine.codes import Fault, Status
 from warpsan.engine.ops import Op
-from warpsan.engine.state import Evidence, Fault, Status, Warp, Worker
+from warpsan.engine.records import Evidence
+from warpsan.engine.state import Warp, Worker
 from warpsan.native.abi import COMPUTED_BIT
 from warpsan.native.dialect import cold, inline, size_of
 from warpsan.native.primitives import each

@@ -1,7 +1,8 @@
 """The divergent lanes of a warp. The earliest group in the program runs, and groups that meet are merged."""
 
+from warpsan.engine.codes import Reason
 from warpsan.engine.ops import Op
-from warpsan.engine.state import Group, Parked, Reason, Warp
+from warpsan.engine.state import Group, Parked, Warp
 from warpsan.native.dialect import handler, inline, size_of
 from warpsan.native.primitives import copy, proceed
 

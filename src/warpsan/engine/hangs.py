@@ -1,9 +1,10 @@
 """Who waits for what, once the state shows that nothing can move."""
 
+from warpsan.engine.codes import Fault, Polled, Reason
 from warpsan.engine.collectives import arrived
 from warpsan.engine.evidence import confirm, count, evidence_for, report, thread_of, with_facts
 from warpsan.engine.ops import CollectiveOp
-from warpsan.engine.state import Block, Fault, Mbarrier, Parked, Polled, Reason, Warp
+from warpsan.engine.state import Block, Mbarrier, Parked, Warp
 from warpsan.native.dialect import cold
 from warpsan.native.primitives import each, lowest, population
 

@@ -16,17 +16,8 @@ from warpsan.engine.comparison import (
     overlaps,
 )
 from warpsan.engine.ops import AccessOp, Actor, Scope, Space
-from warpsan.engine.state import (
-    ASYNCHRONOUS,
-    LANEWISE,
-    OVERWRITTEN,
-    UNIT,
-    Entry,
-    Line,
-    Reach,
-    StrongSummary,
-    Worker,
-)
+from warpsan.engine.records import ASYNCHRONOUS, LANEWISE, OVERWRITTEN, UNIT, Entry, Line, StrongSummary
+from warpsan.engine.state import Reach, Worker
 from warpsan.native.dialect import U32, Ptr, inline
 from warpsan.native.primitives import V32, each, lane_numbers, lowest
 

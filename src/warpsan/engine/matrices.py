@@ -2,13 +2,14 @@
 
 from warpsan.engine.causality import learn
 from warpsan.engine.clocks import chain_key, collect, new_chains, with_time
+from warpsan.engine.codes import Fault, Reason
 from warpsan.engine.doubt import origins_of
 from warpsan.engine.evidence import evidence_for, origin_of, report, thread_of
 from warpsan.engine.groups import park, unpark
 from warpsan.engine.lanes import fetch_small, guarded, set_words
 from warpsan.engine.ops import GroupOp, Op, RearrangeOp, TagOp, WgmmaOp
 from warpsan.engine.spaces import perform
-from warpsan.engine.state import Fault, Reason, Warp
+from warpsan.engine.state import Warp
 from warpsan.native.abi import ALL_LANES, DOUBT_OFFSET, TRACKED_REGISTER_BYTES
 from warpsan.native.dialect import U32, Ptr, Struct, handler, inline, size_of
 from warpsan.native.primitives import V32, call, each, lane_numbers, lowest, proceed

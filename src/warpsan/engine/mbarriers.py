@@ -4,6 +4,7 @@ from warpsan.engine.arena import look_up, record_at
 from warpsan.engine.causality import is_before, learn, released_by, unknown_to_warp
 from warpsan.engine.clocks import chain_key, collect, new_chains, with_times
 from warpsan.engine.clusters import check_started
+from warpsan.engine.codes import Fault, Polled, Status
 from warpsan.engine.collectives import set_predicate
 from warpsan.engine.doubt import clear_doubt
 from warpsan.engine.evidence import end_run, evidence_for, report, thread_of, with_facts
@@ -11,7 +12,8 @@ from warpsan.engine.lanes import guarded, lane_value
 from warpsan.engine.ops import RANK_SHIFT, MbarrierOp, Op, Scope, Space
 from warpsan.engine.patterns import leave_for_fences, released_by_fences
 from warpsan.engine.races import thread_in
-from warpsan.engine.state import Block, Entry, Evidence, Fault, Mbarrier, Polled, Status, Warp, Worker
+from warpsan.engine.records import Entry, Evidence
+from warpsan.engine.state import Block, Mbarrier, Warp, Worker
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, below, each, fill, lowest, population, proceed
 

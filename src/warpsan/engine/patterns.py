@@ -17,7 +17,8 @@ from warpsan.engine.causality import (
 )
 from warpsan.engine.clocks import chain_key, collect, join, new_chains, with_time
 from warpsan.engine.ops import RANK_SHIFT, AccessOp, FenceOp, Scope, Space
-from warpsan.engine.state import Block, Location, Reach, Warp, Worker
+from warpsan.engine.records import Location
+from warpsan.engine.state import Block, Reach, Warp, Worker
 from warpsan.native.dialect import Ptr, inline, size_of
 from warpsan.native.primitives import V32, each, fill, lowest
 

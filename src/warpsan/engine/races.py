@@ -2,6 +2,7 @@
 
 from warpsan.engine.arena import insert, look_up, mix, need_serial, stop
 from warpsan.engine.causality import known_lanes, own_clock, own_past, times_of_actor
+from warpsan.engine.codes import Fault, Status
 from warpsan.engine.evidence import (
     confirm,
     count,
@@ -12,7 +13,8 @@ from warpsan.engine.evidence import (
     with_facts,
 )
 from warpsan.engine.ops import AccessOp, Actor
-from warpsan.engine.state import ASYNCHRONOUS, LANEWISE, Entry, Evidence, Fault, Reach, Status
+from warpsan.engine.records import ASYNCHRONOUS, LANEWISE, Entry, Evidence
+from warpsan.engine.state import Reach
 from warpsan.native.dialect import cold, inline
 from warpsan.native.primitives import each, highest, lowest, population
 

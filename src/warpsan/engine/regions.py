@@ -1,8 +1,10 @@
 """Global memory: finding a region, deciding whether it needs a history, and undoing a run's writes."""
 
 from warpsan.engine.arena import allocate, keep, lock, stop, unlock, zeroed
+from warpsan.engine.codes import Status
 from warpsan.engine.ops import AccessOp, Scope
-from warpsan.engine.state import LINE, PAGE, Line, Page, Region, Run, SavedPage, Status, Worker
+from warpsan.engine.records import LINE, PAGE, Line, Page, Region, SavedPage
+from warpsan.engine.state import Run, Worker
 from warpsan.native.dialect import U8, Ptr, export, inline, offset_of, size_of
 from warpsan.native.primitives import V32, below, copy, fill
 

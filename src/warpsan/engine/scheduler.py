@@ -7,10 +7,11 @@ block, warp and lane first. Other seeds choose at random.
 from warpsan.engine.arena import allocate, need_serial, new_table, random_below, stop, zeroed
 from warpsan.engine.blocks import retire_block, start_block
 from warpsan.engine.clusters import check_endings
+from warpsan.engine.codes import Fault, Pause, Status
 from warpsan.engine.groups import dispatch, wake
 from warpsan.engine.hangs import explain_stuck_block, record_waiters
 from warpsan.engine.ops import Op
-from warpsan.engine.state import REVERSE_SEED, Block, Fault, Offers, Pause, Pieces, Reach, Run, Status, Worker
+from warpsan.engine.state import REVERSE_SEED, Block, Offers, Pieces, Reach, Run, Worker
 from warpsan.native.dialect import Ptr, Ref, export, inline, offset_of, size_of
 from warpsan.native.primitives import each, fetch_add, fill, highest, lowest
 

@@ -2,23 +2,16 @@
 
 from warpsan.engine.arena import record_at, stop
 from warpsan.engine.clusters import check_started
+from warpsan.engine.codes import Fault, Status
 from warpsan.engine.evidence import confirm, count, end_run, evidence_for, thread_of
 from warpsan.engine.lanes import (
     set_lane,
 )
 from warpsan.engine.ops import RANK_SHIFT, AccessOp, Space
+from warpsan.engine.records import PAGE, Region
 from warpsan.engine.regions import needs_history, region_at, regions_up_to
 from warpsan.engine.shared_filter import admits_read, admits_write
-from warpsan.engine.state import (
-    PAGE,
-    RESERVED_SHARED_BYTES,
-    Block,
-    Fault,
-    Reach,
-    Region,
-    Status,
-    Warp,
-)
+from warpsan.engine.state import RESERVED_SHARED_BYTES, Block, Reach, Warp
 from warpsan.engine.transfer import transfer
 from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW, WINDOW_BITS
 from warpsan.native.abi import DOUBT_OFFSET

@@ -1,207 +1,29 @@
-"""Everything that the engine keeps while it runs a launch."""
+"""A run, and its workers, blocks and warps."""
 
 from __future__ import annotations
 
-from enum import IntEnum
 from typing import Annotated
 
 from warpsan.engine.ops import AccessOp, BarrierOp, CallOp, Op, Preset
-from warpsan.native.dialect import I8, I16, U8, U32, Ptr, Ref, Struct
+from warpsan.engine.records import (
+    Entry,
+    Evidence,
+    Fences,
+    Joined,
+    Line,
+    Location,
+    Region,
+    SavedPage,
+    Table,
+)
+from warpsan.native.dialect import U8, U32, Ptr, Ref, Struct
 
-PAGE = 4096
-LINE = 128
-UNIT = 32  # the arena is indexed in these, so that links fit in 32 bits
 CHAINS = 1 << 24  # chains of strong writes in one launch
 ASYNCHRONOUS_CHAINS = 1 << 29  # and keys of asynchronous operations, in a kernel that has them
 NODE = 128  # bytes in a node of a clock
 NODES = 1 << 24
 REVERSE_SEED = 1
 RESERVED_SHARED_BYTES = 288
-
-
-class Status(IntEnum):
-    RUNNING = 0
-    # The run is rolled back and repeated with a stronger setting.
-    NEEDS_SERIAL = 1
-    NEEDS_HISTORY = 2
-    NEEDS_EXACT_SHARED = 3
-    NEEDS_TRACKING = 4
-    NEEDS_OBSERVATION = 5
-    NEEDS_DEFINED_MAP = 6
-    # The run is over.
-    TRAPPED = 7
-    ASSERTED = 8
-    FAULTED = 9
-    HUNG = 10
-    STEP_LIMIT = 11
-    MEMORY_LIMIT = 12
-    BUDGET_SPENT = 13
-    INTERRUPTED = 14
-    UNSUPPORTED = 15
-    UNUSABLE_TENSOR_MAP = 16
-
-
-class Pause(IntEnum):
-    """Why a worker came back to Python."""
-
-    DONE = 0
-    TIME = 1
-    CALL = 2
-
-
-class Fault(IntEnum):
-    """Named as in `findings.Cause`."""
-
-    UNORDERED = 1
-    STALE_READ_ONLY_LOAD = 2
-    READ_ONLY_DATA_WRITTEN = 3
-    SAME_VALUE = 4
-    DIFFERENT_BARRIERS = 5
-    DIFFERENT_ITERATIONS = 6
-    DIFFERENT_COUNTS = 7
-    MIXED_REDUCTION = 8
-    ARRIVED_TWICE = 9
-    INVALID_BARRIER = 10
-    EXIT_BEFORE_BARRIER = 11
-    CALLER_NOT_IN_MASK = 12
-    LANE_NEVER_ARRIVES = 13
-    MASKS_DISAGREE = 14
-    SHUFFLE_FROM_ABSENT_LANE = 15
-    STUCK_AT_BARRIER = 16
-    ENDLESS_WAIT = 17
-    WAITS_FOR_LATER_BLOCK = 18
-    OUT_OF_BOUNDS = 19
-    MISALIGNED = 20
-    UNINITIALISED = 21
-    STILL_IN_FLIGHT = 22
-    NO_PROXY_FENCE = 23
-    NO_PROXY_FENCE_AFTER_READ = 24
-    NO_TENSOR_MAP_FENCE = 25
-    ONE_WARP_WAITED = 26
-    ACCUMULATOR_IN_FLIGHT = 27
-    NO_WGMMA_FENCE = 28
-    EXIT_DURING_COPY = 29
-    REMOTE_BLOCK_NOT_STARTED = 30
-    REMOTE_BLOCK_EXITED = 31
-    REMOTE_DEFAULT_SCOPE = 32
-    MBARRIER_UNINITIALISED = 33
-    MBARRIER_BAD_COUNT = 34
-    DIFFERENT_WGMMA = 35
-
-
-class Evidence(Struct):
-    """All occurrences of one fault on one or two steps, and an example."""
-
-    next: Evidence
-    fault: U32
-    confirmed: U32  # false while it is only a bad value that nothing has used
-    step: U32
-    other_step: U32  # of the later party
-    thread: int  # block * 1024 + thread in the block
-    other_thread: int
-    distance: int  # between them: 1 in a warp, 2 in a block, 3 across blocks
-    count: int
-    space: int
-    location: int
-    facts: Annotated[Ptr[int], 5]
-    access: int  # the latest access counted, and its lanes that were
-    counted_lanes: int
-    origin: int  # its bit among the origins of doubt
-    use: int
-    steps: int  # of the run, before the visit in which it first showed
-    suspects: int  # earlier loads that must be replayed to learn whether they were used
-
-
-class Cell(Struct):
-    first: int
-    second: int
-    value: int  # zero in a free cell
-
-
-class Table(Struct):
-    cells: Ptr[Cell]
-    capacity: int
-    used: int
-    kept: int  # it outlives the run
-
-
-class Entry(Struct):
-    """Accesses by one warp to one line: lane n was at byte `base + n * stride`."""
-
-    next: U32
-    block: U32
-    time: U32
-    op: U32  # from the start of the program
-    lanes: U32
-    # Weak writes: the lanes whose value has since been replaced. Weak reads: the lanes that read a value
-    # they had stored. Strong writes: the chain that they belong to.
-    mark: U32
-    position: U32  # in the chain; or the key by which an asynchronous access is known
-    base: I16
-    stride: I8
-    warp: U8  # with these three flags
-
-
-ASYNCHRONOUS = 32
-LANEWISE = 64  # each lane made an asynchronous access of its own
-OVERWRITTEN = 128
-
-
-class Line(Struct):
-    """The history of 128 bytes, in four lists: weak or strong, writes or reads."""
-
-    lists: Annotated[Ptr[U32], 4]
-    parts: U32  # four more lists for each 16 bytes, for accesses to a single address
-    used_parts: U32
-    strong: U32
-    unused: U32
-
-
-class StrongSummary(Struct):
-    """Masks of a line's words, which spare strong accesses a walk through each other's history."""
-
-    by_size: Annotated[Ptr[U32], 5]
-    narrow_scope: U32
-    block: int  # plus one; negative if there are several
-
-
-class Page(Struct):
-    lock: int
-    run: U32
-    saved: U32
-    lines: Ptr[Line]
-
-
-class Region(Struct):
-    start: int
-    size: int
-    host: int
-    defined: int  # a map with one bit for each bit, or zero if all of it is defined for ever
-    defined_up_to: int  # every byte below this is defined; the map is not kept once that is all of them
-    blank: int  # never written
-    pages: Ptr[Page]
-    use: int  # the run, and how it has used the region
-    first_op: AccessOp
-
-
-class SavedPage(Struct):
-    next: SavedPage
-    region: Region
-    offset: int
-    size: int
-    data: int  # zero if the bytes were blank
-    defined: int
-
-
-class Location(Struct):
-    """A strongly accessed address. The clocks are for acquirers at one scope."""
-
-    chain: U32
-    length: U32
-    clocks: Annotated[Ptr[U32], 2]  # by `ordering.Pattern`
-    block: U32  # of the last write
-    size: U8
-    scope: U8
 
 
 class Mbarrier(Location):
@@ -217,40 +39,10 @@ class Mbarrier(Location):
     expected: int
     pending: int
     bytes: int
+    fenced_by: int  # warps whose fence.mbarrier_init followed its initialisation
     published: int  # the cluster barrier after which fence.mbarrier_init has made it visible
     seen: int  # phases whose end some thread has seen
     events: Annotated[Ptr[Entry], 2]  # its initialisation, and the last arrival from another block
-
-
-class Joined(Struct):
-    pair: int
-    clock: int
-
-
-class Fences(Struct):
-    """What each lane knew at its last fence of one kind. A time of zero means that it has had none."""
-
-    time: Annotated[Ptr[U32], 32]
-    floor: Annotated[Ptr[U32], 32]
-    synced: Annotated[Ptr[U32], 32]
-    block_clock: Annotated[Ptr[U32], 32]
-    own_clock: Annotated[Ptr[U32], 32]
-    pending: Annotated[Ptr[U32], 32]  # what its next such fence will acquire
-
-
-class Reason(IntEnum):
-    BARRIER = 0
-    COLLECTIVE = 1
-    STALLED = 2
-    WARPGROUP = 3
-
-
-class Polled(IntEnum):
-    """The key of a stalled group."""
-
-    NOTHING = 0
-    MEMORY = 1
-    MBARRIER = 2
 
 
 class Group(Struct):

@@ -1,12 +1,13 @@
 """Tensor copies in tiled mode (PTX ISA 9.1 §5.5): which pieces of a box go where."""
 
+from warpsan.engine.codes import Status
 from warpsan.engine.evidence import end_run
 from warpsan.engine.lanes import set_words
 from warpsan.engine.ops import CopyOp
 from warpsan.engine.pieces import PIECE, load_pieces, store_pieces
 from warpsan.engine.regions import region_at
 from warpsan.engine.spaces import addresses_of, misaligned, perform
-from warpsan.engine.state import Status, Warp
+from warpsan.engine.state import Warp
 from warpsan.engine.tensor_map import ELEMENT_BYTES, ELEMENT_TYPES, TensorMap
 from warpsan.native.dialect import U32, Ptr, inline
 from warpsan.native.primitives import V32, below, lane_numbers

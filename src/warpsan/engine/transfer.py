@@ -2,6 +2,7 @@
 
 from warpsan.engine.arena import insert, look_up, mix, need_serial, random_below, unlock
 from warpsan.engine.causality import own_clock
+from warpsan.engine.codes import Fault, Polled, Status
 from warpsan.engine.comparison import READS, STRONG
 from warpsan.engine.doubt import atomic_doubt, load_doubt, store_doubt
 from warpsan.engine.evidence import thread_of
@@ -18,8 +19,9 @@ from warpsan.engine.lanes import (
 from warpsan.engine.ops import Space
 from warpsan.engine.patterns import communicate
 from warpsan.engine.races import doubt_suspects, record_pair
+from warpsan.engine.records import LINE, Page
 from warpsan.engine.regions import line_in, open_page, save_page
-from warpsan.engine.state import LINE, REVERSE_SEED, Fault, Page, Polled, Reach, Status
+from warpsan.engine.state import REVERSE_SEED, Reach
 from warpsan.native.dialect import inline
 from warpsan.native.primitives import V32, call, each, highest, lane_numbers, lowest, population
 

@@ -3,11 +3,12 @@
 from typing import Annotated
 
 from warpsan.engine.arena import mix
+from warpsan.engine.codes import Polled
 from warpsan.engine.control import go_back, go_to
 from warpsan.engine.groups import dispatch, enqueue, stall
 from warpsan.engine.lanes import guarded, predicate
 from warpsan.engine.ops import RegisterOp, WaitOp, Width
-from warpsan.engine.state import Polled, Warp
+from warpsan.engine.state import Warp
 from warpsan.native.dialect import U32, Ptr, Struct, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, lane_numbers, proceed
 

@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable
 from functools import cache
 
+from warpsan.engine.codes import Pause, Status
 from warpsan.engine.library import entry
-from warpsan.engine.state import NODE, NODES, Pause, Run, Status, Worker
+from warpsan.engine.state import NODE, NODES, Run, Worker
 from warpsan.machine.memory import Storage
 
 MOST_HISTORY = 16 << 30

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from math import prod
 
-from warpsan.engine.state import Status
+from warpsan.engine.codes import Status
 from warpsan.findings import Cause, Finding, Results
 from warpsan.machine.diagnosis import Diagnosis
 from warpsan.machine.launch import Ending, Launch, Outcome

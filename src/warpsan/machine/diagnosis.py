@@ -2,8 +2,9 @@
 
 from math import prod
 
+from warpsan.engine.codes import Fault, Polled, Reason, Status
 from warpsan.engine.ops import AccessOp, Actor, Space, Use
-from warpsan.engine.state import Evidence, Fault, Polled, Reason, Status
+from warpsan.engine.records import Evidence
 from warpsan.findings import Cause, Finding, Memory, Party
 from warpsan.machine.memory import Region
 from warpsan.machine.transaction import RACES, Transaction

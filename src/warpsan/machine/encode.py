@@ -201,7 +201,7 @@ class Encoder:
                 encode_mbarrier(assembly, self.facts, instruction)
             case name, _ if name in ("cp", "tensormap") or (name in ("st", "red") and "async" in modifiers):
                 Copies(assembly, self.facts, instruction, in_wait).encode()
-            case "ldmatrix" | "stmatrix" | "mma" | "movmatrix" | "wgmma", _:
+            case "ldmatrix" | "stmatrix" | "mma" | "wmma" | "movmatrix" | "wgmma", _:
                 self.matrices.encode(instruction, in_wait)
             case "mapa" | "getctarank", _:
                 encode_cluster_address(assembly, instruction)

@@ -7,6 +7,7 @@ from warpsan.engine.ops import AccessOp, Actor, GroupOp, Proxy, RearrangeOp, Spa
 from warpsan.errors import BadInput
 from warpsan.flow.kernel import Kernel, Step
 from warpsan.machine.assembly import Assembly
+from warpsan.machine.encode_fragments import FragmentMove
 from warpsan.machine.encode_memory import MemoryFacts, encode_access, flattened, items, spaces_of, unsupported
 from warpsan.machine.encode_sync import gather_warp
 from warpsan.native.abi import LANES
@@ -86,6 +87,8 @@ class Matrices:
         gather_warp(self.assembly, instruction)
         if instruction.name in ("ldmatrix", "stmatrix"):
             self._move(instruction, in_wait)
+        elif instruction.name == "wmma" and "mma" not in instruction.modifiers:
+            FragmentMove(self.assembly, self.facts, instruction, in_wait).encode()
         elif "mma_async" in instruction.modifiers:
             self._multiply(instruction, in_wait)
         elif instruction.name == "wgmma":

@@ -6,9 +6,9 @@ from array import array
 from bisect import bisect_right
 from contextlib import suppress
 
-from warpsan.engine import state
+from warpsan.engine import records
 from warpsan.engine.library import entry
-from warpsan.engine.state import PAGE, Page
+from warpsan.engine.records import PAGE, Page
 from warpsan.machine.profile import GLOBAL_BYTES
 from warpsan.native.dialect import Ptr, Ref, size_of
 from warpsan.sizes import round_up
@@ -47,7 +47,7 @@ class Region:
         pages = (size // PAGE + 2) * size_of(Page)
         self.storage: Storage | None = Storage(pages + (2 * span if host is None else 0))
         self.host = self.storage.address if host is None else host
-        self.native = native = state.Region.new()
+        self.native = native = records.Region.new()
         native.start, native.host = address, self.host
         if host is None:
             native.pages, native.defined = Ptr[Page](self.host + span), self.host + span + pages
@@ -79,7 +79,9 @@ class GlobalMemory:
         self.next_address = FIRST_ADDRESS
         self._table = array("q")  # of the live regions' structs, by address
         self.freed: list[Region] = []  # kept for reports, and because ops remember regions
-        self.ghosts: list[state.Region] = []  # allocated in runs that were rolled back; ops remember them too
+        self.ghosts: list[
+            records.Region
+        ] = []  # allocated in runs that were rolled back; ops remember them too
         self._starts: list[int] = []
         self._live: list[Region] = []
         self._bytes = 0
@@ -106,9 +108,9 @@ class GlobalMemory:
         self.show(region)
         return region
 
-    def native_table(self) -> tuple[Ptr[Ref[state.Region]], int]:
+    def native_table(self) -> tuple[Ptr[Ref[records.Region]], int]:
         """Good until the next region is shown or hidden."""
-        return Ptr[Ref[state.Region]](self._table.buffer_info()[0]), len(self._table)
+        return Ptr[Ref[records.Region]](self._table.buffer_info()[0]), len(self._table)
 
     def show(self, region: Region) -> None:
         place = bisect_right(self._starts, region.address)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from warpsan.engine.codes import Fault
 from warpsan.engine.library import engine
 from warpsan.engine.ops import AccessOp, FenceOp, Scope
-from warpsan.engine.state import Fault
 from warpsan.findings import Cause, Finding, Lack, NearMiss, Stack
 from warpsan.machine.program import Linked, Site, address_of_function
 from warpsan.machine.transaction import Transaction, lines_of

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
+from warpsan.engine.codes import Status
 from warpsan.engine.library import entry
 from warpsan.engine.ops import CallOp, Op
-from warpsan.engine.state import Status, Worker
+from warpsan.engine.state import Worker
 from warpsan.machine.memory import GlobalMemory, Region
 from warpsan.machine.program import Operand, Program
 from warpsan.native.abi import DOUBT_OFFSET, LANES

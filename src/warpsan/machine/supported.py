@@ -17,6 +17,7 @@ ENGINE_INSTRUCTIONS = (
     ("tensormap.replace, tensormap.cp_fenceproxy", ""),
     ("st.async, red.async", "The forms that complete on an mbarrier"),
     ("ldmatrix, stmatrix", "`.m8n8` with `.b16`"),
+    ("wmma.load, wmma.store", "The shapes and types of `wmma.mma` below"),
     ("wgmma.fence, wgmma.commit_group, wgmma.wait_group", ""),
     ("tex, tld4, suld.b, sust.b", "On texture and surface objects, with 32-bit results from textures"),
     ("prefetch, prefetchu, applypriority, createpolicy, pmevent, setmaxnreg", "No effect"),

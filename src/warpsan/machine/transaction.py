@@ -5,19 +5,11 @@ from collections.abc import Callable, Iterator
 from math import prod
 from typing import NamedTuple
 
+from warpsan.engine.codes import Fault, Status
 from warpsan.engine.library import entry
 from warpsan.engine.ops import Preset
-from warpsan.engine.state import (
-    ASYNCHRONOUS_CHAINS,
-    CHAINS,
-    LINE,
-    RESERVED_SHARED_BYTES,
-    Evidence,
-    Fault,
-    SavedPage,
-    Status,
-    Table,
-)
+from warpsan.engine.records import LINE, Evidence, SavedPage, Table
+from warpsan.engine.state import ASYNCHRONOUS_CHAINS, CHAINS, RESERVED_SHARED_BYTES
 from warpsan.findings import Stack
 from warpsan.machine.crew import crew
 from warpsan.machine.launch import Launch

@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 from isa_cases import fingerprint
 from record_gpu import Gpu
-from tile_copies import bulk_kernels, fragment_kernels
+from tile_copies import bulk_kernels, fragment_kernels, wmma_kernels
 from tile_kernels import Kernel, Tiling, Trial
 from tile_products import mma_kernels, types_of, wgmma_kernels
 
-KERNELS = [*mma_kernels(), *wgmma_kernels(), *fragment_kernels(), *bulk_kernels()]
+KERNELS = [*mma_kernels(), *wgmma_kernels(), *fragment_kernels(), *wmma_kernels(), *bulk_kernels()]
 BARRIER_BYTES = 16
 SAMPLE = 96
 _MOST_DYNAMIC_SHARED = 8  # a CUfunction_attribute

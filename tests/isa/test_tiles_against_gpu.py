@@ -59,7 +59,7 @@ class Simulation:
 
 def is_close(kernel: Kernel, ours: list[int], theirs: list[int], magnitudes: np.ndarray) -> np.ndarray:
     """The tolerances of docs/instructions.md, as shares of the sum of the terms' magnitudes."""
-    sums, factor, _ = types_of(kernel.name.split()[0])
+    sums, factor, *_ = types_of(kernel.name.split()[0])
     is_coarse = sums.bits == 16 or (kernel.name.startswith("wgmma") and factor.bits == 8)
     limits = np.finfo(f"f{sums.bits // 8}")
     # An infinity counts as the largest number, since one rounding can decide between them.

@@ -1,5 +1,6 @@
 """Kernels and operands for the instructions that move tiles: matrix loads and stores, and bulk copies."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -9,7 +10,8 @@ import numpy as np
 from isa_cases import column
 from tile_kernels import Kernel, Noise, Tiling, Trial, names
 
-from warpsan.isa.types import TYPES
+from warpsan.isa import fragments
+from warpsan.isa.types import TYPES, Type
 
 # By CUtensorMapDataType.
 MAP_TYPES = (
@@ -78,7 +80,38 @@ def fragment_kernels() -> Iterator[Kernel]:
         yield Kernel(opcode, 32, [32] * 5, body, partial(_fragment_trials, opcode))
 
 
-def _element_type(name: str):
+def _wmma_trials(name: str, registers: int, bits: int) -> Iterator[Trial]:
+    noise = Noise(name)
+    values = noise.words(32 * registers).reshape(-1, 32) >> np.uint64(64 - bits)
+    yield Trial("random", values, noise.bytes(IMAGE_BYTES), noise.bytes(IMAGE_BYTES))
+
+
+def wmma_kernels() -> Iterator[Kernel]:
+    """For a shape and type: every layout in shared memory with a stride, and in global memory with none."""
+    lines, used = defaultdict(list), Counter()
+    for shape, matrix, type in fragments.MOVABLE:
+        cores, run, _ = fragments.fragment(shape, matrix, type)
+        key, count = (shape, type), len(cores) * run * type.bits // max(32, type.bits)
+        layouts = ("row", "col") if type.bits >= 8 else ("row" if matrix == "a" else "col",)
+        for (side, layout), space in product(enumerate(layouts), (".shared", "")):
+            address = f"[{'tile' if space else 'tensor'}+{IMAGE_BYTES // 2 * side}]"
+            held, stride = names(used[key], count), f", {max(48, 384 // type.bits)}" if space else ""
+            head, operands = (
+                ("store", f"{address}, {held}") if matrix == "d" else ("load", f"{held}, {address}")
+            )
+            opcode = f"wmma.{head}.{matrix}.sync.aligned.{layout}.{shape}{space}.{type.name}"
+            lines[key].append(f"bar.sync 0; {opcode} {operands}{stride};")
+            used[key] += count
+    for (shape, type), body in lines.items():
+        name, count, bits = (
+            f"wmma.load and wmma.store {shape} {type.name}",
+            used[shape, type],
+            max(32, type.bits),
+        )
+        yield Kernel(name, 32, [bits] * count, "\n".join(body), partial(_wmma_trials, name, count, bits))
+
+
+def _element_type(name: str) -> Type:
     return TYPES[name.removesuffix(".ftz").removeprefix("noftz.").replace("tf32", "f32")]
 
 

@@ -1,5 +1,7 @@
 """Kernels and operands for every form of mma.sync and wgmma."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
@@ -8,8 +10,8 @@ import numpy as np
 from isa_cases import edges
 from tile_kernels import Kernel, Noise, Trial, names
 
-from warpsan.isa import matrices, warpgroups
-from warpsan.isa.types import F32, F64, S32, TYPES, Type
+from warpsan.isa import fragments, matrices, warpgroups
+from warpsan.isa.types import F16, F32, F64, S32, TYPES, Type
 
 A_BYTES, B_BYTES = 12 << 10, 36 << 10
 SAMPLED_COLUMNS = (8, 256, 64, 24, 128, 48, 16, 192, 32, 96, 224)
@@ -57,31 +59,43 @@ def _signs(type: Type) -> np.unsignedinteger:
 
 
 def types_of(opcode: str) -> list[Type]:
-    """D's, A's and B's."""
-    return [TYPES[word] for word in opcode.split(".") if word in TYPES][:3]
+    """D's, A's and B's, and C's if it is given."""
+    types = [TYPES[word] for word in opcode.split(".") if word in TYPES]
+    return types if types[2:] else [types[0], F16, F16, types[1]]
 
 
 def _mma_trials(opcode: str, counts: tuple[int, ...]) -> Iterator[Trial]:
-    noise, types = Noise(opcode), types_of(opcode)
+    noise, (d, a, b, c) = Noise(opcode), types_of(opcode)
+    types, sizes = (c, a, b), (max(counts[0], counts[3]), *counts[1:3])
     for style in ("whole", *INEXACT_STYLES):
         parts = [
             _matrix(noise, type, style, count * (256 if type == F64 else 128), is_a=position < 2)
-            for position, (type, count) in enumerate(zip(types, counts, strict=False))
+            for position, (type, count) in enumerate(zip(types, sizes, strict=True))
         ]
         trial = Trial(style, np.concatenate(parts).reshape(-1, 32))
-        if style != "whole" and types[0] not in (S32, F64):
+        if style != "whole" and d not in (S32, F64):
             positive = [part & ~_signs(type) for part, type in zip(parts, types, strict=True)]
             trial = trial._replace(magnitudes=Trial("", np.concatenate(positive).reshape(-1, 32)))
         yield trial
 
 
+def mma_kernel(opcode: str, layout: tuple[int, ...]) -> Kernel:
+    d, a, b, c = layout
+    sums = max(c, d)
+    body = f"{opcode} {names(0, d)}, {names(sums, a)}, {names(sums + a, b)}, {names(0, c)};"
+    widths = [64 if "f64" in opcode else 32] * (sums + a + b)
+    return Kernel(opcode, 32, widths, body, partial(_mma_trials, opcode, layout), d)
+
+
 def mma_kernels() -> Iterator[Kernel]:
     for row in (row for row in matrices.ROWS if row.name == "mma"):
-        d, a, b, _ = row.layout
+        yield from (mma_kernel(opcode, row.layout) for opcode in row.opcodes())
+    # Layouts change nothing in wmma.mma, so its other forms take them in turn.
+    for number, row in enumerate(fragments.ROWS):
+        by_form = defaultdict(list)
         for opcode in row.opcodes():
-            body = f"{opcode} {names(0, d)}, {names(d, a)}, {names(d + a, b)}, {names(0, d)};"
-            widths = [64 if "f64" in opcode else 32] * (d + a + b)
-            yield Kernel(opcode, 32, widths, body, partial(_mma_trials, opcode, row.layout), d)
+            by_form[re.sub(r"\.(row|col)", "", opcode)].append(opcode)
+        yield from (mma_kernel(opcodes[number % len(opcodes)], row.layout) for opcodes in by_form.values())
 
 
 class _Wgmma(NamedTuple):

@@ -6,12 +6,15 @@ In C and D, lane 4r + w has columns 2w and 2w + 1 of row r, and then of row r + 
 """
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import reduce
+from typing import NamedTuple, TypeVar
 
 from warpsan.isa.formats import canonical, narrow, widen
 from warpsan.isa.rows import ROUNDING, Flow, Modifiers, Row
 from warpsan.isa.types import BF16, F16, F32, F64, S32, TYPES, U16, U32, Type
 from warpsan.isa.values import LANE, Value, elements, from_lanes, is_negative, join, pattern, select, split
+
+T = TypeVar("T")
 
 TF32_BITS = 0xFFFFE000
 EIGHT_BIT_FLOATS = "e4m3 e5m2"
@@ -74,7 +77,7 @@ def _accumulate(m: Modifiers, pairs: list[tuple[Value, Value]], c: Value) -> Val
     real = pairs[0][0].type
     total = reduce(lambda so_far, pair: pair[0].apply("fma", pair[1], so_far), pairs, pattern(real, 0))
     result = (total + widen(c).to(real)).to(F32)
-    return narrow(result, F16) if c.type == F16 else canonical(result)
+    return narrow(result, F16) if m.type == F16 else canonical(result)
 
 
 def multiply(m: Modifiers, a: Sequence[Value], b: Sequence[Value], c: Sequence[Value]) -> list[Value]:
@@ -99,24 +102,48 @@ def multiply(m: Modifiers, a: Sequence[Value], b: Sequence[Value], c: Sequence[V
         for row in rows
         for column in columns
     ]
-    return [join(d[n : n + 2], c[0].type) for n in range(0, len(d), 2)] if m.type == F16 else d
+    return [join(d[n : n + 2], register_type(F16)) for n in range(0, len(d), 2)] if m.type == F16 else d
 
 
-def _mma_meaning(a_count: int, b_count: int, m: Modifiers, *sources: Value) -> list[Value]:
-    return multiply(m, sources[:a_count], sources[a_count:][:b_count], sources[a_count + b_count :])
+class Block(NamedTuple):
+    """The sources, by position, of eight columns of D."""
+
+    a: Sequence[int]
+    b: Sequence[int]
+    c: Sequence[int]
+
+    def of(self, sources: Sequence[T]) -> list[list[T]]:
+        return [[sources[position] for position in positions] for positions in self]
+
+
+class TileRow(Row):
+    """`types` are D's, A's, B's and C's; or D's and C's alone, if the factors are halves."""
+
+    def __init__(
+        self, opcode: str, types: tuple[str, ...], factor_registers: tuple[int, int], blocks: list[Block]
+    ) -> None:
+        d, c = (register_type(TYPES[types[end]]) for end in (0, -1))
+        word, addends = "f64" if d == F64 else "b32", sum(len(block.c) for block in blocks)
+        counts = (addends * c.packed // d.packed, *factor_registers, addends)
+        fields = (f"d:{d.name}", f"a:{word}", f"b:{word}", f"c:{c.name}")
+        operands = ", ".join("|".join([field] * count) for field, count in zip(fields, counts, strict=True))
+        super().__init__(f"{opcode} {operands}", types, self._multiply, Flow.TILES)
+        self.blocks = blocks
+
+    def _multiply(self, m: Modifiers, *sources: Value) -> list[Value]:
+        m = m if m.types[2:] else m._replace(types=(m.type, F16, F16))
+        return [register for block in self.blocks for register in multiply(m, *block.of(sources))]
 
 
 def _mma(rows: int, depth: int, accumulator: str, factors: str, before: str = "", after: str = "") -> Row:
-    word, held = "f64" if factors == "f64" else "b32", register_type(TYPES[accumulator])
-    b_count = depth * TYPES[factors.split()[0]].bits // (4 * TYPES[word].bits)
-    a_count, c_count = b_count * rows // 8, rows // 4 // held.packed
-    groups = ((f"d:{held.name}", c_count), (f"a:{word}", a_count), (f"b:{word}", b_count))
-    operands = ", ".join("|".join([field] * count) for field, count in (*groups, groups[0]))
-    return Row(
-        f"mma.sync.aligned.m{rows}n8k{depth}.row.col{before}.T.S.U.V{after} {operands}",
+    bits = TYPES[factors.split()[0]].bits
+    b = depth * bits // (4 * max(32, bits))
+    a, c = b * rows // 8, rows // 4 // register_type(TYPES[accumulator]).packed
+    return TileRow(
+        f"mma.sync.aligned.m{rows}n8k{depth}.row.col{before}.T.S.U.V{after}",
         (accumulator, factors, factors, accumulator),
-        partial(_mma_meaning, a_count, b_count),
-        Flow.TILES,
+        (a, b),
+        [Block(range(a), range(a, a + b), range(a + b, a + b + c))],
     )
 
 

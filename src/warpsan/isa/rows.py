@@ -101,14 +101,14 @@ class Row:
     def match(self, words: tuple[str, ...]) -> Modifiers | None:
         """Types count in the order written. Other modifiers may come in any order, as they may for ptxas."""
         types = [word for word in words if word in TYPES]
-        flags = frozenset(words).difference(types)
-        if len(types) != len(self.types) or len(types) + len(flags) != len(words):
+        left = [word for word in words if word not in TYPES]
+        flags = frozenset(left)
+        if len(types) != len(self.types):
             return None
         if any(name not in accepted for name, accepted in zip(types, self.types, strict=True)):
             return None
-        left = set(flags)
         for place in self._choices:
-            if given := left.intersection(place):
+            if given := set(left).intersection(place):
                 left.remove(given.pop())
             elif place[0] and place[0] not in TYPES:
                 return None

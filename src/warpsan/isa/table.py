@@ -9,6 +9,7 @@ from warpsan.isa import (
     comparisons,
     conversions,
     floats,
+    fragments,
     integers,
     matrices,
     moves,
@@ -18,7 +19,7 @@ from warpsan.isa.rows import PLACEHOLDERS, Modifiers, Row
 
 _PARTS = (integers, bitwise, moves, comparisons, floats, approximations, conversions, atomics)
 LANEWISE_ROWS: tuple[Row, ...] = tuple(row for part in _PARTS for row in part.ROWS)
-ROWS = (*LANEWISE_ROWS, *matrices.ROWS)
+ROWS = (*LANEWISE_ROWS, *matrices.ROWS, *fragments.ROWS)
 NAMES = frozenset(row.name for row in ROWS)
 
 

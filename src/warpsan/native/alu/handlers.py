@@ -156,7 +156,7 @@ class _Handler(Frame):
         """The destinations' doubt and origins, for every lane of the mask, whatever its guard says."""
         writes = []
         if self.row.flow in ACROSS_LANES:
-            by_destination = spread_across_lanes(self.row, sources)
+            by_destination = spread_across_lanes(self.row, self.modifiers, sources)
         else:
             by_destination = spread(self.row, self.modifiers, sources)
         for place, reaches in zip(self.destinations, by_destination, strict=True):

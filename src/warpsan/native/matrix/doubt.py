@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from warpsan.isa.matrices import partners_in_transpose, to_column, transpose
-from warpsan.isa.rows import Flow, Row
+from warpsan.isa.matrices import TileRow, partners_in_transpose, register_type, to_column, transpose
+from warpsan.isa.rows import Flow, Modifiers, Row
 from warpsan.isa.types import U16, U64, Type
 from warpsan.isa.values import Value, elements, from_lanes, join, pattern, select
 from warpsan.native.abi import COMPUTED_BIT
@@ -13,12 +13,12 @@ from warpsan.native.alu.doubt import ALWAYS, NEVER, Reach, Source, everywhere, i
 ACROSS_LANES = (Flow.TILES, Flow.TRANSPOSES)
 
 
-def spread_across_lanes(row: Row, sources: list[Source]) -> list[list[Reach]]:
+def spread_across_lanes(row: Row, modifiers: Modifiers, sources: list[Source]) -> list[list[Reach]]:
     """For each destination, what reaches it."""
-    if row.flow is Flow.TRANSPOSES:
+    if not isinstance(row, TileRow):
         return [_transposed(sources[0])]
-    _, a_count, b_count, _ = row.layout
-    return spread_in_tile(sources[:a_count], sources[a_count:][:b_count], sources[a_count + b_count :])
+    sums = register_type(modifiers.type)
+    return [reaches for block in row.blocks for reaches in spread_in_tile(sums, *block.of(sources))]
 
 
 def _transposed(source: Source) -> list[Reach]:
@@ -28,12 +28,17 @@ def _transposed(source: Source) -> list[Reach]:
     return [Reach(moved & 0xFFFF << 16 * half, NEVER, origins[half]) for half in (0, 1)]
 
 
+def _marked(doubt: Value, origins: Value) -> Value:
+    """Zero just where there is no doubt."""
+    return select(is_doubtful(doubt), origins | 1 << COMPUTED_BIT, 0)
+
+
 def _origins_by_row(registers: Sequence[Source]) -> Value:
     """Not zero in the four lanes of a row that has doubt in any of these registers."""
     origins = pattern(U64, 0)
     for _, doubt, own in registers:
         if doubt is not None:
-            origins |= select(is_doubtful(doubt), own | 1 << COMPUTED_BIT, 0)
+            origins |= _marked(doubt, own)
     origins |= from_lanes(origins, lambda lane: lane ^ 1)
     return origins | from_lanes(origins, lambda lane: lane ^ 2)
 
@@ -43,17 +48,20 @@ def _bits(spoilt: list[Value], type: Type) -> Value:
     return join([everywhere(one, U16) for one in spoilt], type) if spoilt[1:] else everywhere(spoilt[0], type)
 
 
-def spread_in_tile(a: Sequence[Source], b: Sequence[Source], c: Sequence[Source]) -> list[list[Reach]]:
-    halves, type = len(a) // len(b), c[0].value.type
-    in_b = _origins_by_row(b)
+def spread_in_tile(
+    sums: Type, a: Sequence[Source], b: Sequence[Source], c: Sequence[Source]
+) -> list[list[Reach]]:
+    """For each register of D, whose type is `sums`."""
+    halves, in_b = len(a) // len(b), _origins_by_row(b)
     rows = [_origins_by_row(a[half::halves]) for half in range(halves)]
-    by_element = (row | to_column(in_b, column, 0) for row in rows for column in (0, 1))
-    reaches = []
-    for addend in c:
-        origins = [next(by_element) for _ in range(type.packed)]
-        found = [Reach(_bits([one != 0 for one in origins], type), ALWAYS, reduce(Value.__or__, origins))]
-        if addend.doubt is not None:
-            spoilt = [is_doubtful(element) for element in elements(addend.doubt)]
-            found.append(Reach(_bits(spoilt, type), ALWAYS, addend.origins))
-        reaches.append(found)
-    return reaches
+    crossing = (row | to_column(in_b, column, 0) for row in rows for column in (0, 1))
+    by_element = [
+        next(crossing) | _marked(element, origins)
+        for value, doubt, origins in c
+        for element in elements(value.like(0) if doubt is None else doubt)
+    ]
+    by_register = (by_element[start:][: sums.packed] for start in range(0, len(by_element), sums.packed))
+    return [
+        [Reach(_bits([one != 0 for one in origins], sums), ALWAYS, reduce(Value.__or__, origins))]
+        for origins in by_register
+    ]

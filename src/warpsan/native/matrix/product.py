@@ -190,7 +190,7 @@ class _Product(Frame):
         code.do(f"br label %{after}")
         code.known = known
         code.begin(slow)
-        for place, reaches in zip(places, spread_in_tile(a, b, c), strict=True):
+        for place, reaches in zip(places, spread_in_tile(self.held, a, b, c), strict=True):
             doubt, origins = merge(reaches + choice, self.held)
             self.put(place, DOUBT_OFFSET, doubt)
             self.put(place, ORIGINS_OFFSET, origins)

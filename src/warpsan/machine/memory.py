@@ -15,6 +15,7 @@ from warpsan.sizes import round_up
 
 FIRST_ADDRESS = 0x1000_0000_0000
 LAST_ADDRESS = 0x5000_0000_0000
+FIRST_PARAMETER_ADDRESS = 0x7000_0000  # Triton keeps the address of a parameter in 32 bits
 # Below each address, the gap after a region. Wide gaps keep a wild index from landing in a neighbour.
 GAPS = ((0x3000_0000_0000, 1 << 34), (0x4000_0000_0000, 1 << 24), (LAST_ADDRESS, 1 << 12))
 HUGE_PAGE = 1 << 21
@@ -77,6 +78,7 @@ class Region:
 class GlobalMemory:
     def __init__(self) -> None:
         self.next_address = FIRST_ADDRESS
+        self._next_low = FIRST_PARAMETER_ADDRESS
         self._table = array("q")  # of the live regions' structs, by address
         self.freed: list[Region] = []  # kept for reports, and because ops remember regions
         self.ghosts: list[
@@ -94,10 +96,17 @@ class GlobalMemory:
         address, self.next_address = self.next_address, round_up(self.next_address + size + gap, PAGE)
         return address
 
+    def _reserve_low(self, size: int) -> int:
+        address, self._next_low = self._next_low, round_up(self._next_low + size + PAGE, PAGE)
+        if self._next_low > 1 << 32:
+            raise MemoryError("the device has no room for another kernel's parameters")
+        return address
+
     def allocate(
         self, size: int, *, name: str | None = None, defined: bool = False, space: str = "global"
     ) -> Region:
-        region = Region(self.reserve(size), size, name, None, space)
+        address = self._reserve_low(size) if space == "param" else self.reserve(size)
+        region = Region(address, size, name, None, space)
         if defined:
             region.define(0, size)
         self.show(region)

@@ -71,8 +71,9 @@ class HostArrays:
             self._disown(id(owner))
         if size:
             extent = self._cover(start, start + size, at_own_address)
-            extent.owners[id(owner)] = weakref.ref(owner, lambda _, key=id(owner): self._dead.append(key))  # type: ignore[misc]
-            self._homes[id(owner)] = extent
+            key = id(owner)
+            extent.owners[key] = weakref.ref(owner, lambda _: self._dead.append(key))
+            self._homes[key] = extent
 
     def _cover(self, start: int, end: int, at_own_address: bool) -> _Extent:
         """Allocations that overlap share a region, or races through both would be missed."""

@@ -22,8 +22,25 @@ class Framework(NamedTuple):
 
 # By top-level module.
 FRAMEWORKS = {
-    "torch": Framework("PyTorch", "triton", ("2.13",), {"torch": "torch_hook"}, "torch"),
+    "torch": Framework(
+        "PyTorch",
+        "torch",
+        ("2.13",),
+        {"torch": "torch_hook", "torch._inductor.compile_fx": "inductor_hook"},
+        "torch",
+    ),
     "triton": Framework("Triton", "triton", ("3.9",), {"triton": "triton_hook"}),
+    "numba": Framework(
+        "Numba CUDA",
+        "numba",
+        ("0.30",),
+        {"numba.cuda.cudadrv.error": "cuda_hook", "numba.cuda": "numba_hook"},
+        "numba-cuda",
+    ),
+    "cupy": Framework(
+        "CuPy", "cupy", ("14.3",), {"cupy._environment": "cuda_hook", "cupy": "cupy_hook"}, "cupy-cuda13x"
+    ),
+    "tvm": Framework("TVM", "tvm", ("0.27",), {"tvm.base": "cuda_hook", "tvm": "tvm_hook"}, "apache-tvm"),
 }
 
 

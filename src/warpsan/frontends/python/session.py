@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from warpsan.machine.launch import Launch, Outcome
     from warpsan.machine.module import LoadedKernel, LoadedModule
 
-Describe = Callable[[Finding], Finding]
+Describe = Callable[[Finding], Finding | None]  # None drops it
 
 
 class LaunchError(RuntimeError):
@@ -36,13 +36,18 @@ class _News(Results):
         known = self.findings.setdefault(self.key(finding), finding)
         self._added.append(finding._replace(near_misses=finding.near_misses or known.near_misses))
 
+    @property
+    def is_pending(self) -> bool:
+        return bool(self._added or self.launches or self.gaps or self.remarks or self.failures)
+
     def take(self, describe: Describe) -> Results:
         news = Results()
         for name in vars(news).keys() - {"findings"}:
             vars(news)[name], vars(self)[name] = vars(self)[name], vars(news)[name]
         added, self._added = self._added, []
-        for finding in added:
-            news.add(describe(finding))
+        kept = (finding for finding in added if self.key(finding) in self.findings)  # one may be withdrawn
+        for finding in filter(None, map(describe, kept)):
+            news.add(finding)
         return news
 
 
@@ -52,7 +57,7 @@ class Session:
         self.sink: Callable[[Results], None] = lambda news: None
         self.announce: Callable[[str], None] = lambda kernel: None  # told of each launch before it starts
         self.lock = RLock()  # the device runs one launch at a time
-        self._news = _News()
+        self.news = _News()
 
     def configure(self, options: Options, sink: Callable[[Results], None]) -> None:
         self.options, self.sink = options, sink
@@ -68,7 +73,7 @@ class Session:
     def device(self) -> "Device":
         from warpsan.machine.device import Device
 
-        return Device(self.options, self._news)
+        return Device(self.options, self.news)
 
     @cached_property
     def arrays(self) -> "HostArrays":
@@ -121,7 +126,7 @@ class Session:
             try:
                 outcome = self.device.launch(kernel, launch)
             finally:
-                self.sink(self._news.take(describe))
+                self.sink(self.news.take(describe))
         _print(outcome)
         if outcome.ending is not Ending.FINISHED:
             raise LaunchError(f"warpsan: kernel `{name}` did not finish ({outcome.ending.value})")
@@ -145,8 +150,8 @@ def _print(outcome: "Outcome") -> None:
 
 def origin(compiler: str, *packages: str) -> Origin:
     """With the line that made this launch: the innermost outside warpsan and these top-level packages."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("warpsan", *packages):
+    frame, passed = sys._getframe(1), ("", "warpsan", *packages)  # generated code has no name
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in passed:
         frame = frame.f_back
     return Origin(compiler, Frame(os.path.abspath(frame.f_code.co_filename), frame.f_lineno))
 

@@ -84,9 +84,9 @@ def _set_stream(stream: Stream) -> None:
     _current.streams[-1] = stream
 
 
-def _is_available() -> bool:
-    """PyTorch's own code would go on to call CUDA."""
-    return not sys._getframe(1).f_globals.get("__name__", "").startswith("torch.")
+def _devices() -> int:
+    """PyTorch's own code is told of none, since it would go on to call CUDA."""
+    return int(not sys._getframe(2).f_globals.get("__name__", "").startswith("torch."))
 
 
 def _properties(device: object = None) -> SimpleNamespace:
@@ -95,6 +95,7 @@ def _properties(device: object = None) -> SimpleNamespace:
     major, minor = divmod(session.capability, 10)
     return SimpleNamespace(
         name="NVIDIA H100 (simulated by warpsan)",
+        gcnArchName="",
         major=major,
         minor=minor,
         multi_processor_count=session.options.multiprocessors,
@@ -114,15 +115,15 @@ class _AnyGenerator(type(torch.Generator)):  # type: ignore[misc]
         return isinstance(instance, torch._C.Generator)
 
 
-class _Generator(torch._C.Generator, metaclass=_AnyGenerator):
+class _Generator(torch._C.Generator, metaclass=_AnyGenerator):  # type: ignore[misc]
     def __new__(cls, device: object = "cpu") -> Any:
         return torch._C.Generator()
 
 
 def install() -> None:
     replacements: dict[str, object] = {
-        "is_available": _is_available,
-        "device_count": lambda: int(not sys._getframe(1).f_globals.get("__name__", "").startswith("torch.")),
+        "is_available": lambda: bool(_devices()),
+        "device_count": lambda: _devices(),
         "device": _Selection,
         "get_device_properties": _properties,
         "get_device_name": lambda device=None: _properties().name,

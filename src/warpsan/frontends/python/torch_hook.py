@@ -35,6 +35,9 @@ _IDLE: dict[object, Callable[..., object]] = {
     _Tensor.record_stream: lambda *_: None,
 }
 _PLAIN = {_Tensor.dtype.__get__, _Tensor.shape.__get__, _Tensor.stride, _Tensor.size, _Tensor.numel}
+# CUDA sums their gradients in single precision, and the CPU does not, which fails tests that compare.
+_NORMALISATIONS = {torch.nn.functional.layer_norm, torch.nn.functional.group_norm}
+_HALVES = (torch.float16, torch.bfloat16)
 _ONLY_LOOK_AT_ADDRESSES = ("torch.", "triton.runtime.", "triton.tools.", "warpsan.")
 
 
@@ -47,7 +50,15 @@ def install(_: ModuleType) -> None:
     thread: Any = threading.Thread
     thread._bootstrap_inner = _within(mode, thread._bootstrap_inner)
     torch.from_numpy = _on_host(torch.from_numpy)
+    _keep_from_compiler(_Placement.__torch_function__)
     torch_cuda.install()
+
+
+def _keep_from_compiler(function: Any) -> None:
+    """Inside a compiled function, torch.compile tries to compile every call that Python makes."""
+    frames: Any = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
 def host_array(tensor: Any) -> "HostArray":
@@ -130,10 +141,12 @@ def _move(func: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
     return _marked(moved) if to_host else moved
 
 
-class _Placement(TorchFunctionMode):
+class _Placement(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if func in _PLAIN:
+        if torch.compiler.is_dynamo_compiling():
+            return _traced(func, args, kwargs)
+        if func in _PLAIN or torch._guards.CompileContext.try_get():
             return func(*args, **kwargs)
         if func in _WHEREABOUTS:
             is_told_truth = _module(sys._getframe(1)).startswith("torch.") or _is_on_host(args[0])
@@ -149,6 +162,9 @@ class _Placement(TorchFunctionMode):
             return _IDLE[func](*args)
         if func is torch.device or func is torch._C._nn._parse_to:
             return func(*args, **kwargs)
+        if func in _NORMALISATIONS and args[0].dtype in _HALVES and not _is_on_host(args[0]):
+            options = {name: _widened(value) for name, value in kwargs.items()}
+            return func(*map(_widened, args), **options).to(args[0].dtype)
         kwargs.pop("pin_memory", None)
         if kwargs.get("device") is None:
             is_for_host = all(map(_is_on_host, _tensors((*args, *kwargs.values()))))
@@ -160,6 +176,21 @@ class _Placement(TorchFunctionMode):
             is_for_host = not _module(sys._getframe(1)).startswith("torch.")
         result = func(*args, **kwargs)
         return _marked(result) if is_for_host else result
+
+
+def _widened(value: Any) -> Any:
+    return value.float() if isinstance(value, torch.Tensor) else value
+
+
+def _traced(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """torch.compile follows this code, and sees every tensor on the CPU."""
+    if func is _Tensor.cuda:
+        return args[0]
+    if func is _Tensor.to and len(args) > 1 and isinstance(args[1], (str, torch.device)):
+        args = (args[0], _CPU, *args[2:]) if _kind(args[1]) == "cuda" else args
+    if kwargs.get("device") is not None and _kind(kwargs["device"]) == "cuda":
+        kwargs = {**kwargs, "device": _CPU}
+    return func(*args, **kwargs)
 
 
 def _placed_like(tensor: Any, source: object) -> Any:

@@ -21,6 +21,7 @@ _REGISTERS = 32  # PTX fixes no number; programs divide by this one to size a pe
 def install(_: ModuleType) -> None:
     if knobs.runtime.interpret:
         session.gap("TRITON_INTERPRET is set, so Triton's kernels are interpreted and never launched")
+    CudaDriver.is_active = staticmethod(lambda: True)
     driver._default = _Driver()
     driver.set_active(driver._default)
     knobs.runtime.kernel_load_start_hook.add(_note_files)

@@ -13,7 +13,7 @@ from triton.backends.driver import expand_signature
 from triton.backends.nvidia.driver import make_tensordesc_arg
 from triton.runtime import _allocation
 
-from warpsan.findings import Array, Finding
+from warpsan.findings import Array, Cause, Finding
 from warpsan.frontends.python.session import origin, session
 from warpsan.frontends.python.triton_ptx import located
 from warpsan.machine.launch import Launch
@@ -77,8 +77,10 @@ class Launcher:
         values = [_encoded(argument) for argument in arguments]
         session.launch(self._module, metadata.name, launch, partial(self._describe, arguments), values)
 
-    def _describe(self, arguments: list[_Argument], finding: Finding) -> Finding:
+    def _describe(self, arguments: list[_Argument], finding: Finding) -> Finding | None:
         array, memory = None, finding.memory
+        if _is_the_compilers_habit(finding) and not session.options.strict:
+            return None
         if memory and memory.parameter is not None:
             name, _, value = arguments[memory.parameter]
             if (tensor := _tensor(value)) is not None:
@@ -99,6 +101,15 @@ class Launcher:
         settings |= {"num_warps": metadata.num_warps, "num_stages": metadata.num_stages}
         settings |= {"num_ctas": metadata.num_ctas} if metadata.num_ctas > 1 else {}
         return ", ".join(f"{name}={getattr(value, 'value', value)}" for name, value in settings.items())
+
+
+def _is_the_compilers_habit(finding: Finding) -> bool:
+    """Every thread stores its copy of a reduction, and fused rounding can make the copies differ."""
+    if finding.memory is None or finding.memory.space != "shared":
+        return False
+    stores = {(party.action, party.stack, party.opcode, party.block) for party in finding.parties}
+    is_one_store = finding.cause is Cause.UNORDERED and len(stores) == 1
+    return finding.cause.is_note or (is_one_store and finding.parties[0].opcode.startswith("st"))
 
 
 def _flatten(

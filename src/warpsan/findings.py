@@ -23,7 +23,9 @@ class Cause(Enum):
     BETWEEN_STREAMS = ("data-race", False, "between-streams")  # facts: streams (two names)
     BEFORE_DEPENDENCY_WAIT = ("data-race", False, "before-dependency-wait")
     STALE_READ_ONLY_LOAD = ("data-race", False, "stale-read-only-load")  # a write, then ld.global.nc
-    READ_ONLY_DATA_WRITTEN = ("data-race", True, "read-only-data-written")  # ld.global.nc, then a write
+    # ld.global.nc, then a write by another thread; or by the same one.
+    READ_ONLY_DATA_OVERWRITTEN = ("data-race", False, "read-only-data-overwritten")
+    READ_ONLY_DATA_WRITTEN = ("data-race", True, "read-only-data-written")
     SAME_VALUE = ("data-race", True, "same-value")
     DUPLICATE_INDICES = ("data-race", True, "duplicate-indices")  # facts: buffers (names)
     # Parties: the first thread at the barrier, then the one that disagrees with it.
@@ -37,6 +39,7 @@ class Cause(Enum):
     EXIT_BEFORE_BARRIER = ("barrier-divergence", True, "exit-before-barrier")  # no thread is named
     # Parties: the caller, then where the other lane is, if that matters. Facts: mask, lane.
     CALLER_NOT_IN_MASK = ("warp-mask", False, "caller-not-in-mask")
+    SHUFFLE_WIDTH = ("warp-mask", False, "shuffle-width")  # and facts: width
     LANE_NEVER_ARRIVES = ("warp-mask", False, "lane-never-arrives")
     MASKS_DISAGREE = ("warp-mask", False, "masks-disagree")  # and facts: other_mask
     SHUFFLE_FROM_ABSENT_LANE = ("warp-mask", False, "shuffle-from-absent-lane")  # second party: the use

@@ -59,3 +59,56 @@ def test_the_shared_filter_outlasts_its_time_stamps():
     assert run(rounds + "bar.sync 0; @%p1 bra LOOP;\nst.global.u32 [%own], %r3;\n").causes == []
     late_race = "bar.sync 0; @%p1 bra LOOP;\nst.shared.u32 [tile], %t;\n"
     assert run(rounds + late_race).causes == ["UNORDERED"]
+
+
+@pytest.mark.parametrize(("fence", "causes"), [("fence.sc.gpu", []), ("fence.acq_rel.gpu", ["UNORDERED"])])
+@pytest.mark.parametrize(("barrier", "threads"), [("bar.sync 0", 64), ("bar.warp.sync -1", 32)])
+def test_sequential_fences_order_across_a_barrier(fence, barrier, threads, causes):
+    done = run(
+        f"""setp.eq.u32 %p1, %b, 0; @!%p1 bra READ;
+        st.global.u32 [%own+4], 1;
+        {fence}; {barrier}; @%first st.relaxed.gpu.global.u32 [%g], 1; exit;
+        READ: @!%first bra SEEN;
+        POLL: ld.relaxed.gpu.global.u32 %r1, [%g]; setp.eq.u32 %p2, %r1, 0; @%p2 bra POLL;
+        SEEN: {barrier}; {fence};
+        ld.global.u32 %r2, [%own+{4 - 16 * threads}];
+        st.global.u32 [%own], %r2;""",
+        threads=threads,
+        blocks=2,
+    )
+    assert done.causes == causes
+
+
+def test_an_unused_acquire_does_not_order_by_luck():
+    count = "st.global.u32 [%own+4], 1;\natom.acq_rel.gpu.global.add.u32 %r1, [%g], 1;\n"
+    total = "setp.eq.u32 %p1, %b, 1; @!%p1 exit;\nld.global.u32 %r2, [%g+4];\nst.global.u32 [%own], %r2;\n"
+    assert run(count + total, threads=1, blocks=2).causes == ["UNORDERED"]
+
+
+def test_locks_taken_in_opposite_orders_deadlock():
+    def lock(address):
+        swap = f"atom.global.cas.b32 %r1, [{address}], 0, 1;"
+        return f"{{ SPIN: {swap} setp.ne.u32 %p1, %r1, 0; @%p1 bra SPIN; }}\n"
+
+    places = "xor.b32 %r2, %b, 1; cvt.u64.u32 %d1, %r2; mul.wide.u32 %d2, %b, 4; mad.lo.u64 %d1, %d1, 4, %g;"
+    places += "add.u64 %d2, %d2, %g; @%first atom.global.and.b32 %r3, [%g+4], -2;\n"
+    unlock = "atom.global.exch.b32 %r1, [%d1], 0;\natom.global.exch.b32 %r1, [%d2], 0;\n"
+    assert run(places + lock("%d1") + lock("%d2") + unlock, threads=1, blocks=2).causes == ["ENDLESS_WAIT"]
+
+
+def test_waiters_that_give_back_what_they_took_are_no_deadlock():
+    done = run(
+        """bra TAKE;
+        GIVE: atom.global.add.u32 %r2, [%g], -1;
+        TAKE: atom.acquire.gpu.global.add.u32 %r1, [%g], 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra GIVE;
+        ld.global.u32 %r3, [%g+4]; add.u32 %r3, %r3, 1; st.global.u32 [%g+4], %r3;
+        red.release.gpu.global.add.u32 [%g], -1;""",
+        threads=40,
+    )
+    assert (done.causes, done.words[:2]) == ([], [0, 41])
+
+
+def test_a_vector_load_of_what_each_thread_stored_is_only_a_note():
+    stores = "st.global.u32 [%g], 7;\nst.global.u32 [%g+4], 7;\n"
+    load = "ld.global.v2.u32 {%r1, %r2}, [%g];\nst.global.u32 [%own+16], %r1;\n"
+    assert run(stores + load, threads=64).causes == ["SAME_VALUE"]

@@ -1,11 +1,10 @@
 // flags: --grid 1 --block 64 --strict
 // expect: read-only-data-written
-__global__ void reverse(int* data) {
+__global__ void double_each(int* data) {
 #ifdef FIXED
-  int value = data[63 - threadIdx.x];
+  int value = data[threadIdx.x];
 #else
-  int value = __ldg(&data[63 - threadIdx.x]);
+  int value = __ldg(&data[threadIdx.x]);
 #endif
-  __syncthreads();
-  data[threadIdx.x] = value;
+  data[threadIdx.x] = 2 * value;
 }

@@ -19,17 +19,19 @@ from warpsan.engine.records import Region
 from warpsan.engine.regions import ONLY_READ, use_of
 from warpsan.engine.shared_filter import admits_read, admits_write
 from warpsan.engine.spaces import HALF_SPAN, addresses_of, perform
-from warpsan.engine.state import REVERSE_SEED, Warp
+from warpsan.engine.state import Warp
 from warpsan.native.dialect import handler, inline, size_of
 from warpsan.native.primitives import V32, V64, proceed
 
-PREEMPTION_ODDS = 3
+ALTERNATING_SEED = 2
+SWITCH_ODDS = 3
 
 
 @inline
-def _switches(op: AccessOp, warp: Warp) -> bool:
-    return bool(
-        op.preempts and warp.run.seed > REVERSE_SEED and not random_below(warp.worker, PREEMPTION_ODDS)
+def _switches(warp: Warp) -> bool:
+    seed = warp.run.seed
+    return seed == ALTERNATING_SEED or (
+        seed > ALTERNATING_SEED and not random_below(warp.worker, SWITCH_ODDS)
     )
 
 
@@ -39,16 +41,21 @@ def access(op: AccessOp, registers: int, warp: Warp, mask: int) -> None:
     following = op.address + size_of(AccessOp)
     if lanes:
         # Lanes are not in step, so a seeded schedule lets the others overtake these.
-        if (warp.queued or lanes != mask) and warp.run.may_split and _switches(op, warp):
+        may_split = op.preempts and not op.in_wait and warp.run.may_split and warp.run.seed > ALTERNATING_SEED
+        if may_split and (warp.queued or lanes != mask) and _switches(warp):
             if lanes != mask:
                 enqueue(warp, following, mask ^ lanes)
             warp.worker.events += 1
             stall(warp, op, op.address, lanes)
             return dispatch(op, registers, warp, 0)
+        digest = warp.worker.digest
         perform(op, warp, addresses_of(op, registers), lanes, -1)
         if warp.run.status:
             return None
-        if _switches(op, warp):
+        # In a waiting loop only a change to memory, such as taking a lock, is a reason to switch.
+        changed = warp.worker.digest != digest
+        warp.worker.waiters_write |= changed
+        if op.preempts and (changed or not op.in_wait) and (warp.worker.shaking or _switches(warp)):
             return rest(op, following, warp, mask)
     return proceed(following, registers, warp, mask)
 

@@ -8,6 +8,7 @@ from warpsan.engine.evidence import end_run, evidence_for, report, thread_of, wi
 from warpsan.engine.groups import dispatch, enqueue, park
 from warpsan.engine.lanes import guarded, predicate
 from warpsan.engine.ops import Arrival, BarrierOp
+from warpsan.engine.patterns import share_fences, take_fences
 from warpsan.engine.shared_filter import stamp_block_barrier
 from warpsan.engine.state import Barrier, Block, Parked, Warp, Worker
 from warpsan.native.abi import ALL_LANES
@@ -47,6 +48,7 @@ def _complete(worker: Worker, block: Block, barrier: Barrier) -> None:
         if run.filtering:
             stamp_block_barrier(run, block)
     else:
+        run.communicates = 1  # Which warps meet here may depend on the schedule.
         for index in each(barrier.waiting):
             barrier.clock = brought_to_barrier(block.warps[index], block.warps[index].live, barrier.clock)
     if block.exited and not barrier.count:
@@ -56,6 +58,8 @@ def _complete(worker: Worker, block: Block, barrier: Barrier) -> None:
         warp = block.warps[index]
         if not everyone:
             learn(warp, warp.live, barrier.clock)
+        if run.scopes:
+            take_fences(warp, barrier.sequenced)
         if barrier.after_dependency:
             warp.after_dependency = ALL_LANES
         _release(warp, barrier)
@@ -143,6 +147,9 @@ def _arrive(warp: Warp) -> None:
             barrier.votes += population(
                 predicate(warp.registers, BarrierOp(parked.op.address).predicate) & parked.lanes
             )
+    if warp.run.scopes:
+        collect(warp.worker)
+        share_fences(warp, warp.live, barrier.sequenced)
     barrier.arrivals += 1
     barrier.arrived |= 1 << warp.index
     barrier.after_dependency |= warp.after_dependency & warp.live
@@ -165,13 +172,13 @@ def block_barrier(op: BarrierOp, registers: int, warp: Warp, mask: int) -> None:
         if not op.reached:
             op.reached = 1
         warp.worker.events += not op.in_wait
+        warp.worker.departures += not op.in_wait
         park(warp, op, following, lanes, Reason.BARRIER, _operand(warp, op.number, lanes))
         warp.at_barrier |= lanes
         if warp.at_barrier == warp.live:
             _arrive(warp)
             if op.arrival != Arrival.ARRIVE:
                 return None
-            warp.run.communicates = 1
             warp.block.ready &= ~(1 << warp.index)
     return dispatch(op, registers, warp, 0)
 

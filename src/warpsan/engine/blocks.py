@@ -116,6 +116,9 @@ def _start_warp(run: Run, warp: Warp) -> None:
         fill(warp.commits, 0, 2 * 128 * run.group_depth)
     warp.next_resume = NOWHERE
     enqueue(warp, run.program, warp.live)
+    if run.scopes:
+        warp.unshared_fences = 0
+        V32.of(0).store_lanes(warp.sequenced.address, 63)
     for channel in range(CHANNELS if run.scopes else 0):
         V32.of(0).store(warp.fences[channel].time.address)
         V32.of(0).store(warp.fences[channel].pending.address)
@@ -154,10 +157,13 @@ def start_block(worker: Worker, index: int, previous: Block) -> Block:
 
 def retire_block(worker: Worker, block: Block) -> None:
     run = worker.run
-    if not run.filtering:
+    for index in range(0 if run.filtering else run.shared_extent_count):
+        start = run.shared_extents[2 * index]
+        end = run.shared_extents[2 * index + 1]
         # Uninitialised bytes are zero, so that nothing depends on which block had the storage before.
-        fill(block.shared, 0, 3 * run.shared_bytes)
-        for line in range(run.shared_bytes // LINE):
+        for part in range(3):
+            fill(block.shared + part * run.shared_bytes + start, 0, end - start)
+        for line in range(start // LINE, (end + LINE - 1) // LINE):
             forget(worker, block.lines[line])
     for number in each(block.used_barriers):
         fill(block.barriers[number].address, 0, size_of(Barrier))

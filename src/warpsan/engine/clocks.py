@@ -157,7 +157,7 @@ def _move_all(worker: Worker, clocks: Ptr[U32], which: int) -> None:
 def _move_locations(worker: Worker, table: Table) -> None:
     for index in range(table.capacity):
         if table.cells[index].value:
-            _move_all(worker, Location(table.cells[index].value).clocks, 3)
+            _move_all(worker, Location(table.cells[index].value).clocks, 7)
 
 
 def _move_block(worker: Worker, block: Block) -> None:
@@ -170,9 +170,11 @@ def _move_block(worker: Worker, block: Block) -> None:
         _move_all(worker, block.cluster.clocks, 15)
     for number in range(16):
         block.barriers[number].clock = _move(worker, block.barriers[number].clock, depth)
+        _move_all(worker, block.barriers[number].sequenced, 63 if block.used_barriers >> number & 1 else 0)
     for index in each(block.alive):
         warp = block.warps[index]
         _move_all(worker, warp.clocks, warp.private)
+        _move_all(worker, warp.sequenced, 63 if warp.fences else 0)
         for channel in range(CHANNELS if warp.fences else 0):
             fences = warp.fences[channel]
             fenced = V32.load(fences.time.address).differs(0)

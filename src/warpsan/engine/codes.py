@@ -71,6 +71,8 @@ class Fault(IntEnum):
     MBARRIER_UNINITIALISED = 33
     MBARRIER_BAD_COUNT = 34
     DIFFERENT_WGMMA = 35
+    SHUFFLE_WIDTH = 36
+    READ_ONLY_DATA_OVERWRITTEN = 37
 
 
 class Reason(IntEnum):

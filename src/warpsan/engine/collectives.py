@@ -20,6 +20,7 @@ from warpsan.engine.evidence import (
 from warpsan.engine.groups import dispatch, enqueue, park, unpark
 from warpsan.engine.lanes import guarded, predicate, set_words
 from warpsan.engine.ops import Collective, CollectiveOp
+from warpsan.engine.patterns import share_fences
 from warpsan.engine.shared_filter import stamp_warp_barrier
 from warpsan.engine.state import Parked, Warp
 from warpsan.native.abi import ALL_LANES, DOUBT_OFFSET
@@ -88,6 +89,11 @@ def _shuffle(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: in
     step = V32.load(warp.registers + op.lane) & 31
     clamp = V32.load(warp.registers + op.clamp)
     segment = clamp >> 8 & 31
+    odd = ((segment ^ 31) & ((segment ^ 31) + 1)).differs(0) & lanes
+    if odd:
+        thread = thread_of(warp, lowest(odd))
+        evidence = report(warp.worker, Fault.SHUFFLE_WIDTH, op, thread, op, thread)
+        with_facts(evidence, members, lowest(odd), 32 - segment.lane(lowest(odd)))
     limit = own & segment | clamp & (segment ^ 31)
     if op.kind == Collective.SHFL_UP:
         sources = own - step
@@ -170,6 +176,8 @@ def _take(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: int) 
     if op.kind == Collective.SYNC:
         if lanes & present & -present:
             collect(warp.worker)
+            if warp.run.scopes:
+                share_fences(warp, present, warp.sequenced)
             order_lanes(warp, present)
             stamp_warp_barrier(warp, present)
             warp.after_dependency |= present if warp.after_dependency & present else 0

@@ -99,7 +99,11 @@ def _judge_ordered(
     if op.read_only:
         conflict(reach, Fault.STALE_READ_ONLY_LOAD, entry, ordered, lane)
     if earlier.read_only:
-        conflict(reach, Fault.READ_ONLY_DATA_WRITTEN, entry, ordered, lane)
+        own = ordered & own_past(reach.warp, entry) & 1 << lane
+        if own:
+            conflict(reach, Fault.READ_ONLY_DATA_WRITTEN, entry, own, lane)
+        if ordered != own:
+            conflict(reach, Fault.READ_ONLY_DATA_OVERWRITTEN, entry, ordered ^ own, lane)
     unfenced = ordered & ~_fenced_lanes(reach, entry, clock) if _changes_proxy(op, earlier) else 0
     if unfenced:
         fault = (

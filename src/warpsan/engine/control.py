@@ -92,6 +92,7 @@ def exit_threads(op: Op, registers: int, warp: Warp, mask: int) -> None:
     if lanes:
         block = warp.block
         warp.worker.events += 1
+        warp.worker.departures += 1
         leave_cluster(warp, lanes)
         warp.live ^= lanes
         warp.private &= warp.live
@@ -119,6 +120,7 @@ def call_python(op: CallOp, registers: int, warp: Warp, mask: int) -> None:
     if not lanes:
         return proceed(op.address + size_of(CallOp), registers, warp, mask)
     need_serial(warp.run)
+    warp.run.communicates |= op.frees
     warp.worker.call = op
     warp.worker.call_warp = warp
     warp.worker.call_lanes = lanes

@@ -133,19 +133,29 @@ def _repeats(reach: Reach, entry: Entry) -> bool:
     return not (reach.stride and reach.lanes & ~entry.lanes)
 
 
-def _own_stores(reach: Reach, unit: int) -> int:
+def _stored_bytes(reach: Reach, unit: int) -> V32:
+    """From bit 16 on, the bytes of each lane's load that still hold what it stored."""
     run = reach.warp.run
-    own = 0
+    stored = V32.of(0)
     for _ in range(OWN_STORE_DEPTH):
         if not unit:
             break
         entry = Entry(at_unit(run, unit))
-        room = AccessOp(run.program + entry.op).bytes - reach.op.bytes
-        if by_warp(reach.warp, entry) and room >= 0:
-            mine = lane_numbers() * reach.stride + reach.base
-            own |= (mine - offsets_of(entry)).below(room + 1) & entry.lanes & ~entry.mark
+        if by_warp(reach.warp, entry):
+            shift = offsets_of(entry) - lane_numbers() * reach.stride + (PART - reach.base)
+            bits = V32.of((1 << AccessOp(run.program + entry.op).bytes) - 1) << (shift & 31)
+            stored |= bits.where(shift.below(32) & entry.lanes & ~entry.mark, 0)
         unit = entry.next
-    return own & reach.lanes
+    return stored
+
+
+@inline
+def _own_stores(reach: Reach, line: Line, parts: int) -> int:
+    stored = _stored_bytes(reach, line.lists[0])
+    for index in each(line.used_parts & parts):
+        stored |= _stored_bytes(reach, _part(reach, line, index)[0])
+    loaded = (1 << reach.op.bytes) - 1
+    return (stored >> PART & loaded).equal(loaded) & reach.lanes
 
 
 def _agrees_with_strong(reach: Reach, line: Line) -> bool:
@@ -213,11 +223,8 @@ def check_and_record(reach: Reach, line: Line) -> None:
     kinds = 0b0101 if reach.list & READS else 0b1111
     if reach.list & STRONG and _agrees_with_strong(reach, line):
         kinds &= 0b0011
-    reach.own = 0
-    if reach.list == READS and not reach.op.actor:
-        reach.own = _own_stores(reach, line.lists[0]) if line.lists[0] else 0
-        for index in each(line.used_parts & parts):
-            reach.own |= _own_stores(reach, _part(reach, line, index)[0])
+    may_own = reach.list == READS and not reach.op.actor and (line.lists[0] or line.used_parts & parts)
+    reach.own = _own_stores(reach, line, parts) if may_own else 0
     for kind in each(kinds):
         reach.patience = PATIENCE
         if line.lists[kind]:

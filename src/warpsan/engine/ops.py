@@ -98,7 +98,8 @@ class Use(IntEnum):
 class CallOp(Op):
     """Served by Python."""
 
-    site: int
+    site: U32
+    frees: U32  # another order may use the memory afterwards
 
 
 class CheckedOp(Op):

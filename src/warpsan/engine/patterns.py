@@ -1,7 +1,8 @@
 """Release and acquire patterns (PTX ISA 9.1 §8.8), observation order (§8.9.2) and fence-SC order (§8.9.3).
 
-One fence.sc is put before another only when the run forces it: a strong read after the first missed a
-strong write that the second's own thread then made.
+One fence.sc is put before another only when the run forces it: a strong write after the first is observed
+before the second, or a strong read after the first missed a strong write before the second. The fence and
+the access beside it may be different threads', with barriers between them.
 """
 
 from enum import IntEnum
@@ -15,17 +16,20 @@ from warpsan.engine.causality import (
     with_floor,
     with_past,
 )
-from warpsan.engine.clocks import chain_key, collect, join, new_chains, with_time
+from warpsan.engine.clocks import chain_key, collect, join, new_chains, warp_key, with_time, with_times
 from warpsan.engine.ops import RANK_SHIFT, AccessOp, FenceOp, Scope, Space
 from warpsan.engine.records import Location
 from warpsan.engine.state import Block, Reach, Warp, Worker
-from warpsan.native.dialect import Ptr, inline, size_of
+from warpsan.native.dialect import U32, Ptr, inline, size_of
 from warpsan.native.primitives import V32, each, fill, lowest
+
+TO_ACQUIRE = 3  # where the second half of `Warp.sequenced` starts
 
 
 class Pattern(IntEnum):
     RELEASE = 0  # a fence, then a write that is read before another fence
     MISSED = 1  # a fence.sc, then a read that misses a write before another fence.sc
+    SEQUENCED = 2  # a fence.sc, then a write that is read before another fence.sc
 
 
 class Record(IntEnum):
@@ -56,6 +60,11 @@ def fence(op: FenceOp, warp: Warp, lanes: int) -> None:
         for lane in each(lanes & V32.load(fences.pending.address).differs(0)):
             learn(warp, 1 << lane, fences.pending[lane])
             fences.pending[lane] = 0
+            warp.run.communicates = 1
+    for scope in each(scopes if op.sequential else 0):
+        warp.unshared_fences |= lanes
+        learn(warp, lanes, warp.sequenced[TO_ACQUIRE + scope])
+        warp.run.communicates |= warp.sequenced[TO_ACQUIRE + scope] != 0
     for index in each(channels if op.releases else 0):
         fences = warp.fences[index]
         V32.of(block.time).store_lanes(fences.time.address, lanes)
@@ -74,6 +83,45 @@ def _with_fenced(warp: Warp, lane: int, index: int, clock: int) -> int:
     clock = join(worker, join(worker, clock, fences.block_clock[lane]), fences.own_clock[lane])
     clock = with_floor(worker, warp.block, fences.floor[lane], clock)
     return with_past(warp, 1 << lane, fences.time[lane], fences.synced[lane], clock)
+
+
+def _with_sequential_fences(warp: Warp, lanes: int, scope: int, clock: int) -> int:
+    """As `_with_fenced`, for many lanes that have fenced since their block's last barrier."""
+    fences = warp.fences[channel(Pattern.MISSED, scope)]
+    times = V32.load_lanes(fences.time.address, lanes)
+    lanes = times.differs(0)
+    if not lanes:
+        return clock
+    worker = warp.worker
+    synced = floor = 0
+    for lane in each(lanes):
+        synced = max(synced, fences.synced[lane])
+        floor = max(floor, fences.floor[lane])
+        clock = join(worker, join(worker, clock, fences.block_clock[lane]), fences.own_clock[lane])
+    clock = with_floor(worker, warp.block, floor, clock)
+    if not warp.touched:
+        return clock
+    return with_times(worker, clock, warp_key(warp.run, warp.block.index, warp.index), times.maximum(synced))
+
+
+def share_fences(warp: Warp, lanes: int, shared: Ptr[U32]) -> None:
+    """At a barrier. `shared` is laid out as `Warp.sequenced`, which it may be."""
+    worker = warp.worker
+    for scope in each(warp.run.scopes):
+        before = join(worker, shared[scope], warp.sequenced[scope])
+        shared[scope] = _with_sequential_fences(warp, lanes & warp.unshared_fences, scope, before)
+        pending = warp.fences[channel(Pattern.MISSED, scope)].pending
+        to_acquire = join(worker, shared[TO_ACQUIRE + scope], warp.sequenced[TO_ACQUIRE + scope])
+        for lane in each(lanes & V32.load(pending.address).differs(0)):
+            to_acquire = join(worker, to_acquire, pending[lane])
+        shared[TO_ACQUIRE + scope] = to_acquire
+    warp.unshared_fences &= ~lanes
+    warp.releasers |= lanes if V32.load_lanes(shared.address, 7).differs(0) else 0
+
+
+def take_fences(warp: Warp, shared: Ptr[U32]) -> None:
+    V32.load_lanes(shared.address, 63).store_lanes(warp.sequenced.address, 63)
+    warp.releasers |= warp.live if V32.load_lanes(shared.address, 7).differs(0) else 0
 
 
 def released_by_fences(warp: Warp, lanes: int, scope: int, clock: int) -> int:
@@ -127,6 +175,7 @@ def _acquire(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, rele
                 worker, released, _thread_record(warp, lane, address, Record.READ_HERE, scope).clocks[0]
             )
         learn(warp, 1 << lane, released)
+        warp.run.communicates |= released != 0
     elif released:
         pending[lane] = join(worker, pending[lane], released)
         if warp.run.acquire_accesses:
@@ -146,18 +195,28 @@ def _release(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, cloc
 
 
 def _publish(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, flag: Location) -> None:
+    """With __threadfence the three clocks are usually one and the same, and are then built only once."""
+    worker = warp.worker
     released = flag.clocks[Pattern.RELEASE]
     missed = flag.clocks[Pattern.MISSED]
-    sequential = warp.fences[channel(Pattern.MISSED, scope)]
+    sequenced = flag.clocks[Pattern.SEQUENCED]
+    index = channel(Pattern.MISSED, scope)
+    fences = warp.fences[index]
     if op.writes:
-        sequential.pending[lane] = join(warp.worker, sequential.pending[lane], missed)
+        fences.pending[lane] = join(worker, fences.pending[lane], missed)
         flag.clocks[Pattern.RELEASE] = _release(op, warp, lane, address, scope, released)
-    if op.reads:
-        same_fence = sequential.time[lane] == warp.fences[channel(Pattern.RELEASE, scope)].time[lane]
-        if op.writes and same_fence and missed == released and not warp.run.release_accesses:
-            flag.clocks[Pattern.MISSED] = flag.clocks[Pattern.RELEASE]
+        same_fence = fences.time[lane] == warp.fences[channel(Pattern.RELEASE, scope)].time[lane]
+        if same_fence and sequenced == released and not warp.run.release_accesses:
+            after = flag.clocks[Pattern.RELEASE]
         else:
-            flag.clocks[Pattern.MISSED] = _with_fenced(warp, lane, channel(Pattern.MISSED, scope), missed)
+            after = _with_fenced(warp, lane, index, sequenced)
+        flag.clocks[Pattern.SEQUENCED] = join(worker, after, warp.sequenced[scope])
+    if op.reads and op.writes and missed == sequenced:
+        flag.clocks[Pattern.MISSED] = flag.clocks[Pattern.SEQUENCED]
+    elif op.reads:
+        flag.clocks[Pattern.MISSED] = join(
+            worker, _with_fenced(warp, lane, index, missed), warp.sequenced[scope]
+        )
 
 
 def _at_scope(warp: Warp, address: int, flag: Location, scope: int) -> Location:
@@ -168,7 +227,7 @@ def _at_scope(warp: Warp, address: int, flag: Location, scope: int) -> Location:
     )
     if within.chain != flag.chain:
         within.chain = flag.chain
-        within.clocks[Pattern.RELEASE] = 0
+        within.clocks[Pattern.RELEASE] = within.clocks[Pattern.SEQUENCED] = 0
     return within
 
 
@@ -192,13 +251,15 @@ def communicate(reach: Reach, lane: int) -> None:
     if op.reads and follows and reach.recorded:
         learn(warp, 1 << lane, with_time(worker, 0, chain_key(run, flag.chain), flag.length))
     for scope in each(run.scopes if op.reads else 0):
-        released = _at_scope(warp, address, flag, scope).clocks[Pattern.RELEASE] if follows else 0
-        _acquire(op, warp, lane, address, scope, released)
+        clocks = _at_scope(warp, address, flag, scope).clocks
+        _acquire(op, warp, lane, address, scope, clocks[Pattern.RELEASE] if follows else 0)
+        pending = warp.fences[channel(Pattern.MISSED, scope)].pending
+        pending[lane] = join(worker, pending[lane], clocks[Pattern.SEQUENCED] if follows else 0)
     if op.writes:
         if not (follows and op.combine):
             flag.chain = new_chains(worker, 1)
             flag.length = 0
-            flag.clocks[Pattern.RELEASE] = 0
+            flag.clocks[Pattern.RELEASE] = flag.clocks[Pattern.SEQUENCED] = 0
         reach.chain = flag.chain
         reach.position = flag.length
         flag.length += 1

@@ -120,7 +120,7 @@ class Location(Struct):
 
     chain: U32
     length: U32
-    clocks: Annotated[Ptr[U32], 2]  # by `ordering.Pattern`
+    clocks: Annotated[Ptr[U32], 3]  # by `patterns.Pattern`
     block: U32  # of the last write
     size: U8
     scope: U8

@@ -1,7 +1,7 @@
 """Which block and warp runs next. Blocks are admitted in index order; a seed varies only the interleaving.
 
 Seed 0 runs each block until it ends or waits, and admits another only then. Seed 1 runs the latest resident
-block, warp and lane first. Other seeds choose at random.
+block, warp and lane first. Other seeds choose at random, and seed 2 does so after every strong access.
 """
 
 from warpsan.engine.arena import allocate, need_serial, new_table, random_below, stop, zeroed
@@ -18,6 +18,7 @@ from warpsan.native.primitives import each, fetch_add, fill, highest, lowest
 FUEL = 1 << 14  # instructions in a warp's turn
 VISIT = 1 << 19  # and in a block's
 IDLE_PASSES = 3
+SHAKING_PASSES = 4
 WINDOW = 128  # blocks that a seeded schedule interleaves
 LAST_TIME = (1 << 32) - (1 << 28)
 NEXT_BLOCK = offset_of(Run, "next_block")
@@ -85,6 +86,12 @@ def _all_stalled(worker: Worker) -> None:
     """More blocks than fit are admitted in the end, to tell a grid that is too large from a deadlock."""
     run = worker.run
     need_serial(run)
+    # Waiters that take something and give it back may all have stopped while they held it.
+    if worker.waiters_write and worker.shaken_at != worker.departures + 1:
+        worker.shaken_at = worker.departures + 1
+        worker.shaking = SHAKING_PASSES
+        worker.idle_passes = 0
+        return
     if not worker.reads_flags or not _blocks_remain(worker) or worker.resident_count > 2 * run.capacity:
         _record_waiters(worker, Fault.ENDLESS_WAIT)
         stop(run, Status.HUNG)
@@ -111,6 +118,7 @@ def _start_pass(worker: Worker) -> None:
             worker.residents[count] = worker.residents[index]
             count += 1
     worker.resident_count = count
+    worker.shaking = max(0, worker.shaking - 1)
     idle = count and worker.events == worker.pass_events and worker.digest == worker.pass_digest
     worker.idle_passes = worker.idle_passes + 1 if idle else 0
     if worker.idle_passes >= IDLE_PASSES:

@@ -82,7 +82,7 @@ class Warp(Struct):
     ticks: int
     local: int
     local_used: int
-    fences: Ptr[Fences]  # by `ordering.channel`
+    fences: Ptr[Fences]  # by `patterns.channel`
     poll: Op
     poll_kind: int
     polled_address: int
@@ -100,6 +100,10 @@ class Warp(Struct):
     wgmma_committed: U32  # groups; these two go on counting from block to block
     wgmma_waited: U32
     commits: int  # for cp.async and then for bulk copies, the times of each lane's latest commits
+    # By scope: what came before the fence.sc of threads that it has met at barriers, and what its own next
+    # fence.sc will acquire because of what they read and wrote.
+    sequenced: Annotated[Ptr[U32], 6]
+    unshared_fences: U32  # lanes with a fence.sc since their last barrier
     waited: Annotated[Ptr[U32], 32]  # each lane has seen its own cp.async end up to this time
     queue: Annotated[Ptr[Group], 32]  # latest first
     parked: Annotated[Ptr[Parked], 32]
@@ -118,6 +122,7 @@ class Barrier(Struct):
     voters: U32
     votes: U32
     after_dependency: U32
+    sequenced: Annotated[Ptr[U32], 6]
 
 
 class LoggedRead(Struct):
@@ -268,6 +273,10 @@ class Worker(Struct):
     peak_residents: int
     cursor: int
     idle_passes: int
+    departures: int  # counts what shows that a thread has left its waiting loop
+    waiters_write: int
+    shaking: int  # passes in which waiters stop after each write
+    shaken_at: int
     pass_events: int
     pass_digest: int
     crowded: int  # more blocks than one must be resident

@@ -7,8 +7,8 @@ from warpsan.engine.codes import Polled
 from warpsan.engine.control import go_back, go_to
 from warpsan.engine.groups import dispatch, enqueue, stall
 from warpsan.engine.lanes import guarded, predicate
-from warpsan.engine.ops import RegisterOp, WaitOp, Width
-from warpsan.engine.state import Warp
+from warpsan.engine.ops import WaitOp, Width
+from warpsan.engine.state import REVERSE_SEED, Warp
 from warpsan.native.dialect import U32, Ptr, Struct, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, lane_numbers, proceed
 
@@ -45,10 +45,11 @@ def _with_registers(op: WaitOp, registers: int, first: int, end: int, state: V32
 
 
 @handler
-def enter_wait(op: RegisterOp, registers: int, warp: Warp, mask: int) -> None:
-    V32.of(0).store_lanes(History(registers + op.register).trips.address, mask)
+def enter_wait(op: WaitOp, registers: int, warp: Warp, mask: int) -> None:
+    V32.of(0).store_lanes(History(registers + op.history).trips.address, mask)
     warp.poll_kind = Polled.NOTHING
-    return proceed(op.address + size_of(RegisterOp), registers, warp, mask)
+    warp.worker.departures += op.outermost
+    return proceed(op.address + size_of(WaitOp), registers, warp, mask)
 
 
 @handler
@@ -79,7 +80,8 @@ def wait_loop(op: WaitOp, registers: int, warp: Warp, mask: int) -> None:
     if taken & ~repeats:
         worker.events += op.outermost or taken & trips.above(LONG_INNER_WAIT)
         # A bounded spin is no hang, but nothing is gained by running it before the others have had a turn.
-        if not op.polled or taken & ~sees_no_news:
+        # The reverse schedule does run it, to see what happens when it gives up.
+        if not op.polled or taken & ~sees_no_news or warp.run.seed == REVERSE_SEED:
             return go_back(op, op.target, warp, taken)
         worker.events += 1
     stall(warp, op, op.target, taken)

@@ -1,5 +1,6 @@
 """Finds the volatile accesses that a neighbouring fence makes part of a synchronisation pattern."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from warpsan.flow.facts import Facts
@@ -14,7 +15,7 @@ def find_flags(routine: Routine, memory: Memory, facts: Facts) -> None:
     ]
     if not fences or not any("volatile" in op.modifiers for op in routine.ops()):
         return
-    walker = _Walker(routine, memory)
+    walker, deciding = _Walker(routine, memory), _deciding(routine)
     for block, index in fences:
         before, after = (set(walker.nearest(block, index, step)) for step in (-1, 1))
         acquires = {op for op in before if op.name == "ld"}
@@ -24,9 +25,27 @@ def find_flags(routine: Routine, memory: Memory, facts: Facts) -> None:
             set() if "acquire" in words else releases
         )
         stores, loads = before - acquires, after - releases
-        # Store buffering: each thread sets its own flag, fences, and reads another's.
+        # Store buffering: each thread sets its own flag, fences, and acts on what it reads from another's.
+        loads &= deciding
         if stores and loads and (block.ops[index].name == "membar" or "sc" in words):
             facts.flags |= stores | loads
+
+
+def _deciding(routine: Routine) -> set[Op]:
+    """The ops whose results may reach a branch or a guard, through registers."""
+    makers = defaultdict(list)
+    for op in routine.ops():
+        for value in op.defs:
+            makers[value].append(op)
+    pending = [
+        op.uses[-1] for op in routine.ops() if op.uses and (op.guard or op.name in ("bra", "brx", "selp"))
+    ]
+    found = set()
+    while pending:
+        for op in makers.pop(pending.pop(), ()):
+            found.add(op)
+            pending += () if touches_memory(op) else op.uses
+    return found
 
 
 def _is_fence(op: Op) -> bool:

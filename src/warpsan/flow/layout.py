@@ -8,7 +8,8 @@ from warpsan.sizes import round_up
 FIRST_LOCAL_ADDRESS = 16
 GENERIC_LOCAL = "generic local"
 _FIRST_SHARED_ADDRESS = 1024
-_SMALLEST_GAP, _LARGEST_GAP = 128, 1024
+_SMALLEST_GAP, _LARGEST_GAP = 128, 4096
+_ALL_GAPS = 16384  # a matrix descriptor reaches only 256 KiB
 _GENERIC_SUFFIX = "@generic"
 
 
@@ -53,7 +54,11 @@ class Layout:
             # Programs rely on more alignment than they declare, as a lone variable gets on the device.
             address = self.addresses[symbol] = round_up(end, max(declared.align, _SMALLEST_GAP))
             placed.append(Placed(declared.name, address, declared.size))
-            end = address + declared.size + min(max(declared.size, _SMALLEST_GAP), _LARGEST_GAP)
+            end = (
+                address
+                + declared.size
+                + max(_SMALLEST_GAP, min(_LARGEST_GAP, _ALL_GAPS // len(self._shared)))
+            )
         dynamic = round_up(end, 1024)
         self.addresses |= dict.fromkeys(self._dynamic, dynamic)
         return tuple(placed), dynamic

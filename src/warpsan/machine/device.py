@@ -82,7 +82,9 @@ class Device:
         self._record_coverage(transaction)
         steps = sum(worker.steps for worker in transaction.crew.active)
         varies = (
-            transaction.run.communicates and outcome.ending == Ending.FINISHED and self.options.seed is None
+            (transaction.run.communicates or self.options.schedules)
+            and outcome.ending == Ending.FINISHED
+            and self.options.seed is None
         )
         first_shown = {transaction.run.seed: self._steps_to_last_race(transaction)}
         for seed, budget in self._further_schedules(transaction.kernel, steps) if varies else ():

@@ -15,6 +15,7 @@ FACT_NAMES = {
     Fault.ARRIVED_TWICE: ("barrier",),
     Fault.INVALID_BARRIER: ("barrier", "count"),
     Fault.CALLER_NOT_IN_MASK: ("mask", "lane"),
+    Fault.SHUFFLE_WIDTH: ("mask", "lane", "width"),
     Fault.LANE_NEVER_ARRIVES: ("mask", "lane"),
     Fault.MASKS_DISAGREE: ("mask", "lane", "other_mask"),
     Fault.SHUFFLE_FROM_ABSENT_LANE: ("mask", "lane"),
@@ -29,7 +30,7 @@ ANONYMOUS = (Fault.EXIT_BEFORE_BARRIER, Fault.REMOTE_DEFAULT_SCOPE)
 ALONE = (
     *(*STRAYS, *ANONYMOUS, Fault.INVALID_BARRIER, Fault.CALLER_NOT_IN_MASK, Fault.NO_WGMMA_FENCE),
     *(Fault.EXIT_DURING_COPY, Fault.REMOTE_BLOCK_NOT_STARTED, Fault.REMOTE_BLOCK_EXITED),
-    *(Fault.MBARRIER_UNINITIALISED, Fault.MBARRIER_BAD_COUNT),
+    *(Fault.MBARRIER_UNINITIALISED, Fault.MBARRIER_BAD_COUNT, Fault.SHUFFLE_WIDTH),
 )
 MBARRIER_BYTES = 8
 Facts = tuple[tuple[str, int | tuple[int | str, ...]], ...]

@@ -108,6 +108,9 @@ class Encoder:
     def targets(self, operand: Operand) -> list[int]:
         return [self.kernel.labels[item.name] for item in items(operand) if isinstance(item, Label)]
 
+    def is_outermost(self, wait: int) -> bool:
+        return not any(head <= wait < end for end, head in self.heads.items())
+
     def waiting_steps(self) -> set[int]:
         """Functions that were not inlined lie before the kernel, and a waiting loop may call any of them."""
         inside = {step for end, head in self.heads.items() for step in range(head, end)}
@@ -124,7 +127,9 @@ class Encoder:
                 assembly.add("label", Op)
                 self.entries[index] = assembly.here
                 for end in (end for end, head in self.heads.items() if head == index):
-                    assembly.add("enter_wait", RegisterOp, register=self.histories[end])
+                    assembly.add(
+                        "enter_wait", WaitOp, history=self.histories[end], outermost=self.is_outermost(end)
+                    )
                 self.starts[index] = assembly.here
             instruction = step.instruction
             add_use(
@@ -244,7 +249,7 @@ class Encoder:
         )
 
     def call(self, instruction: Instruction, call: Call, guard: int) -> None:
-        self.plain("call_python", CallOp, instruction, guard, site=len(self.calls))
+        self.plain("call_python", CallOp, instruction, guard, site=len(self.calls), frees=call.name == "free")
         self.calls.append(call)
 
     def branch(self, index: int, step: Step, guard: int) -> None:
@@ -274,7 +279,7 @@ class Encoder:
             guard,
             cost=cost,
             history=self.histories[index],
-            outermost=not any(head <= index < end for end, head in self.heads.items()),
+            outermost=self.is_outermost(index),
             state_in_local_memory=wait.state_in_local_memory,
             polled=sum(register.number in results for register in state),
             count=len(state),

@@ -77,6 +77,10 @@ def word_mask(finding: Finding, _: Place) -> Wording:
             headline = f"lane {lane} calls a {call} whose mask leaves it out"
             why = "the result is undefined unless every caller is in its own mask"
             cure = "add the lane to the mask, or keep it from making the call"
+        case Cause.SHUFFLE_WIDTH:
+            headline = f"a shuffle has a width of {number(finding, 'width')}"
+            why = "the result is undefined unless the width is a power of two, up to 32"
+            cure = "round the width up to a power of two, and give the spare lanes a neutral value"
         case Cause.LANE_NEVER_ARRIVES:
             headline = f"the mask of a {call} names lane {lane}, which never makes the call"
             why = "every live lane in the mask must make the same call, so a GPU may hang here"

@@ -35,7 +35,7 @@ def word(finding: Finding, place: Place) -> Wording:
         case Cause.BEFORE_DEPENDENCY_WAIT:
             why = "programmatic stream serialisation lets this kernel start before the previous one has ended"
             cure = "call `cudaGridDependencySynchronize()` before this access"
-        case Cause.STALE_READ_ONLY_LOAD | Cause.READ_ONLY_DATA_WRITTEN:
+        case Cause.STALE_READ_ONLY_LOAD | Cause.READ_ONLY_DATA_WRITTEN | Cause.READ_ONLY_DATA_OVERWRITTEN:
             order = "after" if finding.cause is Cause.STALE_READ_ONLY_LOAD else "before"
             headline = f"read-only load of {place} {order} it is written"
             why = (
@@ -43,6 +43,9 @@ def word(finding: Finding, place: Place) -> Wording:
                 "so its data must stay unwritten for the whole launch"
             )
             cure = "load it normally: drop `__ldg`, or the `__restrict__` of the const pointer"
+            if any(party.opcode.startswith(("tex.", "tld4.")) for party in finding.parties):
+                why = why.replace("`ld.global.nc`", "a texture fetch")
+                cure = "read it through a surface or a pointer, or fetch it in a later launch"
         case Cause.SAME_VALUE:
             headline += ", with one value"
             why = "PTX calls this a race, though every order leaves the same value"

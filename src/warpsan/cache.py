@@ -2,9 +2,9 @@
 
 import os
 import pickle
+from _blake2 import blake2b  # the one that hashlib offers, without the 2 ms of loading OpenSSL
 from collections.abc import Callable
 from functools import cache
-from hashlib import blake2b
 from typing import TypeVar
 
 T = TypeVar("T")

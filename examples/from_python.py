@@ -7,4 +7,4 @@ from warpsan import api
 report = api.check(Path(__file__).with_name("mailbox.cu"), grid=2, block=32)
 print(report.verdict)
 for finding in report.findings:
-    print(finding.kind, sorted({location.line for location in finding.locations if "mailbox" in location.file}))
+    print(finding.kind, sorted({place.line for place in finding.locations if "mailbox" in place.file}))

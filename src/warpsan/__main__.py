@@ -1,3 +1,14 @@
-from warpsan.cli.main import main
+"""Where the `warpsan` command starts."""
 
-main()
+import gc
+
+
+def start() -> None:
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    from warpsan.cli.main import main
+
+    main()
+
+
+if __name__ == "__main__":
+    start()

@@ -64,6 +64,18 @@ def test_text_hides_cuda_headers_and_survives_a_missing_source():
     assert "device_atomic" not in text
 
 
+def test_deep_inlining_and_alike_notes_are_folded():
+    def note(caller):
+        stack = (*(Frame("library.h", line) for line in range(1, 30)), Frame("k.cu", caller))
+        return Finding(Cause.EXIT_BEFORE_BARRIER, "k", (Party("barrier", stack),))
+
+    report = report_of(note(5), note(6), note(7))
+    text = text_form.render(report)
+    assert (len(report.notes), text.count("note[")) == (3, 1)
+    assert "through this call and 28 more" in text
+    assert "2 more notes like this" in text
+
+
 def test_control_characters_in_source_stay_text(tmp_path):
     path = tmp_path / "k.cu"
     path.write_text("x = 1; // \x1b[2J \u202e\natomicAdd(&x, 1);\n", encoding="utf-8")

@@ -22,7 +22,7 @@ def header(program, field):
 
 def check(program, *more):
     _, values = parse(["check", program.name, *header(program, "flags").split(), *more])
-    del values["format"], values["output"]
+    values = {name: value for name, value in values.items() if name not in ("format", "output")}
     return api.check(*values.pop("files"), **values)
 
 

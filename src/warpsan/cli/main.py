@@ -49,7 +49,7 @@ def _obey(words: Sequence[str]) -> int:
 
         print(explanation(values["kind"]), end="", flush=True)
         return 0
-    form, path = values.pop("format"), values.pop("output")
+    form, path = values.pop("format", "text"), values.pop("output", None)
     _require_writable(path, values.get("files") or values["command"])
     _require_cache()
     try:

@@ -11,6 +11,7 @@ from warpsan.report.style import BLUE, Pen, printable
 from warpsan.source import text
 
 _WIDEST = 160
+_INNER_FRAMES = 2
 _ASSIGNMENT = r"\s*(\.\w+\s*)?(\+\+|--|([-+*/%&|^]|<<|>>)=|(?P<plain>=(?!=)))"
 # What a use can be: with no assignment, with a compound one, and with a plain one.
 _ACTIONS = {None: ("read", "atomic", "poll"), False: ("read", "write"), True: ("write",)}
@@ -25,16 +26,19 @@ class Mark(NamedTuple):
     main: bool
 
 
-def marks(diagnostic: Diagnostic) -> list[Mark]:
-    """A mark on the user's innermost line of each label, and one on each call that leads there."""
+def marks(diagnostic: Diagnostic, *, brief: bool) -> list[Mark]:
+    """A mark on the user's innermost line of each label, and on the nearest and outermost calls to it."""
     found: list[Mark] = []
     for label in diagnostic.labels:
-        for depth, frame in enumerate(text.user_frames(label.stack)):
-            words = (
-                f"{_NOUNS.get(label.action, 'that')} is reached through this call" if depth else label.text
-            )
+        frames = text.user_frames(label.stack)
+        shown = frames[: 1 if brief else _INNER_FRAMES]
+        through = f"{_NOUNS.get(label.action, 'that')} is reached through this call"
+        for depth, frame in enumerate(shown):
             span = _span(frame, label, None if depth else diagnostic.variable)
-            found.append(Mark(frame, words, *span, main=not found))
+            found.append(Mark(frame, through if depth else label.text, *span, main=not found))
+        if outer := frames[len(shown) :]:
+            between = f" and {len(outer) - 1} more (JSON lists all)" if outer[1:] else ""
+            found.append(Mark(outer[-1], through + between, *_span(outer[-1], label, None), main=False))
     return found
 
 

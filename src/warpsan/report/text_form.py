@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from warpsan.findings import Frame
-from warpsan.report import snippet
 from warpsan.report.data import Diagnostic, Report
 from warpsan.report.phrases import counted, shown_path
 from warpsan.report.style import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, Pen, printable, printable_lines
@@ -17,13 +16,29 @@ _RUNS_LISTED = 20
 def render(report: Report, coloured: bool = False) -> str:
     pen = Pen(coloured)
     paragraphs = [_diagnostic(finding, "error", RED, pen) for finding in report.findings]
-    paragraphs += [_diagnostic(note, "note", YELLOW, pen) for note in report.notes if not note.allowed]
+    paragraphs += [_diagnostic(note, "note", YELLOW, pen) for note in _folded(report.notes)]
     paragraphs.append(_summary(report, pen))
     return "\n\n".join("\n".join(paragraph) for paragraph in paragraphs) + "\n"
 
 
+def _folded(notes: tuple[Diagnostic, ...]) -> Iterator[Diagnostic]:
+    """One note for each cause and innermost line, however many calls lead there."""
+    alike: dict[object, list[Diagnostic]] = {}
+    for note in notes:
+        if not note.allowed:
+            lines = tuple(frame[:2] for frame in user_frames(note.labels[0].stack)[:1])
+            alike.setdefault((note.cause, lines), []).append(note)
+    for first, *rest in alike.values():
+        more = (
+            (f"{counted(len(rest), 'more note')} like this on the same line; JSON lists all",) if rest else ()
+        )
+        yield first._replace(details=first.details + more)
+
+
 def _diagnostic(diagnostic: Diagnostic, level: str, colour: str, pen: Pen) -> Iterator[str]:
-    marks, suggestion = snippet.marks(diagnostic), diagnostic.suggestion
+    from warpsan.report import snippet  # a clean report has no need of it
+
+    marks, suggestion = snippet.marks(diagnostic, brief=level == "note"), diagnostic.suggestion
     numbers = [mark.frame.line for mark in marks] + [suggestion.at.line if suggestion else 0]
     gutter = len(str(max(numbers)))
     yield pen(colour, f"{level}[{diagnostic.kind}]") + pen(BOLD, f": {diagnostic.message}")

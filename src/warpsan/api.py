@@ -1,7 +1,8 @@
 """The Python interface. It mirrors the commands, and returns the report as data."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Unpack
 
 from warpsan.errors import BadInput, Unsupported
@@ -12,7 +13,7 @@ from warpsan.report.assemble import assemble
 from warpsan.report.data import Report
 from warpsan.settings import Settings, validated
 
-__all__ = ["BadInput", "Interrupted", "Report", "check", "run"]
+__all__ = ["BadInput", "Checked", "Interrupted", "Report", "check", "checking", "launch", "run"]
 
 Path = str | os.PathLike[str]
 
@@ -37,6 +38,44 @@ def run(program: Path, *args: str, progress: Progress | None = None, **settings:
     """Runs a program that is already built, and checks the kernels that it or its children launch."""
     options, command = validated(settings), [os.fspath(program), *args]
     return _reported(lambda results: run_command(command, options, results, progress), options)
+
+
+def launch(source: Path, *args: object, **settings: Unpack[Settings]) -> Report:
+    """Launches a kernel from a file, or from CUDA or PTX text. Arrays and tensors are changed in place."""
+    from warpsan.frontends.python import direct
+    from warpsan.frontends.python.session import LaunchError, session
+
+    options = validated(settings)
+
+    def work(results: Results) -> None:
+        with session.lock, session.diverted(options, results), suppress(LaunchError):
+            direct.launch(source, args, options)
+
+    return _reported(work, options)
+
+
+class Checked:
+    """What `checking` has found so far."""
+
+    def __init__(self, results: Results, options: Options) -> None:
+        self._results, self._options = results, options
+
+    @property
+    def report(self) -> Report:
+        return assemble(self._results, self._options)
+
+
+@contextmanager
+def checking(**settings: Unpack[Settings]) -> Iterator[Checked]:
+    """Checks the launches that Triton, Numba, CuPy and TVM make inside it."""
+    from warpsan.frontends.python import hooks
+    from warpsan.frontends.python.session import session
+
+    options, results = validated(settings), Results()
+    with session.diverted(options, results):
+        for reason in hooks.activate(options, session.sink).standing_gaps:
+            results.gap(reason)
+        yield Checked(results, options)
 
 
 def _reported(work: Callable[[Results], None], options: Options) -> Report:

@@ -23,7 +23,7 @@ def check_files(
     if not paths:
         raise BadInput("name a file to check")
     for path in paths:
-        _require_source(path)
+        require_source(path)
     sources = [path for path in paths if not path.endswith(".ptx")]
     executable = build(sources, options).executable if sources and options.kernel is None else None
     if executable:
@@ -65,7 +65,7 @@ def _with_interpreter(command: Sequence[str]) -> Sequence[str]:
     return command
 
 
-def _require_source(path: str) -> None:
+def require_source(path: str) -> None:
     if os.path.isdir(path):
         raise BadInput(f"{path} is a directory; name the files in it")
     if not os.path.isfile(path):

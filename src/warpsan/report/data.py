@@ -65,3 +65,13 @@ class Report(NamedTuple):
     def verdict(self) -> Verdict:
         # A program that failed may have stopped short of its hazard, so it is not called clean.
         return "hazard" if self.findings else "inconclusive" if self.exit_status else "clean"
+
+    def __str__(self) -> str:
+        from warpsan.report.text_form import render
+
+        return render(self)
+
+    def _repr_html_(self) -> str:
+        from warpsan.report.html_form import render_html
+
+        return render_html(self)

@@ -132,6 +132,19 @@ __global__ void guarded_histogram(const int* values, int* bins, int n) {
   if (threadIdx.x < 64) atomicAdd(&bins[threadIdx.x], local[threadIdx.x]);
 }
 
+__global__ void guarded_byte_histogram(const unsigned char* bytes, int* bins) {
+  __shared__ int local[256];
+  local[threadIdx.x] = 0;
+  NEEDED_BARRIER();
+  atomicAdd(&local[bytes[blockIdx.x * 256 + threadIdx.x]], 1);
+  __syncthreads();
+  atomicAdd(&bins[threadIdx.x], local[threadIdx.x]);
+}
+
+__global__ void scale_rows(const int* starts, float* values) {
+  for (int at = starts[threadIdx.x]; at < starts[threadIdx.x + 1]; ++at) values[at] *= 2;
+}
+
 __global__ void guarded_cached_filter(const float* in, const float* filter, float* out, int n, int taps) {
   __shared__ float cached[64];
   for (int k = threadIdx.x; k < taps; k += blockDim.x) cached[k] = filter[k];

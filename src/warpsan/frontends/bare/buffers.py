@@ -22,6 +22,7 @@ class Repeats(NamedTuple):
 
     names: frozenset[str] = frozenset()
     period: int = 0
+    distinct: bool = False  # each stretch holds the next `period` values instead, so that none repeats
 
 
 class Buffer:
@@ -71,7 +72,7 @@ class Buffer:
             return self.pointer
         else:
             contents = _contents(
-                self._scalar, self.target.indexes, count, repeats.period if self.name in repeats.names else 0
+                self._scalar, self.target.indexes, count, repeats if self.name in repeats.names else Repeats()
             )
         memory.write(self.pointer, contents[: self.after])
         return self.pointer
@@ -90,15 +91,22 @@ class Buffer:
         return (self.before, self.after) != was
 
 
-def _contents(scalar: Scalar, indexes: bool, count: int, period: int) -> bytes:
-    if scalar.is_real:
-        period, pattern = _SEEDED_FLOATS, _seeded(scalar, lowest=0 if indexes else -1)
-    else:
-        limit = 2 if scalar.family == "bool" else 1 << (8 * scalar.size)
-        scrambled, period = bool(period), min(period or count, limit)
-        values = [index * _SCRAMBLE % period for index in range(period)] if scrambled else range(period)
-        pattern = array(_UNSIGNED_CODES[scalar.size], values).tobytes()
-    return pattern * -(-count // period)
+def _contents(scalar: Scalar, indexes: bool, count: int, repeats: Repeats) -> bytes:
+    pattern = (
+        _seeded(scalar, lowest=0 if indexes else -1) if scalar.is_real else _integers(scalar, count, repeats)
+    )
+    return pattern * -(-count * scalar.size // len(pattern))
+
+
+def _integers(scalar: Scalar, count: int, repeats: Repeats) -> bytes:
+    limit = 2 if scalar.family == "bool" else 1 << (8 * scalar.size)
+    period = min(repeats.period, limit)
+    length = period if period and not repeats.distinct else min(count, limit)
+    ascending = array(_UNSIGNED_CODES[scalar.size], range(length))
+    values, whole = ascending[:], length - length % (period or 1)
+    for index in range(period):
+        values[index:whole:period] = ascending[index * _SCRAMBLE % period : whole : period]
+    return values.tobytes()
 
 
 @cache

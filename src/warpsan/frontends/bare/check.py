@@ -62,11 +62,14 @@ def _record(search: Search, results: Results) -> None:
     name, planner = search.bench.subject.name, search.planner
     for trial in search.counted:
         results.remarks.append(f"ran with --kernel {shlex.quote(name)} {' '.join(planner.flags(trial.plan))}")
-        names, period = trial.plan.repeats
+        names, period, distinct = trial.plan.repeats
         for buffer in sorted(names):
-            results.remarks.append(
-                f"`{buffer}` held values below {period}, since larger ones overran an array"
-            )
+            if not distinct:
+                results.remarks.append(
+                    f"`{buffer}` held values below {period}, as larger ones overran an array"
+                )
+            elif trial.findings:
+                results.remarks.append(f"`{buffer}` held distinct values in a scrambled order")
         _merge(trial, results)
         if planner.guesses:
             for failure in trial.results.failures:

@@ -48,6 +48,7 @@ class _Walk:
         self.pointers: set[Path] = set()
         self.synchronising: set[Path] = set()
         self.indexing: set[Path] = set()
+        self.ordered: set[Path] = set()
         self.spans: dict[str, set[int]] = defaultdict(set)
         self.inexact: set[str] = set()
         self.rows: set[int] = set()
@@ -67,7 +68,11 @@ class _Walk:
             return None
         held = (*path, 0)
         return Target(
-            self.scalars.get(held), path in self.synchronising, held in self.indexing, self._target(held)
+            self.scalars.get(held),
+            path in self.synchronising,
+            held in self.indexing,
+            held in self.ordered,
+            self._target(held),
         )
 
     def axis(self, name: str) -> Axis:
@@ -208,6 +213,7 @@ class _Walk:
                 self.ranked.add(index)
         if name == "setp":
             self._note_axes(one)
+            self.ordered.update(set(one.paths) & set(other.paths))
             path = self._copied(one)
             if path and other.is_constant and instruction.modifiers[0] in ("eq", "ne"):
                 self.cases[path].add(int(other.offset))

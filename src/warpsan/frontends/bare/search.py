@@ -40,6 +40,7 @@ class Search:
             self._explore(plan, for_new_lines=False)
         for plan in () if base.reaches_all else self.planner.other_paths(base.plan):
             self._explore(plan, for_new_lines=True)
+        self._scramble(base.plan)
         self._add_duplicates(base)
 
     def _best_fit(self) -> Trial:
@@ -94,6 +95,14 @@ class Search:
         """Those seen to reach an address; or else all, as a value may get there through shared memory."""
         counting = [buffer for buffer in self.bench.buffers if buffer.counts]
         return frozenset(one.name for one in [one for one in counting if one.target.indexes] or counting)
+
+    def _scramble(self, plan: Plan) -> None:
+        """With indices in ascending order, a thread may meet only the elements that are its own."""
+        indices = (one for one in self.bench.buffers if one.counts and one.target.indexes)
+        names = frozenset(one.name for one in indices if not one.target.ordered)
+        if names and not plan.repeats.names:
+            repeats = Repeats(names, prod(plan.block), distinct=True)
+            self._explore(plan._replace(repeats=repeats), for_new_lines=False)
 
     def _add_duplicates(self, base: Trial) -> None:
         indexed = base.outcome.indexed_stores or any(buffer.target.indexes for buffer in self.bench.buffers)

@@ -29,6 +29,7 @@ class Target(NamedTuple):
     scalar: Scalar | None = None
     synchronises: bool = False  # polled or updated atomically, so it should start at zero
     indexes: bool = False  # its values reach addresses
+    ordered: bool = False  # its values are compared with each other, as sorted keys and row offsets are
     inner: "Target | None" = None  # it holds pointers
 
 

@@ -21,6 +21,7 @@ from warpsan.flow.kernel import RESERVED_SHARED, Kernel, Step, Wait
 from warpsan.isa.table import NAMES as COMPUTING
 from warpsan.machine import program
 from warpsan.machine.assembly import ALWAYS, Assembly, width_of
+from warpsan.machine.encode_choices import Choices
 from warpsan.machine.encode_copies import Copies
 from warpsan.machine.encode_matrices import Matrices
 from warpsan.machine.encode_mbarriers import encode_mbarrier
@@ -122,6 +123,7 @@ class Encoder:
     def encode(self, file: str) -> None:
         assembly = self.assembly
         labelled, waiting = set(self.kernel.labels.values()), self.waiting_steps()
+        choices = Choices(assembly, self.kernel)
         for index, step in enumerate(self.kernel.steps):
             if index in labelled:
                 assembly.add("label", Op)
@@ -132,13 +134,9 @@ class Encoder:
                     )
                 self.starts[index] = assembly.here
             instruction = step.instruction
-            add_use(
-                assembly,
-                instruction,
-                instruction.guard if self.decides(instruction) else None,
-                Use.BRANCH,
-                ALWAYS,
-            )
+            choices.arrive(index)
+            if self.decides(instruction) and not choices.absorbs(index):
+                add_use(assembly, instruction, instruction.guard, Use.BRANCH, ALWAYS)
             guard = assembly.offset(instruction.guard)
             try:
                 self.matrices.follow_accumulators(instruction)

@@ -39,6 +39,9 @@ on_device = [
 on_host = [host, host * 2, back, x.to("cpu"), torch.ones(1, pin_memory=True), torch.nn.Linear(2, 2).weight]
 assert [(tensor.is_cuda, str(tensor.device)) for tensor in on_device] == [(True, "cuda:0")] * len(on_device)
 assert [(tensor.is_cuda, str(tensor.device)) for tensor in on_host] == [(False, "cpu")] * len(on_host)
+with torch.autocast("cuda"):
+    assert (x[None] @ x[:, None]).dtype == torch.float16 and torch.is_autocast_enabled()
+assert (x[None] @ x[:, None]).dtype == torch.float32
 
 
 class Triple(torch.autograd.Function):

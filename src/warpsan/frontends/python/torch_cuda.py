@@ -145,6 +145,26 @@ def install() -> None:
     replacements |= {name: lambda *_, **__: 0 for name in _ARE_ZERO}
     vars(torch.cuda).update(replacements)
     vars(torch)["Generator"] = _Generator
+    _mirror_autocast()
+
+
+def _mirror_autocast() -> None:
+    """Casting for CUDA turns on casting for the CPU as well, where the operators run."""
+    torch.cuda.amp.common.amp_definitely_not_available = lambda: False
+    enter, leave = torch.autocast.__enter__, torch.autocast.__exit__
+
+    def enter_both(self: Any) -> Any:
+        if self.device == "cuda":
+            self.twin = torch.autocast("cpu", self.fast_dtype, self._enabled, self._cache_enabled)
+            enter(self.twin)
+        return enter(self)
+
+    def leave_both(self: Any, *error: object) -> None:
+        leave(self, *error)
+        if self.device == "cuda":
+            leave(self.twin, *error)
+
+    torch.autocast.__enter__, torch.autocast.__exit__ = enter_both, leave_both
 
 
 class _Selection(nullcontext[None]):

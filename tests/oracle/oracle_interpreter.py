@@ -4,8 +4,6 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 from oracle_language import (
@@ -26,7 +24,7 @@ from oracle_language import (
     Wait,
     initial_bytes,
 )
-from oracle_model import Execution, Operation, Thread, Verdict
+from oracle_model import Execution, Operation, Publication, Thread, Verdict
 
 WORD = 2**64 - 1
 
@@ -70,7 +68,7 @@ class Interpreter:
             self.memory |= {(each.name, block): bytearray(each.size) for block in range(program.blocks)}
         self.ready: list[Lane] = []
         self.warps: dict[tuple[int, int], list[Lane]] = defaultdict(list)  # the lanes that have not exited
-        self.arrivals: dict[tuple, list[tuple[list[Lane], int]]] = defaultdict(list)
+        self.arrivals: dict[tuple, list[tuple[list[Lane], Publication]]] = defaultdict(list)
         self.pollers: dict[object, list[Lane]] = defaultdict(list)
         for block in range(program.blocks):
             for tid in range(program.threads):
@@ -194,7 +192,7 @@ class Interpreter:
             live = sum(bool(lanes) for (owner, _), lanes in self.warps.items() if owner == block)
             if len(warps) == (count // 32 if count else live):
                 del self.arrivals[block, number, count]
-                published = reduce(or_, (past for _, past in warps))
+                published = Publication.of([brought for _, brought in warps])
                 self._resume([lane for waiting, _ in warps for lane in waiting], published)
 
     def _complete_syncwarp(self, lanes: list[Lane], place: tuple) -> None:
@@ -202,21 +200,21 @@ class Interpreter:
         _, mask, is_vote = place
         named = [lane for lane in lanes if mask >> lane.tid % 32 & 1]
         if all(lane.waits_at == place for lane in named):
-            self._resume(named, 0 if is_vote else reduce(or_, (lane.past for lane in named)))
+            self._resume(named, Publication.of([] if is_vote else named))
 
     def _arrive(self, block: int, lanes: list[Lane], place: tuple) -> None:
         """9.7.13.1: warps arrive whole. `arrive` only releases, and does not wait for other warps."""
         _, number, count, mode = place
-        published = reduce(or_, (lane.past for lane in lanes))
+        published = Publication.of(lanes)
         self.arrivals[block, number, count].append(([] if mode == "arrive" else list(lanes), published))
         for lane in lanes:
             lane.waits_at = None
         if mode == "arrive":
-            self._resume(lanes, 0)
+            self._resume(lanes, Publication())
 
-    def _resume(self, lanes: list[Lane], published: int) -> None:
+    def _resume(self, lanes: list[Lane], published: Publication) -> None:
         for lane in lanes:
-            lane.past |= published
+            published.reach(lane)
             lane.waits_at = None
         self.ready += lanes
 

@@ -4,9 +4,12 @@ Each operation is one bit. Causality order is kept in full: an operation holds t
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
 RELEASING = ("release", "acq_rel", "sc")
 ACQUIRING = ("acquire", "acq_rel", "sc")
@@ -19,7 +22,8 @@ class Thread:
     past: int = 0  # the operations that precede its next one in causality order
     releases: list["Operation"] = field(default_factory=list)  # each may begin a release pattern
     strong_reads: list["Operation"] = field(default_factory=list)  # each may begin an acquire pattern
-    strong_writes: list["Operation"] = field(default_factory=list)
+    sc_before: int = 0  # the fence.sc operations that precede it through program order and barriers
+    sc_forced: int = 0  # those that must come before its next one in fence-SC order
 
 
 @dataclass(eq=False, slots=True)
@@ -38,6 +42,7 @@ class Operation:
     bit: int = 0
     past: int = 0
     observed: int = 0  # the writes that precede it in observation order
+    sc_before: int = 0  # as for its thread; for an atomic, also as for the writes that it observed
     observed_releases: frozenset["Operation"] = frozenset()  # the patterns that those writes end
     releases: frozenset["Operation"] = frozenset()  # the first operations of the patterns that it ends
 
@@ -67,6 +72,23 @@ def in_one_pattern(access: Operation, other: Operation) -> bool:
     return other.location is None or other.location == access.location
 
 
+class Publication(NamedTuple):
+    """What threads bring to a barrier, and those who wait at it take away."""
+
+    past: int = 0
+    sc_before: int = 0
+    sc_forced: int = 0
+
+    @classmethod
+    def of(cls, sources: Sequence["Thread | Publication"]) -> "Publication":
+        return cls(*(reduce(or_, (getattr(each, name) for each in sources), 0) for name in cls._fields))
+
+    def reach(self, thread: Thread) -> None:
+        thread.past |= self.past
+        thread.sc_before |= self.sc_before
+        thread.sc_forced |= self.sc_forced
+
+
 class Verdict(IntEnum):
     NOTE = 1
     EITHER = 2  # a race by the letter, which warpsan may or may not excuse
@@ -79,11 +101,15 @@ class Execution:
         self.history: dict[tuple[object, int], list[Operation]] = defaultdict(list)  # by byte
         self.latest_write: dict[tuple[object, int], Operation] = {}
         self.sc_fences: list[Operation] = []
+        self.fenced_reads: dict[object, list[tuple[Operation, int]]] = defaultdict(list)  # by location
 
     def perform(self, operation: Operation) -> None:
         thread = operation.thread
         operation.bit = 1 << self.count
         self.count += 1
+        operation.sc_before = thread.sc_before
+        if operation.written and operation.is_strong:
+            self._note_misses(operation)
         if operation.reads and operation.is_strong:
             self._observe(operation)
         if operation.semantics in ACQUIRING:
@@ -100,7 +126,6 @@ class Execution:
             operation.releases = frozenset(
                 each for each in thread.releases if in_one_pattern(operation, each)
             )
-            thread.strong_writes.append(operation)
         if operation.location:
             memory, start, width = operation.location
             for address in range(start, start + width):
@@ -112,11 +137,21 @@ class Execution:
         """8.9.2: a morally strong write that it reads, and whatever that observed if it is an atomic."""
         memory, start, width = read.location
         write, *others = {self.latest_write.get((memory, at)) for at in range(start, start + width)}
-        if write and not others and morally_strong(write, read):
+        # A weak write could be observed only through its own thread's atomic; `_are_coherent` excuses that.
+        if write and write.is_strong and not others and morally_strong(write, read):
             read.observed = write.bit | write.observed
             read.observed_releases = write.releases | write.observed_releases
+            read.sc_before |= write.sc_before
+            read.thread.sc_forced |= 0 if read.is_reduction else write.sc_before
         if not read.is_reduction:
             read.thread.strong_reads.append(read)
+            if read.thread.sc_before:
+                self.fenced_reads[read.location].append((read, read.thread.sc_before))
+
+    def _note_misses(self, write: Operation) -> None:
+        for read, fences in self.fenced_reads[write.location]:
+            if morally_strong(read, write):
+                write.thread.sc_forced |= fences
 
     def _acquire(self, last: Operation) -> None:
         """8.9.4: the start of a release pattern synchronises with the end of an acquire pattern."""
@@ -127,14 +162,16 @@ class Execution:
                         last.thread.past |= first.past | first.bit
 
     def _order_fences(self, second: Operation) -> None:
-        """8.9.3, where the run forces the order: a read after one fence missed a write before the other."""
+        """8.9.3, where the other order would break the causality axiom (8.10).
+
+        That is so if a write after the first fence was observed before the second, or if a read after
+        the first missed a write before the second. Like warpsan, this follows program order and barriers.
+        """
+        thread = second.thread
         for first in self.sc_fences:
-            if morally_strong(first, second) and any(
-                first.bit < read.bit < write.bit and morally_strong(read, write)
-                for read in first.thread.strong_reads
-                for write in second.thread.strong_writes
-            ):
-                second.thread.past |= first.past | first.bit
+            if first.bit & thread.sc_forced and morally_strong(first, second):
+                thread.past |= first.past | first.bit
+        thread.sc_before |= second.bit
         self.sc_fences.append(second)
 
     def races(self) -> dict[frozenset[int], Verdict]:

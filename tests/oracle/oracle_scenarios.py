@@ -100,10 +100,15 @@ def _grid_barrier(parts: Parts) -> list[Statement]:
     wait = Wait(
         parts.relaxed("ld", buffer, counter, False), parts.blocks * (parts.threads if everyone else 1)
     )
+    leader = among(parts.pick(0, parts.threads - 1), of="tid")
+    if not everyone and parts.chance(0.3):  # the fences are every thread's own, on one side or both
+        before, after = parts.pick((1, 1), (1, 0), (0, 1))
+        inner = [Fence("sc", "gpu"), arrival, wait, Fence("sc", "gpu")][before : 4 - after]
+        middle = [parts.block_barrier(), If(leader, inner), parts.block_barrier()]
+        return [Fence("sc", "gpu"), *middle, Fence("sc", "gpu")][1 - before : 4 + after]
     meeting = parts.releasing(arrival, False) + parts.acquiring(wait, False)
     if everyone:
         return meeting
-    leader = among(parts.pick(0, parts.threads - 1), of="tid")
     return [parts.block_barrier(), If(leader, meeting), parts.block_barrier()]
 
 

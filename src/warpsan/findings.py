@@ -26,7 +26,10 @@ class Cause(Enum):
     # ld.global.nc, then a write by another thread; or by the same one.
     READ_ONLY_DATA_OVERWRITTEN = ("data-race", False, "read-only-data-overwritten")
     READ_ONLY_DATA_WRITTEN = ("data-race", True, "read-only-data-written")
+    # A kernel of NVIDIA's own loads, then another block stores, with only relaxed flags between them.
+    RELAXED_IN_LIBRARY = ("data-race", True, "relaxed-in-library")
     SAME_VALUE = ("data-race", True, "same-value")
+    WARP_READ_THEN_WRITE = ("data-race", True, "warp-read-then-write")  # in a Triton kernel
     DUPLICATE_INDICES = ("data-race", True, "duplicate-indices")  # facts: buffers (names)
     # Parties: the first thread at the barrier, then the one that disagrees with it.
     DIFFERENT_BARRIERS = ("barrier-divergence", False, "different-barriers")

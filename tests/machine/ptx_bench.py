@@ -36,12 +36,12 @@ class Run(NamedTuple):
         return dict(finding.facts)
 
 
-def run(body, threads=32, blocks=1, cluster=1, cooperative=False, **options):
+def run(body, threads=32, blocks=1, cluster=1, cooperative=False, file="probe.ptx", **options):
     """%g points to words that count from 0, and %own to the thread's four. %mine is its part of `tile`."""
     device = Device(Options(**options), Results())
     data = device.memory.allocate(4 * WORDS)
     device.memory.write(data.address, struct.pack(f"{WORDS}I", *range(WORDS)))
-    kernel = device.load(f"{HEAD}{body}\nret;\n}}\n", "probe.ptx").kernel("probe")
+    kernel = device.load(f"{HEAD}{body}\nret;\n}}\n", file).kernel("probe")
     shapes = (blocks, 1, 1), (threads, 1, 1)
     launch = Launch(*shapes, struct.pack("Q", data.address), cooperative=cooperative, cluster=(cluster, 1, 1))
     outcome = device.launch(kernel, launch)

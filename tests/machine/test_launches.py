@@ -112,3 +112,67 @@ def test_a_vector_load_of_what_each_thread_stored_is_only_a_note():
     stores = "st.global.u32 [%g], 7;\nst.global.u32 [%g+4], 7;\n"
     load = "ld.global.v2.u32 {%r1, %r2}, [%g];\nst.global.u32 [%own+16], %r1;\n"
     assert run(stores + load, threads=64).causes == ["SAME_VALUE"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_schedule_tears_a_strong_vector(seed):
+    done = run(
+        """add.u32 %r1, %t, 5; and.b32 %r2, %t, 1; setp.eq.u32 %p1, %r2, 0;
+        @%p1 st.relaxed.gpu.global.v2.u32 [%g], {%r1, %r1};
+        @!%p1 ld.relaxed.gpu.global.v2.u32 {%r1, %r3}, [%g];
+        setp.gt.and.u32 %p2, %r1, 0, !%p1; setp.ne.and.u32 %p2, %r1, %r3, %p2; @%p2 trap;""",
+        threads=128,
+        blocks=8,
+        seed=seed,
+    )
+    assert (done.causes, done.results.failures) == ([], [])
+
+
+def test_a_lock_that_tests_and_then_sets_is_a_race():
+    done = run(
+        """SPIN: ld.acquire.gpu.global.u32 %r1, [%g]; setp.ne.u32 %p1, %r1, 0; @%p1 bra SPIN;
+        st.relaxed.gpu.global.u32 [%g], 1;
+        st.global.u32 [%g+4], %b;
+        st.release.gpu.global.u32 [%g], 0;""",
+        threads=1,
+        blocks=2,
+    )
+    assert "UNORDERED" in done.causes
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"), [("mine.cu", "UNORDERED"), ("/cuda/include/cccl/cub/agent.cuh", "RELAXED_IN_LIBRARY")]
+)
+def test_only_nvidias_own_kernels_may_trust_relaxed_flags(file, cause):
+    done = run(
+        """setp.eq.u32 %p1, %b, 1; @%p1 bra POLL;
+        ld.global.u32 %r1, [%g+4];
+        st.relaxed.gpu.global.u32 [%g], %r1; exit;
+        POLL: ld.relaxed.gpu.global.u32 %r2, [%g]; setp.eq.u32 %p2, %r2, 0; @%p2 bra POLL;
+        st.global.u32 [%g+4], 9;""",
+        threads=1,
+        blocks=2,
+        file=file,
+    )
+    assert done.causes == [cause]
+
+
+@pytest.mark.parametrize(
+    ("filled", "last_read", "causes"),
+    [
+        (256, "ld.shared.u32 %r3, [%r2];", []),
+        (255, "ld.shared.u32 %r3, [tile+4092];", ["UNINITIALISED"]),
+        (256, "ld.shared.u32 %r3, [%r2+16];", ["OUT_OF_BOUNDS"]),
+        (256, "st.shared.u32 [%mine], 1; ld.shared.u32 %r3, [%r2];", ["UNORDERED"]),
+    ],
+)
+def test_many_harmless_reads_do_not_hide_a_later_fault(filled, last_read, causes):
+    done = run(
+        f"""setp.lt.u32 %p1, %t, {filled}; @%p1 st.shared.v4.b32 [%mine], {{%t, %t, %t, %t}}; bar.sync 0;
+        xor.b32 %r2, %t, 1; mad.lo.u32 %r2, %r2, 16, %tile; mov.u32 %r1, 0;
+        LOOP: ld.shared.u32 %r3, [tile]; add.u32 %r1, %r1, 1; setp.lt.u32 %p2, %r1, 200; @%p2 bra LOOP;
+        {last_read}
+        add.u32 %r3, %r3, 1; st.global.u32 [%own], %r3;""",
+        threads=256,
+    )
+    assert done.causes == causes

@@ -42,4 +42,5 @@ def test_repair_is_clean(program, monkeypatch):
 
 
 def test_every_cause_has_a_program():
-    assert {header(program, "expect") for program in PROGRAMS} == {cause.value[2] for cause in Cause}
+    causes = set(Cause) - {Cause.RELAXED_IN_LIBRARY}  # its report would quote NVIDIA's headers
+    assert {header(program, "expect") for program in PROGRAMS} == {cause.value[2] for cause in causes}

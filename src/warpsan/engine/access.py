@@ -18,13 +18,14 @@ from warpsan.engine.patterns import fence
 from warpsan.engine.records import Region
 from warpsan.engine.regions import ONLY_READ, use_of
 from warpsan.engine.shared_filter import admits_read, admits_write
-from warpsan.engine.spaces import HALF_SPAN, addresses_of, perform
+from warpsan.engine.spaces import HALF_SPAN, addresses_of, look_ahead, perform
 from warpsan.engine.state import Warp
 from warpsan.native.dialect import handler, inline, size_of
 from warpsan.native.primitives import V32, V64, proceed
 
 ALTERNATING_SEED = 2
 SWITCH_ODDS = 3
+NOTHING_SEEN = -(1 << 62) - 1
 
 
 @inline
@@ -41,7 +42,7 @@ def access(op: AccessOp, registers: int, warp: Warp, mask: int) -> None:
     following = op.address + size_of(AccessOp)
     if lanes:
         # Lanes are not in step, so a seeded schedule lets the others overtake these.
-        may_split = op.preempts and not op.in_wait and warp.run.may_split and warp.run.seed > ALTERNATING_SEED
+        may_split = op.splits and warp.run.may_split and warp.run.seed > ALTERNATING_SEED
         if may_split and (warp.queued or lanes != mask) and _switches(warp):
             if lanes != mask:
                 enqueue(warp, following, mask ^ lanes)
@@ -49,13 +50,17 @@ def access(op: AccessOp, registers: int, warp: Warp, mask: int) -> None:
             stall(warp, op, op.address, lanes)
             return dispatch(op, registers, warp, 0)
         digest = warp.worker.digest
+        seen = warp.polled_value if warp.poll_kind else NOTHING_SEEN
         perform(op, warp, addresses_of(op, registers), lanes, -1)
         if warp.run.status:
             return None
-        # In a waiting loop only a change to memory, such as taking a lock, is a reason to switch.
+        # In a waiting loop only news is a reason to switch: taking a lock, or seeing a new value.
         changed = warp.worker.digest != digest
         warp.worker.waiters_write |= changed
-        if op.preempts and (changed or not op.in_wait) and (warp.worker.shaking or _switches(warp)):
+        news = (
+            changed or not op.in_wait or (op.polls and not warp.worker.shaking and seen != warp.polled_value)
+        )
+        if op.preempts and news and (warp.worker.shaking or _switches(warp)):
             return rest(op, following, warp, mask)
     return proceed(following, registers, warp, mask)
 
@@ -116,6 +121,7 @@ def load_global(op: AccessOp, registers: int, warp: Warp, mask: int) -> None:
         or region.start & 3
     ):
         return access(op, registers, warp, mask)
+    look_ahead(op, warp, region.host, offsets.narrow(), lanes)
     _load(op, warp, region.host, offsets.narrow(), lanes)
     return proceed(op.address + size_of(AccessOp), registers, warp, mask)
 

@@ -9,7 +9,7 @@ A clock is the number of its root node. Node 0 is all zeros, and is the empty cl
 
 from warpsan.engine.arena import GOLDEN, stop, zeroed
 from warpsan.engine.codes import Status
-from warpsan.engine.records import Joined, Location, Table
+from warpsan.engine.records import Location, Memo, Table
 from warpsan.engine.state import NODE, NODES, Block, Run, Worker
 from warpsan.native.dialect import U32, Ptr, cold, inline, offset_of, size_of
 from warpsan.native.primitives import V32, each, fetch_add, fill
@@ -18,6 +18,7 @@ FEWEST_NODES = 1 << 14  # before the first collection
 MOVED = 0xFFFFFFFF
 CHANNELS = 6
 JOINS = 1 << 12
+LEAVES = 64
 CHAIN_BATCH = 1024
 NEXT_CHAIN = offset_of(Run, "next_chain")
 
@@ -64,11 +65,16 @@ def _new(worker: Worker, contents: V32) -> int:
 @inline
 def times_near(worker: Worker, clock: int, key: int) -> Ptr[U32]:
     """The times of the 32 keys that differ from this one only in their last five bits."""
-    shift = 5 * (worker.run.clock_depth - 1)
-    while shift and clock:
-        clock = _node(worker, clock)[(key >> shift) & 31]
-        shift -= 5
-    return _node(worker, clock)
+    question = clock << 39 | key >> 5
+    memo = worker.leaves[(question * GOLDEN >> 40) & (LEAVES - 1)]
+    if memo.question != question:
+        shift = 5 * (worker.run.clock_depth - 1)
+        while shift and clock:
+            clock = _node(worker, clock)[(key >> shift) & 31]
+            shift -= 5
+        memo.question = question
+        memo.node = clock
+    return _node(worker, memo.node)
 
 
 @inline
@@ -100,11 +106,11 @@ def _join(worker: Worker, first: int, second: int, depth: int) -> int:
     """Two clocks often hold the same times in different nodes, so recent results are remembered."""
     pair = first << 32 | second
     memo = worker.joins[(pair * GOLDEN >> 40) & (JOINS - 1)]
-    if memo.pair != pair:
+    if memo.question != pair:
         joined = _join_afresh(worker, first, second, depth)
-        memo.pair = pair
-        memo.clock = joined
-    return memo.clock
+        memo.question = pair
+        memo.node = joined
+    return memo.node
 
 
 def _join_afresh(worker: Worker, first: int, second: int, depth: int) -> int:
@@ -125,7 +131,7 @@ def join(worker: Worker, first: int, second: int) -> int:
     if first == second or not first or not second:
         return first | second
     if not worker.joins:
-        worker.joins = Ptr[Joined](zeroed(worker, JOINS * size_of(Joined)))
+        worker.joins = Ptr[Memo](zeroed(worker, JOINS * size_of(Memo)))
     return _join(worker, first, second, worker.run.clock_depth)
 
 
@@ -196,7 +202,8 @@ def _collect(worker: Worker) -> None:
     worker.nodes = worker.spare_nodes
     worker.spare_nodes = old
     worker.node_count = 0
-    fill(worker.joins.address, 0, JOINS * size_of(Joined) if worker.joins else 0)
+    fill(worker.leaves.address, 0, LEAVES * size_of(Memo))
+    fill(worker.joins.address, 0, JOINS * size_of(Memo) if worker.joins else 0)
     _move_locations(worker, worker.locations)
     roots = worker.locations.capacity
     for index in range(worker.resident_count):

@@ -138,7 +138,9 @@ class AccessOp(CheckedOp):
     commutes: U8  # no thread can tell in which order such accesses ran
     observed: U8  # its result is used
     alignment: U8
-    preempts: U8  # a seeded schedule may switch warps after it
+    # A seeded schedule may let other lanes go first, and other warps go next; but not inside a vector.
+    splits: U8
+    preempts: U8
     needs_history: U8  # learned: what it touches first is also touched in other ways
     suspected: U8  # learned: a later write races with some of its loads
 

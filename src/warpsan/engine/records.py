@@ -111,7 +111,8 @@ class SavedPage(Struct):
     region: Region
     offset: int
     size: int
-    data: int  # zero if the bytes were blank
+    data: int  # zero if the bytes were blank, or all repeated one word
+    word: int
     defined: int
 
 
@@ -126,9 +127,9 @@ class Location(Struct):
     scope: U8
 
 
-class Joined(Struct):
-    pair: int
-    clock: int
+class Memo(Struct):
+    question: int
+    node: int
 
 
 class Fences(Struct):

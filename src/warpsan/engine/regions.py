@@ -5,7 +5,7 @@ from warpsan.engine.codes import Status
 from warpsan.engine.ops import AccessOp, Scope
 from warpsan.engine.records import LINE, PAGE, Line, Page, Region, SavedPage
 from warpsan.engine.state import Run, Worker
-from warpsan.native.dialect import U8, Ptr, export, inline, offset_of, size_of
+from warpsan.native.dialect import U8, U32, Ptr, export, inline, offset_of, size_of
 from warpsan.native.primitives import V32, below, copy, fill
 
 # How a run uses a region. Between these two lie the sizes of strong accesses at device scope.
@@ -87,32 +87,44 @@ def _capture(saved: SavedPage, room: int) -> None:
         copy(saved.defined, saved.region.defined + saved.offset, saved.size)
 
 
+def _is_uniform(saved: SavedPage) -> bool:
+    """Outputs are usually cleared first, and one word then stands for the page."""
+    start = saved.region.host + saved.offset
+    if saved.size != PAGE or _has_map(saved):
+        return False
+    saved.word = Ptr[U32](start)[0]
+    for offset in range(0, PAGE, 128):  # noqa: SIM110
+        if V32.load(start + offset).differs(saved.word):
+            return False
+    return True
+
+
 def save_page(worker: Worker, region: Region, page: Page, address: int) -> None:
     page.saved = 1
     saved = SavedPage(zeroed(worker, size_of(SavedPage)))
     saved.region = region
     saved.offset = max(0, (address & -PAGE) - region.start)
     saved.size = min(region.size, (address & -PAGE) + PAGE - region.start) - saved.offset
-    if not region.blank:
+    if not region.blank and not _is_uniform(saved):
         _capture(saved, allocate(worker, saved.size << _has_map(saved)))
     saved.next = worker.saved
     worker.saved = saved
 
 
-def _put_back(to: int, kept: int, size: int) -> None:
-    if kept:
-        copy(to, kept, size)
-    else:
-        fill(to, 0, size)
-
-
 @export
 def restore(saved: SavedPage) -> None:
     while saved:
-        region = saved.region
-        _put_back(region.host + saved.offset, saved.data, saved.size)
-        if saved.defined or not saved.data:
-            _put_back(region.defined + saved.offset, saved.defined, saved.size)
+        data = saved.region.host + saved.offset
+        defined = saved.region.defined + saved.offset
+        if saved.data:
+            copy(data, saved.data, saved.size)
+            copy(defined, saved.defined, saved.size if saved.defined else 0)
+        elif saved.region.blank:
+            fill(data, 0, saved.size)
+            fill(defined, 0, saved.size)
+        else:
+            for offset in range(0, PAGE, 128):
+                V32.of(saved.word).store(data + offset)
         saved = saved.next
 
 

@@ -53,6 +53,8 @@ def _visit(worker: Worker, block: Block) -> None:
         warp = block.warps[_pick_warp(worker, block)]
         block.ready ^= 1 << warp.index
         warp.fuel = FUEL
+        if run.seed:
+            worker.first_lane = random_below(worker, 32)
         dispatch(Op(0), warp.registers, warp, 0)
         block.steps += FUEL + 1 - warp.fuel
     worker.steps += block.steps - start

@@ -17,6 +17,7 @@ TICK = 1 << 13
 LAST_STAMP = (1 << 32) - 2 * TICK
 UNUSABLE = 0xFFFFFFFF
 LOG_LENGTH = 512
+SURVEY_READS = 32
 
 
 @inline
@@ -78,6 +79,34 @@ def _flush(block: Block) -> None:
     block.logged = 0
 
 
+def _find_written(run: Run, block: Block) -> None:
+    """Notes the variables that the block has written in full. Enough reads go by to pay for looking."""
+    block.reads_until_survey = SURVEY_READS + (run.shared_bytes >> run.granule_shift) // 128
+    for index in range(min(32, run.shared_extent_count)):
+        cell = run.shared_extents[2 * index] >> run.granule_shift
+        end = run.shared_extents[2 * index + 1] >> run.granule_shift
+        while cell < end and not block.written_variables >> index & 1:
+            lanes = lane_numbers().below(end - cell)
+            if V32.load_lanes(block.write_stamps + 4 * cell, lanes).below(block.start_stamp) & lanes:
+                break
+            cell += 32
+            block.written_variables |= (cell >= end) << index
+
+
+@inline
+def _all_written(warp: Warp, offsets: V32, lanes: int, size: int) -> bool:
+    block = warp.block
+    extents = warp.run.shared_extents
+    for index in each(block.written_variables):
+        room = (extents[2 * index + 1] - extents[2 * index] & -4) - size + 1
+        if room > 0 and not lanes & ~(offsets - extents[2 * index]).below(room):
+            return True
+    block.reads_until_survey -= 1
+    if not block.reads_until_survey:
+        _find_written(warp.run, block)
+    return False
+
+
 @inline
 def admits_read(warp: Warp, offsets: V32, lanes: int, size: int) -> bool:
     """Scattered reads are only logged: most are never followed by a write before the next barrier."""
@@ -85,7 +114,8 @@ def admits_read(warp: Warp, offsets: V32, lanes: int, size: int) -> bool:
     where = _cell_offsets(warp.run, offsets)
     granules = _granules(warp.run, size)
     start = packed_start(where, lanes, 4) if granules == 1 else SCATTERED
-    for granule in range(granules):
+    at_rest = start == SCATTERED and not block.wrote and _all_written(warp, offsets, lanes, size)
+    for granule in range(0 if at_rest else granules):
         written = fetch_words(block.write_stamps + 4 * granule, where, lanes, start)
         if lanes & (written.below(block.start_stamp) | ~_settled(warp, written)):
             return False
@@ -109,6 +139,7 @@ def admits_read(warp: Warp, offsets: V32, lanes: int, size: int) -> bool:
 @inline
 def admits_write(warp: Warp, offsets: V32, lanes: int, size: int, atomic: int) -> bool:
     block = warp.block
+    block.wrote = 1
     if block.logged:
         _flush(block)
     where = _cell_offsets(warp.run, offsets)
@@ -154,7 +185,8 @@ def start_stamps(run: Run, block: Block) -> None:
     block.stamp += TICK
     block.start_stamp = block.floor_stamp = block.stamp
     block.logged = 0
-    block.unpublished_stamps = 0
+    block.unpublished_stamps = block.wrote = block.written_variables = 0
+    block.reads_until_survey = SURVEY_READS
 
 
 def _rewind(run: Run, block: Block) -> None:
@@ -174,7 +206,7 @@ def stamp_block_barrier(run: Run, block: Block) -> None:
         _rewind(run, block)
     block.stamp += TICK
     block.floor_stamp = block.stamp
-    block.logged = 0
+    block.logged = block.wrote = 0
     for index in each(block.alive):
         block.warps[index].filtered = 0
         block.warps[index].synced_stamp = 0

@@ -16,9 +16,10 @@ from warpsan.engine.transfer import transfer
 from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW, WINDOW_BITS
 from warpsan.native.abi import DOUBT_OFFSET
 from warpsan.native.dialect import U16, Ptr, cold, inline
-from warpsan.native.primitives import V32, V64, below, each, fill, lane_numbers, lowest
+from warpsan.native.primitives import V32, V64, below, each, fill, highest, lane_numbers, lowest, prefetch
 
 HALF_SPAN = 1 << 30  # offsets in one piece of memory must fit in 31 bits
+LOOK_AHEAD = 4
 
 
 @cold
@@ -146,6 +147,17 @@ def _add_to_footprint(reach: Reach, lanes: int) -> None:
         bits[address % PAGE >> 4] |= ((1 << reach.op.bytes) - 1) << (address & 15)
 
 
+@inline
+def look_ahead(op: AccessOp, warp: Warp, base: int, offsets: V32, lanes: int) -> None:
+    """Warps stride too far for the processor to guess where this instruction goes next."""
+    last = warp.worker.last_addresses
+    address = base + offsets.lane(lowest(lanes))
+    ahead = LOOK_AHEAD * (address - last[op.step & 15])
+    last[op.step & 15] = address
+    prefetch(address + ahead)
+    prefetch(base + offsets.lane(highest(lanes)) + ahead)
+
+
 def _global(reach: Reach, addresses: V64, lanes: int) -> None:
     op = reach.op
     run = reach.warp.run
@@ -169,6 +181,7 @@ def _global(reach: Reach, addresses: V64, lanes: int) -> None:
         mapped = region.defined_up_to < region.size
         shift = start - region.start
         _aim(reach, Space.GLOBAL, start, region.host + shift, region.defined + shift if mapped else 0, 0)
+        look_ahead(op, reach.warp, reach.host, V32.load(reach.offsets.address), inside)
         reach.region = region
         reach.recorded = not op.unchecked and needs_history(run, region, op)
         if run.footprint:

@@ -9,9 +9,9 @@ from warpsan.engine.records import (
     Entry,
     Evidence,
     Fences,
-    Joined,
     Line,
     Location,
+    Memo,
     Region,
     SavedPage,
     Table,
@@ -162,6 +162,9 @@ class Block(Struct):
     floor_stamp: U32
     start_stamp: U32
     logged: U32
+    written_variables: U32
+    reads_until_survey: U32
+    wrote: U8  # to shared memory, since its floor stamp
     released: U8  # some flag in its shared memory may carry a release
     exited: U8
     unpublished: U8  # a thread has exited with history since the floor
@@ -264,8 +267,10 @@ class Worker(Struct):
     last_chain: int
     node_count: int
     node_limit: int
-    joins: Ptr[Joined]
+    joins: Ptr[Memo]
+    leaves: Annotated[Ptr[Memo], 64]
     random: int
+    first_lane: int  # for a warp's whole turn, so that the elements of a vector are stored in one order
     next_block: int
     last_block: int
     residents: Ptr[Ref[Block]]
@@ -285,6 +290,7 @@ class Worker(Struct):
     call_lanes: int
     last_op: Op  # the one that ended the run
     last_thread: int
+    last_addresses: Annotated[Ptr[int], 16]
     origin_counts: Annotated[Ptr[int], 2]
     origins: Annotated[Ptr[Ref[Evidence]], 64]
 

@@ -1,12 +1,12 @@
 """Carries out and checks an access within one piece of memory, one evenly spaced stride at a time."""
 
-from warpsan.engine.arena import insert, look_up, mix, need_serial, random_below, unlock
+from warpsan.engine.arena import insert, look_up, mix, need_serial, unlock
 from warpsan.engine.causality import own_clock
 from warpsan.engine.codes import Fault, Polled, Status
 from warpsan.engine.comparison import READS, STRONG
 from warpsan.engine.doubt import atomic_doubt, load_doubt, store_doubt
 from warpsan.engine.evidence import thread_of
-from warpsan.engine.history import check_and_record
+from warpsan.engine.history import PART, check_and_record
 from warpsan.engine.lanes import (
     changed_lanes,
     lane_value,
@@ -25,7 +25,6 @@ from warpsan.engine.state import REVERSE_SEED, Reach
 from warpsan.native.dialect import inline
 from warpsan.native.primitives import V32, call, each, highest, lane_numbers, lowest, population
 
-FEWEST_IN_STRIDE = 4
 STRIDE_COST = 8  # in instructions, for budgets
 POLLED = 0
 STRONGLY_READ = 1
@@ -39,7 +38,7 @@ def _first_lane(reach: Reach, lanes: int) -> int:
         return lowest(lanes)
     if seed == REVERSE_SEED:
         return highest(lanes)
-    later = lanes & -(1 << random_below(reach.warp.worker, 32))
+    later = lanes & -(1 << reach.warp.worker.first_lane)
     return lowest(later if later else lanes)
 
 
@@ -68,7 +67,7 @@ def _choose_stride(reach: Reach, lanes: int, alone: bool) -> None:
         even = within.equal(lane_numbers() * stride + (offset % LINE - first * stride)) & others
         if not stride and reach.op.writes and not reach.op.combine:
             chosen |= _same_values(reach, first, even)
-        elif not stride or population(even) + 1 >= FEWEST_IN_STRIDE:
+        elif not stride or (population(even) + 1) * reach.op.bytes > PART:
             chosen |= even
         else:
             stride = 0
@@ -149,7 +148,15 @@ def _record(reach: Reach, page: Page, strong: int) -> None:
     warp = reach.warp
     lanes = reach.lanes
     reach.list = (STRONG if strong else 0) + (0 if op.writes else READS)
-    reach.changed = 0 if reach.list else changed_lanes(op, warp.registers, reach.host, reach.offsets, lanes)
+    line = (
+        line_in(warp.worker, page, reach.line_offset)
+        if page
+        else reach.owner.lines[reach.line_offset // LINE]
+    )
+    compares = (
+        not reach.list and line.used_parts | line.lists[0] | line.lists[1] | line.lists[2] | line.lists[3]
+    )
+    reach.changed = changed_lanes(op, warp.registers, reach.host, reach.offsets, lanes) if compares else 0
     if not reach.list and not reach.stride and lanes & (lanes - 1):
         record_pair(reach, Fault.SAME_VALUE, op, thread_of(warp, lowest(lanes)), lanes & (lanes - 1))
     if op.suspected and warp.run.replaying:
@@ -161,10 +168,7 @@ def _record(reach: Reach, page: Page, strong: int) -> None:
         clock = own_clock(warp, lowest(threads))
         if not threads & ~(warp.private & V32.load(warp.clocks.address).equal(clock)):
             reach.clock = clock
-    if page:
-        check_and_record(reach, line_in(warp.worker, page, reach.line_offset))
-    else:
-        check_and_record(reach, reach.owner.lines[reach.line_offset // LINE])
+    check_and_record(reach, line)
 
 
 def _by_strides(reach: Reach, lanes: int, alone: bool, signals: bool) -> None:

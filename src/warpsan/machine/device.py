@@ -5,7 +5,7 @@ from collections.abc import Callable
 from math import prod
 
 from warpsan.engine.codes import Status
-from warpsan.findings import Cause, Finding, Results
+from warpsan.findings import Cause, Finding, NearMiss, Results
 from warpsan.machine.diagnosis import Diagnosis
 from warpsan.machine.launch import Ending, Launch, Outcome
 from warpsan.machine.memory import GlobalMemory, Region
@@ -36,6 +36,7 @@ class Device:
         self._heap = Heap(self.memory)
         self._jobs = options.jobs or len(os.sched_getaffinity(0))
         self._launches = 0
+        self._explained: dict[object, tuple[NearMiss, ...]] = {}
         self._workspace: Region | None = None
 
     def load(self, ptx: str, name: str) -> LoadedModule:
@@ -119,19 +120,18 @@ class Device:
     def _explain(
         self, transaction: Transaction, findings: list[Finding], first_shown: dict[int, int]
     ) -> None:
-        races = [
-            index
-            for index, finding in enumerate(findings)
-            if finding.cause == Cause.UNORDERED and self.results.key(finding) not in self.results.findings
-        ]
+        races = [index for index, finding in enumerate(findings) if finding.cause == Cause.UNORDERED]
         if not races:
             return
-        from warpsan.machine.near_misses import Search
+        from warpsan.machine.near_misses import Search, with_near_misses
 
         search = Search(transaction, transaction.kernel.reached, findings)
         for index in races if search.candidates else ():
-            transaction.set_aside()
-            findings[index] = search.explain(findings[index], 2 * first_shown[findings[index].seed] + 100_000)
+            finding, key = findings[index], self.results.key(findings[index])
+            if key not in self._explained:
+                transaction.set_aside()
+                self._explained[key] = search.explain(finding, 2 * first_shown[finding.seed] + 100_000)
+            findings[index] = with_near_misses(finding, self._explained[key])
 
     def _record_coverage(self, transaction: Transaction) -> None:
         linked, kernel = transaction.linked, transaction.kernel

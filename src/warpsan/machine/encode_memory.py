@@ -242,6 +242,7 @@ def encode_access(
             alignment=size * (len(part) if start else len(elements)),
             offset=address.offset + start * size,
             values=values,
+            splits=fields["strong"] and not in_wait and start == starts[0],
             preempts=fields["strong"] and start == starts[-1],
             **fields,
         )

@@ -10,6 +10,7 @@ from warpsan.engine.ops import AccessOp, FenceOp, Scope
 from warpsan.findings import Cause, Finding, Lack, NearMiss, Stack
 from warpsan.machine.program import Linked, Site, address_of_function
 from warpsan.machine.transaction import Transaction, lines_of
+from warpsan.source.text import in_library
 
 MOST_PROBES = 64
 PROBE_STEPS = 30_000_000  # for all the probes of a launch
@@ -114,7 +115,7 @@ class Search:
         races = self._races[key]
         return None if races is None else lines not in races
 
-    def explain(self, finding: Finding, budget: int) -> Finding:
+    def explain(self, finding: Finding, budget: int) -> tuple[NearMiss, ...]:
         """A weak poll in the pair itself is a near miss whatever else is."""
         stacks = [party.stack for party in finding.parties]
         polls = {
@@ -123,9 +124,7 @@ class Search:
             if one.lack == Lack.WEAK_POLL and one.site.stack in stacks
         }
         chosen = [self.candidates[at] for at in sorted(polls | self._needed(finding, budget), reverse=True)]
-        return finding._replace(
-            near_misses=tuple(NearMiss(lack, site.stack, site.opcode) for lack, site in chosen)
-        )
+        return tuple(NearMiss(lack, site.stack, site.opcode) for lack, site in chosen)
 
     def _needed(self, finding: Finding, budget: int) -> frozenset[int]:
         """The cures that the pair cannot do without. Out of probes, it claims none."""
@@ -139,3 +138,11 @@ class Search:
                 return frozenset()
             needed -= {index} if ordered else set()
         return needed
+
+
+def with_near_misses(finding: Finding, misses: tuple[NearMiss, ...]) -> Finding:
+    """In place, CUB trusts a dependency to keep a load before a relaxed flag. No user can mend that."""
+    is_library = all(party.stack and in_library(party.stack[-1].file) for party in finding.parties)
+    only_relaxed = misses and all(miss.lack in (Lack.NO_RELEASE, Lack.NO_ACQUIRE) for miss in misses)
+    trusted = is_library and only_relaxed and finding.parties[0].action == "read"
+    return finding._replace(cause=Cause.RELAXED_IN_LIBRARY if trusted else finding.cause, near_misses=misses)

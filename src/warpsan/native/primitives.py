@@ -66,6 +66,10 @@ def copy(address: int, source: int, size: int) -> None:
     )
 
 
+def prefetch(address: int) -> None:
+    llvm(POINTER, "call void @llvm.prefetch.p0(ptr %p, i32 0, i32 2, i32 1)")
+
+
 def call(address: int, a: int, b: int, c: int) -> int:
     llvm(POINTER, "%r = call i64 %p(i64 %a, i64 %b, i64 %c)")
 

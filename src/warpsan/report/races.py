@@ -46,10 +46,17 @@ def word(finding: Finding, place: Place) -> Wording:
             if any(party.opcode.startswith(("tex.", "tld4.")) for party in finding.parties):
                 why = why.replace("`ld.global.nc`", "a texture fetch")
                 cure = "read it through a surface or a pointer, or fetch it in a later launch"
+        case Cause.RELAXED_IN_LIBRARY:
+            why = "NVIDIA's library relies on relaxed flags to order these, which PTX does not promise"
+            cure = "give the algorithm separate input and output ranges, if you need the guarantee"
         case Cause.SAME_VALUE:
             headline += ", with one value"
             why = "PTX calls this a race, though every order leaves the same value"
             cure = "let one thread store it, or use an atomic store"
+        case Cause.WARP_READ_THEN_WRITE:
+            headline += ", within one warp"
+            why = "PTX calls this a race, though Triton has a whole warp issue the read before the write"
+            cure = "to be safe, put `tl.debug_barrier()` between the two accesses"
         case Cause.DUPLICATE_INDICES:
             names = " or ".join(f"`{name}`" for name in listed(finding, "buffers"))
             headline = f"{pair} of {place} race if {names} has duplicates"

@@ -169,3 +169,25 @@ KERNEL spins_then_meets(volatile int *flag, int n) {
         if (++round == n) break;
     }
 }
+
+KERNEL stops_early(volatile int *stop, const int *keys, int *found) {
+    for (int i = 0; i < 4; i++) {
+        if (*stop) return;
+        if (keys[4 * threadIdx.x + i] == 100) *found = i, *stop = 1;
+    }
+}
+
+KERNEL stops_early_if_allowed(volatile int *stop, const int *keys, int *found) {
+    for (int i = 0; i < 3; i++) {
+        int seen = *stop;
+        if (keys[i] == 100) *found = i, *stop = 1;
+        if (keys[i + 3] && seen) break;
+    }
+}
+
+KERNEL keeps_the_least(volatile int *data) {
+    for (int step = 4; step; step /= 2) {
+        int other = data[threadIdx.x + step];
+        if (other < data[threadIdx.x]) data[threadIdx.x] = other;
+    }
+}

@@ -62,13 +62,13 @@ def test_what_may_end_a_wait_is_in_its_state(steps_of, name):
     assert not any(step.quiet for step in steps)
 
 
-@pytest.mark.parametrize("name", ["four_tries", "waits_for_all"])
+@pytest.mark.parametrize("name", ["four_tries", "waits_for_all", "stops_early", "stops_early_if_allowed"])
 def test_unrolled_polls(steps_of, name):
     loads = volatile(steps_of(name), "ld")
     assert loads and all(step.polls for step in loads)
 
 
-@pytest.mark.parametrize("name", ["walks", "reloads_bound", "searches"])
+@pytest.mark.parametrize("name", ["walks", "reloads_bound", "searches", "keeps_the_least"])
 def test_work_is_not_waiting(steps_of, name):
     assert not any(step.wait or step.polls for step in steps_of(name))
 

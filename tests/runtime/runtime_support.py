@@ -14,7 +14,7 @@ def executable(name, **options):
 
 
 def scenarios(name, prefix):
-    return re.findall(rf"SCENARIO\(({prefix}\w+)\)", (PROGRAMS / name).read_text())
+    return re.findall(rf"SCENARIO\(({prefix}\w*)\)", (PROGRAMS / name).read_text())
 
 
 def run(*command, **options):

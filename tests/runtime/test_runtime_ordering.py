@@ -62,7 +62,7 @@ def product_races(program):
         elif action == "wait":
             ordering.wait(timeline, events.get(rest[0], {}))
         elif action == "device":
-            ordering.finish_all()
+            ordering.finish(ordering.everything())
         else:
             ordering.finish(ordering.clock(timeline) if action == "stream" else events.get(rest[0], {}))
     return races

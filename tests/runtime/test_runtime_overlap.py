@@ -13,7 +13,7 @@ RACES = {
     "early_use": ("allocate", "produce"),
     "early_free": ("produce", "free"),
     "early_download": ("upload", "download"),
-    "early_read": ("produce", "dependent"),
+    **dict.fromkeys(scenarios("overlap.cu", "early_read"), ("produce", "dependent")),
 }
 
 
@@ -30,7 +30,7 @@ def marks_of(finding):
 @pytest.mark.parametrize("scenario", RACES)
 def test_the_race_is_found_at_its_lines(program, scenario):
     results = run(program, scenario)
-    cause = Cause.BEFORE_DEPENDENCY_WAIT if scenario == "early_read" else Cause.BETWEEN_STREAMS
+    cause = Cause.BEFORE_DEPENDENCY_WAIT if "dependent" in RACES[scenario] else Cause.BETWEEN_STREAMS
     assert [(item.cause, marks_of(item)) for item in results.findings.values()] == [(cause, RACES[scenario])]
     assert (results.gaps, results.failures) == ([], [])
 
@@ -51,6 +51,17 @@ def test_the_finding_says_where_and_on_which_streams(program):
     assert finding.memory == Memory("global", offset=12, access_size=4, size=256, parameter=0)
     assert finding.facts == (("streams", ("the default stream", "stream 1")),)
     assert finding.parties[0].action == "cudaMemset"
+
+
+def test_managed_pages_that_nobody_wrote_are_uninitialised(program):
+    [finding] = run(program, "managed").findings.values()
+    assert (finding.cause.value[0], marks_of(finding)[0]) == ("uninitialised-read", "scale")
+    assert_clean(run(program, "managed", "fixed"))
+
+
+@pytest.mark.parametrize(("words", "cause"), [((), Cause.BETWEEN_STREAMS), (("same",), Cause.SAME_VALUE)])
+def test_stores_of_one_value_are_only_a_note(program, words, cause):
+    assert [finding.cause for finding in run(program, "two_stores", *words).findings.values()] == [cause]
 
 
 def test_a_flag_between_kernels_is_inconclusive(program):

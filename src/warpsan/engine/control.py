@@ -1,6 +1,6 @@
 """The handlers that branch, end threads, keep time and call out to Python."""
 
-from warpsan.engine.arena import need_serial
+from warpsan.engine.arena import need_serial, record_at
 from warpsan.engine.barriers import after_exit
 from warpsan.engine.clusters import leave_cluster
 from warpsan.engine.codes import Status
@@ -9,7 +9,8 @@ from warpsan.engine.doubt import clear_doubt
 from warpsan.engine.evidence import end_run
 from warpsan.engine.groups import dispatch, enqueue, rest, stall
 from warpsan.engine.lanes import guarded
-from warpsan.engine.ops import BranchOp, CallOp, CheckedOp, Op, RegisterOp, TableBranchOp
+from warpsan.engine.ops import AccessOp, BranchOp, CallOp, CheckedOp, Op, RegisterOp, TableBranchOp
+from warpsan.engine.records import PAGE
 from warpsan.engine.state import Warp
 from warpsan.native.dialect import U32, Ptr, handler, size_of
 from warpsan.native.primitives import V32, V64, lowest, proceed
@@ -159,6 +160,14 @@ def active_mask(op: RegisterOp, registers: int, warp: Warp, mask: int) -> None:
     lanes = guarded(op, registers, mask)
     _give(op, warp, lanes, lanes)
     return proceed(op.address + size_of(RegisterOp), registers, warp, mask)
+
+
+@handler
+def hold_back_dependents(op: AccessOp, registers: int, warp: Warp, mask: int) -> None:
+    """Some thread waits before it has triggered. The footprint says so with an empty entry."""
+    if warp.run.footprint and guarded(op, registers, mask):
+        record_at(warp.worker, warp.worker.footprint, op.step, 0, PAGE // 8)
+    return proceed(op.address + size_of(AccessOp), registers, warp, mask)
 
 
 @handler

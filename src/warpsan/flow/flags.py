@@ -1,12 +1,14 @@
 """Finds the volatile accesses that a neighbouring fence makes part of a synchronisation pattern."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from warpsan.flow.facts import Facts
-from warpsan.flow.graphs import reverse
+from warpsan.flow.graphs import closure, reverse
 from warpsan.flow.memory import Memory, is_strong, touches_memory
 from warpsan.flow.ops import Block, Op, Routine
+
+_CHOICES = ("bra", "brx", "selp")
 
 
 def find_flags(routine: Routine, memory: Memory, facts: Facts) -> None:
@@ -15,7 +17,7 @@ def find_flags(routine: Routine, memory: Memory, facts: Facts) -> None:
     ]
     if not fences or not any("volatile" in op.modifiers for op in routine.ops()):
         return
-    walker, deciding = _Walker(routine, memory), _deciding(routine)
+    walker, deciding = _Walker(routine, memory), RegisterFlow(routine).deciding()
     for block, index in fences:
         before, after = (set(walker.nearest(block, index, step)) for step in (-1, 1))
         acquires = {op for op in before if op.name == "ld"}
@@ -31,21 +33,26 @@ def find_flags(routine: Routine, memory: Memory, facts: Facts) -> None:
             facts.flags |= stores | loads
 
 
-def _deciding(routine: Routine) -> set[Op]:
-    """The ops whose results may reach a branch or a guard, through registers."""
-    makers = defaultdict(list)
-    for op in routine.ops():
-        for value in op.defs:
-            makers[value].append(op)
-    pending = [
-        op.uses[-1] for op in routine.ops() if op.uses and (op.guard or op.name in ("bra", "brx", "selp"))
-    ]
-    found = set()
-    while pending:
-        for op in makers.pop(pending.pop(), ()):
-            found.add(op)
-            pending += () if touches_memory(op) else op.uses
-    return found
+class RegisterFlow:
+    """Where values come from, through registers alone."""
+
+    def __init__(self, routine: Routine) -> None:
+        self._routine = routine
+        self._makers: dict[int, list[Op]] = defaultdict(list)
+        for op in routine.ops():
+            for value in op.defs:
+                self._makers[value].append(op)
+
+    def behind(self, values: Iterable[int]) -> set[Op]:
+        def inputs(value: int) -> Iterator[int]:
+            return (used for op in self._makers[value] if not touches_memory(op) for used in op.uses)
+
+        return {op for value in closure(values, inputs) for op in self._makers[value]}
+
+    def deciding(self) -> set[Op]:
+        """The ops whose results may reach a branch or a guard."""
+        ops = self._routine.ops()
+        return self.behind(op.uses[-1] for op in ops if op.uses and (op.guard or op.name in _CHOICES))
 
 
 def _is_fence(op: Op) -> bool:

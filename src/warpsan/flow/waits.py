@@ -1,12 +1,13 @@
 """Finds the loops that wait for memory to change, and the loads that they poll with."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import product
 
 from warpsan.flow.callees import Callees
 from warpsan.flow.dependence import Dependence
 from warpsan.flow.facts import Facts, Waiting
-from warpsan.flow.graphs import closure
+from warpsan.flow.flags import RegisterFlow
+from warpsan.flow.graphs import closure, control_dependence
 from warpsan.flow.liveness import Liveness
 from warpsan.flow.memory import Memory, expects_change, is_strong, reads_clock, touches_memory
 from warpsan.flow.ops import INVOKE, KEEP, Block, Loop, Op, Routine
@@ -185,21 +186,32 @@ def _find_copies_of_polls(routine: Routine, memory: Memory, facts: Facts) -> Non
 
 
 def _unrolled_polls(routine: Routine, memory: Memory) -> Iterator[Op]:
-    """A short bounded spin leaves no loop, only copies of its load that each decide whether the next runs."""
-    tested: dict[Block, list[Op]] = {}
+    """A short loop leaves only copies of its load, each of which decides whether the later ones run."""
+    copies: dict[object, dict[Op, Block]] = defaultdict(dict)
     for block in routine.blocks:
-        if len(block.successors) == 2 and any("volatile" in op.modifiers for op in block.ops):
-            needed = set(block.ops[-1].uses)
-            for op in reversed(block.ops):
-                if not needed.isdisjoint(op.defs):
-                    needed.update(op.uses)
-                    if op.name == "ld" and "volatile" in op.modifiers and "local" not in op.modifiers:
-                        tested.setdefault(block, []).append(op)
-    for block, loads in tested.items():
-        later = [op for other in block.successors if other is not block for op in tested.get(other, ())]
-        for load, copy in product(loads, later):
-            if load.stack and load.stack == copy.stack and memory[load].starts_at(memory[copy]):
-                yield load
+        for op in block.ops:
+            if op.name == "ld" and "volatile" in op.modifiers and "local" not in op.modifiers and op.stack:
+                copies[op.stack, memory[op].place[1:]][op] = block
+    groups = [group for group in copies.values() if len(set(group.values())) > 1]
+    if not groups:
+        return
+    flow, deciders = RegisterFlow(routine), _forward_deciders(routine)
+    tested = flow.deciding()
+    for group in groups:
+        blocks = {block for load, block in group.items() if load in tested}
+        branches = closure((branch for block in blocks for branch in deciders[block]), deciders.__getitem__)
+        yield from group.keys() & flow.behind(value for block in branches for value in block.ops[-1].uses)
+
+
+def _forward_deciders(routine: Routine) -> dict[Block, list[Block]]:
+    """Control dependence within one trip of each loop, where a failed assertion is no way out."""
+    doomed, end = doomed_blocks(routine), Block([])
+    successors = {
+        block: [other for other in block.successors if other.index > block.index and other not in doomed]
+        or [end]
+        for block in routine.blocks
+    }
+    return control_dependence(successors | {end: []}, end)
 
 
 def _keep_state(routine: Routine, loop: Loop, state: list[int], live: set[int]) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from warpsan.engine.ops import (
+    AccessOp,
     BranchOp,
     CallOp,
     CheckedOp,
@@ -102,6 +103,7 @@ class Encoder:
         self.jumps: list[tuple[int, int, int]] = []  # word, from step, to step
         self.tables: list[tuple[int, int, list[int]]] = []
         self.states: list[tuple[int, list[int]]] = []
+        self.untriggered: Register | None = None  # the lanes yet to issue griddepcontrol.launch_dependents
 
     def target(self, instruction: Instruction) -> int:
         return self.targets(instruction.operands[0])[0]
@@ -124,6 +126,9 @@ class Encoder:
         assembly = self.assembly
         labelled, waiting = set(self.kernel.labels.values()), self.waiting_steps()
         choices = Choices(assembly, self.kernel)
+        if any(step.instruction.name == "griddepcontrol" for step in self.kernel.steps):
+            self.untriggered = assembly.named(assembly.new_register(Width.PREDICATE), 1)
+            assembly.emit("mov.pred", self.untriggered, Integer(1))
         for index, step in enumerate(self.kernel.steps):
             if index in labelled:
                 assembly.add("label", Op)
@@ -225,15 +230,26 @@ class Encoder:
             case "nanosleep", [time]:
                 assembly.add("sleep", RegisterOp, register=assembly.source(time, Width.NARROW))
             case "griddepcontrol", _:
-                if "wait" in modifiers:
-                    handler = "wait_for_dependency"
-                    assembly.add(
-                        handler, CheckedOp, step=assembly.site(instruction, "wait", handler), guard=guard
-                    )
+                self.dependency(instruction, guard)
             case "createpolicy", [Register() as to, *_]:
                 self.move(instruction, to, Integer(0))
             case name, _ if name not in HINTS:
                 self.assembly.compute(instruction)
+
+    def dependency(self, instruction: Instruction, guard: int) -> None:
+        assembly, untriggered = self.assembly, self.untriggered
+        assert untriggered is not None
+        if "wait" not in instruction.modifiers:
+            assembly.emit("mov.pred", untriggered, Integer(0), guard=instruction.guard)
+            return
+        if instruction.guard:
+            assembly.emit("and.pred", assembly.scratch(1), untriggered, instruction.guard)
+            untriggered = assembly.scratch(1)
+        handler = "hold_back_dependents"
+        step = assembly.site(instruction, "", handler, handler)
+        assembly.add(handler, AccessOp, step=step, guard=assembly.offset(untriggered))
+        handler = "wait_for_dependency"
+        assembly.add(handler, CheckedOp, step=assembly.site(instruction, "wait", handler), guard=guard)
 
     def plain(self, handler: str, kind: type[Op], instruction: Instruction, guard: int, **fields: int) -> int:
         step = self.assembly.site(instruction, "", handler)

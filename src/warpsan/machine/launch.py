@@ -8,6 +8,8 @@ from warpsan.findings import Party
 from warpsan.options import Dim3
 
 FOOTPRINT_PAGE = 4096
+# The opcode of an empty Touch which says that some thread waited for earlier kernels before it triggered.
+DEPENDENCY_WAIT = "griddepcontrol.wait"
 
 
 def _coordinates(index: int, shape: Dim3) -> Dim3:

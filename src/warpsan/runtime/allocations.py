@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from warpsan.machine.profile import GLOBAL_BYTES
 from warpsan.runtime.status import CudaError, Status
+from warpsan.runtime.untouched import Untouched
 from warpsan.sizes import round_up
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class Allocations:
         self.memory = memory
         self.live: dict[int, Allocation] = {}
         self.bytes_in_use = 0
+        self.untouched = Untouched()
         # Registered bytes on a page that also holds other data. They are copied around each operation.
         self.ragged_ends: dict[int, memoryview] = {}
         self._next_shared = DEVICE_ADDRESSES.stop  # only a hint, which makes addresses repeat between runs
@@ -69,8 +71,13 @@ class Allocations:
     ) -> "Region":
         self._reserve(size)
         descriptor, host = _new_mapping(size)
-        address = _map_in_program(thread, descriptor, self._next_shared, size, _SHARED)
+        address = _map_in_program(thread, os.dup(descriptor), self._next_shared, size, _SHARED)
         self._next_shared += round_up(size, _GAP) + _GAP
+        if address != -1 and kind is Kind.MANAGED and self.untouched.has_room:
+            region = self.untouched.watch(address, size, host, descriptor)
+            self.memory.show(region)
+            return self._keep(region, kind, flags)
+        os.close(descriptor)
         if address == -1:
             _libc().munmap(host, size)
             raise _no_room(size)
@@ -113,6 +120,7 @@ class Allocations:
                 thread.link.write_rows(start, 0, [view(region, start, end - start)])
         elif thread and kind in (Kind.MANAGED, Kind.PINNED):
             thread.link.call_quietly(thread.addresses["munmap"], address, size)
+        self.untouched.forget(region)
         self.memory.free(region)
         if kind not in DEVICE_KINDS:
             _libc().munmap(host - host % _PAGE, size + host % _PAGE)

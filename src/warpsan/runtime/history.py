@@ -39,7 +39,7 @@ class Trail:
     """What one site touched in each epoch of a stream. A later touch of a byte replaces an earlier one."""
 
     def __init__(self) -> None:
-        self._ever: Pages = {}
+        self.ever: Pages = {}
         self._epochs: list[tuple[int, Pages]] = []
         self._limit = _FEW_EPOCHS
 
@@ -47,7 +47,7 @@ class Trail:
         return len(self._epochs)
 
     def add(self, epoch: int, pages: Pages) -> None:
-        _merge(self._ever, pages)
+        _merge(self.ever, pages)
         if self._epochs and self._epochs[-1][0] == epoch:
             _merge(self._epochs[-1][1], pages)
             return
@@ -57,7 +57,7 @@ class Trail:
 
     def overlap_after(self, epoch: int, pages: Pages) -> Pages:
         """The bytes of `pages` that were touched in the latest epoch after `epoch` to touch any."""
-        if self._epochs and self._epochs[-1][0] > epoch and (suspects := overlap(self._ever, pages)):
+        if self._epochs and self._epochs[-1][0] > epoch and (suspects := overlap(self.ever, pages)):
             for touched_in, touched in reversed(self._epochs):
                 if touched_in <= epoch:
                     break
@@ -66,12 +66,12 @@ class Trail:
         return {}
 
     def forget(self, pages: Pages) -> None:
-        for page in self._ever.keys() & pages.keys():
-            del self._ever[page]
+        for page in self.ever.keys() & pages.keys():
+            del self.ever[page]
             self._epochs[-1][1].pop(page, None)
 
     def _compact(self) -> None:
-        unclaimed = dict(self._ever)
+        unclaimed = dict(self.ever)
         kept: list[tuple[int, Pages]] = []
         for epoch, pages in reversed(self._epochs):
             latest = overlap(pages, unclaimed)

@@ -2,13 +2,15 @@
 
 Work runs at once, in the order that it is issued. What a GPU would be free to overlap is kept in vector
 clocks over streams. A stream's epoch ends when something takes its clock, so the work within an epoch
-can be merged. The host is one actor: its threads may synchronise in ways that cannot be seen from here.
+can be merged. The host is one actor; `turns` decides the order of its threads' calls.
 """
 
 from collections.abc import Iterator
+from enum import Enum, auto
+from itertools import islice
 from typing import NamedTuple
 
-from warpsan.runtime.history import Directory, Pages, Site, Trail, overlap
+from warpsan.runtime.history import Directory, Pages, Site, Trail
 
 Clock = dict["Timeline", int]  # never changed once it has been handed out
 
@@ -17,6 +19,14 @@ class Access(NamedTuple):
     site: Site
     pages: Pages
     before_wait: bool = False  # not ordered after the previous kernel, if the launch is programmatic
+
+
+class Overlap(Enum):
+    """Which earlier kernels of its stream a launch may run beside."""
+
+    NONE = auto()
+    UNTIL_TRIGGER = auto()  # programmatic: but they have ended by the time that the next kernel may start
+    PAST_TRIGGER = auto()  # programmatic, and the next kernel may run beside them too
 
 
 class Conflict(NamedTuple):
@@ -40,6 +50,7 @@ class Timeline:
         self.trails: dict[Site, Trail] = {}
         self.unrecorded = 0  # the latest epoch with work whose footprint is unknown
         self.last_kernel: tuple[int, list[Access] | None] | None = None
+        self.kernels_before_last: dict[Site, Trail] = {}  # those that may outlast the last one's trigger
 
 
 class Ordering:
@@ -58,6 +69,8 @@ class Ordering:
     def wait(self, timeline: Timeline, clock: Clock) -> None:
         if timeline.last_kernel and clock.get(timeline, 0) >= timeline.last_kernel[0]:
             timeline.last_kernel = None
+        if clock.get(timeline, 0) > timeline.finished:
+            timeline.kernels_before_last = {}
         news = {
             other: epoch
             for other, epoch in clock.items()
@@ -82,9 +95,13 @@ class Ordering:
     def finish_up_to(self, timeline: Timeline) -> None:
         self.finish(self.clock(timeline))
 
-    def finish_all(self) -> None:
-        for timeline in list(self._busy):
-            self.finish(_take(timeline))
+    def everything(self) -> Clock:
+        return {timeline: _take(timeline)[timeline] for timeline in self._busy}
+
+    def unordered_with(self, timeline: Timeline, most: int) -> list[Timeline]:
+        """Those of the latest streams to start work that new work on `timeline` might not wait for."""
+        latest = islice(reversed(self._busy), most)
+        return [other for other in latest if other is not timeline and other.epoch > _known(timeline, other)]
 
     def forget(self, pages: Pages, freer: Timeline) -> None:
         """These addresses will never be used again."""
@@ -95,7 +112,12 @@ class Ordering:
                 trail.forget(pages)
 
     def perform(
-        self, timeline: Timeline, accesses: list[Access] | None, *, kernel: bool, programmatic: bool = False
+        self,
+        timeline: Timeline,
+        accesses: list[Access] | None,
+        *,
+        kernel: bool,
+        beside: Overlap = Overlap.NONE,
     ) -> list[Conflict]:
         """Adds an operation, whose `accesses` are None if they were not recorded."""
         self._wait_implicitly(timeline)
@@ -106,15 +128,18 @@ class Ordering:
             if other is not timeline and other.epoch > (known := _known(timeline, other))
             for conflict in self._against_stream(other, known, accesses)
         ]
-        if programmatic and timeline.last_kernel and timeline.last_kernel[0] > timeline.finished:
-            conflicts += self._against_kernel(timeline, timeline.last_kernel[1], accesses)
+        older: dict[Site, Trail] = {}
+        if beside is not Overlap.NONE and (last := timeline.last_kernel) and last[0] > timeline.finished:
+            self.incomplete |= last[1] is None
+            older = timeline.kernels_before_last
+            _add_trails(older, *last)
+            conflicts += _against_kernels(timeline, older, accesses)
+        timeline.kernels_before_last = older if beside is Overlap.PAST_TRIGGER else {}
         timeline.last_kernel = (timeline.epoch, accesses) if kernel else None
         if accesses is None:
             timeline.unrecorded = timeline.epoch
+        _add_trails(timeline.trails, timeline.epoch, accesses)
         for site, pages, _ in accesses or ():
-            if site not in timeline.trails:
-                timeline.trails[site] = Trail()
-            timeline.trails[site].add(timeline.epoch, pages)
             (self._writers if site.writes else self._readers).add(timeline, pages)
         return conflicts
 
@@ -139,19 +164,6 @@ class Ordering:
         )
         return _conflicts(meetings, other)
 
-    def _against_kernel(
-        self, timeline: Timeline, previous: list[Access] | None, accesses: list[Access] | None
-    ) -> list[Conflict]:
-        self.incomplete |= previous is None
-        meetings = (
-            (earlier.site, later.site, overlap(earlier.pages, later.pages))
-            for later in accesses or ()
-            if later.before_wait
-            for earlier in previous or ()
-            if earlier.site.writes or later.site.writes
-        )
-        return _conflicts(meetings, timeline)
-
     def _wait_implicitly(self, timeline: Timeline) -> None:
         if timeline is self.legacy:
             for other in [other for other in self._busy if other.blocking]:
@@ -165,6 +177,26 @@ class Ordering:
             timeline.handed_out = None
             timeline.epoch += 1
             self._busy[timeline] = None
+
+
+def _add_trails(trails: dict[Site, Trail], epoch: int, accesses: list[Access] | None) -> None:
+    for site, pages, _ in accesses or ():
+        if site not in trails:
+            trails[site] = Trail()
+        trails[site].add(epoch, pages)
+
+
+def _against_kernels(
+    timeline: Timeline, trails: dict[Site, Trail], accesses: list[Access] | None
+) -> list[Conflict]:
+    meetings = (
+        (earlier, later.site, trail.overlap_after(timeline.finished, later.pages))
+        for later in accesses or ()
+        if later.before_wait
+        for earlier, trail in trails.items()
+        if earlier.writes or later.site.writes
+    )
+    return _conflicts(meetings, timeline)
 
 
 def _take(timeline: Timeline) -> Clock:

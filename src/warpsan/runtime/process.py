@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from warpsan.findings import Party, Results
@@ -12,10 +12,12 @@ from warpsan.runtime.graphs import Work
 from warpsan.runtime.history import Site
 from warpsan.runtime.link import Link
 from warpsan.runtime.mappings import imported_functions
-from warpsan.runtime.ordering import Access, Timeline
+from warpsan.runtime.ordering import Access, Clock, Overlap, Timeline
 from warpsan.runtime.registry import Loader, Registry
+from warpsan.runtime.same_values import Stored
 from warpsan.runtime.status import CudaError, Status
 from warpsan.runtime.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Stream, Streams
+from warpsan.runtime.turns import Rank, Turns
 from warpsan.runtime.worker import Worker
 
 if TYPE_CHECKING:
@@ -41,6 +43,7 @@ class Process:
         self.pid = pid
         self.registry = registry
         self.worker = Worker(server)
+        self.turns = Turns(pid)
         self.strings: dict[bytes, int] = {}  # copies in the program's memory
         self.unprinted: list[tuple[str, bytes]] = []
         self.is_stopped = False
@@ -99,13 +102,15 @@ class Process:
         accesses: list[Access] | None,
         arguments: dict[int, int] | None = None,
         *,
-        programmatic: bool = False,
+        beside: Overlap = Overlap.NONE,
+        stored: Stored | None = None,
     ) -> None:
         """Orders an operation and reports its races. Only a kernel has `arguments`."""
         ordering = self.streams.ordering
         is_kernel = arguments is not None
-        for conflict in ordering.perform(timeline, accesses, kernel=is_kernel, programmatic=programmatic):
-            self._reporter.report(conflict, timeline, self.device.memory, arguments or {})
+        for conflict in ordering.perform(timeline, accesses, kernel=is_kernel, beside=beside):
+            same_value = stored is not None and stored.is_unchanged_by(conflict)
+            self._reporter.report(conflict, timeline, self.device.memory, arguments or {}, same_value)
         if ordering.incomplete:
             self.results.gap(_UNRECORDED)
 
@@ -127,6 +132,8 @@ class Thread:
         self.caller = 0
         self.default_handle = LEGACY_HANDLE  # what stream 0 means in this call
         self.answered = False  # the handler has replied itself, or will later
+        self.task = 0  # its number in /proc
+        self._awaited: list[Clock] = []
 
     def stream(self, handle: int) -> Stream:
         handle, streams = handle or self.default_handle, self.process.streams
@@ -149,6 +156,7 @@ class Thread:
         process = self.process
         process.worker.settle(self)
         if not process.fault:
+            process.allocations.untouched.define_touched_pages()
             fetched = process.allocations.fetch_ragged_ends(self.link)
             work(self, timeline)
             process.allocations.return_ragged_ends(self.link, fetched)
@@ -158,14 +166,28 @@ class Thread:
         streams = self.process.streams
         if stream:
             streams.require_live(stream)
-            streams.ordering.finish_up_to(stream.timeline)
+            self.wait_for(streams.ordering.clock(stream.timeline))
         elif streams.captures:
             raise streams.captures[0].refuse(Status.CAPTURE_UNSUPPORTED)
         else:
-            streams.ordering.finish_all()
-        self.catch_up()
+            self.wait_for(streams.ordering.everything())
 
-    def catch_up(self) -> None:
+    def wait_for(self, clock: Clock) -> None:
+        """The call may not fail after this."""
+        self._catch_up()
+        if self.process.turns.in_force:
+            self._awaited.append(clock)
+            self.answered = True
+            self.process.turns.add(self, Rank.RETURN, partial(self._return, self.process.streams))
+        else:
+            self.process.streams.ordering.finish(clock)
+
+    def _return(self, streams: Streams) -> None:
+        while self._awaited:
+            streams.ordering.finish(self._awaited.pop())
+        self.link.finish(Status.SUCCESS)
+
+    def _catch_up(self) -> None:
         """Lets the host see what a GPU shows it only on synchronising: printed text and faults."""
         process = self.process
         process.worker.settle(self)

@@ -17,7 +17,7 @@ DRIVER_TABLE = "driver_table"  # the addresses of the driver's functions, in the
 
 LIBC_FUNCTIONS = (
     "_exit", "close", "fcntl", "fflush", "free", "fwrite", "malloc", "mmap", "munmap", "pthread_create",
-    "strlen",
+    "strlen", "syscall",
 )  # fmt: skip
 # A hello holds the process id, the id of the process that it was forked from, a word that differs for
 # each exec, and then these addresses.

@@ -21,7 +21,12 @@ class Reporter:
         self._source_of: Callable[[int], Stack] = cache(lambda caller: source_of(pid, caller))
 
     def report(
-        self, conflict: Conflict, timeline: Timeline, memory: GlobalMemory, arguments: dict[int, int]
+        self,
+        conflict: Conflict,
+        timeline: Timeline,
+        memory: GlobalMemory,
+        arguments: dict[int, int],
+        same_value: bool,
     ) -> None:
         """`arguments` holds the later launch's pointer-sized parameters, by position."""
         earlier, later = conflict.earlier, conflict.later
@@ -30,10 +35,11 @@ class Reporter:
             return
         in_kernel = later if later.party.kernel else earlier
         same_stream = conflict.timeline is timeline
+        cause = Cause.BEFORE_DEPENDENCY_WAIT if same_stream else Cause.BETWEEN_STREAMS
         overlapping = sum(bits.bit_count() for bits in conflict.pages.values())
         self._results.add(
             Finding(
-                Cause.BEFORE_DEPENDENCY_WAIT if same_stream else Cause.BETWEEN_STREAMS,
+                Cause.SAME_VALUE if same_value else cause,
                 in_kernel.party.kernel,
                 (self._party(earlier), self._party(later)),
                 _describe(memory, lowest_address(conflict.pages), in_kernel.size, arguments),

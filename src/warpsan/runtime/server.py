@@ -3,7 +3,9 @@
 import os
 import select
 from _socket import AF_UNIX, SO_PEERCRED, SO_SNDBUF, SOL_SOCKET, socket
+from collections.abc import Callable
 from fcntl import F_SETFL, F_SETOWN, F_SETSIG
+from functools import partial
 from itertools import count
 from struct import unpack
 
@@ -16,9 +18,16 @@ from warpsan.runtime.link import Link
 from warpsan.runtime.process import Process, Progress, Thread
 from warpsan.runtime.registry import Registry
 from warpsan.runtime.status import Stop
+from warpsan.runtime.turns import rank_of
 
 SIGKILL = 9  # importing `signal` builds enums, which a warm run would notice
 _SEND_BUFFER = 1 << 20
+_GETTID = 186
+_LOOK_MILLISECONDS = 1
+_UNSCHEDULED = (
+    "host threads kept spinning or sleeping between CUDA calls, so their later calls were served as they "
+    "came, and which races between threads are found may vary"
+)
 
 
 def lifeline_settings(pid: int) -> tuple[tuple[int, int], ...]:
@@ -41,19 +50,17 @@ class Server:
         self._threads: dict[int, Thread] = {}  # by descriptor
         self._processes: dict[tuple[int, int], Process] = {}  # by exec and process id; kept for late children
         self._lifelines: dict[int, Process] = {}
+        self._queued: dict[Process, None] = {}  # those with threads that wait for their turn
 
     def run(self, program_end: int) -> None:
         """Serves until `program_end` can be read and every connection has closed."""
         self._poll.register(program_end, select.POLLIN)
         is_running, turns = True, count()
-        while events := self._poll.poll(None if is_running or self._threads else 0):
+        while events := self._next_events(is_running):
             # Only one, since serving it may use up what the others announced. Lowest first would starve.
             descriptor = events[next(turns) % len(events)][0]
             if thread := self._threads.get(descriptor):
-                try:
-                    self.serve(thread)
-                except ConnectionError:
-                    self._drop(thread)
+                self._attempt(thread, partial(self.serve, thread))
             elif descriptor == program_end:
                 self._poll.unregister(descriptor)
                 is_running = False
@@ -65,7 +72,42 @@ class Server:
                 self._accept()
 
     def serve(self, thread: Thread) -> None:
-        request = thread.link.receive(protocol.REQUEST_BYTES)
+        request, process = thread.link.receive(protocol.REQUEST_BYTES), thread.process
+        if process.worker.runs_on(thread) or not process.turns.are_needed():
+            self._answer(thread, request)
+        else:
+            process.turns.add(thread, rank_of(request), partial(self._answer, thread, request))
+            self._queued[process] = None
+
+    def release(self, process: Process) -> None:
+        """Lets every synchronising call return now."""
+        for thread in process.turns.returning():
+            self._attempt(thread, process.turns.waiting.pop(thread)[1])
+
+    def _next_events(self, is_running: bool) -> list[tuple[int, int]]:
+        """Gives threads their turns for as long as there is nothing new."""
+        while self._queued:
+            if events := self._poll.poll(0):
+                return events
+            self._queued = {process: None for process in self._queued if process.turns.waiting}
+            due = [process for process in self._queued if process.turns.are_due()]
+            # A thread that seemed to be at rest may be waiting for us.
+            if events := self._poll.poll(0 if due or not self._queued else _LOOK_MILLISECONDS):
+                return events
+            for process in due:
+                self._attempt(*process.turns.take())
+                if process.turns.has_given_up:
+                    process.remark(_UNSCHEDULED)
+        return self._poll.poll(None if is_running or self._threads else 0)
+
+    def _attempt(self, thread: Thread, action: Callable[[], None]) -> None:
+        try:
+            action()
+            thread.link.flush()
+        except ConnectionError:
+            self._drop(thread)
+
+    def _answer(self, thread: Thread, request: bytes) -> None:
         try:
             if not thread.process.is_stopped:
                 dispatch(thread, request)
@@ -102,6 +144,7 @@ class Server:
 
     def _drop(self, thread: Thread) -> None:
         thread.process.worker.forget(thread)
+        thread.process.turns.waiting.pop(thread, None)
         channel = thread.link.channel
         del self._threads[channel.fileno()]
         self._poll.unregister(channel)
@@ -123,12 +166,13 @@ class Server:
                 process = Process(self, pid, Registry(parent.registry if parent else None))
                 self._processes[token, pid] = process
                 self._attach_lifeline(process, link, named["fcntl"])
+            task = link.call(named["syscall"], _GETTID)
             link.finish(0)
         except ConnectionError:
             channel.close()
             return
         assert process is not None
-        self.watch(process, channel, named)
+        self.watch(process, channel, named).task = task
 
     def _attach_lifeline(self, process: Process, link: Link, fcntl: int) -> None:
         """A pipe that tells the checker when the process ends, and ends the process with the checker."""

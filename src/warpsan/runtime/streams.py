@@ -14,6 +14,24 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 LEGACY_HANDLE, PER_THREAD_HANDLE = 1, 2
+_MOST_REFUSALS = 16  # in a row, since a program may add work until a query succeeds
+
+
+class Queries:
+    """Work is finished here at once, but a program that asks only once must not learn to rely on that."""
+
+    def __init__(self) -> None:
+        self._refused: Clock = {}
+        self._refusals = 0
+
+    def is_ready(self, clock: Clock) -> bool:
+        is_pending = any(epoch > timeline.finished for timeline, epoch in clock.items())
+        if is_pending and clock != self._refused and self._refusals < _MOST_REFUSALS:
+            self._refused = clock
+            self._refusals += 1
+            return False
+        self._refusals = 0
+        return True
 
 
 class Stream:
@@ -22,6 +40,7 @@ class Stream:
         self.number = number
         self.priority = priority
         self.capture: Capture | None = None
+        self.queries = Queries()
 
 
 class Mark(NamedTuple):
@@ -37,6 +56,7 @@ class Event:
         self.clock: Clock = {}
         self.seconds: float | None = None
         self.mark: Mark | None = None
+        self.queries = Queries()
 
 
 class Capture:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from warpsan.runtime.server import Server
 
 PATIENCE_SECONDS = 30
+_GRACE_MILLISECONDS = 20
 
 
 class Worker:
@@ -40,12 +41,17 @@ class Worker:
         while self._thread and self.job is None:
             waiting = select.poll()
             waiting.register(self._thread.link.channel, select.POLLIN)
+            if not waiting.poll(_GRACE_MILLISECONDS):
+                self._server.release(caller.process)  # it may need a lock that a waiting thread holds
             if not waiting.poll(1000 * PATIENCE_SECONDS):
                 raise Unsupported(
                     f"a host function had not returned after {PATIENCE_SECONDS} s; warpsan runs work in the "
                     "order that it is issued, so one that waits for later work never returns"
                 )
             self._server.serve(self._thread)
+
+    def runs_on(self, thread: "Thread") -> bool:
+        return thread is self._thread
 
     def forget(self, thread: "Thread") -> None:
         if thread is self._thread:

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 from warpsan.findings import Cause
 from warpsan.machine import profile
-from warpsan.machine.launch import Ending, Launch, Outcome
+from warpsan.machine.launch import DEPENDENCY_WAIT, Ending, Launch, Outcome
 from warpsan.options import Dim3
 from warpsan.runtime.allocations import HOST_KINDS
 from warpsan.runtime.calls.configuration import Configuration, read_configuration
 from warpsan.runtime.calls.table import alias, served
 from warpsan.runtime.history import Site, lowest_address
-from warpsan.runtime.ordering import Access, Timeline
+from warpsan.runtime.ordering import Access, Overlap, Timeline
 from warpsan.runtime.process import Process, Thread
 from warpsan.runtime.registry import Function
+from warpsan.runtime.same_values import Stored
 from warpsan.runtime.status import CudaError, Status, Stop, describe
 
 _FAULTS = {
@@ -32,13 +33,14 @@ class _Job(NamedTuple):
         process = thread.process
         is_watched = self.programmatic or process.may_overlap(timeline, kernel=True)
         earlier_findings = len(process.results.findings)
+        stored = Stored(process.device.memory, process.streams.ordering, timeline)
         outcome = process.device.launch(self.function.kernel, self.launch._replace(footprint=is_watched))
         process.unprinted += [
             item for item in (("stdout", outcome.output), ("stderr", outcome.errors)) if item[1]
         ]
         if is_watched:
             accesses = self._accesses(outcome)
-            process.perform(timeline, accesses, self._words(), programmatic=self.programmatic)
+            process.perform(timeline, accesses, self._words(), beside=self._overlap(outcome), stored=stored)
             if any(_signals_the_host(process, access) for access in accesses):
                 process.streams.ordering.finish_up_to(timeline)
         else:
@@ -71,10 +73,18 @@ class _Job(NamedTuple):
                         "a kernel waits for pinned memory, which the host cannot write while it runs here"
                     )
 
+    def _overlap(self, outcome: Outcome) -> Overlap:
+        if not self.programmatic:
+            return Overlap.NONE
+        waits_first = any(touch.party.opcode == DEPENDENCY_WAIT for touch in outcome.footprint)
+        return Overlap.UNTIL_TRIGGER if waits_first else Overlap.PAST_TRIGGER
+
     def _accesses(self, outcome: Outcome) -> list[Access]:
         entry, waits = self.function.entry, self.function.kernel.waits_for_dependency
         accesses = []
         for party, size, strong, before_wait, pages in outcome.footprint:
+            if party.opcode == DEPENDENCY_WAIT:
+                continue
             site = Site(
                 party._replace(kernel=entry.name), party.action != "read", size, strong, 0, entry.frame
             )

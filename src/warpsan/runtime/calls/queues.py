@@ -3,12 +3,13 @@
 import time
 
 from warpsan.runtime.calls.table import Int32, alias, served, succeed
-from warpsan.runtime.ordering import Timeline
+from warpsan.runtime.ordering import Clock, Timeline
 from warpsan.runtime.process import Thread
 from warpsan.runtime.status import CudaError, Status
-from warpsan.runtime.streams import Event, Stream
+from warpsan.runtime.streams import Event, Queries, Stream
 
 _NON_BLOCKING = 1
+_NOT_READY = 600
 _DISABLE_TIMING, _EVENT_FLAGS = 2, 7
 _LEAST_PRIORITY, _GREATEST_PRIORITY = 0, -5
 
@@ -74,7 +75,19 @@ def cudaStreamSynchronize(thread: Thread, stream: Stream) -> None:
     thread.synchronise(stream)
 
 
-alias(cudaStreamSynchronize, "cudaStreamQuery")  # a query that says "done" orders as much as a wait
+def _query(thread: Thread, queries: Queries, clock: Clock) -> int | None:
+    """A query that says "done" orders as much as a wait. "Not ready" is not kept as the last error."""
+    if not (thread.process.fault or queries.is_ready(clock)):
+        return _NOT_READY
+    thread.wait_for(clock)
+    return None
+
+
+@served
+def cudaStreamQuery(thread: Thread, stream: Stream) -> int | None:
+    streams = thread.process.streams
+    streams.require_live(stream)
+    return _query(thread, stream.queries, streams.ordering.clock(stream.timeline))
 
 
 @served
@@ -135,16 +148,20 @@ def cudaStreamWaitEvent(thread: Thread, stream: Stream, event: Event, is_externa
         raise stream.capture.refuse(Status.CAPTURE_ISOLATION)
 
 
+def _recorded(thread: Thread, event: Event) -> Clock:
+    if event.mark and event.mark.capture in thread.process.streams.captures:
+        raise event.mark.capture.refuse(Status.CAPTURED_EVENT)
+    return event.clock
+
+
 @served
 def cudaEventSynchronize(thread: Thread, event: Event) -> None:
-    streams = thread.process.streams
-    if event.mark and event.mark.capture in streams.captures:
-        raise event.mark.capture.refuse(Status.CAPTURED_EVENT)
-    streams.ordering.finish(event.clock)
-    thread.catch_up()
+    thread.wait_for(_recorded(thread, event))
 
 
-alias(cudaEventSynchronize, "cudaEventQuery")
+@served
+def cudaEventQuery(thread: Thread, event: Event) -> int | None:
+    return _query(thread, event.queries, _recorded(thread, event))
 
 
 @served

@@ -57,6 +57,8 @@ def test_faults_are_told_in_tritons_terms_wherever_the_file_lies(run, tmp_path):
         assert found["overlapping_tiles"]["configurations"] == ["BLOCK=256, num_warps=4, num_stages=3"]
         assert "`out[1, 0]`" in found["overlapping_tiles"]["message"]
         assert "element 100 of `x`" in found["unmasked"]["message"]
+        notes = {(note["kernel"], note["cause"]) for note in report["notes"]}
+        assert notes == {("normalise", "warp-read-then-write")}
         assert "tl.debug_barrier()" in found["reverse"]["cures"][0]
         (launch,) = marked("faults.py", "launch")
         assert any(

@@ -43,4 +43,5 @@ def test_repair_is_clean(program, monkeypatch):
 
 def test_every_cause_has_a_program():
     causes = set(Cause) - {Cause.RELAXED_IN_LIBRARY}  # its report would quote NVIDIA's headers
+    causes.remove(Cause.WARP_READ_THEN_WRITE)  # needs Triton; see tests/python
     assert {header(program, "expect") for program in PROGRAMS} == {cause.value[2] for cause in causes}

@@ -32,6 +32,14 @@ def unmasked(x, out):
     tl.store(out + at, value)
 
 
+@triton.jit
+def normalise(x):
+    at = x + tl.arange(0, 8)
+    value = tl.load(at)
+    tl.store(at, tl.log(value) / tl.sum(value, 0) + tl.load(x))
+
+
+normalise[(1,)](torch.arange(1.0, 9.0, device="cuda"))
 overlapping_tiles[(2,)](torch.zeros(3, 128, dtype=torch.int32, device="cuda"))
 with torch.cuda.stream(torch.cuda.Stream()):
     reverse[(1,)](torch.arange(128, device="cuda"))  # launch

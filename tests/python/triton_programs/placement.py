@@ -42,6 +42,7 @@ assert [(tensor.is_cuda, str(tensor.device)) for tensor in on_host] == [(False, 
 with torch.autocast("cuda"):
     assert (x[None] @ x[:, None]).dtype == torch.float16 and torch.is_autocast_enabled()
 assert (x[None] @ x[:, None]).dtype == torch.float32
+assert torch.mm(x[None].half(), x[:, None].half(), out_dtype=torch.float32).dtype == torch.float32
 
 
 class Triple(torch.autograd.Function):

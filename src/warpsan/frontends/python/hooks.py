@@ -29,7 +29,7 @@ FRAMEWORKS = {
         {"torch": "torch_hook", "torch._inductor.compile_fx": "inductor_hook"},
         "torch",
     ),
-    "triton": Framework("Triton", "triton", ("3.9",), {"triton": "triton_hook"}),
+    "triton": Framework("Triton", "triton", ("3.6", "3.7", "3.8", "3.9"), {"triton": "triton_hook"}),
     "numba": Framework(
         "Numba CUDA",
         "numba",
@@ -70,13 +70,13 @@ def _install(framework: Framework, module: ModuleType) -> None:
         found = version(module.__name__.partition(".")[0])
         named = f"{framework.name} {found}"
         if ".".join(found.split(".")[:2]) not in framework.tested:
-            session.gap(
-                f"warpsan is tested with {framework.name} {' and '.join(framework.tested)}, and this is "
+            session.standing_gap(
+                f"warpsan is tested with {framework.name} {', '.join(framework.tested)}, and this is "
                 f"{found}, so launches may have been missed; {_install_command(framework)}"
             )
         import_module(f"{__package__}.{hook}").install(module)
     except Exception as error:  # whatever a changed private interface raises
-        session.gap(
+        session.standing_gap(
             f"the hook into `{module.__name__}` does not fit {named} ({type(error).__name__}: {error}); "
             f"{_install_command(framework)}"
         )

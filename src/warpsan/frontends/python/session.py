@@ -45,8 +45,11 @@ class _News(Results):
         for name in vars(news).keys() - {"findings"}:
             vars(news)[name], vars(self)[name] = vars(self)[name], vars(news)[name]
         added, self._added = self._added, []
-        kept = (finding for finding in added if self.key(finding) in self.findings)  # one may be withdrawn
-        for finding in filter(None, map(describe, kept)):
+        folded = Results()  # the first of a fold is its surest and widest example, so only it is judged
+        for finding in added:
+            if self.key(finding) in self.findings:  # one may be withdrawn
+                folded.add(finding)
+        for finding in filter(None, map(describe, folded.findings.values())):
             news.add(finding)
         return news
 
@@ -58,6 +61,7 @@ class Session:
         self.announce: Callable[[str], None] = lambda kernel: None  # told of each launch before it starts
         self.lock = RLock()  # the device runs one launch at a time
         self.news = _News()
+        self.standing_gaps: list[str] = []  # why any launch from now on might be missed
 
     def configure(self, options: Options, sink: Callable[[Results], None]) -> None:
         self.options, self.sink = options, sink
@@ -85,6 +89,22 @@ class Session:
         news = Results()
         news.gap(reason)
         self.sink(news)
+
+    def standing_gap(self, reason: str) -> None:
+        self.standing_gaps.append(reason)
+        self.gap(reason)
+
+    @contextmanager
+    def diverted(self, options: Options, results: Results) -> Iterator[None]:
+        """For a while, what launches show goes to `results` alone."""
+        before, announce = (self.options, self.sink), self.announce
+        self.configure(options, results.merge)
+        self.announce = lambda kernel: None
+        try:
+            yield
+        finally:
+            self.configure(*before)
+            self.announce = announce
 
     def remark(self, text: str) -> None:
         news = Results()

@@ -38,6 +38,7 @@ _PLAIN = {_Tensor.dtype.__get__, _Tensor.shape.__get__, _Tensor.stride, _Tensor.
 # CUDA sums their gradients in single precision, and the CPU does not, which fails tests that compare.
 _NORMALISATIONS = {torch.nn.functional.layer_norm, torch.nn.functional.group_norm}
 _HALVES = (torch.float16, torch.bfloat16)
+_PRODUCTS = {torch.mm, torch.bmm, torch.addmm, torch.baddbmm}  # the CPU's lack `out_dtype`
 _ONLY_LOOK_AT_ADDRESSES = ("torch.", "triton.runtime.", "triton.tools.", "warpsan.")
 
 
@@ -165,6 +166,8 @@ class _Placement(TorchFunctionMode):  # type: ignore[misc]
         if func in _NORMALISATIONS and args[0].dtype in _HALVES and not _is_on_host(args[0]):
             options = {name: _widened(value) for name, value in kwargs.items()}
             return func(*map(_widened, args), **options).to(args[0].dtype)
+        if func in _PRODUCTS and (wider := kwargs.pop("out_dtype", None)):
+            args = [operand.to(wider) for operand in args]
         kwargs.pop("pin_memory", None)
         if kwargs.get("device") is None:
             is_for_host = all(map(_is_on_host, _tensors((*args, *kwargs.values()))))

@@ -72,6 +72,8 @@ class _Utilities:
         except CudaError as error:
             raise Unsupported(f"a tensor descriptor is not valid: {error.reason}") from None
 
+    fill_tma_descriptor = fill_tma_descriptor_tiled  # its name in 3.6
+
     def fill_tma_descriptor_im2col(self, *_: object) -> bytes:
         raise Unsupported("im2col tensor descriptors are not supported")
 

@@ -9,7 +9,6 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import triton
-from triton.backends.driver import expand_signature
 from triton.backends.nvidia.driver import make_tensordesc_arg
 from triton.runtime import _allocation
 
@@ -45,7 +44,7 @@ class Launcher:
         path = ptx_files[self._metadata.hash]
         function = getattr(self._source, "fn", None)  # a kernel given as IR has none
         with open(path, encoding="utf-8") as file:
-            return session.load(located(file.read(), function and function.file_name), path)
+            return session.load(located(file.read(), function and function.fn.__code__.co_filename), path)
 
     def __call__(
         self, x: int, y: int, z: int, stream: int, function: object, packed: object, launch_metadata: object,
@@ -81,6 +80,8 @@ class Launcher:
         array, memory = None, finding.memory
         if _is_the_compilers_habit(finding) and not session.options.strict:
             return None
+        if _is_read_then_write_in_a_warp(finding):
+            finding = finding._replace(cause=Cause.WARP_READ_THEN_WRITE, near_misses=())
         if memory and memory.parameter is not None:
             name, _, value = arguments[memory.parameter]
             if (tensor := _tensor(value)) is not None:
@@ -112,6 +113,13 @@ def _is_the_compilers_habit(finding: Finding) -> bool:
     return finding.cause.is_note or (is_one_store and finding.parties[0].opcode.startswith("st"))
 
 
+def _is_read_then_write_in_a_warp(finding: Finding) -> bool:
+    """Any update in place of a block smaller than a warp has this shape, since lanes hold copies."""
+    warps = {(party.block, party.warp) for party in finding.parties}
+    opcodes = [party.opcode[:9] for party in finding.parties]
+    return finding.cause is Cause.UNORDERED and len(warps) == 1 and opcodes == ["ld.global", "st.global"]
+
+
 def _flatten(
     names: Iterable[str], types: Iterable[Any], values: Iterable[Any], descriptors: Iterator[object]
 ) -> Iterator[_Argument]:
@@ -119,12 +127,20 @@ def _flatten(
         if isinstance(kind, tuple):
             yield from _flatten((f"{name}[{at}]" for at in range(len(kind))), kind, value, descriptors)
         elif kind.startswith("tensordesc"):
-            layout = next(descriptors, None)
-            kinds = expand_signature([kind], layout, _TENSOR_MAP)
-            parts = make_tensordesc_arg(value, layout, None)
-            yield from _flatten([name] * len(parts), kinds, parts, descriptors)
+            yield from _descriptor_parts(name, value, next(descriptors, None))
         elif kind != "constexpr":
             yield _Argument(name, kind, value)
+
+
+def _descriptor_parts(name: str, descriptor: Any, layout: object) -> Iterator[_Argument]:
+    """A tensor map, or a pointer and what a map would hold; then the shape and the strides."""
+    given = (descriptor, layout, None)[: make_tensordesc_arg.__code__.co_argcount]  # the third came in 3.8
+    first, *numbers = make_tensordesc_arg(*given)
+    yield _Argument(name, _TENSOR_MAP if layout else "*i8", first)
+    rank = len(descriptor.shape)
+    for to_go, number in zip(range(len(numbers), 0, -1), numbers, strict=True):
+        kind = "i1" if isinstance(number, bool) else "i32" if rank < to_go <= 2 * rank else "i64"
+        yield _Argument(name, kind, number)
 
 
 def _tensor(value: Any) -> Any:

@@ -116,6 +116,7 @@ class Memory(NamedTuple):
     size: int | None = None  # of the whole object, in bytes
     variable: str | None = None  # mangled
     parameter: int | None = None  # which kernel parameter points into the object
+    holder: int | None = None  # if none does: a structure among the parameters whose first word does
 
 
 class Lack(Enum):

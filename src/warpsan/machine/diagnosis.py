@@ -77,11 +77,17 @@ class Diagnosis:
         }
         inside = [start for start in pointers if 0 <= start - region.address <= region.size]
         if region.name in self.kernel.module.declarations.variables or not inside:
-            return Memory(region.space, address - region.address, size, region.size, region.name)
+            memory = Memory(region.space, address - region.address, size, region.size, region.name)
+            return memory._replace(holder=self._holder(region.address))
         start = max((start for start in inside if start <= address), default=min(inside))
         return Memory(
             region.space, address - start, size, region.address + region.size - start, None, pointers[start]
         )
+
+    def _holder(self, address: int) -> int | None:
+        packed, word = self.launch.parameters, address.to_bytes(8, "little")
+        parameters = enumerate(self.kernel.entry.parameters)
+        return next((index for index, one in parameters if packed.startswith(word, one.offset)), None)
 
     def _shared(self, address: int, size: int) -> Memory:
         program = self.kernel.program

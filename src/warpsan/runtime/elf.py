@@ -12,6 +12,7 @@ _PT_LOAD = 1
 class _Section(NamedTuple):
     offset: int
     size: int
+    address: int = 0  # at link time
 
 
 class Elf:
@@ -24,10 +25,12 @@ class Elf:
         if len(self._header) < 64 or not self._header.startswith(MAGIC):
             return
         table, count, names_index = unpack_from("<40xQ12xHH", self._header)
-        rows = list(iter_unpack("<I20xQQ24x", self._read(table, 64 * count)))
+        rows = list(iter_unpack("<I12xQQQ24x", self._read(table, 64 * count)))
         if names_index < len(rows):
-            names = self._read(*rows[names_index][1:])
-            self.sections = {_string(names, name): _Section(offset, size) for name, offset, size in rows}
+            names = self._read(*rows[names_index][2:])
+            self.sections = {
+                _string(names, name): _Section(start, size, at) for name, at, start, size in rows
+            }
 
     def needed(self) -> list[str]:
         return self._dynamic_strings(_DT_NEEDED)
@@ -54,7 +57,7 @@ class Elf:
         return [_string(names, value) for value in values]
 
     def _section(self, name: str, row_bytes: int = 1) -> bytes:
-        offset, size = self.sections.get(name, (0, 0))
+        offset, size, _ = self.sections.get(name, _Section(0, 0))
         return self._read(offset, size - size % row_bytes)
 
     def _read(self, offset: int, size: int) -> bytes:

@@ -21,6 +21,11 @@ def imported_functions(pid: int, library: str) -> set[str]:
     return {name for file in users for name in file.symbols(defined=False)}
 
 
+def file_of(pid: int, address: int) -> str:
+    """The path of the program or library whose code is at this address, or nothing."""
+    return next((code.path for code in _code(pid) if code.start <= address < code.end), "")
+
+
 def source_of(pid: int, return_address: int) -> Stack:
     """Empty if the program has no debug information. It starts addr2line, so it is for findings alone."""
     import subprocess

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from warpsan import cache
 from warpsan.errors import BadInput
@@ -11,6 +11,7 @@ from warpsan.runtime.elf import Elf
 
 RUNTIMES = ("libcudart.so.13", "libcudart.so.12")
 DRIVER = "libcuda.so.1"  # it has only a few functions, and tells the checker when it is loaded
+_MAKERS = ("standin.py", "standin_ir.py", "protocol.py")
 
 
 def real_runtime() -> str:
@@ -23,21 +24,23 @@ def real_runtime() -> str:
 
 def library_folder(served: Iterable[str]) -> str:
     """Where the libraries are. They export what the real runtime does, and the names in `served`."""
+    return cached_folder(served, _build)
+
+
+def cached_folder(served: Iterable[str], build: Callable[[str, set[str]], None]) -> str:
+    """`build` is given the folder and the names, and must link the driver last."""
     real, names = real_runtime(), sorted(served)
     here = os.path.dirname(__file__)
-    makers = (real, *(os.path.join(here, name) for name in ("standin.py", "standin_ir.py", "protocol.py")))
+    makers = (real, build.__code__.co_filename, *(os.path.join(here, name) for name in _MAKERS))
     key = cache.digest(processor_stamp(), *names, *(str(os.stat(path).st_mtime_ns) for path in makers))
     folder = os.path.join(cache.folder(), "standin", key)
     if not os.path.exists(os.path.join(folder, DRIVER)):
-        _build(folder, {*Elf(real).symbols(defined=True), *names})
+        build(folder, {*Elf(real).symbols(defined=True), *names})
     return folder
 
 
 def _build(folder: str, names: set[str]) -> None:
-    import tempfile
-    from functools import partial
-
-    from warpsan.native.library import link, object_code
+    from warpsan.native.library import object_code
     from warpsan.runtime import standin_ir
 
     functions = sorted(
@@ -45,12 +48,20 @@ def _build(folder: str, names: set[str]) -> None:
     )
     code = object_code(standin_ir.module(functions))
     for name in (*RUNTIMES, DRIVER):
-        with tempfile.NamedTemporaryFile("w") as versions:
-            is_driver = name == DRIVER
-            version, exported = ("", "cu[A-Z]*") if is_driver else (name, "*cuda*")
-            versions.write(f"{version} {{ global: {exported}; local: *; }};")
-            versions.flush()
-            start = standin_ir.DRIVER_START if is_driver else standin_ir.RUNTIME_START
-            flags = [f"-Wl,-soname={name},-init={start},-z,nodelete", "-pthread"]
-            flags += ["-Xlinker", f"--version-script={versions.name}"]
-            cache.file(os.path.join(folder, name), partial(link, [code], flags=flags))
+        start = standin_ir.DRIVER_START if name == DRIVER else standin_ir.RUNTIME_START
+        link_as(name, folder, code, f"-Wl,-init={start}", "-pthread")
+
+
+def link_as(name: str, folder: str, code: bytes, *flags: str) -> None:
+    """Gives the library NVIDIA's name and symbol version."""
+    import tempfile
+    from functools import partial
+
+    from warpsan.native.library import link
+
+    version, exported = ("", "cu[A-Z]*") if name == DRIVER else (name, "*cuda*")
+    with tempfile.NamedTemporaryFile("w") as versions:
+        versions.write(f"{version} {{ global: {exported}; local: *; }};")
+        versions.flush()
+        flags += (f"-Wl,-soname={name},-z,nodelete", "-Xlinker", f"--version-script={versions.name}")
+        cache.file(os.path.join(folder, name), partial(link, [code], flags=flags))

@@ -27,6 +27,25 @@ def module(functions: Sequence[str]) -> str:
     return "\n".join([*parts, *(_name(name) + _forwarder(name) for name in functions)])
 
 
+def local_module(functions: Sequence[str], handler: str) -> str:
+    """For a checker in the same process: each request goes to the function in the variable `handler`."""
+    ask = f"""
+@{handler} = protected global ptr null
+declare ptr @memcpy(ptr, ptr, i64)
+declare ptr @llvm.returnaddress(i32)
+{_REQUEST}
+  %handler = load ptr, ptr @{handler}
+  %gone = icmp eq ptr %handler, null
+  br i1 %gone, label %ignore, label %serve
+ignore:
+  ret i64 0
+serve:
+  %result = call i64 %handler(ptr %request)
+  ret i64 %result
+}}"""
+    return "\n".join([ask, *(_name(name) + _forwarder(name) for name in functions)])
+
+
 def _text(symbol: str, text: str, size: int) -> str:
     escaped = text.replace("\n", "\\0A") + "\\00" * (size - len(text))
     return f'@{symbol} = private constant [{size} x i8] c"{escaped}"\n'
@@ -284,11 +303,13 @@ answer:
 }}
 """
 
-_ASK = f"""
+_REQUEST = f"""
 define internal i64 @ask({_WORDS}, ptr %name, ptr %caller) noinline {{
   %request = alloca [{protocol.REQUEST_BYTES} x i8], align 8
   call ptr @memcpy(ptr %request, ptr %name, i64 {protocol.NAME_BYTES})
-{_store_words("%request", ["ptr %caller", *_WORDS.split(", ")], protocol.NAME_BYTES // 8)}
+{_store_words("%request", ["ptr %caller", *_WORDS.split(", ")], protocol.NAME_BYTES // 8)}"""
+
+_ASK = f"""{_REQUEST}
   %fd = call i32 @connection()
   call void @move(i32 %fd, i1 true, ptr %request, i64 {protocol.REQUEST_BYTES})
   %result = call i64 @obey(i32 %fd)

@@ -64,6 +64,8 @@ def _outline(name: str) -> str:
 
 @cache
 def function_name(mangled: str) -> FunctionName:
+    if numba := re.match(r"(_ZN\w+?)B\d+v\d+B\d", mangled):  # its tags say how the function was compiled
+        return FunctionName(_outline(numba[1]).rpartition("::")[2], None)
     text = demangle(mangled).removeprefix("void ")
     if not text.endswith(")"):
         return FunctionName(text, None)

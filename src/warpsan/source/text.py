@@ -15,7 +15,9 @@ _PYTHON_COMMENT = r"(?<!\S)#(?![a-z])[^\n]*|(?<=[;{}]) *//[^\n]*"  # or that of 
 def read(path: str) -> str:
     """The file's text, or nothing if it is gone: a program may be checked far from its source."""
     if not os.path.isfile(path):
-        return ""
+        import linecache
+
+        return "".join(linecache.getlines(path)) if path in linecache.cache else ""  # a notebook's cell
     try:
         status = os.stat(path)
         return _read_version(path, status.st_mtime_ns, status.st_size)

@@ -9,7 +9,7 @@ from warpsan.runtime.calls.table import Int32, alias, always_served, driver_func
 from warpsan.runtime.process import Thread
 from warpsan.runtime.status import DRIVER_ERRORS, CudaError, Status, describe
 
-_PRIMARY_CONTEXT = 0xC0DA  # any handle but null
+PRIMARY_CONTEXT = 0xC0DA  # any handle but null
 
 alias(succeed, "cuInit", "cuCtxSetCurrent", "cuDevicePrimaryCtxRelease_v2")
 alias(device.cudaRuntimeGetVersion, "cuDriverGetVersion")
@@ -81,7 +81,7 @@ def cuDeviceTotalMem_v2(thread: Thread, result: int, ordinal: Int32) -> None:
 
 @always_served
 def cuCtxGetCurrent(thread: Thread, result: int) -> None:
-    thread.link.put(result, "<Q", _PRIMARY_CONTEXT)
+    thread.link.put(result, "<Q", PRIMARY_CONTEXT)
 
 
 alias(cuCtxGetCurrent, "cuDevicePrimaryCtxRetain")

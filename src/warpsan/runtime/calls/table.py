@@ -17,6 +17,7 @@ from warpsan.runtime.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Event, Str
 
 Int32 = Annotated[int, "int"]  # a plain `int` is a whole word: a pointer or a size
 Handler = Callable[..., int | None]  # None is cudaSuccess
+Finder = Callable[[str], Handler | None]
 H = TypeVar("H", bound=Handler)
 
 PER_THREAD_SUFFIXES = ("_ptsz", "_ptds")
@@ -67,8 +68,8 @@ def succeed(thread: Thread) -> None:
     """For hints, which change only how fast a GPU is."""
 
 
-def dispatch(thread: Thread, request: bytes) -> None:
-    thread.function, handler, layout, decoders, thread.default_handle = _bind(request[:NAME_BYTES])
+def dispatch(thread: Thread, request: bytes, find: Finder = HANDLERS.get) -> None:
+    thread.function, handler, layout, decoders, thread.default_handle = _bind(request[:NAME_BYTES], find)
     thread.caller, *arguments = layout.unpack_from(request, ARGUMENTS_OFFSET - 8)
     thread.answered = False
     process = thread.process
@@ -83,21 +84,20 @@ def dispatch(thread: Thread, request: bytes) -> None:
         if not is_driver:
             thread.last_error = result
         if error.reason:
-            name = DRIVER_ERRORS[result] if is_driver else describe("cudaGetErrorName", result).decode()
+            name = (is_driver and DRIVER_ERRORS.get(result)) or describe("cudaGetErrorName", result).decode()
             process.remark(f"{thread.function} returned {name}: {error.reason}")
     if not thread.answered:
         thread.link.finish(result)
 
 
 @cache
-def _bind(padded_name: bytes) -> _Binding:
+def _bind(padded_name: bytes, find: Finder) -> _Binding:
     name = padded_name.rstrip(b"\0").decode()
     default_handle = LEGACY_HANDLE
     if name.endswith(PER_THREAD_SUFFIXES):
         name, default_handle = name.rpartition("_")[0], PER_THREAD_HANDLE
-    if name not in HANDLERS:
+    if (handler := find(name)) is None:
         raise Unsupported(f"the program calls {name}, which warpsan does not support")
-    handler = HANDLERS[name]
     types = list(handler.__annotations__.values())[1:-1]
     layout = Struct("<Q" + "".join(_LAYOUTS.get(kind, "Q") for kind in types))
     decoders = tuple((at, _DECODERS[kind]) for at, kind in enumerate(types) if kind in _DECODERS)

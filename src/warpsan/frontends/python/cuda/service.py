@@ -1,0 +1,135 @@
+"""Serves this process's CUDA calls, one at a time, on the session's device."""
+
+import _thread
+import gc
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from threading import local
+
+from warpsan.errors import Unsupported
+from warpsan.findings import Finding
+from warpsan.frontends.python.cuda import modules  # noqa: F401 - it adds to FUNCTIONS
+from warpsan.frontends.python.cuda.driver import FUNCTIONS, served
+from warpsan.frontends.python.cuda.generated import is_generated
+from warpsan.frontends.python.cuda.library import Libraries
+from warpsan.frontends.python.cuda.process import LocalProcess, LocalThread
+from warpsan.frontends.python.session import Describe, LaunchError, session
+from warpsan.frontends.vendor import library_of_file, refusal
+from warpsan.runtime.allocations import Kind
+from warpsan.runtime.calls import dispatch, exported_names
+from warpsan.runtime.calls.table import HANDLERS, Handler
+from warpsan.runtime.mappings import file_of
+from warpsan.runtime.process import Thread
+from warpsan.runtime.status import CudaError, Status, Stop
+
+_COMPILERS = ("libnvrtc", "libnvJitLink", "libnvvm")  # they look for the driver, and do without it
+_ASK_ONLY_THE_VERSION = ("numba.cuda.debuginfo",)  # of the real runtime
+
+
+class Service:
+    def __init__(self) -> None:
+        self.describers: dict[str, Describe] = {}
+        self._process = LocalProcess()
+        self._local = local()
+        self._released: list[int] = []
+        self.libraries = Libraries(self._serve, [*exported_names(), *FUNCTIONS, "cuGetProcAddress_v2"])
+
+    @contextmanager
+    def describing(self, describe: Describe) -> Iterator[None]:
+        """For a hook that knows more of this thread's launch than the driver is told."""
+        self._local.describe = describe
+        try:
+            yield
+        finally:
+            del self._local.describe
+
+    def allocate(self, size: int) -> int:
+        """Memory that, like a pool's, is given back with no wait for the device."""
+        process = self._process
+        with session.lock:
+            while self._released:
+                process.allocations.free(None, self._released.pop())
+            return process.allocations.allocate(size, Kind.DEVICE).address
+
+    def release(self, address: int) -> None:
+        """The collector may call this at any time, even during a launch. A graph keeps what it captured."""
+        if not self._process.streams.captures:
+            self._released.append(address)
+
+    def _serve(self, request: bytes) -> int:
+        """No exception can pass through the framework's native code, so each becomes an error code."""
+        was_collecting = gc.isenabled()
+        gc.disable()  # a destructor would make a call within this one
+        try:
+            with session.checking():
+                return self._dispatch(request)
+        except LaunchError:
+            return Status.NOT_SUPPORTED
+        except KeyboardInterrupt:
+            _thread.start_new_thread(_thread.interrupt_main, ())
+            return Status.LAUNCH_TIMEOUT
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def _dispatch(self, request: bytes) -> int:
+        process = self._process
+        process.options = session.options
+        if not hasattr(self._local, "thread"):
+            self._local.thread = LocalThread(process)
+        thread: LocalThread = self._local.thread
+        try:
+            dispatch(thread, request, _handler)
+        except Stop:
+            return Status.LAUNCH_TIMEOUT
+        finally:
+            thread.print_pending()
+            if session.news.is_pending:
+                news = session.news.take(getattr(self._local, "describe", self._describe))
+                news.reached = {at: was for at, was in news.reached.items() if not is_generated(at.file)}
+                session.sink(news)
+        if process.fault_is_known:  # it is told once, so that later tests still have a device
+            process.fault, process.fault_is_known = Status.SUCCESS, False
+        return thread.local_link.result
+
+    def _describe(self, finding: Finding) -> Finding | None:
+        """Each framework knows its own kernels by the file that their source is kept in."""
+        file = os.path.basename(finding.kernel_frame.file) if finding.kernel_frame else ""
+        describe = self.describers.get(file) or next(iter(self.describers.values()), None)
+        return describe(finding) if describe else finding
+
+
+@cache
+def service() -> Service:
+    return Service()
+
+
+def _handler(name: str) -> Handler | None:
+    plain = re.sub(r"_v\d$", "", name)
+    return FUNCTIONS.get(plain) or HANDLERS.get(name)
+
+
+@served()
+def cuGetProcAddress(
+    thread: Thread, symbol: int, result: int, _version: int, _flags: int, found: int
+) -> None:
+    address = service().libraries.address(thread.read_string(symbol))
+    thread.link.put(result, "<Q", address)
+    if found and thread.function.endswith("_v2"):
+        thread.link.put(found, "<i", not address)
+
+
+@served()
+def cuGetExportTable(thread: Thread) -> None:
+    """Only NVIDIA's own libraries call this, its static runtime among them."""
+    file = os.path.basename(file_of(os.getpid(), thread.caller))
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals["__name__"].startswith("warpsan."):
+        frame = frame.f_back
+    if file.startswith(_COMPILERS) or frame.f_globals.get("__name__") in _ASK_ONLY_THE_VERSION:
+        raise CudaError(Status.NOT_SUPPORTED)
+    raise Unsupported(refusal(library_of_file(file) or f"{file} (with its own copy of the CUDA runtime)"))

@@ -73,6 +73,7 @@ class Cause(Enum):
     REMOTE_BLOCK_NOT_STARTED = ("data-race", False, "remote-block-not-started")  # facts: rank
     REMOTE_BLOCK_EXITED = ("data-race", False, "remote-block-exited")  # facts: rank
     REMOTE_DEFAULT_SCOPE = ("data-race", True, "remote-default-scope")  # a remote mbarrier arrival
+    PHASE_NOT_SEEN = ("data-race", False, "phase-not-seen")  # an arrival in a later one. Facts: phase
     MBARRIER_UNINITIALISED = ("uninitialised-read", False, "mbarrier-uninitialised")
     # Facts: phase, pending, expected, count (that the instruction brought).
     MBARRIER_BAD_COUNT = ("barrier-divergence", False, "mbarrier-bad-count")

@@ -17,6 +17,7 @@ BULK_OUT = (
 BULK_IN = (
     "@%first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%g], 512, [bar];\n"
 )
+TRY_ONCE = "mbarrier.try_wait.parity.shared.b64 %p3, [bar], 0;\n"
 PEER = "mov.u32 %r3, %cluster_ctarank; xor.b32 %r3, %r3, 1;\n"
 REMOTE_READ = PEER + "mapa.shared::cluster.u32 %r4, %mine, %r3;\nld.shared::cluster.u32 %r5, [%r4+12];\n"
 REMOTE_READ += "st.global.u32 [%own], %r5;\n"
@@ -66,6 +67,8 @@ def wait(parity, scope=""):
         (init(1) + BLOCK + expect(512) + BULK_IN, ["EXIT_DURING_COPY"]),
         (init(1) + expect(512) + BULK_IN + wait(0), ["UNORDERED"]),
         (wait(0), ["MBARRIER_UNINITIALISED"]),
+        (init(1) + "@%first st.shared.u32 [bar], 0;\n" + BLOCK + wait(1), ["MBARRIER_UNINITIALISED"]),
+        (init(1) + BLOCK + expect(512) + BULK_IN + BLOCK + TRY_ONCE + USE_OWN + wait(0), ["STILL_IN_FLIGHT"]),
         (init(1) + BLOCK + "@%first mbarrier.arrive.shared.b64 _, [bar], 2;\n", ["MBARRIER_BAD_COUNT"]),
         (FILL + PROXY + BLOCK + by_first(BULK_OUT + "cp.async.bulk.wait_group 0;"), []),
         (FILL + BLOCK + by_first(PROXY + BULK_OUT + "cp.async.bulk.wait_group.read 0;"), []),
@@ -203,7 +206,9 @@ REFILL = "@%first st.shared.u32 [tile], 5;\n"
         (MULTIPLY + FINISH + RESULT, ["NO_WGMMA_FENCE"]),
         (FENCE + MULTIPLY + RESULT + FINISH, ["ACCUMULATOR_IN_FLIGHT"]),
         (FENCE + MULTIPLY + BLOCK + REFILL + FINISH, ["STILL_IN_FLIGHT"]),
-        (FENCE + MULTIPLY + FINISH + REFILL, ["ONE_WARP_WAITED"]),
+        (FENCE + MULTIPLY + FINISH + REFILL, ["STILL_IN_FLIGHT"]),
+        (init(1) + BLOCK + FENCE + MULTIPLY + FINISH + expect(512) + BULK_IN + wait(0), ["ONE_WARP_WAITED"]),
+        (FENCE + MULTIPLY + "ld.global.u32 %r4, [%own];\n" + FINISH + RESULT, ["ACCUMULATOR_IN_FLIGHT"]),
         ("setp.lt.u32 %p1, %t, 96; @!%p1 exit;\n" + FENCE + MULTIPLY + FINISH, ["DIFFERENT_WGMMA"]),
     ],
 )

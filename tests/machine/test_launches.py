@@ -176,3 +176,23 @@ def test_many_harmless_reads_do_not_hide_a_later_fault(filled, last_read, causes
         threads=256,
     )
     assert done.causes == causes
+
+
+def test_a_wider_store_that_keeps_the_overlapping_word_is_only_a_note():
+    stores = "@%first st.global.u32 [%g+4], 2;\n@%second st.global.v4.u32 [%g], {2, 2, 2, 2};\n"
+    assert run(stores).causes == ["SAME_VALUE"]
+    assert run(stores.replace("{2, 2", "{2, 3")).causes == ["UNORDERED"]
+
+
+def test_a_wait_for_too_few_blocks_is_a_race():
+    done = run(
+        """setp.eq.u32 %p1, %b, 4; @%p1 bra POLL;
+        st.global.u32 [%own+4], 1;
+        red.release.gpu.global.add.u32 [%g], 1; exit;
+        POLL: ld.acquire.gpu.global.u32 %r1, [%g]; setp.lt.u32 %p2, %r1, 3; @%p2 bra POLL;
+        ld.global.u32 %r2, [%g+4];
+        st.global.u32 [%own], %r2;""",
+        threads=1,
+        blocks=5,
+    )
+    assert done.causes == ["UNORDERED"]

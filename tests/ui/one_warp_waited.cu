@@ -2,7 +2,9 @@
 // expect: one-warp-waited
 #include "async.cuh"
 
-__global__ void product(float* out) {
+__global__ void product(const uint4* next, float* out) {
+  __shared__ uint64_t full;
+  if (threadIdx.x == 0) INIT(&full, 1);
   __shared__ alignas(128) uint4 tile[128];
   float d[4] = {};
   tile[threadIdx.x] = {};
@@ -14,6 +16,10 @@ __global__ void product(float* out) {
 #ifdef FIXED
   __syncthreads();
 #endif
-  if (threadIdx.x == 0) tile[0].x = 1;
+  if (threadIdx.x == 0) {
+    EXPECT(&full, 16);
+    BULK_LOAD(tile, next, 16, &full);
+  }
+  WAIT(&full, 0);
   out[threadIdx.x] = d[0] + 1;
 }

@@ -111,7 +111,9 @@ def _start_warp(run: Run, warp: Warp) -> None:
     warp.poll_kind = Polled.NOTHING
     warp.cluster_arrived = warp.cluster_passed = warp.cluster_rounds = warp.init_fenced = warp.releasers = 0
     if run.asynchronous:
-        warp.keys = warp.bulk_issuers = warp.copies_waited = warp.wgmma_key = warp.wgmma_fenced = 0
+        warp.failed_test = warp.keys = warp.bulk_issuers = warp.copies_waited = warp.wgmma_key = (
+            warp.wgmma_fenced
+        ) = 0
         warp.wgmma_committed = warp.wgmma_waited = warp.block.first_group
         fill(warp.commits, 0, 2 * 128 * run.group_depth)
     warp.next_resume = NOWHERE

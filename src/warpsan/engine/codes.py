@@ -73,6 +73,7 @@ class Fault(IntEnum):
     DIFFERENT_WGMMA = 35
     SHUFFLE_WIDTH = 36
     READ_ONLY_DATA_OVERWRITTEN = 37
+    PHASE_NOT_SEEN = 38
 
 
 class Reason(IntEnum):

@@ -3,6 +3,7 @@
 from warpsan.engine.causality import by_warp, in_scope, known_lanes, own_clock, own_past, unknown_to_warp
 from warpsan.engine.clocks import proxy_bias
 from warpsan.engine.codes import Fault
+from warpsan.engine.lanes import changed_bytes
 from warpsan.engine.ops import AccessOp, Actor, Proxy
 from warpsan.engine.races import conflict
 from warpsan.engine.records import Entry
@@ -60,7 +61,9 @@ def morally_strong(reach: Reach, entry: Entry, earlier: AccessOp) -> bool:
     return covered and earlier.size == reach.op.size
 
 
-def _judge(reach: Reach, entry: Entry, earlier: AccessOp, kind: int, lane: int, unordered: int) -> None:
+def _judge(
+    reach: Reach, entry: Entry, earlier: AccessOp, kind: int, lane: int, unordered: int, changing: int
+) -> None:
     """Stores of one value, and loads of it by a thread that stored it too, are only a note."""
     harmless = 0
     if (
@@ -69,9 +72,9 @@ def _judge(reach: Reach, entry: Entry, earlier: AccessOp, kind: int, lane: int, 
         and earlier.actor <= Actor.BULK_WRITE
     ):
         if kind == READS:
-            harmless = 0 if reach.changed >> lane & 1 else entry.mark
-        elif (reach.own if reach.list == READS else ~reach.changed) >> lane & 1:
-            harmless = ~entry.mark
+            harmless = entry.mark & ~changing
+        elif reach.list != READS or reach.own >> lane & 1:
+            harmless = ~entry.mark & ~changing
     if unordered & harmless:
         conflict(reach, Fault.SAME_VALUE, entry, unordered & harmless, lane)
     if unordered & ~harmless:
@@ -127,6 +130,10 @@ def _compare_lanes(reach: Reach, entry: Entry, earlier: AccessOp, kind: int, unk
         thread = lane if reach.issuer < 0 else reach.issuer
         distance = offsets - (reach.base + lane * reach.stride)
         overlap = (distance + (earlier.bytes - 1)).below(size + earlier.bytes - 1) & entry.lanes
+        changing = overlap if reach.changed >> lane & 1 else 0
+        if changing and earlier.bytes < size:
+            changed = V32.of(changed_bytes(reach.op, warp.registers, reach.host + reach.offsets[lane], lane))
+            changing &= (changed >> (distance & 31) & (1 << earlier.bytes) - 1).differs(0)
         # A wgmma follows what any lane of its warp did.
         unordered = overlap & unknown & ~(past if reach.op.actor == Actor.WGMMA else past & 1 << thread)
         if unordered:
@@ -136,12 +143,12 @@ def _compare_lanes(reach: Reach, entry: Entry, earlier: AccessOp, kind: int, unk
             unordered &= ~known
         if unordered:
             raced = True
-            _judge(reach, entry, earlier, kind, lane, unordered)
+            _judge(reach, entry, earlier, kind, lane, unordered, changing)
         ordered = overlap & ~unordered
         if ordered and reach.op.read_only | earlier.read_only | reach.op.proxy:
             _judge_ordered(reach, entry, earlier, lane, ordered, own_clock(warp, thread))
         covered |= ordered & distance.below(max(0, size - earlier.bytes + 1))
-        covered |= ordered << 32 if reach.changed >> lane & 1 else 0
+        covered |= (ordered & changing) << 32
     reach.patience -= raced
     return covered
 

@@ -142,3 +142,12 @@ def changed_lanes(op: AccessOp, registers: int, base: int, offsets: Ptr[U32], la
             new = low_bytes(lane_value(registers + op.values[index], op.wide_values, lane), op.size)
             changed |= (read(base + offsets[lane] + index * op.size, op.size) != new) << lane
     return changed
+
+
+def changed_bytes(op: AccessOp, registers: int, address: int, lane: int) -> int:
+    """A bit for each byte that one lane's store is about to change."""
+    changed = 0
+    for byte in range(op.bytes):
+        new = lane_value(registers + op.values[byte // op.size], op.wide_values, lane) >> 8 * (byte % op.size)
+        changed |= (new & 0xFF != Ptr[U8](address)[byte]) << byte
+    return changed

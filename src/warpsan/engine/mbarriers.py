@@ -13,10 +13,11 @@ from warpsan.engine.ops import RANK_SHIFT, MbarrierOp, Op, Scope, Space
 from warpsan.engine.patterns import leave_for_fences, released_by_fences
 from warpsan.engine.races import thread_in
 from warpsan.engine.records import Entry, Evidence
-from warpsan.engine.state import Block, Mbarrier, Warp, Worker
+from warpsan.engine.state import REVERSE_SEED, Block, Mbarrier, Warp, Worker
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, below, each, fill, lowest, population, proceed
 
+INTACT = 0x6D62_6172_7269_6572  # what mbarrier.init stores, so that an overwritten one is noticed
 MOST_ARRIVALS = (1 << 20) - 1
 ARRIVED = 0
 COMPLETED = 1
@@ -79,7 +80,7 @@ def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
     warp.run.communicates = 1
     check_started(op, warp, lane, owner)
     mbarrier = Mbarrier(look_up(owner.mbarriers, address & ((1 << RANK_SHIFT) - 1), 0))
-    if not mbarrier or not mbarrier.valid:
+    if not mbarrier or not mbarrier.valid or Ptr[int](owner.shared + mbarrier.location)[0] != INTACT:
         _at(report(worker, Fault.MBARRIER_UNINITIALISED, op, thread, op, thread), address)
         end_run(warp, Status.FAULTED, op, lane)
         return Mbarrier(0)
@@ -105,6 +106,8 @@ def count_bytes(worker: Worker, mbarrier: Mbarrier, change: int) -> None:
     """Ends the phase if that leaves nothing expected. Its copies are then known by their phase."""
     worker.events += 1
     mbarrier.bytes += change
+    if change:
+        mbarrier.copies_until = mbarrier.length + 1
     if mbarrier.pending or mbarrier.bytes:
         return
     mbarrier.length += 1
@@ -151,6 +154,11 @@ def _arrive(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -> int:
     if total > mbarrier.pending - op.must_not_complete or not count:
         _bad_count(op, warp, lane, mbarrier, count)
         return lanes
+    # A wait must see each phase end before anyone arrives in the next. One with no copy is let pass.
+    if mbarrier.seen < min(mbarrier.length, max(mbarrier.length - 1, mbarrier.copies_until)):
+        thread = thread_of(warp, lane)
+        evidence = report(warp.worker, Fault.PHASE_NOT_SEEN, op, thread, op, thread)
+        with_facts(_at(evidence, mbarrier.location), mbarrier.seen, 0, 0)
     V64.of(mbarrier.length << 32 | mbarrier.pending).store_lanes(warp.registers + op.result, lanes)
     if warp.run.tracking:
         clear_doubt(warp.registers + op.result, 1, lanes)
@@ -233,6 +241,11 @@ def mbarrier_test(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
             V32.load(registers + op.phase) if op.parity else (V64.load(registers + op.phase) >> 32).narrow()
         )
         done = (named & 1).differs(mbarrier.length & 1) & alike
+        # try_wait may time out, and a copy may be slow. The reverse schedule has each fail once.
+        may_fail = op.times_out or mbarrier.seen < min(mbarrier.length, mbarrier.copies_until)
+        if warp.run.seed == REVERSE_SEED and may_fail and op.address != warp.failed_test and not op.in_wait:
+            warp.failed_test = op.address
+            done = 0
         set_predicate(warp, op.result, done, alike)
         if done:
             collect(warp.worker)

@@ -224,6 +224,7 @@ class MbarrierOp(CheckedOp):
     drops: U8
     must_not_complete: U8
     parity: U8
+    times_out: U8
     counts: U8  # a copy's arrival is one of those expected
     count: U32  # these are registers, or zero if absent
     bytes: U32
@@ -257,7 +258,7 @@ class WgmmaOp(CheckedOp):
     operands: int
     descriptors: Annotated[Ptr[U32], 2]
     tag_count: int
-    tags: Ptr[U32]  # of its accumulators
+    tags: Ptr[U32]  # of its accumulators and A registers
 
 
 class TagOp(Op):

@@ -98,7 +98,8 @@ def _issuer_waited(reach: Reach, entry: Entry, lanes: int) -> bool:
 def _asynchronous_fault(reach: Reach, entry: Entry, earlier: AccessOp, lane: int) -> int:
     """Warps of a warpgroup number their wgmma groups alike, and have neighbouring keys."""
     warp = reach.warp
-    if earlier.actor == Actor.WGMMA:
+    in_group = entry.block == warp.block.index and (entry.warp & 31) >> 2 == warp.index >> 2
+    if earlier.actor == Actor.WGMMA and (reach.op.proxy or not in_group):
         times = times_of_actor(warp.worker, warp.block.clock, entry, 0)
         own = own_clock(warp, lane if reach.issuer < 0 else reach.issuer)
         if times.maximum(times_of_actor(warp.worker, own, entry, 0)).above(entry.time):

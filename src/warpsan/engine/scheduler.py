@@ -139,7 +139,7 @@ def _start_pass(worker: Worker) -> None:
             worker.next_block += 1
         worker.events += 1
     worker.peak_residents = max(worker.peak_residents, worker.resident_count)
-    worker.cursor = 0
+    worker.cursor = worker.left_waiting = 0
     _order_residents(worker)
 
 
@@ -194,6 +194,10 @@ def work(worker: Worker, until: int) -> int:
                 return Pause.CALL
             if not block.alive:
                 _finish(worker, block, index)
+                # In reverse, waiters look again as each block ends, so as to leave as early as they can.
+                if run.seed == REVERSE_SEED and worker.left_waiting:
+                    worker.cursor = worker.resident_count - 1
+            worker.left_waiting |= block.yielded
         worker.cursor += 1
         if run.budget and worker.steps > run.budget:
             stop(run, Status.BUDGET_SPENT)

@@ -41,6 +41,7 @@ class Mbarrier(Location):
     bytes: int
     fenced_by: int  # warps whose fence.mbarrier_init followed its initialisation
     published: int  # the cluster barrier after which fence.mbarrier_init has made it visible
+    copies_until: int  # one past the last phase that counted bytes
     seen: int  # phases whose end some thread has seen
     events: Annotated[Ptr[Entry], 2]  # its initialisation, and the last arrival from another block
 
@@ -85,6 +86,7 @@ class Warp(Struct):
     fences: Ptr[Fences]  # by `patterns.channel`
     poll: Op
     poll_kind: int
+    failed_test: int  # the op that was last made to fail
     polled_address: int
     polled_value: int
     cluster_arrived: U32  # lanes, in the cluster barrier's present round
@@ -277,6 +279,7 @@ class Worker(Struct):
     resident_count: int
     peak_residents: int
     cursor: int
+    left_waiting: int  # some block visited in this pass has yielded
     idle_passes: int
     departures: int  # counts what shows that a thread has left its waiting loop
     waiters_write: int

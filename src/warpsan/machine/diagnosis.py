@@ -16,6 +16,7 @@ FACT_NAMES = {
     Fault.INVALID_BARRIER: ("barrier", "count"),
     Fault.CALLER_NOT_IN_MASK: ("mask", "lane"),
     Fault.SHUFFLE_WIDTH: ("mask", "lane", "width"),
+    Fault.PHASE_NOT_SEEN: ("phase",),
     Fault.LANE_NEVER_ARRIVES: ("mask", "lane"),
     Fault.MASKS_DISAGREE: ("mask", "lane", "other_mask"),
     Fault.SHUFFLE_FROM_ABSENT_LANE: ("mask", "lane"),
@@ -30,7 +31,7 @@ ANONYMOUS = (Fault.EXIT_BEFORE_BARRIER, Fault.REMOTE_DEFAULT_SCOPE)
 ALONE = (
     *(*STRAYS, *ANONYMOUS, Fault.INVALID_BARRIER, Fault.CALLER_NOT_IN_MASK, Fault.NO_WGMMA_FENCE),
     *(Fault.EXIT_DURING_COPY, Fault.REMOTE_BLOCK_NOT_STARTED, Fault.REMOTE_BLOCK_EXITED),
-    *(Fault.MBARRIER_UNINITIALISED, Fault.MBARRIER_BAD_COUNT, Fault.SHUFFLE_WIDTH),
+    *(Fault.MBARRIER_UNINITIALISED, Fault.MBARRIER_BAD_COUNT, Fault.SHUFFLE_WIDTH, Fault.PHASE_NOT_SEEN),
 )
 MBARRIER_BYTES = 8
 Facts = tuple[tuple[str, int | tuple[int | str, ...]], ...]
@@ -116,6 +117,8 @@ class Diagnosis:
             return ("barrier", values[0]), ("counts", tuple(values[1:3]))
         if fault == Fault.STILL_IN_FLIGHT:
             return (("phase", values[1]) if values[0] == Actor.MBARRIER else ("waited", values[2]),)
+        if fault == Fault.UNORDERED and self.kernel.program.traits.scopes:
+            return (("has_flags", 1),)
         if fault in STRAYS:
             return (("address", evidence.location % 2**64),)
         return tuple(zip(FACT_NAMES.get(fault, ()), values, strict=False))

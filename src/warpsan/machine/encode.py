@@ -206,7 +206,7 @@ class Encoder:
             case textures_code.REFUSE, _:
                 raise Unsupported(modifiers[0])
             case "mbarrier", _:
-                encode_mbarrier(assembly, self.facts, instruction)
+                encode_mbarrier(assembly, self.facts, instruction, in_wait)
             case name, _ if name in ("cp", "tensormap") or (name in ("st", "red") and "async" in modifiers):
                 Copies(assembly, self.facts, instruction, in_wait).encode()
             case "ldmatrix" | "stmatrix" | "mma" | "wmma" | "movmatrix" | "wgmma", _:

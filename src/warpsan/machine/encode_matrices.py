@@ -33,6 +33,18 @@ def _is_copy(instruction: Instruction) -> bool:
     return instruction.name == "mov" and all(isinstance(one, Register) for one in instruction.operands)
 
 
+def _fragments(kernel: Kernel) -> set[int]:
+    """The registers that a wgmma takes A from."""
+    multiplies = (step.instruction for step in kernel.steps if "mma_async" in step.instruction.modifiers)
+    return {
+        number
+        for one in multiplies
+        for a in one.operands[1:2]
+        if isinstance(a, Group)
+        for number in _numbers((a,))
+    }
+
+
 def _accumulators(kernel: Kernel) -> set[int]:
     """The registers that a wgmma writes, and those that they are copied to."""
     instructions = [step.instruction for step in kernel.steps]
@@ -56,7 +68,10 @@ class Matrices:
     def __init__(self, assembly: Assembly, facts: MemoryFacts, kernel: Kernel) -> None:
         self.assembly, self.facts = assembly, facts
         self.spills = kernel.local_bytes > 0
-        self.tags = {number: assembly.reserve(size_of(Tag)) for number in sorted(_accumulators(kernel))}
+        self.results = _accumulators(kernel)
+        self.tags = {
+            number: assembly.reserve(size_of(Tag)) for number in sorted(self.results | _fragments(kernel))
+        }
 
     def follow_accumulators(self, instruction: Instruction) -> None:
         """Copying or spilling a result that is still in flight is left to the assembler to order."""
@@ -68,14 +83,15 @@ class Matrices:
             if instruction.name in ("st", "red", "stmatrix", "bar", "barrier")
             else instruction.operands[:1]
         )
-        read = [number for number in _numbers(instruction.operands[len(written) :]) if number in tags]
+        read = [number for number in _numbers(instruction.operands[len(written) :]) if number in self.results]
+        changed = [number for number in _numbers(tuple(written)) if number in tags]
         spill = instruction.name == "st" and self.spills and spaces_of(instruction) in ([], [Space.LOCAL])
-        for number in () if _is_copy(instruction) or spill else read:
+        for number in () if _is_copy(instruction) or spill else (*read, *changed):
             step = assembly.site(instruction, "", "check_tag", "use")
             assembly.add(
                 "check_tag", TagOp, step=step, guard=assembly.offset(instruction.guard), tag=tags[number]
             )
-        for number in (number for number in _numbers(tuple(written)) if number in tags):
+        for number in changed:
             assembly.add(
                 "copy_tag",
                 TagOp,
@@ -162,6 +178,7 @@ class Matrices:
 
     def _multiply(self, instruction: Instruction, in_wait: bool) -> None:
         assembly, lowered = self.assembly, wgmma.lower(instruction)
+        held = (*lowered.accumulators, *lowered.fragments)
         self.facts.note(asynchronous=True, proxies=True)
         placed = assembly.add(
             "wgmma",
@@ -170,7 +187,7 @@ class Matrices:
             guard=assembly.offset(instruction.guard),
             in_wait=in_wait,
             descriptors=[assembly.offset(register) for register in lowered.descriptors],
-            tag_count=len(lowered.accumulators),
+            tag_count=len(held),
         )
         assembly.handlers[lowered.form].append(assembly.word_of(placed, WgmmaOp, "multiply"))
         # With a count of zero it is checked as any load is, but fills no register.
@@ -179,7 +196,7 @@ class Matrices:
         read = assembly.add_struct(
             AccessOp, step=step, size=2, bytes=ROW_BYTES, alignment=ROW_BYTES, **fields
         )
-        tags = assembly.add_offsets([self.tags[register.number] for register in lowered.accumulators])
+        tags = assembly.add_offsets([self.tags[register.number] for register in held])
         operands = assembly.here
         assembly.add_operands(lowered.operands)
         assembly.link(placed, WgmmaOp, read=read, tags=tags, operands=operands, following=assembly.here)

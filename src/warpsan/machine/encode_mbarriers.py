@@ -1,5 +1,6 @@
 """mbarrier instructions as ops."""
 
+from warpsan.engine.mbarriers import INTACT
 from warpsan.engine.ops import MbarrierOp, Scope, Space, Use, Width
 from warpsan.errors import BadInput
 from warpsan.flow.kernel import Step
@@ -32,7 +33,7 @@ def add_mbarrier(
     )
 
 
-def encode_mbarrier(assembly: Assembly, facts: MemoryFacts, instruction: Instruction) -> None:
+def encode_mbarrier(assembly: Assembly, facts: MemoryFacts, instruction: Instruction, in_wait: bool) -> None:
     modifiers, guard = instruction.modifiers, assembly.offset(instruction.guard)
     facts.note(asynchronous=True, strong_read="relaxed" in modifiers, strong_write="relaxed" in modifiers)
     for operand in instruction.operands[1:] if modifiers[:1] != ("pending_count",) else ():
@@ -50,7 +51,7 @@ def encode_mbarrier(assembly: Assembly, facts: MemoryFacts, instruction: Instruc
     match modifiers[:1], instruction.operands:
         case ["init"], [Address() as address, count]:
             space = ("shared",) if spaces_of(instruction) else ()
-            store = Instruction("st", (*space, "b64"), (address, Integer(0)), instruction.guard)
+            store = Instruction("st", (*space, "b64"), (address, Integer(INTACT)), instruction.guard)
             encode_access(assembly, facts, Step(store), False, instruction)
             add_mbarrier(assembly, instruction, "mbarrier_init", "init", address, count=word(count))
         case ["inval"], [Address() as address]:
@@ -69,6 +70,7 @@ def encode_mbarrier(assembly: Assembly, facts: MemoryFacts, instruction: Instruc
                 "parity": parity,
                 "phase": assembly.source(phase, Width.NARROW if parity else Width.WIDE),
             }
+            fields |= {"times_out": modifiers[0] == "try_wait", "in_wait": in_wait}
             result = assembly.destination(done, Width.PREDICATE)
             add_mbarrier(assembly, instruction, "mbarrier_test", "wait", address, result=result, **fields)
         case ["pending_count"], [count, state]:

@@ -15,6 +15,13 @@ from warpsan.native.dialect import U32, Ptr
 OUTPUT_LIMIT = 256 << 20  # bytes in one launch; a GPU's buffer overflows long before
 
 
+def _undefined(name: str) -> str:
+    from warpsan.source.mangling import function_name
+
+    where = "is not defined in this file, and device code is not linked across files or to libraries"
+    return f"the device function `{function_name(name).plain}` {where}"
+
+
 class Heap:
     """What kernels have allocated and not yet freed."""
 
@@ -66,7 +73,7 @@ class Services:
                     self._assert(byte_at, thread, message, file, line, function)
                     status = Status.ASSERTED
                 case _:
-                    self.unsupported = call.reason or f"the device function `{call.name}` is not supported"
+                    self.unsupported = call.reason or _undefined(call.name)
                     status = Status.UNSUPPORTED
             for operand in call.results:
                 cells(operand)[lane] = result

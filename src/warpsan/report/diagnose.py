@@ -23,6 +23,7 @@ _BY_CAUSE: dict[Cause, _Word] = {
     Cause.REMOTE_DEFAULT_SCOPE: asynchronous.word_lifetime,
     Cause.MBARRIER_UNINITIALISED: mbarriers.word_misuse,
     Cause.MBARRIER_BAD_COUNT: mbarriers.word_misuse,
+    Cause.PHASE_NOT_SEEN: mbarriers.word_unseen_phase,
     Cause.STUCK_AT_MBARRIER: mbarriers.word_stuck,
 }
 _BY_KIND: dict[str, _Word] = {

@@ -21,6 +21,14 @@ def word_misuse(finding: Finding, place: Place) -> Wording:
     return Wording(headline, tuple(map(access_label, finding.parties)), why, (cure,))
 
 
+def word_unseen_phase(finding: Finding, place: Place) -> Wording:
+    phase = number(finding, "phase")
+    headline = f"an arrival on {place} comes before any wait has seen its phase {phase} end"
+    why = "a wait can name only the present phase or the one before, so it may pass early or never"
+    cure = "wait for each phase before arriving in the next, or give each stage an mbarrier of its own"
+    return Wording(headline, (access_label(finding.parties[0]),), why, (cure,))
+
+
 def word_stuck(finding: Finding, place: Place) -> Wording:
     phase, parity, pending, expected, missing = (
         number(finding, name) for name in ("phase", "parity", "pending", "expected", "bytes")

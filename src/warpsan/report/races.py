@@ -86,6 +86,13 @@ def _unordered(finding: Finding, wording: Wording) -> Wording:
         call = "cluster.sync();"
         why = f"no cluster barrier orders these two blocks, so {effect}"
         cure = "put `cluster.sync()` between the two accesses, where every thread of the cluster reaches it"
+    elif earlier.block != later.block and "has_flags" in dict(finding.facts):
+        call = None
+        why = f"no release that follows the first access reaches an acquire before the second, so {effect}"
+        cure = (
+            "wait for a flag that the first block sets afterwards; if one thread signals or waits for its "
+            "block, put `__syncthreads()` before its fence or after its wait"
+        )
     elif earlier.block != later.block:
         call = None
         why = f"the threads are in different blocks, where a block barrier cannot help, so {effect}"

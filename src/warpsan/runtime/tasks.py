@@ -6,17 +6,18 @@ import time
 # A thread that makes no CUDA call is waited for until it has used one of these allowances.
 RUNNING_SECONDS = 0.2  # of its own processor time, so that the machine's load does not matter
 SLEEPING_SECONDS = 1.0
-IDLE_TURNS = 500
+IDLE_TURNS = 200
 
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 _TIMED_SLEEPS = (b"35 ", b"230 ")  # nanosleep and clock_nanosleep
+_FUTEX = b"202 "
 
 
 class _Task:
     """What one thread has used since its last call."""
 
-    def __init__(self, ticks: int) -> None:
-        self.first_ticks = ticks
+    def __init__(self) -> None:
+        self.first_ticks: int | None = None
         self.slept = 0.0
         self.asleep_at: float | None = None
         self.idle_turns = 0
@@ -63,12 +64,16 @@ class Tasks:
         self._ignored.add(number)
 
     def _is_busy(self, number: int) -> bool:
+        task = self._tasks.get(number) or self._tasks.setdefault(number, _Task())
+        call = self._read(number, "syscall")
+        if call.startswith(_FUTEX):  # as an idle pool's threads are, and `stat` costs more
+            return False
         fields = self._read(number, "stat").rpartition(b")")[2].split()
         if not fields:
             return False
         state, ticks = fields[0], int(fields[11]) + int(fields[12])
-        task = self._tasks.setdefault(number, _Task(ticks))
-        call = self._read(number, "syscall") if state == b"S" else b""
+        if task.first_ticks is None:
+            task.first_ticks = ticks
         if state == b"D" or call.startswith(_TIMED_SLEEPS):
             now = time.monotonic()
             task.slept += now - (task.asleep_at or now)
@@ -85,7 +90,10 @@ class Tasks:
 
     def _read(self, task: int, name: str) -> bytes:
         try:
-            with open(f"{self._folder}/{task}/{name}", "rb", buffering=0) as file:
-                return file.read(1024)
+            descriptor = os.open(f"{self._folder}/{task}/{name}", os.O_RDONLY)
+            try:
+                return os.read(descriptor, 1024)
+            finally:
+                os.close(descriptor)
         except OSError:  # the thread has ended, or a container hides the file
             return b""

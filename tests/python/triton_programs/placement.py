@@ -1,3 +1,5 @@
+import copy
+import io
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
@@ -22,7 +24,14 @@ triple[(1,)](x)
 assert (host[0], back[0], x[0]) == (1, 3, 9)
 
 generator = torch.Generator(device="cuda").manual_seed(1)
+saved = io.BytesIO()
+torch.save(host, saved)
+with torch.device("cuda"):
+    by_default = torch.ones(2)
 on_device = [
+    by_default,
+    copy.deepcopy(x),
+    torch.load(io.BytesIO(saved.getvalue()), map_location="cuda"),
     x + 1,
     x[2:],
     host.to(x),
@@ -61,4 +70,6 @@ class Triple(torch.autograd.Function):
 Triple.apply(x.requires_grad_()).sum().backward()
 torch.optim.Adam([x]).step()
 assert x.grad.tolist() == [3] * 8 and x[0] < 9
+torch.set_default_device("cuda")
+assert torch.arange(3).is_cuda and torch.nn.Linear(2, 2).weight.is_cuda
 assert triton.testing.do_bench(lambda: triple[(1,)](back), warmup=1, rep=1) > 0

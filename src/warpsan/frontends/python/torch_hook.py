@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils import _device
 
 from warpsan.frontends.python import torch_cuda
 from warpsan.frontends.python.session import session
@@ -52,7 +53,12 @@ def install(_: ModuleType) -> None:
     thread._bootstrap_inner = _within(mode, thread._bootstrap_inner)
     torch.from_numpy = _on_host(torch.from_numpy)
     _keep_from_compiler(_Placement.__torch_function__)
+    torch.serialization.register_package(0, lambda storage: None, _loaded)
     torch_cuda.install()
+
+
+def _loaded(storage: object, location: str) -> object:
+    return storage if location.startswith("cuda") else None
 
 
 def _keep_from_compiler(function: Any) -> None:
@@ -169,6 +175,8 @@ class _Placement(TorchFunctionMode):  # type: ignore[misc]
         if func in _PRODUCTS and (wider := kwargs.pop("out_dtype", None)):
             args = [operand.to(wider) for operand in args]
         kwargs.pop("pin_memory", None)
+        if kwargs.get("device") is None and _device.CURRENT_DEVICE and func in _device._device_constructors():
+            kwargs["device"] = _device.CURRENT_DEVICE  # the mode that would add the default comes after ours
         if kwargs.get("device") is None:
             is_for_host = all(map(_is_on_host, _tensors((*args, *kwargs.values()))))
         elif _kind(kwargs["device"]) == "cuda":

@@ -69,14 +69,14 @@ class Cause(Enum):
     ACCUMULATOR_IN_FLIGHT = ("data-race", False, "accumulator-in-flight")  # a wgmma, then a use of its result
     # One party.
     NO_WGMMA_FENCE = ("data-race", False, "no-wgmma-fence")
-    EXIT_DURING_COPY = ("data-race", True, "exit-during-copy")  # a bulk copy that its block never waited for
+    EXIT_DURING_COPY = ("data-race", False, "exit-during-copy")  # a bulk copy that its block never waited for
     REMOTE_BLOCK_NOT_STARTED = ("data-race", False, "remote-block-not-started")  # facts: rank
     REMOTE_BLOCK_EXITED = ("data-race", False, "remote-block-exited")  # facts: rank
     REMOTE_DEFAULT_SCOPE = ("data-race", True, "remote-default-scope")  # a remote mbarrier arrival
     PHASE_NOT_SEEN = ("data-race", False, "phase-not-seen")  # an arrival in a later one. Facts: phase
     MBARRIER_UNINITIALISED = ("uninitialised-read", False, "mbarrier-uninitialised")
     # Facts: phase, pending, expected, count (that the instruction brought).
-    MBARRIER_BAD_COUNT = ("barrier-divergence", False, "mbarrier-bad-count")
+    MBARRIER_BAD_COUNT = ("deadlock", False, "mbarrier-bad-count")
     # Parties as for ENDLESS_WAIT. Facts: phase, parity (waited for), pending, expected, bytes (still
     # expected; negative if more came than were expected).
     STUCK_AT_MBARRIER = ("deadlock", False, "stuck-at-mbarrier")

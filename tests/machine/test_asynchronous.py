@@ -196,6 +196,7 @@ MULTIPLY = (
 )
 MULTIPLY += "wgmma.commit_group.sync.aligned;\n"
 FINISH, RESULT = "wgmma.wait_group.sync.aligned 0;\n", "st.global.u32 [%own], %r4;\n"
+SIGNAL = "@%first mbarrier.arrive.shared.b64 _, [bar];\nbar.warp.sync -1;\n"
 REFILL = "@%first st.shared.u32 [tile], 5;\n"
 
 
@@ -207,7 +208,11 @@ REFILL = "@%first st.shared.u32 [tile], 5;\n"
         (FENCE + MULTIPLY + RESULT + FINISH, ["ACCUMULATOR_IN_FLIGHT"]),
         (FENCE + MULTIPLY + BLOCK + REFILL + FINISH, ["STILL_IN_FLIGHT"]),
         (FENCE + MULTIPLY + FINISH + REFILL, ["STILL_IN_FLIGHT"]),
-        (init(1) + BLOCK + FENCE + MULTIPLY + FINISH + expect(512) + BULK_IN + wait(0), ["ONE_WARP_WAITED"]),
+        (init(1) + BLOCK + FENCE + MULTIPLY + FINISH + expect(512) + BULK_IN + wait(0), ["STILL_IN_FLIGHT"]),
+        (
+            init(2) + BLOCK + FENCE + MULTIPLY + FINISH + SIGNAL + expect(512) + BULK_IN + wait(0),
+            ["ONE_WARP_WAITED"],
+        ),
         (FENCE + MULTIPLY + "ld.global.u32 %r4, [%own];\n" + FINISH + RESULT, ["ACCUMULATOR_IN_FLIGHT"]),
         ("setp.lt.u32 %p1, %t, 96; @!%p1 exit;\n" + FENCE + MULTIPLY + FINISH, ["DIFFERENT_WGMMA"]),
     ],

@@ -1,4 +1,4 @@
-// flags: --arch sm_90a --block 32 --strict
+// flags: --arch sm_90a --block 32
 // expect: exit-during-copy
 #include "async.cuh"
 

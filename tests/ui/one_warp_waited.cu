@@ -3,8 +3,11 @@
 #include "async.cuh"
 
 __global__ void product(const uint4* next, float* out) {
-  __shared__ uint64_t full;
-  if (threadIdx.x == 0) INIT(&full, 1);
+  __shared__ uint64_t full, empty;
+  if (threadIdx.x == 0) {
+    INIT(&full, 1);
+    INIT(&empty, 1);
+  }
   __shared__ alignas(128) uint4 tile[128];
   float d[4] = {};
   tile[threadIdx.x] = {};
@@ -17,6 +20,8 @@ __global__ void product(const uint4* next, float* out) {
   __syncthreads();
 #endif
   if (threadIdx.x == 0) {
+    ARRIVE(&empty);
+    WAIT(&empty, 0);
     EXPECT(&full, 16);
     BULK_LOAD(tile, next, 16, &full);
   }

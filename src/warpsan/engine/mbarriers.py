@@ -172,6 +172,8 @@ def _arrive(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -> int:
         mbarrier.clocks[ARRIVED] = released_by_fences(warp, lanes, remote, mbarrier.clocks[ARRIVED])
     else:
         mbarrier.clocks[ARRIVED] = released_by(warp, lanes, mbarrier.clocks[ARRIVED])
+    if not op.bytes:
+        warp.wgmma_signalled = warp.wgmma_waited
     mbarrier.pending -= total
     mbarrier.expected -= total * op.drops
     count_bytes(warp.worker, mbarrier, _operand(warp, op.bytes, lane, 0) * population(lanes))

@@ -102,7 +102,9 @@ def _asynchronous_fault(reach: Reach, entry: Entry, earlier: AccessOp, lane: int
     if earlier.actor == Actor.WGMMA and (reach.op.proxy or not in_group):
         times = times_of_actor(warp.worker, warp.block.clock, entry, 0)
         own = own_clock(warp, lane if reach.issuer < 0 else reach.issuer)
-        if times.maximum(times_of_actor(warp.worker, own, entry, 0)).above(entry.time):
+        waited = times.maximum(times_of_actor(warp.worker, own, entry, 0)).above(entry.time)
+        unsignalled = 1 << (warp.index & 3) if in_group and warp.wgmma_signalled <= entry.time else 0
+        if waited & ~unsignalled:
             return Fault.ONE_WARP_WAITED
     return Fault.STILL_IN_FLIGHT
 

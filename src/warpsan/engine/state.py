@@ -101,6 +101,7 @@ class Warp(Struct):
     wgmma_fenced: U32
     wgmma_committed: U32  # groups; these two go on counting from block to block
     wgmma_waited: U32
+    wgmma_signalled: U32  # how many it had waited for when it last arrived on an mbarrier
     commits: int  # for cp.async and then for bulk copies, the times of each lane's latest commits
     # By scope: what came before the fence.sc of threads that it has met at barriers, and what its own next
     # fence.sc will acquire because of what they read and wrote.

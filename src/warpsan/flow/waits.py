@@ -76,9 +76,8 @@ class _Analysis:
         # The loop may also end because it signals to another thread, which then answers.
         signals = [op for op in graph.effects if not graph.is_local(op) and op not in self.quiet]
         signals += [op for op in graph.block_of if op.name in ("bar", "barrier", "call")]
-        # A time limit that ends in a trap gives up on a hang, and is no way out of one.
-        timed = graph.derived_from(filter(reads_clock, graph.block_of))
-        ways_out = [branch for branch, other in exits if other not in doomed or branch not in timed]
+        # A limit on time or tries that ends in a trap gives up on a hang, and is no way out of one.
+        ways_out = [branch for branch, other in exits if other not in doomed]
         relevant = graph.slice((ways_out or all_exits) + signals)
         if any(op.name == INVOKE for op in relevant) or any(
             self._memory[op].space is None for op in self._shared_loads(relevant)

@@ -18,6 +18,7 @@ USUAL_SCHEDULES = 4
 SCHEDULE_STEPS = 6_000_000  # for all the further schedules of one kernel, over all its launches
 MOST_BLOCKS = 2**32 - 1
 WORKSPACE_BYTES = 256
+MBARRIER_FAULTS = (Cause.STUCK_AT_MBARRIER, Cause.MBARRIER_UNINITIALISED, Cause.MBARRIER_BAD_COUNT)
 ENDINGS = {
     Status.RUNNING: Ending.FINISHED,
     Status.TRAPPED: Ending.TRAPPED,
@@ -82,20 +83,18 @@ class Device:
         outcome = self._outcome(transaction, findings)
         self._record_coverage(transaction)
         steps = sum(worker.steps for worker in transaction.crew.active)
-        varies = (
-            (transaction.run.communicates or self.options.schedules)
-            and outcome.ending == Ending.FINISHED
-            and self.options.seed is None
-        )
+        # A misused mbarrier hangs in one order and races in another, and the race says more.
+        stuck = any(finding.cause in MBARRIER_FAULTS for finding in findings)
+        communicates = transaction.run.communicates or self.options.schedules
+        varies = communicates and (stuck or outcome.ending == Ending.FINISHED) and self.options.seed is None
         first_shown = {transaction.run.seed: self._steps_to_last_race(transaction)}
         for seed, budget in self._further_schedules(transaction.kernel, steps) if varies else ():
             transaction.set_aside()
             transaction.attempt(seed, budget)
             transaction.kernel.habits.steps_on_schedules += transaction.crew.active[0].steps
             known = {self.results.key(finding) for finding in findings}
-            findings += [
-                one for one in Diagnosis(transaction).findings() if self.results.key(one) not in known
-            ]
+            news = [one for one in Diagnosis(transaction).findings() if self.results.key(one) not in known]
+            findings += [one for one in news if not stuck or one.cause.kind == "data-race"]
             self._record_ending(transaction, f" under --seed {seed}")
             self._record_coverage(transaction)
             first_shown[seed] = self._steps_to_last_race(transaction)

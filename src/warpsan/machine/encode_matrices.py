@@ -75,7 +75,7 @@ class Matrices:
 
     def follow_accumulators(self, instruction: Instruction) -> None:
         """Copying or spilling a result that is still in flight is left to the assembler to order."""
-        if not self.tags or instruction.name == "wgmma":
+        if not self.tags or (instruction.name == "wgmma" and len(instruction.operands) < 2):
             return
         assembly, tags = self.assembly, self.tags
         written = (
@@ -84,7 +84,9 @@ class Matrices:
             else instruction.operands[:1]
         )
         read = [number for number in _numbers(instruction.operands[len(written) :]) if number in self.results]
-        changed = [number for number in _numbers(tuple(written)) if number in tags]
+        changed = [
+            number for number in _numbers(tuple(written)) if number in tags and instruction.name != "wgmma"
+        ]
         spill = instruction.name == "st" and self.spills and spaces_of(instruction) in ([], [Space.LOCAL])
         for number in () if _is_copy(instruction) or spill else (*read, *changed):
             step = assembly.site(instruction, "", "check_tag", "use")

@@ -21,6 +21,9 @@ def word_in_flight(finding: Finding, place: Place) -> Wording:
         cure = (
             f"wait on that mbarrier with parity {phase % 2} first; the parity flips with each use of a stage"
         )
+    elif wait == "cp.async.bulk.wait_group" and doing == "writing" and not facts.get("waited"):
+        why = f"no wait covers it yet: `{wait}.read` frees only the source, and N groups stay in flight"
+        cure = f"commit it and call `{wait} 0`; other threads need a barrier after that"
     elif facts.get("waited"):
         why = f"its issuer has waited for it, but `{wait}` shows the result to that thread alone"
         cure = f"put a barrier after `{wait}`, before other threads use the data"

@@ -47,7 +47,10 @@ class Lane(Thread):
 
 
 def judge(program: Program, schedule: int = 0) -> Judgement:
-    """In schedule 0 a thread runs for as long as it can, and in 1 for one access. The rest are random."""
+    """In schedule 0 a thread runs for as long as it can, and in 1 for one access.
+
+    The rest are random. Every fourth favours some blocks, which may then end before others start.
+    """
     polled = frozenset()
     if any(each.semantics == "volatile" for each in program.accesses()):
         polled = Interpreter(program, schedule, polled).run().polled
@@ -61,6 +64,7 @@ class Interpreter:
         self.program = program
         self.random = random.Random(schedule) if schedule > 1 else None
         self.patience = self.random.choice((0.0, 0.5, 0.9, 1.0)) if self.random else 1.0 - schedule
+        self.ranks = self.random.sample(range(program.blocks), program.blocks) if schedule % 4 == 2 else None
         self.polled = set(polled)  # volatile accesses are strong at these locations, and plain data elsewhere
         self.execution = Execution()
         self.memory = {each.name: bytearray(initial_bytes(each)) for each in program.buffers("global")}
@@ -80,7 +84,7 @@ class Interpreter:
 
     def run(self) -> "Interpreter":
         while self.ready:
-            lane = self.ready.pop(self.random.randrange(len(self.ready)) if self.random else 0)
+            lane = self._next_lane()
             event = next(lane.steps, "exit")
             while event == "pause" and self.patience > (self.random.random() if self.random else 0):
                 event = next(lane.steps, "exit")
@@ -88,9 +92,19 @@ class Interpreter:
                 self.ready.append(lane)
             elif event == "exit":
                 self.warps[lane.block, lane.tid // 32].remove(lane)
-            if not self.ready or (self.random and self.random.random() < 0.2):
+            if (
+                not self.ready
+                or (self.ranks and event != "pause")
+                or (self.random and self.random.random() < 0.2)
+            ):
                 self._complete_barriers()
         return self
+
+    def _next_lane(self) -> Lane:
+        if self.ranks:
+            self.ready.sort(key=lambda lane: self.ranks[lane.block])
+            return self.ready.pop(0)
+        return self.ready.pop(self.random.randrange(len(self.ready)) if self.random else 0)
 
     def _run(self, lane: Lane, body: list[Statement]) -> Iterator[str]:
         for statement in body:

@@ -70,10 +70,10 @@ def vector_add(size):
 def launches(count):
     x, y = cuda.to_device(numbers(THREADS)), cuda.to_device(numbers(THREADS))
     add[1, THREADS](x, y)
-    start = time.perf_counter()
+    start = time.process_time()
     for _ in range(count):
         add[1, THREADS](x, y)
-    print(1000 * (time.perf_counter() - start) / count)
+    print(1000 * (time.process_time() - start) / count)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def main() -> None:
         ratios = (theirs[0] / ours[0], theirs[1] / ours[1])
         print("| {} | {:,} | {} | {} | {:.0f}, {:.0f} |".format(name, size, *cells, *ratios), flush=True)
     launch = subprocess.run([*CHECKED, "launches", "2000"], capture_output=True, text=True, check=True)
-    print(f"\nA small launch takes {float(launch.stdout):.2f} ms.")
+    print(f"\nA small launch takes {float(launch.stdout):.2f} ms of processor time.")
 
 
 if __name__ == "__main__":

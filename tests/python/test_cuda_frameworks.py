@@ -61,6 +61,8 @@ def test_numba_hazards_are_told_in_pythons_terms(run):
     assert_found(report, program, "overrun", "out-of-bounds", "element 31 of `data`")
     assert_found(report, program, "stuck", "deadlock", "`flag[0]`")
     assert_found(report, program, "fill", "data-race", "")
+    assert not report["gaps"]
+    assert "Numba" in json.dumps(report["findings"][-1])
 
 
 @cupy
@@ -76,10 +78,8 @@ def test_cupy_hazards_point_into_the_python_string_and_closed_libraries_are_name
     report, _ = run(program)
     assert_found(report, program, "reverse", "data-race", "`slots")
     assert_found(report, program, "overrun", "out-of-bounds", "`values[64]`")
-    [generated, *_] = (one for one in report["findings"] if one["kernel"] == "gather")
-    assert "element 0 of `total`" in generated["message"]
-    file, line = (generated["locations"][0][key] for key in ("file", "line"))
-    assert "total[0] += x + i" in Path(file).read_text().splitlines()[line - 1]
+    assert_found(report, program, "gather", "data-race", "element 0 of `total`")
+    assert [one["cause"] for one in report["findings"] if "negative" in one["kernel"]] == ["between-streams"]
     first, second = report["gaps"]
     assert "cuBLAS" in first and "thrust" in second
 

@@ -107,3 +107,16 @@ def test_light():
 """
     done = run_pytest(tmp_path, tests)
     assert done.returncode == 0, done.stdout
+
+
+def test_ctrl_c_during_a_served_launch_reaches_the_caller(tmp_path):
+    tests = """
+from warpsan.machine.device import Device
+def interrupted(*_): raise KeyboardInterrupt
+def test_stopped(launch, monkeypatch):
+    monkeypatch.setattr(Device, "launch", interrupted)
+    launch(1)
+def test_never_run(): pass
+"""
+    done = run_pytest(tmp_path, tests, "--warpsan")
+    assert done.returncode == pytest.ExitCode.INTERRUPTED and "passed" not in done.stdout

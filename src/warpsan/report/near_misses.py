@@ -5,17 +5,17 @@ import re
 from warpsan.findings import Lack, NearMiss
 from warpsan.report.data import Label
 
-_ATOMIC_REF = "cuda::atomic_ref<T, cuda::thread_scope_device>(flag)"
+ATOMIC_REF = "cuda::atomic_ref<T, cuda::thread_scope_device>(flag)"
 
 _WORDING = {
     Lack.WEAK_POLL: (
         "the flag is polled by a weak load ({opcode})",
-        f"poll with an acquire load: `{_ATOMIC_REF}.load(cuda::memory_order_acquire)`; "
+        f"poll with an acquire load: `{ATOMIC_REF}.load(cuda::memory_order_acquire)`; "
         "cache hints such as `__ldcg` order nothing",
     ),
     Lack.WEAK_FLAG_STORE: (
         "the flag is set by a weak store ({opcode})",
-        f"set the flag with a release store: `{_ATOMIC_REF}.store(value, cuda::memory_order_release)`, "
+        f"set the flag with a release store: `{ATOMIC_REF}.store(value, cuda::memory_order_release)`, "
         "or with `__threadfence()` and then `atomicExch`",
     ),
     Lack.NO_RELEASE: (

@@ -4,6 +4,7 @@ import re
 
 from warpsan.findings import Array, Cause, Finding, Lack, Origin
 from warpsan.report.data import Diagnostic
+from warpsan.report.near_misses import ATOMIC_REF
 from warpsan.report.phrases import position
 
 _CONFIGURATIONS_LISTED = 8
@@ -19,6 +20,14 @@ _SPELLINGS = {
         "__activemask": "cuda.activemask",
         "atomicAdd": "cuda.atomic.add",
         "atomicExch": "cuda.atomic.exch",
+        ", or set it with `cuda::memory_order_release`": "",
+        ", or read it with `cuda::memory_order_acquire`": "",
+        f"an acquire load: `{ATOMIC_REF}.load(cuda::memory_order_acquire)`; cache hints such as `__ldcg` "
+        "order nothing": "`cuda.atomic.add(flag, 0, 0)`, and then call `cuda.threadfence()`",
+        f"with a release store: `{ATOMIC_REF}.store(value, cuda::memory_order_release)`, or ": "",
+        "`cudaMemset`, `cudaMemcpy`": "`copy_to_device`",
+        "cudaEventRecord": "event.record",
+        "cudaStreamWaitEvent": "event.wait",
     },
 }
 _TRITON_RELEASE = 'set the flag with an atomic whose `sem` is "release", after `tl.debug_barrier()`'

@@ -19,8 +19,12 @@ module = cp.RawModule(code=SOURCE)
 for name in ("reverse", "overrun"):
     module.get_function(name)((1,), (SIZE,), (cp.zeros(SIZE, cp.int32),))
 
-gather = cp.ElementwiseKernel("int32 x", "raw int32 total", "total[0] += x + i", "gather")
+gather = cp.ElementwiseKernel("int32 x", "raw int32 total", "total[0] += x + i", "gather")  # gather
 gather(cp.zeros(SIZE, cp.int32), cp.zeros(1, cp.int32))
+
+filled = cp.ones(SIZE)
+with cp.cuda.Stream(non_blocking=True):
+    cp.negative(filled)
 
 square = cp.zeros((2, 2))
 for closed in (cp.matmul, lambda x, _: cp.sort(x.ravel())):

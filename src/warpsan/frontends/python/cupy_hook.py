@@ -25,7 +25,8 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 def install(cupy: ModuleType) -> None:
-    service().describers[_FILE] = partial(_describe, f"CuPy {cupy.__version__}")
+    service().describers["cupy"] = partial(_describe, f"CuPy {cupy.__version__}")
+    service().expect_non_blocking_streams()
     _replace_libraries(cupy.cuda)
     _redirect_runtime()
     _compile_to_ptx(cupy.cuda)

@@ -124,7 +124,7 @@ def _number(value: Any, name: str, scalar: Scalar, *, is_certain: bool) -> bytes
     bits = 8 * scalar.size
     if is_float or not -(2 ** (bits - 1)) <= value < 2**bits:
         raise BadInput(f"`{name}` takes an integer of {bits} bits, and got {value}")
-    return (int(value) % 2**bits).to_bytes(scalar.size, "little")
+    return (int(value) % (1 << bits)).to_bytes(scalar.size, "little")
 
 
 def _array(value: Any, name: str, spelt: Type) -> HostArray:

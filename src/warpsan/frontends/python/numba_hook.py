@@ -52,7 +52,7 @@ def install(cuda: ModuleType) -> None:
     if _part("codegen").CUDACodeLibrary.get_cubin is _linked_ptx:
         return  # numba-cuda puts itself in Numba's place by importing `numba.cuda` a second time
     compiler = f"Numba {sys.modules['numba_cuda'].__version__}"
-    service()
+    service().describers["numba"] = lambda finding: finding._replace(origin=origin(compiler, *PACKAGES))
     _part("cudadrv.driver").driver.__init__()  # it looked for the driver as it was imported
     _compile_with_lines(_part("dispatcher"))
     _part("codegen").CUDACodeLibrary.get_cubin = _linked_ptx

@@ -17,7 +17,7 @@ _CALLBACK = "tvm_callback_cuda_compile"
 
 def install(tvm: ModuleType) -> None:
     compiler = f"TVM {tvm.__version__}"
-    service().describers[_FILE] = lambda finding: finding._replace(origin=origin(compiler, *PACKAGES))
+    service().describers["tvm"] = lambda finding: finding._replace(origin=origin(compiler, *PACKAGES))
     if not tvm.runtime.enabled("cuda"):  # it was imported when there was no driver to link to
         ctypes.CDLL(os.path.join(tvm.__path__[0], "lib", "libtvm_runtime_cuda.so"))
     tvm.get_global_func(_CALLBACK)  # which raises if TVM no longer has it

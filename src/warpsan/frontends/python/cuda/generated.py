@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 
 from warpsan import cache
@@ -59,13 +61,17 @@ def _home(source: str) -> tuple[str, dict[int, int]] | None:
     wanted = _bare_lines(source)
     telling = {line for line in wanted if len(line) >= _TELLING_LENGTH}
     scores = {
-        path: sum(len(line) for line in telling.intersection(_bare_lines(text.read(path))))
+        path: sum(map(len, telling & {*_bare_lines(text.read(path)), *_quoted_lines(text.read(path))}))
         for path in _user_files()
     }
     if not any(scores.values()):
         return None
     home = max(scores, key=scores.__getitem__)
-    return home, _aligned(wanted, _bare_lines(text.read(home)))
+    quoted = _quoted_lines(text.read(home))
+    lines = {
+        number: quoted[line] for number, line in enumerate(wanted, 1) if line in telling and line in quoted
+    }
+    return home, lines | _aligned(wanted, _bare_lines(text.read(home)))
 
 
 def _aligned(wanted: list[str], written: list[str]) -> dict[int, int]:
@@ -90,10 +96,24 @@ def _aligned(wanted: list[str], written: list[str]) -> dict[int, int]:
     return {index + 1: there + 1 for index, there in lines.items()}
 
 
+@lru_cache(maxsize=1024)
 def _bare_lines(source: str) -> list[str]:
     """Without what Python's quoting and formatting add around them."""
     unquoted = re.sub(r"""^.*("{3}|'{3})(?=.*\w)|("{3}|'{3})[^\w\n]*$""", "", source, flags=re.M)
     return [line.strip().rstrip(";") for line in unquoted.replace("{{", "{").replace("}}", "}").split("\n")]
+
+
+@lru_cache(maxsize=1024)
+def _quoted_lines(source: str) -> dict[str, int]:
+    """The lines inside short strings, with where each is written. One that is written twice is left out."""
+    found = [
+        (part.strip().rstrip(";"), number)
+        for number, line in enumerate(source.split("\n"), 1)
+        for _, inside in re.findall(r"""(["'])((?:\\.|[^\\])*?)\1""", line)
+        for part in inside.replace('\\"', '"').split("\\n")
+    ]
+    counts = Counter(line for line, _ in found)
+    return {line: number for line, number in found if counts[line] == 1}
 
 
 def _user_files() -> list[str]:

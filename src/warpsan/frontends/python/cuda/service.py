@@ -1,6 +1,5 @@
 """Serves this process's CUDA calls, one at a time, on the session's device."""
 
-import _thread
 import gc
 import os
 import re
@@ -9,6 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from threading import local
+from traceback import walk_stack
+from types import FrameType
+from typing import NoReturn
 
 from warpsan.errors import Unsupported
 from warpsan.findings import Finding
@@ -27,12 +29,13 @@ from warpsan.runtime.process import Thread
 from warpsan.runtime.status import CudaError, Status, Stop
 
 _COMPILERS = ("libnvrtc", "libnvJitLink", "libnvvm")  # they look for the driver, and do without it
-_ASK_ONLY_THE_VERSION = ("numba.cuda.debuginfo",)  # of the real runtime
+# These load the real runtime, for its version or its messages.
+_ASK_ONLY_FOR_TEXT = {"numba.cuda.debuginfo", "warpsan.runtime.status"}
 
 
 class Service:
     def __init__(self) -> None:
-        self.describers: dict[str, Describe] = {}
+        self.describers: dict[str, Describe] = {}  # by the framework's package
         self._process = LocalProcess()
         self._local = local()
         self._released: list[int] = []
@@ -46,6 +49,10 @@ class Service:
             yield
         finally:
             del self._local.describe
+
+    def expect_non_blocking_streams(self) -> None:
+        """The default stream's accesses are then recorded, which can double the time of a launch."""
+        self._process.streams.any_non_blocking = True
 
     def allocate(self, size: int) -> int:
         """Memory that, like a pool's, is given back with no wait for the device."""
@@ -70,7 +77,8 @@ class Service:
         except LaunchError:
             return Status.NOT_SUPPORTED
         except KeyboardInterrupt:
-            _thread.start_new_thread(_thread.interrupt_main, ())
+            session.gap("the check was interrupted")
+            _interrupt(sys._getframe(2))
             return Status.LAUNCH_TIMEOUT
         finally:
             if was_collecting:
@@ -97,15 +105,28 @@ class Service:
         return thread.local_link.result
 
     def _describe(self, finding: Finding) -> Finding | None:
-        """Each framework knows its own kernels by the file that their source is kept in."""
+        """By the framework that Python is inside, or else by the one that generated the source."""
+        frames = walk_stack(sys._getframe())
+        inside = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames]
         file = os.path.basename(finding.kernel_frame.file) if finding.kernel_frame else ""
-        describe = self.describers.get(file) or next(iter(self.describers.values()), None)
+        packages = (*inside, file.partition("_")[0], "cupy", "tvm")
+        describe = next(filter(None, map(self.describers.get, packages)), None)
         return describe(finding) if describe else finding
 
 
 @cache
 def service() -> Service:
     return Service()
+
+
+def _interrupt(caller: FrameType) -> None:
+    """Raises Ctrl-C in the frame that called the framework's native code, as soon as that has returned."""
+
+    def trace(*_: object) -> NoReturn:
+        raise KeyboardInterrupt
+
+    caller.f_trace = trace
+    sys.settrace(lambda *_: None)
 
 
 def _handler(name: str) -> Handler | None:
@@ -127,9 +148,7 @@ def cuGetProcAddress(
 def cuGetExportTable(thread: Thread) -> None:
     """Only NVIDIA's own libraries call this, its static runtime among them."""
     file = os.path.basename(file_of(os.getpid(), thread.caller))
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals["__name__"].startswith("warpsan."):
-        frame = frame.f_back
-    if file.startswith(_COMPILERS) or frame.f_globals.get("__name__") in _ASK_ONLY_THE_VERSION:
+    callers = {frame.f_globals.get("__name__") for frame, _ in walk_stack(sys._getframe())}
+    if file.startswith(_COMPILERS) or callers & _ASK_ONLY_FOR_TEXT:
         raise CudaError(Status.NOT_SUPPORTED)
     raise Unsupported(refusal(library_of_file(file) or f"{file} (with its own copy of the CUDA runtime)"))

@@ -60,7 +60,10 @@ stream, pinned = cuda.stream(), cuda.pinned_array(100, np.float32)
 device = cuda.to_device(host, stream=stream)
 bump[1, 128, stream](device)
 device.copy_to_host(pinned, stream=stream)
-stream.synchronize()
+done = cuda.event()
+done.record(stream)
+while not done.query():
+    pass
 assert (pinned == 2).all()
 
 for shared in (cuda.managed_array(100, np.float32), cuda.mapped_array(100, np.float32)):

@@ -196,3 +196,8 @@ def test_a_wait_for_too_few_blocks_is_a_race():
         blocks=5,
     )
     assert done.causes == ["UNORDERED"]
+
+
+def test_a_read_only_load_of_the_threads_own_store_may_be_stale():
+    body = "st.global.u32 [%own], 1;\nld.global.nc.u32 %r1, [%own];\nst.global.u32 [%own+4], %r1;\n"
+    assert run(body).causes == ["STALE_READ_ONLY_LOAD"]

@@ -7,8 +7,8 @@ from warpsan.engine.groups import NOWHERE, enqueue
 from warpsan.engine.history import forget
 from warpsan.engine.ops import Preset, Source, Width
 from warpsan.engine.records import LINE, Fences, Line
-from warpsan.engine.shared_filter import LOG_LENGTH, clear_stamps, stamp_bytes, start_stamps
-from warpsan.engine.state import Barrier, Block, Cluster, LoggedRead, Mbarrier, Run, Warp, Worker
+from warpsan.engine.shared_filter import clear_stamps, stamp_bytes, start_stamps
+from warpsan.engine.state import Barrier, Block, Cluster, Mbarrier, Run, Warp, Worker
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import U32, Ptr, Ref, inline, size_of
 from warpsan.native.primitives import V32, V64, each, fill
@@ -77,7 +77,7 @@ def _new_block(worker: Worker) -> Block:
     if run.filtering:
         block.write_stamps = allocate(worker, stamp_bytes(run))
         block.read_stamps = allocate(worker, stamp_bytes(run))
-        block.log = Ptr[LoggedRead](allocate(worker, LOG_LENGTH * size_of(LoggedRead)))
+        block.log = worker.log
         clear_stamps(run, block)
     else:
         block.lines = Ptr[Line](zeroed(worker, run.shared_bytes // LINE * size_of(Line)))

@@ -10,7 +10,7 @@ A clock is the number of its root node. Node 0 is all zeros, and is the empty cl
 from warpsan.engine.arena import GOLDEN, stop, zeroed
 from warpsan.engine.codes import Status
 from warpsan.engine.records import Location, Memo, Table
-from warpsan.engine.state import NODE, NODES, Block, Run, Worker
+from warpsan.engine.state import NODE, Block, Run, Worker
 from warpsan.native.dialect import U32, Ptr, cold, inline, offset_of, size_of
 from warpsan.native.primitives import V32, each, fetch_add, fill
 
@@ -213,5 +213,5 @@ def _collect(worker: Worker) -> None:
             roots += block.locations.capacity + worker.run.warps * 16
     # The next collection comes after enough new nodes to pay for this one.
     worker.node_limit = 2 * worker.node_count + roots // 2
-    if worker.node_limit > NODES // 2:
+    if worker.node_limit > worker.run.most_nodes // 2:
         stop(worker.run, Status.MEMORY_LIMIT)

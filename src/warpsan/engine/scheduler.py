@@ -11,7 +11,8 @@ from warpsan.engine.codes import Fault, Pause, Status
 from warpsan.engine.groups import dispatch, wake
 from warpsan.engine.hangs import explain_stuck_block, record_waiters
 from warpsan.engine.ops import Op
-from warpsan.engine.state import REVERSE_SEED, Block, Offers, Pieces, Reach, Run, Worker
+from warpsan.engine.shared_filter import LOG_LENGTH, flush_log
+from warpsan.engine.state import REVERSE_SEED, Block, LoggedRead, Offers, Pieces, Reach, Run, Worker
 from warpsan.native.dialect import Ptr, Ref, export, inline, offset_of, size_of
 from warpsan.native.primitives import each, fetch_add, fill, highest, lowest
 
@@ -58,6 +59,8 @@ def _visit(worker: Worker, block: Block) -> None:
         dispatch(Op(0), warp.registers, warp, 0)
         block.steps += FUEL + 1 - warp.fuel
     worker.steps += block.steps - start
+    if block.alive:
+        flush_log(block)
     if block.ready and not worker.call:
         worker.events += 1
     if run.status:
@@ -167,6 +170,7 @@ def prepare(worker: Worker) -> None:
     worker.reach = Reach(zeroed(worker, size_of(Reach)))
     worker.offers = Offers(zeroed(worker, size_of(Offers)))
     worker.pieces = Pieces(zeroed(worker, size_of(Pieces) if run.asynchronous else 0))
+    worker.log = Ptr[LoggedRead](allocate(worker, LOG_LENGTH * size_of(LoggedRead)))
     worker.evidence = new_table(worker)
     worker.footprint = new_table(worker)
     worker.locations = new_table(worker)

@@ -67,7 +67,7 @@ def _granules(run: Run, size: int) -> int:
     return max(1, size >> run.granule_shift)
 
 
-def _flush(block: Block) -> None:
+def flush_log(block: Block) -> None:
     for index in range(block.logged):
         logged = block.log[index]
         where = _cell_offsets(logged.warp.run, V32.load(logged.offsets.address))
@@ -132,7 +132,7 @@ def admits_read(warp: Warp, offsets: V32, lanes: int, size: int) -> bool:
     logged.warp = warp
     block.logged += 1
     if block.logged == LOG_LENGTH:
-        _flush(block)
+        flush_log(block)
     return True
 
 
@@ -141,7 +141,7 @@ def admits_write(warp: Warp, offsets: V32, lanes: int, size: int, atomic: int) -
     block = warp.block
     block.wrote = 1
     if block.logged:
-        _flush(block)
+        flush_log(block)
     where = _cell_offsets(warp.run, offsets)
     granules = _granules(warp.run, size)
     start = packed_start(where, lanes, 4) if granules == 1 else SCATTERED
@@ -215,6 +215,6 @@ def stamp_block_barrier(run: Run, block: Block) -> None:
 def stamp_warp_barrier(warp: Warp, lanes: int) -> None:
     block = warp.block
     if lanes == warp.live and warp.filtered and not warp.filtered & ~lanes and block.stamp < LAST_STAMP:
-        _flush(block)
+        flush_log(block)
         block.stamp += TICK
         warp.synced_stamp = block.stamp

@@ -21,7 +21,6 @@ from warpsan.native.dialect import U8, U32, Ptr, Ref, Struct
 CHAINS = 1 << 24  # chains of strong writes in one launch
 ASYNCHRONOUS_CHAINS = 1 << 29  # and keys of asynchronous operations, in a kernel that has them
 NODE = 128  # bytes in a node of a clock
-NODES = 1 << 24
 REVERSE_SEED = 1
 RESERVED_SHARED_BYTES = 288
 
@@ -175,7 +174,7 @@ class Block(Struct):
     shared: int
     write_stamps: int
     read_stamps: int
-    log: Ptr[LoggedRead]
+    log: Ptr[LoggedRead]  # its worker's, and empty between visits
     lines: Ptr[Line]
     locations: Table
     mbarriers: Table
@@ -259,6 +258,7 @@ class Worker(Struct):
     saved: SavedPage
     reach: Reach
     offers: Offers
+    log: Ptr[LoggedRead]
     pieces: Pieces
     accesses: int
     reads_flags: int  # it has polled global memory
@@ -303,6 +303,7 @@ class Run(Struct):
     # The machine.
     arena: int
     arena_limit: int
+    most_nodes: int
     kept_from: int  # what outlives a run grows down from the end of the arena's address range
     regions: Ptr[Ref[Region]]
     region_count: int

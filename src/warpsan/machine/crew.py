@@ -1,15 +1,18 @@
 """The engine's memory and worker threads. A process has one crew, which all its devices share."""
 
 import os
+import resource
 from collections.abc import Callable
 from functools import cache
 
 from warpsan.engine.codes import Pause, Status
 from warpsan.engine.library import entry
-from warpsan.engine.state import NODE, NODES, Run, Worker
+from warpsan.engine.records import PAGE
+from warpsan.engine.state import NODE, Run, Worker
 from warpsan.machine.memory import Storage
 
 MOST_HISTORY = 16 << 30
+NODES = 1 << 24
 SLACK = 4 << 30  # what a worker may take between finding the limit reached and stopping
 STEPS_ALONE = 300_000  # a launch this short is over before threads would help
 STEPS_BETWEEN_PAUSES = 10_000_000
@@ -17,14 +20,21 @@ STEPS_BETWEEN_PAUSES = 10_000_000
 
 class Crew:
     def __init__(self) -> None:
-        self.history_limit = min(MOST_HISTORY, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2)
-        self._arena = Storage(3 * self.history_limit + 2 * SLACK)
-        self._kept_end = self._arena.address + 3 * self.history_limit + 2 * SLACK
+        history = min(MOST_HISTORY, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2)
+        wanted = 3 * history + 2 * SLACK + 2 * NODE * NODES * len(os.sched_getaffinity(0))
+        # All this is only address space, but `ulimit -v` counts it. Half of that is left for the rest.
+        allowed = resource.getrlimit(resource.RLIMIT_AS)[0]
+        share = min(1, allowed / 2 / wanted) if allowed > 0 else 1
+        self.history_limit, self._node_count = int(history * share) & -PAGE, int(NODES * share)
+        arena_bytes = 3 * self.history_limit + (int(2 * SLACK * share) & -PAGE)
+        self._arena = Storage(arena_bytes)
+        self._kept_end = self._arena.address + arena_bytes
         self._nodes: list[Storage] = []
         self._workers: list[Worker] = []
         self.active: list[Worker] = []
         self.run = Run.new()
         self.run.arena, self.run.arena_limit = self._arena.address, self.history_limit
+        self.run.most_nodes = self._node_count
 
     def forget_kept(self) -> None:
         self.run.kept_from = self._kept_end
@@ -32,7 +42,10 @@ class Crew:
     def _enlist(self) -> Worker:
         if len(self.active) == len(self._workers):
             worker = Worker.new()
-            self._nodes += [Storage(NODE * NODES, huge=False), Storage(NODE * NODES, huge=False)]
+            self._nodes += [
+                Storage(NODE * self._node_count, huge=False),
+                Storage(NODE * self._node_count, huge=False),
+            ]
             worker.nodes, worker.spare_nodes, worker.run = (
                 self._nodes[-1].address,
                 self._nodes[-2].address,

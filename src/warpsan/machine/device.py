@@ -170,7 +170,7 @@ class Device:
             )
         elif status == Status.MEMORY_LIMIT:
             results.gap(
-                f"{kernel} needs more than {transaction.crew.history_limit >> 30} GiB of access history"
+                f"{kernel} needs more than {transaction.crew.history_limit >> 20:,} MiB of access history"
             )
         if transaction.undecided:
             results.gap(f"{kernel} has too many racing loads to learn whether any of them is used")

@@ -88,7 +88,9 @@ class Matrices:
             number for number in _numbers(tuple(written)) if number in tags and instruction.name != "wgmma"
         ]
         spill = instruction.name == "st" and self.spills and spaces_of(instruction) in ([], [Space.LOCAL])
-        for number in () if _is_copy(instruction) or spill else (*read, *changed):
+        # The compiler may set a constant A register again on every trip of a loop.
+        repeats = instruction.name == "mov" and not self.results.intersection(changed)
+        for number in () if _is_copy(instruction) or spill else (*read, *(() if repeats else changed)):
             step = assembly.site(instruction, "", "check_tag", "use")
             assembly.add(
                 "check_tag", TagOp, step=step, guard=assembly.offset(instruction.guard), tag=tags[number]

@@ -53,10 +53,14 @@ class Buffer:
         return not (given or self.rows or self.target.synchronises or self._scalar.is_real)
 
     @property
+    def holds_cursors(self) -> bool:
+        return self.target.cursors and not (self._scalar.is_real or (self.stated and self.stated.contents))
+
+    @property
     def _scalar(self) -> Scalar:
         return self.target.scalar or _DEFAULT_SCALAR
 
-    def allocate(self, memory: GlobalMemory, repeats: Repeats, row_bytes: int) -> int:
+    def allocate(self, memory: GlobalMemory, repeats: Repeats, row_bytes: int, spacing: int) -> int:
         """Returns the pointer. A table of pointers gets rows `row_bytes` apart in one inner buffer."""
         if not self.after:
             return 0
@@ -66,8 +70,11 @@ class Buffer:
         if self.stated and self.stated.contents:
             contents = self.stated.contents
         elif self.rows:
-            first = self.rows.allocate(memory, repeats, row_bytes)
+            first = self.rows.allocate(memory, repeats, row_bytes, spacing)
             contents = array("Q", range(first, first + count * row_bytes, row_bytes)).tobytes()
+        elif spacing and self.holds_cursors:
+            limit = 1 << (8 * self._scalar.size)
+            contents = packed(self._scalar, *(index * spacing % limit for index in range(count)))
         elif self.target.synchronises:
             return self.pointer
         else:

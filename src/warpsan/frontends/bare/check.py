@@ -70,6 +70,12 @@ def _record(search: Search, results: Results) -> None:
                 )
             elif trial.findings:
                 results.remarks.append(f"`{buffer}` held distinct values in a scrambled order")
+        for cursors in search.bench.buffers if trial.plan.cursor_spacing else ():
+            if cursors.holds_cursors and trial is search.counted[0]:
+                results.remarks.append(
+                    f"`{cursors.name}` held values {trial.plan.cursor_spacing} apart, "
+                    "as from zeros the places that it hands out collide"
+                )
         _merge(trial, results)
         if planner.guesses:
             for failure in trial.results.failures:

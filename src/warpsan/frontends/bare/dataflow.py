@@ -1,13 +1,16 @@
 """Finds a kernel's `Usage` in one pass over its instructions. Where paths join, the later one wins."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import pairwise
 
-from warpsan.flow.kernel import Kernel, Placed, Step
+from warpsan.flow.kernel import Kernel, Step
+from warpsan.frontends.bare.control import Control
 from warpsan.frontends.bare.linear import Value, atom, constant, opaque
+from warpsan.frontends.bare.tickets import HANDED_OUT, Tickets
 from warpsan.frontends.bare.usage import BOUNDS, Axis, Field, Role, Target, Usage
 from warpsan.machine.profile import MAX_THREADS_PER_BLOCK
-from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Label, Operand, Register, Special
+from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register, Special, Symbol
 from warpsan.source.types import Scalar, ptx_scalar
 
 Path = tuple[int, ...]
@@ -18,28 +21,43 @@ _MEMBER_MASK_LAST = ("shfl", "vote", "match", "redux")
 
 
 def analyse(kernel: Kernel) -> Usage:
-    walk = _Walk(kernel.shared)
-    for step in kernel.steps:
-        walk.visit(step)
+    walk = _Walk(kernel)
+    for at, step in enumerate(kernel.steps):
+        walk.visit(step, walk.control.enter(at, step.instruction))
     instructions = [step.instruction for step in kernel.steps]
-    targets = [
-        (at, op) for at, one in enumerate(instructions) for op in one.operands if isinstance(op, Label)
-    ]
+    specials = {op.name for one in instructions for op in one.operands if isinstance(op, Special)}
+    together = any(one.name in ("bar", "barrier", *_MEMBER_MASK_LAST) for one in instructions)
+    tests = walk.control.loop_tests
+    # A loop over the elements needs its bound whatever sizes it supports.
+    swept = _parameters(one for test in tests if opaque(test).depends_on("%tid") for one in test)
     return Usage(
         fields={path[0]: walk.field(path) for path in sorted(walk.scalars) if len(path) == 1},
         axes=tuple(map(walk.axis, _AXES)),
         tile_lengths=tuple(sorted(walk.tile_lengths)),
         flattened=frozenset(f"{index}.{axis}" for index in walk.ranked for axis in "yz") - walk.used_alone,
-        has_loop=any(kernel.labels[label.name] <= at for at, label in targets),
+        has_loop=bool(walk.control.loops),
         has_barrier=any(
             one.name in ("bar", "barrier") and "warp" not in one.modifiers for one in instructions
         ),
+        takes_tickets=walk.tickets.span_blocks(specials, walk.control.elected),
+        guards=_parameters(walk.guards if together else ()) - swept,
+        loop_bounds=_parameters(one for test in tests for one in test),
+        place_stores=_parameters(walk.tickets.stored),
     )
 
 
+def _parameters(values: Iterable[Value]) -> frozenset[int]:
+    return frozenset(path[0] for value in values for path in value.paths if len(path) == 1)
+
+
 class _Walk:
-    def __init__(self, shared: tuple[Placed, ...]) -> None:
-        self.shared = shared
+    def __init__(self, kernel: Kernel) -> None:
+        self.shared, self.control, self.tickets = kernel.shared, Control(kernel), Tickets()
+        self.guards: list[Value] = []
+        self.selecting: set[Path] = set()
+        self.limiting: set[Path] = set()
+        self.added: set[object] = set()
+        self.cursors: set[Path] = set()
         self.tile_lengths: set[int] = set()
         self.registers: dict[int, Value] = {}
         self.scalars: dict[Path, Scalar] = {}
@@ -59,9 +77,10 @@ class _Walk:
         self.offsets: dict[tuple[str, float, object], set[float]] = defaultdict(set)
 
     def field(self, path: Path) -> Field:
-        return Field(
-            self.scalars[path], self.roles[path], tuple(sorted(self.cases[path])), self._target(path)
-        )
+        roles = self.roles[path] or (Role.OFFSET if path in self.added else Role.NONE)
+        if path in self.selecting - self.limiting and Role.PITCH not in roles:
+            roles = Role.SELECTS
+        return Field(self.scalars[path], roles, tuple(sorted(self.cases[path])), self._target(path))
 
     def _target(self, path: Path) -> Target | None:
         if path not in self.pointers:
@@ -72,6 +91,7 @@ class _Walk:
             path in self.synchronising,
             held in self.indexing,
             held in self.ordered,
+            path in self.cursors,
             self._target(held),
         )
 
@@ -89,7 +109,7 @@ class _Walk:
             spans, len(spans) == 1 and name not in self.inexact, tuple(whole), rows, self.scales[name]
         )
 
-    def visit(self, step: Step) -> None:
+    def visit(self, step: Step, alone: bool) -> None:
         instruction = step.instruction
         if not instruction.operands:
             return
@@ -107,12 +127,15 @@ class _Walk:
                     self._loaded((address.offset + index * known.size,), known) if known else opaque([]),
                 )
         elif address:
-            result = self._access(step, address, scalar)
+            result = self._access(step, address, scalar, alone)
+            if instruction.name == "atom" or "shared" in instruction.modifiers:
+                result = result._replace(sources=result.sources | {HANDED_OUT})
             for register in _items(first):
                 self._set(register, result)
         else:
             operands = [self._value(operand) for operand in rest]
             self._note_roles(instruction, operands, scalar)
+            self.control.define(instruction, operands)
             result = _evaluate(instruction, operands) if scalar and not scalar.is_real else opaque(operands)
             if instruction.name == "add" and rest[:1] == [first] and operands[-1].is_constant:
                 self._note_loop_stride(result, operands[-1].offset)
@@ -150,7 +173,7 @@ class _Walk:
             self.scalars[path] = scalar
         return atom(path)
 
-    def _access(self, step: Step, address: Address, scalar: Scalar | None) -> Value:
+    def _access(self, step: Step, address: Address, scalar: Scalar | None, alone: bool) -> Value:
         instruction, value = step.instruction, self._value(address.base)
         for axis in _AXES:
             if (factor := value.terms.get(f"%tid.{axis}", 0)) > 0:
@@ -160,6 +183,11 @@ class _Walk:
         on_chip = any(modifier.startswith(("shared", "local", "const")) for modifier in instruction.modifiers)
         base = None if on_chip else self._base(value)
         self.indexing.update(path for path in value.paths if path != base)
+        self.added.update(value.terms)
+        if base or "global" in instruction.modifiers:
+            place = atom(address.base.name) if isinstance(address.base, Symbol) else value
+            operands = [self._value(operand) for operand in instruction.operands[2:]]
+            self.tickets.access(step, place.plus(constant(address.offset)), operands, alone)
         if base is None and (factor := value.terms.get("%tid.x", 0)) >= 1:
             at = value.offset + address.offset
             tiles = (tile for tile in self.shared if 0 <= at - tile.offset < tile.size)
@@ -169,6 +197,9 @@ class _Walk:
         self.pointers.add(base)
         if step.polls or instruction.name in ("atom", "red"):
             self.synchronising.add(base)
+        counts = instruction.name == "atom" and not {"add", "inc"}.isdisjoint(instruction.modifiers)
+        if counts and step.result_used and not step.polls and value.sources != {base}:
+            self.cursors.add(base)
         if instruction.name == "st":
             self.scalars.setdefault((*base, 0), scalar)
             return opaque([])
@@ -188,7 +219,11 @@ class _Walk:
     def _copied(self, value: Value) -> Path | None:
         """The parameter or loaded value that this is an unchanged copy of."""
         paths = value.paths
-        return paths[0] if paths and value == atom(paths[0]) else None
+        return (
+            paths[0]
+            if paths and value._replace(sources=value.sources - {HANDED_OUT}) == atom(paths[0])
+            else None
+        )
 
     def _note_roles(self, instruction: Instruction, operands: list[Value], scalar: Scalar | None) -> None:
         name = instruction.name
@@ -219,6 +254,7 @@ class _Walk:
                 self.cases[path].add(int(other.offset))
             elif not other.is_constant:
                 self._give(one, Role.COMPARED)
+            self._note_test(instruction.modifiers[0], one, other)
         if one.depends_on("%tid", "%ctaid") or not indexed:
             return
         if name == "setp":
@@ -233,6 +269,17 @@ class _Walk:
             name, Role.NONE
         ):
             self._give(one, role)
+
+    def _note_test(self, relation: str, one: Value, other: Value) -> None:
+        path = self._copied(one)
+        # With an offset, as in `index + 1 < n`, it is a test for the edge of the data.
+        plain = path and other.depends_on("%tid", "%ctaid") and not other.offset
+        if relation not in ("eq", "ne"):
+            self.limiting.update(() if one.depends_on("%tid", "%ctaid") else one.paths)
+            if plain and other.depends_on("%tid") and other.depends_on("%ctaid") and not other.paths:
+                self.guards.append(one)
+        elif path and plain:
+            self.selecting.add(path)
 
     def _note_axes(self, value: Value) -> None:
         for index in _SIZES:

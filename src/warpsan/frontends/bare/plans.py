@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from math import prod
 from typing import NamedTuple
 
 from warpsan.frontends.bare.arguments import Argument, Number, Stated
@@ -18,7 +19,11 @@ _BLOCKS = {1: 4, 2: 3, 3: 2}  # along each axis, by the number of axes in use
 _MOST_BLOCKS = {1: 1024, 2: 16, 3: 4}
 _NO_CLUSTER = (1, 1, 1)
 _SMALLER_SIZES = (256, 64, 32, 4)
+_NESTED_SIZES = (8, 2)
 _HASTY_STEPS = 5_000_000  # for a block; past this, a smaller size is tried before a longer run
+_PATIENT_STEPS = 100_000_000  # for a block with guessed scalars, unless --max-steps says otherwise
+_TICKET_HOLDERS = 2  # enough blocks to contend, and no more than a producer and a consumer
+_TAIL = 4  # idle threads in the last warp; it keeps rows aligned for vectors
 _REPEATS = r"iter|steps|rounds|passes|repeat|epochs|^reps$"
 _NEAR = r"shift|radius|halo|delta|dist|^lag$|^pad|thresh|cutoff"
 
@@ -33,6 +38,7 @@ class Plan(NamedTuple):
     extent: int  # how many indices the grid covers along its longest axis
     scalars: tuple[tuple[Argument, Number], ...]
     repeats: Repeats = Repeats()
+    cursor_spacing: int = 0  # between the first values of neighbouring cursors
 
     def changed(self, values: dict[str, int]) -> "Plan":
         scalars = (
@@ -53,6 +59,8 @@ class Planner:
         self.grid_axes = axes_read("%ctaid", kernel, usage)
         self.cluster = options.cluster or _cluster(kernel)
         self.rank = max(len({*self.grid_axes, *thread_axes(kernel, usage)}), 1)
+        capped = self.free and options.max_steps == Options().max_steps
+        self.most_steps = _PATIENT_STEPS if capped else options.max_steps
 
     @property
     def guesses(self) -> bool:
@@ -70,6 +78,19 @@ class Planner:
         for size in _SMALLER_SIZES:
             yield [plan.changed({one.name: min(size, plan.extent) for one in shrinkable}) for plan in plans]
 
+    def shorter_loops(self) -> Iterator[list[Plan]]:
+        """For a kernel that the usual scalars give too much work. Nested loops multiply it."""
+        bounds = [
+            one
+            for one in self.free
+            if one.offset in self.usage.loop_bounds
+            and _is_size(one)
+            and not (_is_unguarded_pitch(one) and one.offset in self.usage.place_stores)
+        ]
+        plans = [self._plan(block, None) for block in self.blocks]
+        for size in () if not bounds else _SMALLER_SIZES if len(bounds) == 1 else _NESTED_SIZES:
+            yield [plan.changed({one.name: min(size, plan.extent) for one in bounds}) for plan in plans]
+
     def excuses(self, plan: Plan) -> Iterator[Plan]:
         """Launches that would keep indices distinct, if it was this plan that made them collide."""
         if not self.options.block:
@@ -78,6 +99,19 @@ class Planner:
         for pitch in self.free:
             if pitch.roles == Role.PITCH and len(self.scalars) > 1 and self.rank > 1:
                 yield plan.changed({pitch.name: plan.extent**2})
+        if offsets := [one for one in self.free if one.roles == Role.OFFSET]:
+            yield plan.changed({one.name: 1 for one in offsets})  # they may pick a column
+
+    def with_cursors_apart(self, plan: Plan) -> Plan:
+        """Leaves each cursor room for every element of the longest launch."""
+        return plan._replace(cursor_spacing=2 * max(prod(plan.grid) * prod(plan.block), plan.extent))
+
+    def ragged(self, plan: Plan) -> Plan:
+        """Guarded sizes end part of the way through a warp, and leave a wide block a whole warp idle."""
+        tail = _TAIL + (WARP_SIZE if plan.block[0] >= 2 * WARP_SIZE else 0)
+        guards = [one for one in self.free if one.offset in self.usage.guards and _is_size(one)]
+        sizes = {one.name: int(value) for one, value in plan.scalars if one in guards}
+        return plan.changed({name: size - tail for name, size in sizes.items() if size > tail})
 
     def more_trips(self, plan: Plan) -> Iterator[Plan]:
         """Sizes that take a loop over the grid round more than once."""
@@ -124,7 +158,7 @@ class Planner:
 
     def _blocks(self, index: int, spans: list[int], extent: int | None) -> int:
         if index not in self.grid_axes:
-            return 1
+            return _TICKET_HOLDERS if index == 0 and self.usage.takes_tickets and not self.grid_axes else 1
         span, most = spans[index], _MOST_BLOCKS[len(self.grid_axes)]
         if bounds := self._stated(BOUNDS[index]):
             return min(max(-(-max(bounds) // span), 2), most)
@@ -161,15 +195,18 @@ def _elements(argument: Argument) -> int:
 
 def _fixed_by_grid(argument: Argument) -> bool:
     """Making it smaller would switch blocks off, or make rows overlap."""
-    unguarded_pitch = argument.roles & (Role.PITCH | Role.COMPARED) == Role.PITCH
-    return unguarded_pitch or bool(argument.roles & Role.BOUNDS_GRID)
+    return _is_unguarded_pitch(argument) or bool(argument.roles & Role.BOUNDS_GRID)
+
+
+def _is_unguarded_pitch(argument: Argument) -> bool:
+    return argument.roles & (Role.PITCH | Role.COMPARED) == Role.PITCH
 
 
 def _small_value(argument: Argument) -> int | None:
     name, roles = argument.name.lower(), argument.roles
     if Role.MEMBER_MASK in roles and argument.scalar.size == 4 and Role.COMPARED not in roles:
         return 0xFFFFFFFF
-    if argument.scalar.size == 1:
+    if argument.scalar.size == 1 or roles == Role.SELECTS:
         return 1
     if Role.PITCH in roles:
         return None

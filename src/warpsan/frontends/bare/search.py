@@ -32,7 +32,7 @@ class Search:
     def run(self) -> None:
         base = self._best_fit()
         if base.outcome.ending is Ending.ABANDONED:
-            base = self._tried(base.plan._replace(max_steps=self.planner.options.max_steps))
+            base = self._tried(base.plan._replace(max_steps=self.planner.most_steps))
         if any(finding.cause is Cause.UNORDERED for finding in base.findings):
             base = self._excused(base)
         self.counted.append(base)
@@ -41,6 +41,7 @@ class Search:
         for plan in () if base.reaches_all else self.planner.other_paths(base.plan):
             self._explore(plan, for_new_lines=True)
         self._scramble(base.plan)
+        self._add_ragged(base)
         self._add_duplicates(base)
 
     def _best_fit(self) -> Trial:
@@ -56,18 +57,25 @@ class Search:
         )
 
     def _candidates(self) -> Iterator[Trial]:
+        shorter = self.planner.shorter_loops()
         for rung in self.planner.rungs():
-            for plan in rung:
-                yield (trial := self._tried(plan))
-                if trial.outcome.ending is Ending.ABANDONED:
-                    break  # another shape would take as long
-                if prod(plan.block) in self.planner.usage.tile_lengths and _only_reads_overrun(trial):
-                    break  # the stores fill the tile exactly, so this is the shape
+            for trial in self._shapes(rung):
+                yield trial
+                for hurried in shorter if trial.outcome.ending is Ending.ABANDONED else ():
+                    yield from self._shapes(hurried)
+
+    def _shapes(self, rung: list[Plan]) -> Iterator[Trial]:
+        for plan in rung:
+            yield (trial := self._tried(plan))
+            if trial.outcome.ending is Ending.ABANDONED:
+                break  # another shape would take as long
+            if prod(plan.block) in self.planner.usage.tile_lengths and _only_reads_overrun(trial):
+                break  # the stores fill the tile exactly, so this is the shape
 
     def _tried(self, plan: Plan) -> Trial:
         """If made-up integers overrun an array, they are kept below the block's size, and then very small."""
         trial = self.bench.run(plan)
-        for period in (prod(plan.block), _FEW_VALUES):
+        for period in () if self.bench.cut_short(trial) else (prod(plan.block), _FEW_VALUES):
             if _overruns(trial) and (names := self._index_buffers()):
                 smaller = self.bench.run(plan._replace(repeats=Repeats(names, period)))
                 if _overruns(smaller) < _overruns(trial) and smaller.reached >= trial.reached:
@@ -76,9 +84,12 @@ class Search:
 
     def _excused(self, racy: Trial) -> Trial:
         lines = {frame for one in _hazards(racy) for party in one.parties for frame in party.stack[:1]}
-        for trial in map(self._tried, self.planner.excuses(racy.plan)):
+        plans = list(self.planner.excuses(racy.plan))
+        if any(buffer.holds_cursors for buffer in self.bench.buffers):
+            plans.append(self.planner.with_cursors_apart(racy.plan))
+        for trial in map(self._tried, plans):
             if not (_hazards(trial) or _misfits(trial)) and trial.reached & lines:
-                self.passed_over = racy
+                self.passed_over = None if trial.plan.cursor_spacing else racy
                 return trial
         return racy
 
@@ -89,6 +100,18 @@ class Search:
         trial = self._tried(plan)
         reached = set().union(*(earlier.reached for earlier in self.counted))
         if not _misfits(trial) and (trial.reached - reached or not for_new_lines):
+            self.counted.append(trial)
+
+    def _add_ragged(self, base: Trial) -> None:
+        """A kernel that guards its indices is meant for sizes that leave the last block part empty."""
+        if base.results.gaps or any(map(_hazards, self.counted)):
+            return
+        trial = self.bench.run(self.planner.ragged(base.plan))
+        if trial.results.gaps or trial.results.failures:
+            return
+        if any(map(_needs_whole_blocks, _hazards(trial))):
+            self.passed_over = self.passed_over or trial
+        elif set(trial.results.findings).difference(*(one.results.findings for one in self.counted)):
             self.counted.append(trial)
 
     def _index_buffers(self) -> frozenset[str]:
@@ -124,6 +147,12 @@ def _overruns(trial: Trial) -> int:
 def _only_reads_overrun(trial: Trial) -> bool:
     overruns = (finding for finding in trial.findings if finding.cause is Cause.OUT_OF_BOUNDS)
     return {finding.parties[0].action for finding in overruns} == {"read"}
+
+
+def _needs_whole_blocks(finding: Finding) -> bool:
+    """Rows that overlap or lose their alignment show that the test of the index was no guard."""
+    in_global = finding.memory is not None and finding.memory.space == "global"
+    return finding.cause.kind == "out-of-bounds" or (finding.cause.kind == "data-race" and in_global)
 
 
 def _hazards(trial: Trial) -> list[Finding]:

@@ -10,7 +10,7 @@ from warpsan.frontends.bare.plans import Plan, Planner
 from warpsan.frontends.bare.subjects import Subject
 from warpsan.frontends.dispatch import Progress
 from warpsan.machine.device import Device
-from warpsan.machine.launch import Launch, Outcome
+from warpsan.machine.launch import Ending, Launch, Outcome
 from warpsan.machine.profile import blocks_per_multiprocessor, launch_error
 
 _WIDEST_ELEMENT = 16
@@ -47,12 +47,16 @@ class Bench:
     def run(self, plan: Plan) -> Trial:
         if plan not in self._done:
             trial = self._launch(plan)
-            while self._grow(trial):
+            while not self.cut_short(trial) and self._grow(trial):
                 trial = self._launch(plan)
             roomier = self.planner.with_most_shared(plan)
             overran = any(_overruns(finding, plan.shared_bytes) for finding in trial.findings)
             self._done[plan] = self.run(roomier) if overran and roomier != plan else self._settled(trial)
         return self._done[plan]
+
+    def cut_short(self, trial: Trial) -> bool:
+        """Such a trial is never the one reported, so its buffers need not fit."""
+        return trial.outcome.ending is Ending.ABANDONED and trial.plan.max_steps < self.planner.most_steps
 
     def _launch(self, plan: Plan) -> Trial:
         subject, options = self.subject, self.planner.options._replace(max_steps=plan.max_steps)
@@ -67,7 +71,7 @@ class Bench:
             )
         row_bytes = _WIDEST_ELEMENT * plan.extent ** min(self.planner.rank, 2)
         for offset, buffer in self.pointers.items():
-            pointer = buffer.allocate(device.memory, plan.repeats, row_bytes)
+            pointer = buffer.allocate(device.memory, plan.repeats, row_bytes, plan.cursor_spacing)
             parameters[offset : offset + 8] = pointer.to_bytes(8, "little")
         launch = Launch(
             plan.grid, plan.block, bytes(parameters), plan.shared_bytes, plan.cooperative, plan.cluster

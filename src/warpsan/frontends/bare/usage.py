@@ -17,6 +17,8 @@ class Role(Flag):
     DISTANCE = auto()  # a shift count, a shuffle's lane, or the operand of an xor
     BIT_MASK = auto()
     MEMBER_MASK = auto()
+    SELECTS = auto()  # tested for equality with an index and bounds nothing, as a pivot's row or a colour
+    OFFSET = auto()  # added to an address, and nothing else
     BOUNDS_GRID = BOUNDS_X | BOUNDS_Y | BOUNDS_Z
 
 
@@ -30,6 +32,7 @@ class Target(NamedTuple):
     synchronises: bool = False  # polled or updated atomically, so it should start at zero
     indexes: bool = False  # its values reach addresses
     ordered: bool = False  # its values are compared with each other, as sorted keys and row offsets are
+    cursors: bool = False  # an array of counters that hand out places
     inner: "Target | None" = None  # it holds pointers
 
 
@@ -57,6 +60,11 @@ class Usage(NamedTuple):
     flattened: frozenset[str]  # such as %tid.y, if it is read only to compute a rank like thread_rank()
     has_loop: bool
     has_barrier: bool
+    takes_tickets: bool  # its blocks tell themselves apart, or take turns, by atomics
+    # Offsets of parameters.
+    guards: frozenset[int]  # each N of an `if (index < N)`, in a kernel whose threads work together
+    loop_bounds: frozenset[int]
+    place_stores: frozenset[int]  # they reach the address of a store to global memory
 
 
 def usage(ptx: str, name: str, kernel: str) -> Usage:

@@ -84,40 +84,38 @@ def heading(*cells: str) -> None:
     row(*["---"] * len(cells))
 
 
-def build_for_gpu(source: Path, folder: str) -> str:
-    nvcc, program = find_nvcc(Options()), os.path.join(folder, "workloads")
+def build_for_gpu(source: Path, arch: str, folder: str) -> str:
+    nvcc, program = find_nvcc(Options()), os.path.join(folder, source.stem)
     libraries = Path(nvcc).parent.parent / "lib"
-    subprocess.run(
-        [nvcc, "-O2", "-arch=sm_90", "-lineinfo", f"-L{libraries}", "-o", program, source], check=True
-    )
+    target = f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
+    subprocess.run([nvcc, "-O2", target, "-lineinfo", f"-L{libraries}", "-o", program, source], check=True)
     return program
 
 
-def workloads(options: argparse.Namespace, folder: str) -> None:
-    program = build_for_gpu(options.source, folder) if options.sanitizer else None
+def beside_racecheck(options: argparse.Namespace, folder: str, source: Path, arch: str, sizes: dict) -> None:
+    program = build_for_gpu(source, arch, folder) if options.sanitizer else None
     heading("Workload", "Size", "warpsan (s)", "Peak (MB)", *(("racecheck (s)", "Ratio") if program else ()))
     ratios = []
-    for name, size in ((name, size) for name, sizes in WORKLOADS.items() for size in sizes):
-        command = check(options.source, "--", name, size)
+    for name, size in ((name, size) for name in sizes for size in sizes[name]):
+        command = check(source, "--arch", arch, "--", name, size)
         ours = warm_seconds(command, options.runs)
         beside: tuple[float, ...] = ()
         if program:
-            racecheck = [
-                options.sanitizer,
-                "--tool",
-                "racecheck",
-                "--error-exitcode",
-                "1",
-                program,
-                name,
-                str(size),
-            ]
+            racecheck = [options.sanitizer, "--tool", "racecheck", program, name, str(size)]
             theirs = median(seconds(racecheck) for _ in range(options.runs))
             ratios.append(theirs / ours)
             beside = (theirs, ratios[-1])
         row(name, f"{size:,}", ours, peak_megabytes(command), *beside)
     if ratios:
         row("Geometric mean", "", "", "", "", geometric_mean(ratios))
+
+
+def workloads(options: argparse.Namespace, folder: str) -> None:
+    beside_racecheck(options, folder, options.source, "sm_90", WORKLOADS)
+
+
+def gemm(options: argparse.Namespace, folder: str) -> None:
+    beside_racecheck(options, folder, HERE / "gemm.cu", "sm_90a", {"mma": (1024,), "wgmma": (1024,)})
 
 
 def ordering(options: argparse.Namespace, _: str) -> None:
@@ -141,7 +139,7 @@ def latency(options: argparse.Namespace, folder: str) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (workloads, ordering, latency)}
+    tables = {table.__name__: table for table in (workloads, gemm, ordering, latency)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", choices=tables, action="append", help="print only this one (default all)")
     parser.add_argument("--source", type=Path, default=HERE / "workloads.cu", help="run as PROGRAM NAME SIZE")

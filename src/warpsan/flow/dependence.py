@@ -119,7 +119,7 @@ class Dependence:
             later = (store for store in self.stores_to(op) if self._positions[store] > self._positions[op])
             if any(self.block_of[store].loop is not self._loop for store in later):
                 return True
-        elif touches_memory(op) and op.name != "ld" and not (op.name == "st" and self.is_local(op)):
+        elif touches_memory(op) and not only_reads(op) and not (op.name == "st" and self.is_local(op)):
             return True
         loop = self.block_of[op].loop
         while loop and loop is not self._loop:

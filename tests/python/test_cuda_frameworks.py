@@ -79,6 +79,7 @@ def test_cupy_hazards_point_into_the_python_string_and_closed_libraries_are_name
     assert_found(report, program, "reverse", "data-race", "`slots")
     assert_found(report, program, "overrun", "out-of-bounds", "`values[64]`")
     assert_found(report, program, "gather", "data-race", "element 0 of `total`")
+    assert_found(report, program, "count", "data-race", "element 0 of `h`")
     assert [one["cause"] for one in report["findings"] if "negative" in one["kernel"]] == ["between-streams"]
     first, second = report["gaps"]
     assert "cuBLAS" in first and "thrust" in second

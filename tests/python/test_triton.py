@@ -70,6 +70,15 @@ def test_faults_are_told_in_tritons_terms_wherever_the_file_lies(run, tmp_path):
         ]
 
 
+def test_a_wait_on_an_atomic_is_not_blamed_on_the_compiler(run):
+    found = {finding["kernel"]: finding for finding in run("waits.py")["findings"]}
+    kinds = {kernel: finding["kind"] for kernel, finding in found.items()}
+    assert kinds == {"meet": "residency", "never_unlock": "deadlock"}
+    for kernel, finding in found.items():
+        assert lines(finding) == marked("waits.py", kernel)
+        assert "shared memory" not in finding["message"] + finding["cures"][0]
+
+
 def test_the_interpreter_is_not_called_clean(run):
     report = run("placement.py", TRITON_INTERPRET="1")
     assert report["verdict"] == "inconclusive"

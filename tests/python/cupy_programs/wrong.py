@@ -21,6 +21,8 @@ for name in ("reverse", "overrun"):
 
 gather = cp.ElementwiseKernel("int32 x", "raw int32 total", "total[0] += x + i", "gather")  # gather
 gather(cp.zeros(SIZE, cp.int32), cp.zeros(1, cp.int32))
+count = cp.ElementwiseKernel("int32 k", "raw int32 h", "h[k] += i", "count")  # count
+count(cp.zeros(SIZE, cp.int32), cp.zeros(1, cp.int32))
 
 filled = cp.ones(SIZE)
 with cp.cuda.Stream(non_blocking=True):

@@ -82,6 +82,8 @@ class Launcher:
             return None
         if _is_read_then_write_in_a_warp(finding):
             finding = finding._replace(cause=Cause.WARP_READ_THEN_WRITE, near_misses=())
+        if _is_poll_of_a_broadcast(finding):
+            finding = finding._replace(memory=None)
         if memory and memory.parameter is not None:
             name, _, value = arguments[memory.parameter]
             if (tensor := _tensor(value)) is not None:
@@ -118,6 +120,13 @@ def _is_read_then_write_in_a_warp(finding: Finding) -> bool:
     warps = {(party.block, party.warp) for party in finding.parties}
     opcodes = [party.opcode[:9] for party in finding.parties]
     return finding.cause is Cause.UNORDERED and len(warps) == 1 and opcodes == ["ld.global", "st.global"]
+
+
+def _is_poll_of_a_broadcast(finding: Finding) -> bool:
+    """One thread does a scalar atomic, and the rest get its result through the compiler's shared memory."""
+    is_shared = finding.memory is not None and finding.memory.space == "shared"
+    polls = (party.opcode for party in finding.parties if party.action == "poll")
+    return is_shared and any(opcode.startswith("ld") for opcode in polls)
 
 
 def _flatten(

@@ -60,18 +60,21 @@ def _home(source: str) -> tuple[str, dict[int, int]] | None:
     """The user's file that has the most of `source`, and its line for each line that came from there."""
     wanted = _bare_lines(source)
     telling = {line for line in wanted if len(line) >= _TELLING_LENGTH}
+    # An operation as short as `h[k] += 1` tells too, but only in quotes, since it is also Python.
+    quotable = telling | {line for line in wanted if "[" in line and "=" in line}
+    written = {path: text.read(path) for path in _user_files()}
     scores = {
-        path: sum(map(len, telling & {*_bare_lines(text.read(path)), *_quoted_lines(text.read(path))}))
-        for path in _user_files()
+        path: sum(map(len, telling & {*_bare_lines(code)} | quotable & {*_quoted_lines(code)}))
+        for path, code in written.items()
     }
     if not any(scores.values()):
         return None
     home = max(scores, key=scores.__getitem__)
-    quoted = _quoted_lines(text.read(home))
+    quoted = _quoted_lines(written[home])
     lines = {
-        number: quoted[line] for number, line in enumerate(wanted, 1) if line in telling and line in quoted
+        number: quoted[line] for number, line in enumerate(wanted, 1) if line in quotable and line in quoted
     }
-    return home, lines | _aligned(wanted, _bare_lines(text.read(home)))
+    return home, lines | _aligned(wanted, _bare_lines(written[home]))
 
 
 def _aligned(wanted: list[str], written: list[str]) -> dict[int, int]:

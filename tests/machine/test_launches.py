@@ -201,3 +201,15 @@ def test_a_wait_for_too_few_blocks_is_a_race():
 def test_a_read_only_load_of_the_threads_own_store_may_be_stale():
     body = "st.global.u32 [%own], 1;\nld.global.nc.u32 %r1, [%own];\nst.global.u32 [%own+4], %r1;\n"
     assert run(body).causes == ["STALE_READ_ONLY_LOAD"]
+
+
+def test_a_load_of_an_own_store_races_once_the_value_changes():
+    first = "@%first st.global.u32 [%g], 0; bar.sync 0;\n@%first ld.global.u32 %r1, [%g];\n"
+    second = "@%first st.global.u32 [%g+4], %r1;\n"
+    second += "@%first st.global.u32 [%g], 1;\n@%second st.global.u32 [%g], 1;\n"
+    assert "UNORDERED" in run(first + second, seed=0).causes
+
+
+def test_many_threads_may_store_one_value_and_load_it():
+    body = "st.volatile.global.u32 [%g], 1;\nbar.arrive 1, 256;\nld.volatile.global.u32 %r1, [%g];\n"
+    assert run(body + "st.global.u32 [%own+4], %r1;\n", threads=256).causes == ["SAME_VALUE"]

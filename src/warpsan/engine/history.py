@@ -25,7 +25,7 @@ PART = 16
 PATIENCE = 8  # racing entries after which an access looks no further: it is reported already
 TIDY_DEPTH = 8  # how far a read looks for reads that it makes redundant
 TRACKED_TIDY_DEPTH = 64
-OWN_STORE_DEPTH = 64
+OWN_STORE_DEPTH = 4096
 
 
 @inline
@@ -50,6 +50,8 @@ def _supersede(reach: Reach, entry: Entry, size: int, kind: int, covered: int, c
     if reach.op.actor > Actor.ASYNC_GROUP or (entry.warp & ASYNCHRONOUS and not reach.op.actor):
         entry.lanes &= ~covered
     elif kind:
+        if kind == READS:
+            entry.mark &= ~changed
         if entry.warp & OVERWRITTEN:
             entry.lanes &= ~replaced
         elif replaced == entry.lanes:
@@ -133,6 +135,12 @@ def _repeats(reach: Reach, entry: Entry) -> bool:
     return not (reach.stride and reach.lanes & ~entry.lanes)
 
 
+@inline
+def _loads_only(reach: Reach, stored: V32) -> int:
+    loaded = (1 << reach.op.bytes) - 1
+    return (stored >> PART & loaded).equal(loaded) & reach.lanes
+
+
 def _stored_bytes(reach: Reach, unit: int) -> V32:
     """From bit 16 on, the bytes of each lane's load that still hold what it stored."""
     run = reach.warp.run
@@ -145,6 +153,8 @@ def _stored_bytes(reach: Reach, unit: int) -> V32:
             shift = offsets_of(entry) - lane_numbers() * reach.stride + (PART - reach.base)
             bits = V32.of((1 << AccessOp(run.program + entry.op).bytes) - 1) << (shift & 31)
             stored |= bits.where(shift.below(32) & entry.lanes & ~entry.mark, 0)
+            if _loads_only(reach, stored) == reach.lanes:
+                break
         unit = entry.next
     return stored
 
@@ -154,8 +164,7 @@ def _own_stores(reach: Reach, line: Line, parts: int) -> int:
     stored = _stored_bytes(reach, line.lists[0])
     for index in each(line.used_parts & parts):
         stored |= _stored_bytes(reach, _part(reach, line, index)[0])
-    loaded = (1 << reach.op.bytes) - 1
-    return (stored >> PART & loaded).equal(loaded) & reach.lanes
+    return _loads_only(reach, stored)
 
 
 def _agrees_with_strong(reach: Reach, line: Line) -> bool:

@@ -96,7 +96,7 @@ def beside_racecheck(options: argparse.Namespace, folder: str, source: Path, arc
     program = build_for_gpu(source, arch, folder) if options.sanitizer else None
     heading("Workload", "Size", "warpsan (s)", "Peak (MB)", *(("racecheck (s)", "Ratio") if program else ()))
     ratios = []
-    for name, size in ((name, size) for name in sizes for size in sizes[name]):
+    for name, size in [(key, size) for key in sizes for size in sizes[key]]:
         command = check(source, "--arch", arch, "--", name, size)
         ours = warm_seconds(command, options.runs)
         beside: tuple[float, ...] = ()

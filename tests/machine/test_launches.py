@@ -213,3 +213,17 @@ def test_a_load_of_an_own_store_races_once_the_value_changes():
 def test_many_threads_may_store_one_value_and_load_it():
     body = "st.volatile.global.u32 [%g], 1;\nbar.arrive 1, 256;\nld.volatile.global.u32 %r1, [%g];\n"
     assert run(body + "st.global.u32 [%own+4], %r1;\n", threads=256).causes == ["SAME_VALUE"]
+
+
+@pytest.mark.parametrize(("other_byte", "causes"), [(3, ["SAME_VALUE"]), (2, ["UNORDERED"])])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_wide_load_need_own_only_the_bytes_that_race(seed, other_byte, causes):
+    done = run(
+        f"""@%first st.global.u8 [%g+3], 0;
+        @%first ld.global.u32 %r1, [%g];
+        @%first st.global.u32 [%g+4], %r1;
+        setp.eq.u32 %p1, %t, 32; @%p1 st.global.u8 [%g+{other_byte}], 0;""",
+        threads=64,
+        seed=seed,
+    )
+    assert done.causes == causes

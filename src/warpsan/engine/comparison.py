@@ -61,20 +61,33 @@ def morally_strong(reach: Reach, entry: Entry, earlier: AccessOp) -> bool:
     return covered and earlier.size == reach.op.size
 
 
+@inline
+def _within(distance: V32, stored: int, loaded: int, own_bytes: int) -> int:
+    """The lanes whose store, this far past a load, overlaps only bytes that the loader stored too."""
+    overlap = V32.of((1 << stored) - 1) << (distance + 16 & 31) >> 16 & (1 << loaded) - 1
+    return (overlap & ~own_bytes).equal(0) if own_bytes else 0
+
+
 def _judge(
     reach: Reach, entry: Entry, earlier: AccessOp, kind: int, lane: int, unordered: int, changing: int
 ) -> None:
     """Stores of one value, and loads of it by a thread that stored it too, are only a note."""
     harmless = 0
+    distance = offsets_of(entry) - (reach.base + lane * reach.stride)
     if (
         not (kind | reach.list) & STRONG
         and earlier.actor == reach.op.actor
         and earlier.actor <= Actor.BULK_WRITE
     ):
         if kind == READS:
-            harmless = entry.mark & ~changing
+            own = 0 if earlier.actor else entry.position
+            harmless = (
+                entry.mark | _within(V32.of(0) - distance, reach.op.bytes, earlier.bytes, own)
+            ) & ~changing
         elif reach.list != READS or reach.own >> lane & 1:
             harmless = ~entry.mark & ~changing
+        else:
+            harmless = ~entry.mark & _within(distance, earlier.bytes, reach.op.bytes, reach.own_bytes)
     if unordered & harmless:
         conflict(reach, Fault.SAME_VALUE, entry, unordered & harmless, lane)
     if unordered & ~harmless:

@@ -52,6 +52,8 @@ def _supersede(reach: Reach, entry: Entry, size: int, kind: int, covered: int, c
     elif kind:
         if kind == READS:
             entry.mark &= ~changed
+            if changed and not entry.warp & ASYNCHRONOUS:
+                entry.position = 0
         if entry.warp & OVERWRITTEN:
             entry.lanes &= ~replaced
         elif replaced == entry.lanes:
@@ -93,6 +95,11 @@ def _is_plain(op: AccessOp) -> bool:
     return not (op.read_only | op.actor | op.proxy)
 
 
+@inline
+def _is_partly_own(entry: Entry) -> bool:
+    return bool(entry.position and not entry.warp & ASYNCHRONOUS)
+
+
 def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
     """Drops recent entries that a read or a strong write supersedes. True if it needs no entry itself."""
     warp = reach.warp
@@ -108,7 +115,12 @@ def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
         if _is_dead(reach, entry):
             entry.lanes = 0
         elif entry.block != warp.block.index and not warp.block.clock:
-            if may_skip and entry.op == mine and not entry.mark and _repeats(reach, entry):
+            if (
+                may_skip
+                and entry.op == mine
+                and not (entry.mark or _is_partly_own(entry))
+                and _repeats(reach, entry)
+            ):
                 if witness >= 0 and witness != entry.block:
                     return True
                 witness = entry.block
@@ -160,11 +172,15 @@ def _stored_bytes(reach: Reach, unit: int) -> V32:
 
 
 @inline
-def _own_stores(reach: Reach, line: Line, parts: int) -> int:
+def _find_own_stores(reach: Reach, line: Line, parts: int) -> None:
     stored = _stored_bytes(reach, line.lists[0])
     for index in each(line.used_parts & parts):
         stored |= _stored_bytes(reach, _part(reach, line, index)[0])
-    return _loads_only(reach, stored)
+    reach.own = _loads_only(reach, stored)
+    if reach.own != reach.lanes and stored.differs(0) & reach.lanes == reach.lanes:
+        reach.own_bytes = (1 << reach.op.bytes) - 1
+        for lane in each(reach.lanes):
+            reach.own_bytes &= stored.lane(lane) >> PART
 
 
 def _agrees_with_strong(reach: Reach, line: Line) -> bool:
@@ -200,7 +216,7 @@ def _remember(reach: Reach, line: Line) -> None:
         line.used_parts |= 1 << index
         link = _part(reach, line, index)
     # A write in a chain is known through its position, which says nothing of what came before it.
-    if reach.list and link[0] and not reach.chain and _tidy(reach, link):
+    if reach.list and link[0] and not (reach.chain or reach.own_bytes) and _tidy(reach, link):
         return
     unit = worker.free_entries if worker.free_entries else unit_of(warp.run, allocate(worker, UNIT))
     entry = Entry(at_unit(warp.run, unit))
@@ -212,7 +228,7 @@ def _remember(reach: Reach, line: Line) -> None:
     entry.op = reach.op.address - warp.run.program
     entry.lanes = reach.lanes
     entry.mark = reach.chain | reach.own
-    entry.position = reach.position
+    entry.position = reach.position if reach.chain else reach.own_bytes
     entry.base = reach.base
     entry.stride = reach.stride
     entry.warp = warp.index
@@ -232,8 +248,9 @@ def check_and_record(reach: Reach, line: Line) -> None:
     kinds = 0b0101 if reach.list & READS else 0b1111
     if reach.list & STRONG and _agrees_with_strong(reach, line):
         kinds &= 0b0011
-    may_own = reach.list == READS and not reach.op.actor and (line.lists[0] or line.used_parts & parts)
-    reach.own = _own_stores(reach, line, parts) if may_own else 0
+    reach.own = reach.own_bytes = 0
+    if reach.list == READS and not reach.op.actor and (line.lists[0] or line.used_parts & parts):
+        _find_own_stores(reach, line, parts)
     for kind in each(kinds):
         reach.patience = PATIENCE
         if line.lists[kind]:

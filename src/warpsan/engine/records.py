@@ -63,7 +63,8 @@ class Entry(Struct):
     # Weak writes: the lanes whose value has since been replaced. Weak reads: the lanes that read a value
     # they had stored. Strong writes: the chain that they belong to.
     mark: U32
-    position: U32  # in the chain; or the key by which an asynchronous access is known
+    # In the chain; or the key by which an asynchronous access is known; or a weak read's `own_bytes`.
+    position: U32
     base: I16
     stride: I8
     warp: U8  # and its flags

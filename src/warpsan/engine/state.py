@@ -211,6 +211,7 @@ class Reach(Struct):
     list: int
     changed: int  # lanes that store a new value
     own: int  # lanes that load a value they stored
+    own_bytes: int  # the bytes of their loads that all lanes stored, if not all of them
     chain: int
     position: int
     patience: int

@@ -11,7 +11,10 @@ _CONFIGURATIONS_LISTED = 8
 _THREAD = r"thread \((\d+),0,0\) of block (\(\d+,\d+,\d+\))"
 # CUDA C++'s spelling, and the framework's.
 _SPELLINGS = {
-    "Triton": {"__syncthreads()": "tl.debug_barrier()"},
+    "Triton": {
+        "__syncthreads()": "tl.debug_barrier()",
+        "cudaLaunchCooperativeKernel": "launch_cooperative_grid=True",
+    },
     "Numba": {
         "__syncthreads": "cuda.syncthreads",
         "__syncwarp": "cuda.syncwarp",

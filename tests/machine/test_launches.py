@@ -227,3 +227,10 @@ def test_a_wide_load_need_own_only_the_bytes_that_race(seed, other_byte, causes)
         seed=seed,
     )
     assert done.causes == causes
+
+
+def test_unused_racing_loads_do_not_hide_a_used_one():
+    unused = "".join(f"@%first ld.global.u32 %r{2 + index}, [%g];\n" for index in range(12))
+    used = "@%first ld.global.u32 %r1, [%g];\n@%first st.global.u32 [%g+4], %r1;\n"
+    assert run(unused + "@%second st.global.u32 [%g], 7;\n").causes == []
+    assert run(used + unused + "@%second st.global.u32 [%g], 7;\n").causes == ["UNORDERED"]

@@ -138,7 +138,7 @@ def _compare_lanes(reach: Reach, entry: Entry, earlier: AccessOp, kind: int, unk
     covered = 0
     clock = reach.clock
     known = 0
-    raced = False
+    reach.reported = 0
     for lane in each(reach.lanes):
         thread = lane if reach.issuer < 0 else reach.issuer
         distance = offsets - (reach.base + lane * reach.stride)
@@ -155,14 +155,13 @@ def _compare_lanes(reach: Reach, entry: Entry, earlier: AccessOp, kind: int, unk
                 known = known_lanes(warp.worker, clock, entry, kind == STRONG and entry.mark != 0, 0)
             unordered &= ~known
         if unordered:
-            raced = True
             _judge(reach, entry, earlier, kind, lane, unordered, changing)
         ordered = overlap & ~unordered
         if ordered and reach.op.read_only | earlier.read_only | reach.op.proxy:
             _judge_ordered(reach, entry, earlier, lane, ordered, own_clock(warp, thread))
         covered |= ordered & distance.below(max(0, size - earlier.bytes + 1))
         covered |= (ordered & changing) << 32
-    reach.patience -= raced
+    reach.patience -= reach.reported
     return covered
 
 

@@ -128,3 +128,5 @@ def conflict(reach: Reach, fault: int, entry: Entry, lanes: int, lane: int) -> N
             _suspect(reach, entry, earlier, lanes, evidence)
         else:
             _doubt(reach, lane, evidence)
+    # Loads that may be unused must not hide one behind them. Past the limit, a replay looks further.
+    reach.reported |= evidence.confirmed or not reach.op.writes or evidence.suspects > run.suspect_limit

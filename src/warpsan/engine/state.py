@@ -215,6 +215,7 @@ class Reach(Struct):
     chain: int
     position: int
     patience: int
+    reported: int  # the entry in hand adds nothing to what is known to race
     offsets: Annotated[Ptr[U32], 32]
     racy_origins: Annotated[Ptr[int], 32]
 

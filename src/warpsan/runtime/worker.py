@@ -29,8 +29,8 @@ class Worker:
         if self._thread is None:
             self._thread = self._create(caller)
         self.settle(caller)
-        caller.link.flush()
         assert self.job is not None
+        caller.link.read(self.job, 1)  # once it answers, earlier copies have reached the host's memory
         self._thread.link.put(self.job, f"<{1 + len(arguments)}Q", function, *arguments)
         self._thread.link.finish(0)
         self.job = None

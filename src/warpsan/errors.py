@@ -7,3 +7,11 @@ class BadInput(Exception):
 
 class Unsupported(Exception):
     """The input is valid but warpsan does not model it, so the verdict is inconclusive (exit status 3)."""
+
+
+def unsupported_instruction(opcode: str) -> Unsupported:
+    return Unsupported(f"the instruction `{opcode}` is not supported")
+
+
+def wrong_operands(opcode: str) -> BadInput:
+    return BadInput(f"`{opcode}` has the wrong operands")

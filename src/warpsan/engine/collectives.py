@@ -109,8 +109,7 @@ def _shuffle(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: in
     sources = sources.where(valid, own)
     found = (V32.of(present) >> sources & 1).differs(0) & lanes
     set_result(warp, op.result, V32.gather(offers.words.address, sources << 2, found), lanes)
-    if op.predicate:
-        set_predicate(warp, op.predicate, valid, lanes)
+    set_predicate(warp, op.predicate, valid, lanes)
     if warp.run.tracking and V32.load(offers.doubt.address).differs(0) & present:
         register = warp.registers + op.result
         V32.gather(offers.doubt.address, sources << 2, found).store_lanes(register + DOUBT_OFFSET, lanes)
@@ -165,8 +164,7 @@ def _pool(op: CollectiveOp, warp: Warp, lanes: int, present: int) -> None:
             set_result(
                 warp, op.result, V32.of(same if whole or op.kind == Collective.MATCH_ANY else 0), same & lanes
             )
-            if op.predicate:
-                set_predicate(warp, op.predicate, -whole, same & lanes)
+            set_predicate(warp, op.predicate, -whole, same & lanes)
             left &= ~same
     if warp.run.tracking:
         _pool_doubt(op, warp, lanes, present, votes)

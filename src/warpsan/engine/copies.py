@@ -8,7 +8,7 @@ from warpsan.engine.causality import learn
 from warpsan.engine.clocks import chain_key, collect, with_time
 from warpsan.engine.lanes import guarded, predicate
 from warpsan.engine.mbarriers import address_in, count_bytes, find
-from warpsan.engine.ops import RANK_SHIFT, Actor, CopyOp, GroupOp
+from warpsan.engine.ops import RANK_SHIFT, WITHIN_BLOCK, Actor, CopyOp, GroupOp
 from warpsan.engine.pieces import PIECE, load_pieces, need_keys, store_pieces
 from warpsan.engine.spaces import addresses_of, misaligned, perform
 from warpsan.engine.state import Mbarrier, Warp
@@ -17,7 +17,6 @@ from warpsan.engine.tensor_map import TensorMap
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, each, lane_numbers, lowest, proceed
 
-WITHIN_BLOCK = (1 << RANK_SHIFT) - 1
 LARGEST_BULK = 1 << 18  # more than any shared memory, so a larger copy is out of bounds by then
 BOX_ALIGNMENT = 128
 

@@ -9,7 +9,7 @@ from warpsan.engine.collectives import set_predicate
 from warpsan.engine.doubt import clear_doubt
 from warpsan.engine.evidence import end_run, evidence_for, report, thread_of, with_facts
 from warpsan.engine.lanes import guarded, lane_value
-from warpsan.engine.ops import RANK_SHIFT, MbarrierOp, Op, Scope, Space
+from warpsan.engine.ops import RANK_SHIFT, WITHIN_BLOCK, MbarrierOp, Op, Scope, Space
 from warpsan.engine.patterns import leave_for_fences, released_by_fences
 from warpsan.engine.races import thread_in
 from warpsan.engine.records import Entry, Evidence
@@ -52,7 +52,7 @@ def _alike(op: MbarrierOp, warp: Warp, lanes: int) -> int:
 def _at(evidence: Evidence, address: int) -> Evidence:
     if evidence.count == 1:
         evidence.space = Space.SHARED
-        evidence.location = address & ((1 << RANK_SHIFT) - 1)
+        evidence.location = address & WITHIN_BLOCK
     return evidence
 
 
@@ -79,7 +79,7 @@ def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
     op.reached = 1
     warp.run.communicates = 1
     check_started(op, warp, lane, owner)
-    mbarrier = Mbarrier(look_up(owner.mbarriers, address & ((1 << RANK_SHIFT) - 1), 0))
+    mbarrier = Mbarrier(look_up(owner.mbarriers, address & WITHIN_BLOCK, 0))
     if not mbarrier or not mbarrier.valid or Ptr[int](owner.shared + mbarrier.location)[0] != INTACT:
         _at(report(worker, Fault.MBARRIER_UNINITIALISED, op, thread, op, thread), address)
         end_run(warp, Status.FAULTED, op, lane)
@@ -130,7 +130,7 @@ def mbarrier_init(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
     worker = warp.worker
     for lane in each(guarded(op, registers, mask)):
         op.reached = 1
-        location = address_in(op, warp, lane) & ((1 << RANK_SHIFT) - 1)
+        location = address_in(op, warp, lane) & WITHIN_BLOCK
         mbarrier = Mbarrier(record_at(worker, warp.block.mbarriers, location, 0, size_of(Mbarrier)))
         fill(mbarrier.address, 0, size_of(Mbarrier))
         mbarrier.valid = op.count != 0

@@ -20,6 +20,7 @@ class Space(IntEnum):
 
 
 RANK_SHIFT = 24
+WITHIN_BLOCK = (1 << RANK_SHIFT) - 1
 
 
 class Scope(IntEnum):

@@ -7,7 +7,7 @@ from warpsan.engine.evidence import confirm, count, end_run, evidence_for, threa
 from warpsan.engine.lanes import (
     set_lane,
 )
-from warpsan.engine.ops import RANK_SHIFT, AccessOp, Space
+from warpsan.engine.ops import RANK_SHIFT, WITHIN_BLOCK, AccessOp, Space
 from warpsan.engine.records import PAGE, Region
 from warpsan.engine.regions import needs_history, region_at, regions_up_to
 from warpsan.engine.shared_filter import admits_read, admits_write
@@ -131,7 +131,7 @@ def _cluster(reach: Reach, addresses: V64, lanes: int) -> None:
         same = ranks.equal(owner.rank) & mapped
         mapped ^= same
         check_started(reach.op, reach.warp, lowest(same) if reach.issuer < 0 else reach.issuer, owner)
-        _shared(reach, owner, addresses & ((1 << RANK_SHIFT) - 1), same)
+        _shared(reach, owner, addresses & WITHIN_BLOCK, same)
 
 
 def _add_to_footprint(reach: Reach, lanes: int) -> None:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from warpsan.engine.ops import Op, Preset, Source, Width
-from warpsan.errors import BadInput, Unsupported
+from warpsan.errors import BadInput, unsupported_instruction
 from warpsan.flow.kernel import Kernel
 from warpsan.machine.program import Site
 from warpsan.native.abi import TRACKED_REGISTER_BYTES
@@ -76,7 +76,7 @@ class Assembly:
     def compute(self, instruction: Instruction) -> None:
         lowered = lower(instruction)
         if lowered is None:
-            raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
+            raise unsupported_instruction(instruction.opcode)
         self.handlers[lowered.form].append(len(self.words))
         self.words.extend((0, self.offset(instruction.guard) << 32))
         self.add_operands(lowered.operands)

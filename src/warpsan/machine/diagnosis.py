@@ -200,7 +200,7 @@ class Diagnosis:
     def findings(self) -> list[Finding]:
         transaction = self.transaction
         evidence = list(transaction.evidence())
-        certain = {transaction.lines(one) for one in evidence if one.fault in RACES and one.confirmed}
+        certain = transaction.confirmed_races()
         chosen = [
             one
             for one in evidence

@@ -8,7 +8,7 @@ from warpsan.engine.ops import AccessOp, Actor, Collective, CopyOp, GroupOp, Pro
 from warpsan.engine.pieces import PIECE
 from warpsan.engine.tensor_copies import MAP_BYTES
 from warpsan.engine.tensor_map import ELEMENT_BYTES, ELEMENT_TYPES, TensorMap
-from warpsan.errors import BadInput, Unsupported
+from warpsan.errors import BadInput, Unsupported, unsupported_instruction, wrong_operands
 from warpsan.flow.kernel import Step
 from warpsan.machine.assembly import ALWAYS, Assembly, width_of
 from warpsan.machine.encode_mbarriers import add_mbarrier
@@ -24,7 +24,6 @@ from warpsan.machine.encode_memory import (
     encode_fence,
     items,
     spaces_of,
-    unsupported,
 )
 from warpsan.machine.encode_sync import gather_warp
 from warpsan.native.alu.form import Form
@@ -56,7 +55,7 @@ class Copies:
         if self.instruction.name == "tensormap":
             return self._replace() if "replace" in modifiers else self._publish_map()
         if any(map(UNMODELLED.fullmatch, modifiers)):
-            raise unsupported(self.instruction)
+            raise unsupported_instruction(self.instruction.opcode)
         self.facts.note(asynchronous=True)
         for operand in self.operands:
             inner = (
@@ -85,7 +84,7 @@ class Copies:
             case "st" | "red", [Address() as target, values, Address() as mbarrier]:
                 self._store(target, items(values), mbarrier)
             case _:
-                raise BadInput(f"`{self.instruction.opcode}` has the wrong operands")
+                raise wrong_operands(self.instruction.opcode)
 
     def _group(self) -> None:
         modifiers = self.modifiers
@@ -215,7 +214,7 @@ class Copies:
         names += ["multicast"] * ("multicast::cluster" in self.modifiers)
         coordinates = items(tensor.extra[0]) if tensor and tensor.extra else ()
         if len(spaces) != 2 or len(names) != len(rest) or (tensor and not 1 <= len(coordinates) <= 5):
-            raise BadInput(f"`{self.instruction.opcode}` has the wrong operands")
+            raise wrong_operands(self.instruction.opcode)
         given = dict(zip(names, rest, strict=True))
         mbarrier = given.pop("mbarrier", None)
         placed = self._start(
@@ -278,7 +277,7 @@ class Copies:
                     f"st{space}.b{8 * size}", self.instruction.guard, Address(base, offset + start), value
                 )
             case _:
-                raise unsupported(self.instruction)
+                raise unsupported_instruction(self.instruction.opcode)
 
     def _publish_map(self) -> None:
         """tensormap.cp_fenceproxy: the warp meets, one lane copies the map, and all of them release it."""
@@ -297,4 +296,4 @@ class Copies:
                 release = replace(self.instruction, name="fence", modifiers=("release", "gpu"))
                 encode_fence(self.assembly, self.facts, release, self.guard)
             case _:
-                raise BadInput(f"`{self.instruction.opcode}` has the wrong operands")
+                raise wrong_operands(self.instruction.opcode)

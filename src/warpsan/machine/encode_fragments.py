@@ -1,12 +1,12 @@
 """wmma.load and wmma.store, as the loads and stores that each lane makes."""
 
 from warpsan.engine.ops import Source, Space, Width
-from warpsan.errors import BadInput
+from warpsan.errors import BadInput, unsupported_instruction
 from warpsan.flow.kernel import Step
 from warpsan.isa.fragments import MOVABLE, fragment
 from warpsan.isa.types import Type
 from warpsan.machine.assembly import Assembly
-from warpsan.machine.encode_memory import SPACES, MemoryFacts, encode_access, items, spaces_of, unsupported
+from warpsan.machine.encode_memory import SPACES, MemoryFacts, encode_access, items, spaces_of
 from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register
 
 
@@ -24,13 +24,13 @@ class FragmentMove:
         words = set(instruction.modifiers)
         known = (key for key in MOVABLE if words >= {str(key[0]), key[1], key[2].name})
         if not (found := next(known, None)) or not words & {"row", "col"} or self.loads == ("d" in words):
-            raise unsupported(instruction)
+            raise unsupported_instruction(instruction.opcode)
         shape, matrix, type = found
         cores, run, lines_are_rows = fragment(shape, matrix, type)
         rows, columns = shape.k if matrix == "b" else shape.m, shape.k if matrix == "a" else shape.n
         contiguous = lines_are_rows == ("row" in words)
         if type.bits < 8 and not contiguous:
-            raise unsupported(instruction)
+            raise unsupported_instruction(instruction.opcode)
         each = max(1, run * type.bits // max(32, type.bits))  # registers for a core
         address, registers, stride = self._operands(len(cores) * each)
         pitch = self._pitch(stride or Integer(columns if "row" in words else rows), type)

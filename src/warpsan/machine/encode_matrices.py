@@ -4,11 +4,11 @@ from collections import defaultdict
 
 from warpsan.engine.matrices import Tag
 from warpsan.engine.ops import AccessOp, Actor, GroupOp, Proxy, RearrangeOp, Space, TagOp, WgmmaOp, Width
-from warpsan.errors import BadInput
+from warpsan.errors import unsupported_instruction, wrong_operands
 from warpsan.flow.kernel import Kernel, Step
 from warpsan.machine.assembly import Assembly
 from warpsan.machine.encode_fragments import FragmentMove
-from warpsan.machine.encode_memory import MemoryFacts, encode_access, flattened, items, spaces_of, unsupported
+from warpsan.machine.encode_memory import MemoryFacts, encode_access, flattened, items, spaces_of
 from warpsan.machine.encode_sync import gather_warp
 from warpsan.native.abi import LANES
 from warpsan.native.dialect import size_of
@@ -126,7 +126,7 @@ class Matrices:
         """The lane that gives a row's address reads or writes that row, by way of four hidden registers."""
         assembly, loads = self.assembly, instruction.name == "ldmatrix"
         if not {"m8n8", "b16"} <= set(instruction.modifiers):
-            raise unsupported(instruction)
+            raise unsupported_instruction(instruction.opcode)
         match instruction.operands if loads else instruction.operands[::-1]:
             case [given, Address() as address] if len(items(given)) in (1, 2, 4):
                 fragments = [
@@ -134,7 +134,7 @@ class Matrices:
                     for one in items(given)
                 ]
             case _:
-                raise BadInput(f"`{instruction.opcode}` has the wrong operands")
+                raise wrong_operands(instruction.opcode)
         staging = Group(tuple(assembly.scratch(32, number) for number in range(4)))
         words = [assembly.source(one, Width.NARROW) for one in staging.items]
         tables = {register: [words[0]] * (2 * LANES) for register in (fragments if loads else words)}
@@ -170,7 +170,7 @@ class Matrices:
     def _synchronise(self, instruction: Instruction) -> None:
         handler = f"wgmma_{instruction.modifiers[0]}" if instruction.modifiers else ""
         if handler not in ("wgmma_fence", "wgmma_commit_group", "wgmma_wait_group"):
-            raise unsupported(instruction)
+            raise unsupported_instruction(instruction.opcode)
         self.facts.note(asynchronous=True)
         self.assembly.add(
             handler,

@@ -2,7 +2,7 @@
 
 from warpsan.engine.mbarriers import INTACT
 from warpsan.engine.ops import MbarrierOp, Scope, Space, Use, Width
-from warpsan.errors import BadInput
+from warpsan.errors import unsupported_instruction, wrong_operands
 from warpsan.flow.kernel import Step
 from warpsan.machine.assembly import Assembly
 from warpsan.machine.encode_memory import (
@@ -12,7 +12,6 @@ from warpsan.machine.encode_memory import (
     encode_access,
     scope_of,
     spaces_of,
-    unsupported,
 )
 from warpsan.ptx.instruction import Address, Instruction, Integer, Operand
 
@@ -76,6 +75,6 @@ def encode_mbarrier(assembly: Assembly, facts: MemoryFacts, instruction: Instruc
         case ["pending_count"], [count, state]:
             assembly.emit("cvt.u32.u64", count, state, guard=instruction.guard)
         case ["init" | "inval" | "arrive" | "arrive_drop" | "expect_tx" | "test_wait" | "try_wait"], _:
-            raise BadInput(f"`{instruction.opcode}` has the wrong operands")
+            raise wrong_operands(instruction.opcode)
         case _:
-            raise unsupported(instruction)
+            raise unsupported_instruction(instruction.opcode)

@@ -15,7 +15,7 @@ from warpsan.engine.ops import (
     Use,
     Width,
 )
-from warpsan.errors import BadInput, Unsupported
+from warpsan.errors import BadInput, unsupported_instruction, wrong_operands
 from warpsan.flow.kernel import Step
 from warpsan.machine.assembly import Assembly, width_of
 from warpsan.native.alu.forms import combiner
@@ -57,10 +57,6 @@ def scope_of(instruction: Instruction, default: Scope = Scope.DEVICE) -> Scope:
 
 def spaces_of(instruction: Instruction) -> list[Space]:
     return [SPACES[one] for one in instruction.modifiers if one in SPACES]
-
-
-def unsupported(instruction: Instruction) -> Unsupported:
-    return Unsupported(f"the instruction `{instruction.opcode}` is not supported")
 
 
 def items(operand: Operand) -> tuple[Operand, ...]:
@@ -116,7 +112,7 @@ def encode_fence(assembly: Assembly, facts: MemoryFacts, instruction: Instructio
             handler, FenceOp, step=step, guard=guard, scope=Scope.DEVICE, proxies=_fenced_proxies(instruction)
         )
     elif modifiers - SCOPES.keys() - {"sc", "acq_rel", "acquire", "release"}:
-        raise unsupported(instruction)
+        raise unsupported_instruction(instruction.opcode)
     else:
         flags = {"acquires": "release" not in modifiers, "releases": "acquire" not in modifiers}
         facts.note(acquire=flags["acquires"], release=flags["releases"])
@@ -139,7 +135,7 @@ def _semantics(step: Step, in_wait: bool) -> dict[str, int]:
     atomic = instruction.name in ("atom", "red")
     known = SPACES.keys() | SEMANTICS | SCOPES.keys() | (OPERATIONS if atomic else set())
     if any(not (TYPE.fullmatch(one) or HINT.fullmatch(one)) for one in modifiers - known):
-        raise unsupported(instruction)
+        raise unsupported_instruction(instruction.opcode)
     observed = instruction.name == "atom" and step.result_used
     exact = element_type(instruction)[0] in "bus"
     return {
@@ -196,7 +192,7 @@ def _elements(instruction: Instruction) -> tuple[Address, list[list[Operand]]]:
             return address, [
                 [result, value, value] for result, value in zip(padded, items(values), strict=False)
             ]
-    raise BadInput(f"`{instruction.opcode}` has the wrong operands")
+    raise wrong_operands(instruction.opcode)
 
 
 def encode_access(

@@ -13,10 +13,10 @@ from warpsan.engine.ops import (
     Use,
     Width,
 )
-from warpsan.errors import BadInput
+from warpsan.errors import BadInput, unsupported_instruction, wrong_operands
 from warpsan.flow.kernel import Step
 from warpsan.machine.assembly import Assembly
-from warpsan.machine.encode_memory import MemoryFacts, add_use, items, unsupported
+from warpsan.machine.encode_memory import MemoryFacts, add_use, items
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.alu.forms import combiner
 from warpsan.ptx.instruction import Instruction, Integer, Register
@@ -43,7 +43,7 @@ def encode_barrier(assembly: Assembly, step: Step, guard: int, in_wait: bool) ->
     instruction = step.instruction
     arrival = ARRIVALS.get(tuple(one for one in instruction.modifiers if one not in ("cta", "aligned")))
     if arrival is None:
-        raise unsupported(instruction)
+        raise unsupported_instruction(instruction.opcode)
     operands = list(instruction.operands)
     fields = {}
     if arrival >= Arrival.POPC and len(operands) > 2:
@@ -54,7 +54,7 @@ def encode_barrier(assembly: Assembly, step: Step, guard: int, in_wait: bool) ->
         fields["predicate"] = assembly.source(predicate, Width.PREDICATE)
         add_use(assembly, instruction, predicate, Use.BRANCH, guard)
     if not 1 + (arrival == Arrival.ARRIVE) <= len(operands) <= 2 or (arrival >= Arrival.POPC and not fields):
-        raise BadInput(f"`{instruction.opcode}` has the wrong operands")
+        raise wrong_operands(instruction.opcode)
     for name, operand in zip(("number", "count"), operands, strict=False):
         fields[name] = assembly.source(operand, Width.NARROW)
         add_use(assembly, instruction, operand, Use.BRANCH, guard)
@@ -76,7 +76,7 @@ def _kind(instruction: Instruction) -> Collective:
     names = ["SYNC"] if name == "bar" else [name, *(f"{name}_{one}" for one in modifiers)]
     kinds = [Collective[one.upper()] for one in names if one.upper() in Collective.__members__]
     if not kinds or "sync" not in modifiers or "f32" in modifiers:
-        raise unsupported(instruction)
+        raise unsupported_instruction(instruction.opcode)
     return kinds[0]
 
 
@@ -156,4 +156,4 @@ def encode_cluster_address(assembly: Assembly, instruction: Instruction) -> None
             assembly.emit("sub.s32", mapped, mapped, Integer(1))
             assembly.emit("slct.b32.s32", to, mapped, own, mapped, guard=guard)
         case _:
-            raise BadInput(f"`{instruction.opcode}` has the wrong operands")
+            raise wrong_operands(instruction.opcode)

@@ -4,10 +4,11 @@ from enum import Enum
 from math import prod
 from typing import NamedTuple
 
+from warpsan.engine.records import PAGE
 from warpsan.findings import Party
 from warpsan.options import Dim3
 
-FOOTPRINT_PAGE = 4096
+FOOTPRINT_PAGE = PAGE
 # The opcode of an empty Touch which says that some thread waited for earlier kernels before it triggered.
 DEPENDENCY_WAIT = "griddepcontrol.wait"
 

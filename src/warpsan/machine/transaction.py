@@ -164,11 +164,14 @@ class Transaction:
                 region.map_everything()
         return True
 
+    def confirmed_races(self) -> set[frozenset[object]]:
+        return {self.lines(one) for one in self.evidence() if one.fault in RACES and one.confirmed}
+
     def _unsettled(self) -> list[Evidence]:
         """Races whose earlier loads may or may not have been used."""
-        races = [evidence for evidence in self.evidence() if evidence.fault in RACES]
-        certain = {self.lines(evidence) for evidence in races if evidence.confirmed}
-        return [evidence for evidence in races if evidence.suspects and self.lines(evidence) not in certain]
+        certain = self.confirmed_races()
+        suspected = (one for one in self.evidence() if one.fault in RACES and one.suspects)
+        return [one for one in suspected if self.lines(one) not in certain]
 
     def attempt(self, seed: int, budget: int = 0) -> None:
         """Runs one schedule to its end, or for `budget` steps."""

@@ -4,7 +4,7 @@ import struct
 from math import copysign, inf
 from typing import NamedTuple
 
-from warpsan.errors import BadInput, Unsupported
+from warpsan.errors import BadInput, Unsupported, unsupported_instruction
 from warpsan.isa import atomics, table
 from warpsan.isa.rows import Modifiers, Row
 from warpsan.isa.types import F32, PRED, Type
@@ -68,7 +68,7 @@ def combiner(instruction: Instruction) -> Form:
     opcode = ".".join(("atom", *atomics.essentials(instruction.modifiers)))
     for layout in table.matches(opcode):
         return Form(opcode, (IMMEDIATE,) * len(layout))
-    raise Unsupported(f"the instruction `{instruction.opcode}` is not supported")
+    raise unsupported_instruction(instruction.opcode)
 
 
 def definition(form: Form) -> tuple[Row, Modifiers]:
@@ -81,7 +81,7 @@ def _find(opcode: str, layout: tuple[int, ...]) -> tuple[Row, Modifiers]:
         return rows[layout]
     counts = sorted({len(accepted) for accepted in rows})
     if not counts:
-        raise Unsupported(f"the instruction `{opcode}` is not supported")
+        raise unsupported_instruction(opcode)
     if len(layout) in counts:
         raise BadInput(f"`{opcode}` does not take a vector or pair of that size there")
     if opcode.startswith(("min", "max")) and opcode.endswith("f32") and len(layout) == 4:

@@ -7,7 +7,7 @@ A form compiles to `i64 f(i64 operand_words, i64 registers, i64 request)`, which
 from enum import IntEnum
 from typing import NamedTuple
 
-from warpsan.errors import BadInput, Unsupported
+from warpsan.errors import BadInput, unsupported_instruction
 from warpsan.isa import warpgroups
 from warpsan.isa.matrices import register_type
 from warpsan.isa.types import PRED, S32, U32, U64, Type
@@ -40,7 +40,7 @@ def lower(instruction: Instruction) -> LoweredWgmma:
     opcode, operands = instruction.opcode, instruction.operands
     found = warpgroups.match(opcode)
     if not found:
-        raise Unsupported(f"the instruction `{opcode}` is not supported")
+        raise unsupported_instruction(opcode)
     modifiers, strips = found
     held = register_type(modifiers.type)
     a_in_registers = len(operands) > 1 and isinstance(operands[1], Group)

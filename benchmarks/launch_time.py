@@ -4,7 +4,7 @@ import sys
 import time
 
 from warpsan import api
-from warpsan.machine.device import Device
+from warpsan.device.device import Device
 
 taken = []
 untimed = Device.launch

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
+from warpsan.checking.dispatch import check_files, require_modest, require_source, run_command
+from warpsan.checking.spreading import Job, spread
 from warpsan.errors import BadInput, Unsupported, within_limits
 from warpsan.findings import Progress, Results
-from warpsan.frontends.dispatch import check_files, require_modest, require_source, run_command
-from warpsan.frontends.spreading import Job, spread
 from warpsan.options import Options
 from warpsan.report.assemble import assemble
 from warpsan.report.data import Report
@@ -56,7 +56,7 @@ def check(
         if (others := [path for path in paths if path not in sought]) or not sought:
             check_files(others, args, options, results, progress)
         if sought:
-            from warpsan.translate.proving import check_okl
+            from warpsan.languages.okl.placement.proving import check_okl
 
             alike = options._replace(launch_skip=0, launch_count=None)
             spread([Job(check_okl, path, path, alike) for path in sought], alike, results, progress)
@@ -81,7 +81,7 @@ def prove(*files: Path, progress: Progress | None = None, **settings: Unpack[Set
 
 def _prove_file(path: str, options: Options, results: Results, _progress: Progress | None) -> None:
     if path.endswith(".okl"):
-        from warpsan.translate.proving import prove_okl
+        from warpsan.languages.okl.placement.proving import prove_okl
 
         prove_okl(path, options, results)
     else:
@@ -105,7 +105,7 @@ def fix(
     _refuse_to_write_baseline("fix", options)
     require_modest(path)
     if path.endswith(".okl"):
-        from warpsan.translate.fixing import fix_okl
+        from warpsan.languages.okl.placement.fixing import fix_okl
 
         return fix_okl(path, options.checking_every_launch(), trim=trim, write=write)
     from warpsan.repair.command import fix_file
@@ -123,7 +123,7 @@ class Translation(NamedTuple):
 @within_limits()
 def translate(file: Path, *, to: str, **settings: Unpack[Settings]) -> Translation:
     """Turns OKL into `cuda`, `hip`, `opencl` or `sycl`."""
-    from warpsan.translate.command import translate_file
+    from warpsan.languages.okl.placement.command import translate_file
 
     options, path, results = (
         _as_one_job("translate", settings).checking_every_launch(),
@@ -144,7 +144,7 @@ def bisect(
     **settings: Unpack[Settings],
 ) -> Report:
     """Names the first pass of an LLVM pipeline after which a clean kernel has a hazard."""
-    from warpsan.frontends.llvm.bisection import bisect_file
+    from warpsan.languages.llvm.bisection import bisect_file
 
     options = _as_one_job("bisect", settings).checking_every_launch()
     path, program = os.fspath(file), os.fspath(opt) if opt else None
@@ -156,8 +156,8 @@ def bisect(
 
 def launch(source: Path, *args: object, **settings: Unpack[Settings]) -> Report:
     """Launches a kernel from a file, or from CUDA or PTX text. Arrays and tensors are changed in place."""
-    from warpsan.frontends.python import direct
-    from warpsan.frontends.python.session import LaunchError, session
+    from warpsan.frameworks import direct
+    from warpsan.frameworks.session import LaunchError, session
 
     options = validated(settings)
 
@@ -182,8 +182,8 @@ class Checked:
 @contextmanager
 def checking(**settings: Unpack[Settings]) -> Iterator[Checked]:
     """Checks the launches that Triton, Numba, CuPy and TVM make inside it."""
-    from warpsan.frontends.python import hooks
-    from warpsan.frontends.python.session import session
+    from warpsan.frameworks import hooks
+    from warpsan.frameworks.session import session
 
     options, results = validated(settings), Results()
     with session.diverted(options, results):

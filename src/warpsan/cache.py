@@ -39,9 +39,11 @@ def source_stamp(*packages: str) -> str:
 
 @cache
 def _package_stamp(name: str) -> str:
-    files = [entry for entry in os.scandir(os.path.join(PACKAGE, name)) if entry.name.endswith(".py")]
-    stats = sorted((entry.path, entry.stat()) for entry in files)
-    return repr([(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats])
+    entries = sorted(os.scandir(os.path.join(PACKAGE, name)), key=lambda entry: entry.name)
+    stats = [(entry.path, entry.stat()) for entry in entries if entry.name.endswith(".py")]
+    inner = [entry.name for entry in entries if name != "." and entry.is_dir() and entry.name[0] != "_"]
+    stamps = [_package_stamp(f"{name}/{folder}") for folder in inner]
+    return repr([(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats]) + "".join(stamps)
 
 
 def file(name: str, make: Callable[[str], object]) -> str:

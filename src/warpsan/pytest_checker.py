@@ -8,8 +8,8 @@ import pytest
 
 from warpsan.errors import BadInput
 from warpsan.findings import Results
-from warpsan.frontends.python import hooks
-from warpsan.frontends.python.session import session
+from warpsan.frameworks import hooks
+from warpsan.frameworks.session import session
 from warpsan.report.assemble import assemble
 from warpsan.report.phrases import counted
 from warpsan.settings import validated

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warpsan.amdgpu.check import check_text
-from warpsan.amdgpu.mend import mended
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Results
+from warpsan.languages.amdgpu.check import check_text
+from warpsan.languages.amdgpu.mend import mended
 from warpsan.options import Options
 
 WORDS = {

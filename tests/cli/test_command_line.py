@@ -117,5 +117,5 @@ def test_python_example():
 def test_warm_check_imports_nothing_heavy(warpsan, example):
     warpsan("check", example)
     imported = warpsan("check", example, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "warpsan.machine.device" in imported
+    assert "warpsan.device.device" in imported
     assert not re.findall(r"\| +(numpy|llvmlite|rich|warpsan\.ptx\.module)$", imported, re.M)

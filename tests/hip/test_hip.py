@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from warpsan.frontends import clang
-from warpsan.frontends.hip.detection import is_hip
+from warpsan.languages import clang
+from warpsan.languages.hip.detection import is_hip
 from warpsan.options import Options
 
 HERE = Path(__file__).parent

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from isa_cases import Case
 
-from warpsan.native.abi import ALL_LANES, DOUBT_OFFSET, LANES, ORIGINS_OFFSET, TRACKED_REGISTER_BYTES
+from warpsan.native.abi import ALL_LANES, LANES, ORIGINS_OFFSET, TAINT_OFFSET, TRACKED_REGISTER_BYTES
 from warpsan.native.alu.build import library
 from warpsan.native.alu.forms import Form, combiner, lower
 from warpsan.native.alu.handlers import CARRY_OFFSET
@@ -62,8 +62,8 @@ class Warps:
         bits = 64 if part == ORIGINS_OFFSET else register.bits
         return lanes.ravel().astype(np.uint64) & np.uint64((1 << bits) - 1)
 
-    def doubt(self, register: Register, bits: object, origins: object) -> None:
-        self.set(register, bits, DOUBT_OFFSET)
+    def taint(self, register: Register, bits: object, origins: object) -> None:
+        self.set(register, bits, TAINT_OFFSET)
         self.set(register, origins, ORIGINS_OFFSET)
 
     def run(

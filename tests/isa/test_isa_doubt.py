@@ -1,4 +1,4 @@
-"""How tracked handlers pass on doubt and its origins."""
+"""How tracked handlers pass on taint and its origins."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from isa_cases import all_cases
 from isa_harness import CARRY, Warps, instruction_of, make, registers_of
 
-from warpsan.native.abi import COMPUTED_BIT, DOUBT_OFFSET, ORIGINS_OFFSET
+from warpsan.native.abi import COMPUTED_BIT, ORIGINS_OFFSET, TAINT_OFFSET
 from warpsan.ptx.instruction import Group, Integer, Register
 
 D, A, B, C = (Register(number, 32) for number in range(4))
@@ -21,22 +21,22 @@ def origin(*registers):
 
 
 def track(instruction, state, mask=ALL):
-    """`state` gives each register's value and doubt. Every register has an origin, in doubt or not."""
+    """`state` gives each register's value and taint. Every register has an origin, tainted or not."""
     warps = Warps()
-    for register, (value, doubt) in state.items():
+    for register, (value, taint) in state.items():
         warps.set(register, value)
-        warps.doubt(register, doubt, origin(register))
+        warps.taint(register, taint, origin(register))
     warps.run(instruction, mask, tracked=True)
     return warps
 
 
 def verdict(warps, register, lane=0):
-    doubt = int(warps.get(register, DOUBT_OFFSET)[lane])
-    return doubt, int(warps.get(register, ORIGINS_OFFSET)[lane]) if doubt else 0
+    taint = int(warps.get(register, TAINT_OFFSET)[lane])
+    return taint, int(warps.get(register, ORIGINS_OFFSET)[lane]) if taint else 0
 
 
 @pytest.mark.parametrize(
-    ("opcode", "operands", "state", "doubt", "origins"),
+    ("opcode", "operands", "state", "taint", "origins"),
     [
         ("mov.b32", (D, A), {A: (0, 0xF0)}, 0xF0, origin(A)),
         ("mov.b32", (D, Integer(1)), {D: (0, ALL)}, 0, 0),
@@ -74,28 +74,28 @@ def verdict(warps, register, lane=0):
         ("mul.f32", (D, A, B), {A: (0, 1), B: (0, 0)}, ALL, origin(A) | COMPUTED),
     ],
 )
-def test_doubt_follows_the_rules(opcode, operands, state, doubt, origins):
-    assert verdict(track(make(opcode, *operands), state), operands[0]) == (doubt, origins)
+def test_taint_follows_the_rules(opcode, operands, state, taint, origins):
+    assert verdict(track(make(opcode, *operands), state), operands[0]) == (taint, origins)
 
 
-def test_unpacking_parts_the_doubt():
+def test_unpacking_parts_the_taint():
     warps = track(make("mov.b64", Group((A, B)), WIDE), {WIDE: (0, 5 << 32), A: (0, ALL)})
     assert (verdict(warps, A), verdict(warps, B)) == ((0, 0), (5, origin(WIDE)))
 
 
-def test_lanes_that_do_not_run_keep_their_doubt():
+def test_lanes_that_do_not_run_keep_their_taint():
     state = {D: (0, 7), A: (0, 8), P: ([1, 0] * 16, 0)}
     warps = track(make("mov.b32", D, A, guard=P), state, mask=0b0011)
     assert [verdict(warps, D, lane) for lane in range(3)] == [(8, origin(A)), (7, origin(D)), (7, origin(D))]
 
 
-def test_a_doubtful_guard_spoils_the_destination_either_way():
+def test_a_tainted_guard_spoils_the_destination_either_way():
     warps = track(make("mov.b32", D, A, guard=P), {P: ([1, 0] * 16, 1)}, mask=0b0011)
     assert [verdict(warps, D, lane) for lane in range(3)] == [(ALL, origin(P) | COMPUTED)] * 2 + [(0, 0)]
 
 
 def is_traced(case):
-    """cvta treats addresses as moved, and the carry flag holds no doubt."""
+    """cvta treats addresses as moved, and the carry flag holds no taint."""
     carries = any(slot.is_carry for slot in (*case.sources, *case.destinations))
     return not carries and not case.opcode.startswith(("atom", "cvta", "set.", "v"))
 
@@ -106,18 +106,18 @@ ONE_OF_EACH = {(case.opcode.partition(".")[0], case.layout): case for case in al
 @pytest.mark.parametrize("case", ONE_OF_EACH.values(), ids=lambda case: case.key)
 @settings(max_examples=4, derandomize=True, deadline=None)
 @given(seed=st.integers(0, 2**32))
-def test_bits_without_doubt_do_not_depend_on_doubtful_ones(case, seed):
+def test_bits_without_taint_do_not_depend_on_tainted_ones(case, seed):
     random = np.random.default_rng(seed)
     destinations, sources = registers_of(case)
     assert CARRY not in sources
     first, second = Warps(128), Warps(128)
     for register, values in zip(sources, case.operands(), strict=True):
         noise = random.integers(0, 2**register.bits, (3, len(values)), np.uint64)
-        doubt = noise[0] & noise[1] * (random.random(len(values)) < 0.3)
-        for warps, flipped in ((first, doubt & noise[2]), (second, doubt & ~noise[2])):
+        taint = noise[0] & noise[1] * (random.random(len(values)) < 0.3)
+        for warps, flipped in ((first, taint & noise[2]), (second, taint & ~noise[2])):
             warps.set(register, values ^ flipped)
-            warps.doubt(register, doubt, 1)
+            warps.taint(register, taint, 1)
     for warps in (first, second):
         warps.run(instruction_of(case), tracked=True)
     for register in destinations:
-        assert not ((first.get(register) ^ second.get(register)) & ~first.get(register, DOUBT_OFFSET)).any()
+        assert not ((first.get(register) ^ second.get(register)) & ~first.get(register, TAINT_OFFSET)).any()

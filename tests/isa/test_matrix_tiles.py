@@ -1,4 +1,4 @@
-"""What a GPU cannot show of the matrix instructions: doubt, the chunks that wgmma reads, and refusals."""
+"""What a GPU cannot show of the matrix instructions: taint, the chunks that wgmma reads, and refusals."""
 
 import ctypes
 from functools import cache
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from isa_harness import Warps, make, offset
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.native.abi import COMPUTED_BIT, DOUBT_OFFSET, ORIGINS_OFFSET
+from warpsan.native.abi import COMPUTED_BIT, ORIGINS_OFFSET, TAINT_OFFSET
 from warpsan.native.alu.build import library
 from warpsan.native.alu.forms import lower
 from warpsan.native.matrix import wgmma
@@ -39,42 +39,42 @@ def tile(warps, registers, part=0):
     return strips.transpose(1, 3, 0, 4, 2).reshape(16, -1)
 
 
-def test_doubt_follows_rows_of_a_columns_of_b_and_elements_of_c():
+def test_taint_follows_rows_of_a_columns_of_b_and_elements_of_c():
     warps = Warps(registers=40)
-    warps.doubt(A[3], (LANE == 4 * 2 + 1) << 20, 1)
-    warps.doubt(B[1], LANE == 4 * 5 + 3, 2)
-    warps.doubt(C[1], LANE == 4 * 3 + 0, 4)
+    warps.taint(A[3], (LANE == 4 * 2 + 1) << 20, 1)
+    warps.taint(B[1], LANE == 4 * 5 + 3, 2)
+    warps.taint(C[1], LANE == 4 * 3 + 0, 4)
     warps.run(make(f"{MMA}.f32.f16.f16.f32", *map(group, (D, A, B, C))), tracked=True)
     expected = np.zeros((16, 8), np.uint64)
     expected[10] |= np.uint64(1 | COMPUTED)
     expected[:, 5] |= np.uint64(2 | COMPUTED)
     expected[3, 1] |= np.uint64(4 | COMPUTED)
-    assert (tile(warps, D, DOUBT_OFFSET) == (expected != 0) * 0xFFFFFFFF).all()
+    assert (tile(warps, D, TAINT_OFFSET) == (expected != 0) * 0xFFFFFFFF).all()
     assert (tile(warps, D, ORIGINS_OFFSET) == expected).all()
 
 
-def test_a_doubtful_column_spoils_half_of_a_packed_sum():
+def test_a_tainted_column_spoils_half_of_a_packed_sum():
     warps = Warps(registers=40)
-    warps.doubt(B[0], LANE == 4 * 5, 2)
+    warps.taint(B[0], LANE == 4 * 5, 2)
     warps.run(make(f"{MMA}.f16.f16.f16.f16", *map(group, (D[:2], A, B, C[:2]))), tracked=True)
     for register in D[:2]:
-        assert (warps.get(register, DOUBT_OFFSET) == (LANE % 4 == 2) * 0xFFFF0000).all()
+        assert (warps.get(register, TAINT_OFFSET) == (LANE % 4 == 2) * 0xFFFF0000).all()
 
 
-def test_constants_may_stand_for_registers_and_clear_doubt():
+def test_constants_may_stand_for_registers_and_clear_taint():
     warps = Warps(registers=40)
-    warps.doubt(D[0], 1, 1)
+    warps.taint(D[0], 1, 1)
     ones, half = [Integer(ONES)] * 4, [Real(0x3F000000, 32)] * 4
     warps.run(make(f"{MMA}.f32.f16.f16.f32", *map(group, (D, ones, ones[:2], half))), tracked=True)
     assert (tile(warps, D).astype("u4").view("f4") == 16.5).all()
-    assert not tile(warps, D, DOUBT_OFFSET).any()
+    assert not tile(warps, D, TAINT_OFFSET).any()
 
 
-def test_movmatrix_moves_doubt_with_the_element():
+def test_movmatrix_moves_taint_with_the_element():
     warps = Warps(registers=40)
-    warps.doubt(A[0], (LANE == 4 * 2 + 3) * 0x00FF0000, 8)  # row 2, column 7
+    warps.taint(A[0], (LANE == 4 * 2 + 3) * 0x00FF0000, 8)  # row 2, column 7
     warps.run(make("movmatrix.sync.aligned.m8n8.trans.b16", D[0], A[0]), tracked=True)
-    assert (warps.get(D[0], DOUBT_OFFSET) == (LANE == 4 * 7 + 1) * 0xFF).all()
+    assert (warps.get(D[0], TAINT_OFFSET) == (LANE == 4 * 7 + 1) * 0xFF).all()
     assert warps.get(D[0], ORIGINS_OFFSET)[4 * 7 + 1] == 8
 
 
@@ -119,10 +119,10 @@ def test_wgmma_lists_just_the_chunks_that_it_reads(a, b, warp, transposed, pick)
     defined = np.zeros((len(shared), 16), np.uint8)
     defined[listed] = 0xFF
     run_wgmma(warps, a, b, shared, warp, transposed, defined)
-    assert not tile(warps, SUMS, DOUBT_OFFSET).any()
+    assert not tile(warps, SUMS, TAINT_OFFSET).any()
     defined[listed[pick], 7] = 0xFE
     run_wgmma(warps, a, b, shared, warp, transposed, defined)
-    assert tile(warps, SUMS, DOUBT_OFFSET).any()
+    assert tile(warps, SUMS, TAINT_OFFSET).any()
 
 
 @pytest.mark.parametrize(("transposed", "mode", "run"), [(0, 0, 8), (0, 1, 2), (1, 0, 8), (1, 2, 4)])
@@ -138,7 +138,7 @@ def test_undefined_shared_memory_spoils_a_row_or_a_column():
     run_wgmma(warps, descriptor(0, 8, 16), descriptor(256, 8, 16), defined.copy(), warp=1, defined=defined)
     expected = np.zeros((16, 32), np.uint64)
     expected[10] = expected[:, 17] = 16 | COMPUTED
-    assert ((tile(warps, SUMS, DOUBT_OFFSET) != 0) == (expected != 0)).all()
+    assert ((tile(warps, SUMS, TAINT_OFFSET) != 0) == (expected != 0)).all()
     assert (tile(warps, SUMS, ORIGINS_OFFSET)[expected != 0] == 16 | COMPUTED).all()
 
 
@@ -146,9 +146,9 @@ def test_undefined_shared_memory_spoils_a_row_or_a_column():
 def test_an_undefined_accumulator_matters_only_if_it_is_kept(keep):
     warps, defined = Warps(registers=40), np.full(SHARED_BYTES, 0xFF, np.uint8)
     warps.set(KEEP, keep)
-    warps.doubt(SUMS[5], 1, 1)
+    warps.taint(SUMS[5], 1, 1)
     run_wgmma(warps, 0, 0, np.zeros(SHARED_BYTES, np.uint8), defined=defined)
-    assert np.count_nonzero(tile(warps, SUMS, DOUBT_OFFSET)) == 32 * keep
+    assert np.count_nonzero(tile(warps, SUMS, TAINT_OFFSET)) == 32 * keep
 
 
 def test_chunks_outside_shared_memory_are_listed_and_read_as_zero():

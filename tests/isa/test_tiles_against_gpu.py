@@ -14,11 +14,11 @@ from record_tiles import BARRIER_BYTES, KERNELS, answer, parameters, sample
 from tile_kernels import Kernel, Tiling, Trial
 from tile_products import types_of
 
+from warpsan.device.device import Device
+from warpsan.device.launch import Ending, Launch
+from warpsan.driver.calls.tensor_maps import cuTensorMapEncodeTiled
 from warpsan.findings import Results
-from warpsan.machine.device import Device
-from warpsan.machine.launch import Ending, Launch
 from warpsan.options import Options
-from warpsan.runtime.calls.tensor_maps import cuTensorMapEncodeTiled
 
 # A thread of a program whose memory is this process's.
 OWN_THREAD = SimpleNamespace(

@@ -6,10 +6,10 @@ import pytest
 from llvm_modules import checked, kinds, lines, marked, module, needs_opt, saved
 
 from warpsan import api
+from warpsan.bare.check import check_subjects
 from warpsan.errors import BadInput
-from warpsan.frontends.bare.check import check_subjects
-from warpsan.frontends.llvm import bisection
-from warpsan.frontends.llvm.convergence import findings, with_convergent
+from warpsan.languages.llvm import bisection
+from warpsan.languages.llvm.convergence import findings, with_convergent
 
 HERE = Path(__file__).parent
 EXAMPLE = HERE.parent.parent / "examples" / "broadcast.ll"

@@ -11,10 +11,10 @@ from llvmlite import binding
 
 from warpsan import api
 from warpsan.errors import BadInput, Unsupported
-from warpsan.frontends.llvm.convergence import findings
-from warpsan.frontends.llvm.legacy import modernised
-from warpsan.frontends.llvm.lowering import to_ptx
-from warpsan.frontends.llvm.newer import readable
+from warpsan.languages.llvm.convergence import findings
+from warpsan.languages.llvm.legacy import modernised
+from warpsan.languages.llvm.lowering import to_ptx
+from warpsan.languages.llvm.newer import readable
 from warpsan.options import Options
 
 OPAQUE = """; café: "a quote, and a { brace

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from okl_sources import REVERSE, counts, inner, kernel
 
 from warpsan.errors import BadInput
-from warpsan.frontends import okl
-from warpsan.frontends.okl.launches import Host
-from warpsan.okl.cuda import Cuda
-from warpsan.okl.opencl import OpenCl
-from warpsan.okl.writer import Barrier, plain_text
+from warpsan.languages import okl
+from warpsan.languages.okl.launches import Host
+from warpsan.languages.okl.writers.cuda import Cuda
+from warpsan.languages.okl.writers.opencl import OpenCl
+from warpsan.languages.okl.writers.writer import WrittenBarrier, plain_text
 from warpsan.options import Options
 
 WRITE, READ = map(inner, REVERSE)
@@ -19,7 +19,8 @@ WRITE, READ = map(inner, REVERSE)
 def as_occa(path, writer=Cuda, **settings):
     options = Options(**settings)
     program = okl.load(str(path), options)
-    barriers = {site: Barrier(strength) for site, strength in okl.occa_placement(program, options).items()}
+    placement = okl.occa_placement(program, options)
+    barriers = {site: WrittenBarrier(strength) for site, strength in placement.items()}
     return plain_text(writer(program, barriers).write())
 
 

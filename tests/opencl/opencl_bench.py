@@ -7,12 +7,12 @@ import numpy
 import pytest
 
 from warpsan import cache
+from warpsan.device.device import Device
+from warpsan.device.launch import Launch
 from warpsan.findings import Results
-from warpsan.frontends import clang
-from warpsan.frontends.opencl import libclc
-from warpsan.frontends.opencl.route import compile_ptx
-from warpsan.machine.device import Device
-from warpsan.machine.launch import Launch
+from warpsan.languages import clang
+from warpsan.languages.opencl import libclc
+from warpsan.languages.opencl.route import compile_ptx
 from warpsan.options import Options
 
 needs_clang = pytest.mark.skipif(not clang.installed(), reason="needs clang")

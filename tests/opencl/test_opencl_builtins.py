@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opencl_bench import needs_clang, needs_libclc, run
 
-from warpsan.frontends.opencl import builtins
+from warpsan.languages.opencl import builtins
 
 pytestmark = needs_clang
 TYPES = {"int": "i4", "uint": "u4", "long": "i8", "ulong": "u8", "float": "f4", "double": "f8"}

@@ -8,8 +8,8 @@ from opencl_bench import needs_clang, needs_libclc
 
 from warpsan import api
 from warpsan.errors import BadInput
-from warpsan.frontends import clang
-from warpsan.frontends.opencl import libclc
+from warpsan.languages import clang
+from warpsan.languages.opencl import libclc
 
 pytestmark = needs_clang
 REPORTS = Path(__file__).with_name("reports")

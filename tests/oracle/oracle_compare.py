@@ -13,9 +13,9 @@ from oracle_language import Program, initial_bytes, sequences
 from oracle_model import Verdict
 from oracle_ptx import HEADER, render
 
+from warpsan.device.device import Device
+from warpsan.device.launch import Launch
 from warpsan.findings import Cause, Results
-from warpsan.machine.device import Device
-from warpsan.machine.launch import Launch
 from warpsan.options import Options
 
 SCHEDULES = 40  # the most that the oracle tries, in search of those that warpsan ran

@@ -9,8 +9,8 @@ from oracle_language import Access, Barrier, Buffer, Fence, If, Index, Program, 
 from oracle_model import Verdict
 from oracle_parts import among
 
+from warpsan.device.device import Device
 from warpsan.findings import Results
-from warpsan.machine.device import Device
 from warpsan.options import Options
 
 DATA, FLAGS = Buffer("a", "global", 1, 4), Buffer("flags", "global", 1, 4)

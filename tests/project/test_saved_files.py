@@ -7,8 +7,8 @@ import pytest
 from racy_project import HEADER, kernel
 
 from warpsan import api
-from warpsan.frontends import clang
-from warpsan.report import sarif_form
+from warpsan.languages import clang
+from warpsan.report.forms import sarif_form
 
 # Each has one hazard, on the line that says so, and one that a comment allows.
 MEANT, FOUND = "warpsan: allow data-race -- déjà vu", "voilà"

@@ -33,7 +33,7 @@ def cluster():
 
 def test_cores_give_the_report_of_one_process(files, monkeypatch):
     alone = api.check(*files, jobs=1)
-    monkeypatch.setattr("warpsan.frontends.spreading._SECONDS_ALONE", -1)
+    monkeypatch.setattr("warpsan.checking.spreading._SECONDS_ALONE", -1)
     assert len(alone.findings) == 6
     assert api.check(*files, jobs=2) == api.check(*files, jobs=2, each=True) == alone
 
@@ -43,7 +43,7 @@ def test_shares_of_schedules_give_the_report_and_output_of_one_process(tmp_path,
     path.write_text("#include <cstdio>" + TICKETS)
     alone = api.check(path, grid=3, block=1, schedules=96, jobs=1)
     printed = capsys.readouterr().out
-    monkeypatch.setattr("warpsan.frontends.spreading._SECONDS_ALONE", -1)
+    monkeypatch.setattr("warpsan.checking.spreading._SECONDS_ALONE", -1)
     assert api.check(path, grid=3, block=1, schedules=96, jobs=2) == alone
     assert capsys.readouterr().out == printed == "block 0\nblock 1\nblock 2\n"
     assert alone.findings[0].seed > 0 and alone.launches == {"out_of_turn": 1, "own": 1}
@@ -62,7 +62,7 @@ def test_each_program_is_built_and_run_alone(warpsan, tmp_path):
 
 
 def test_bad_input_in_another_process_is_reported(files, monkeypatch):
-    monkeypatch.setattr("warpsan.frontends.spreading._SECONDS_ALONE", -1)
+    monkeypatch.setattr("warpsan.checking.spreading._SECONDS_ALONE", -1)
     files[3].write_text("not ptx")
     with pytest.raises(api.BadInput, match=r"3\.ptx"):
         api.check(*files, jobs=2, each=True)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
+from warpsan.device.device import Device
+from warpsan.device.launch import Ending, Launch
 from warpsan.errors import Unsupported
 from warpsan.findings import Results
-from warpsan.frontends.toolchain import compile_ptx
-from warpsan.machine.device import Device
-from warpsan.machine.launch import Ending, Launch
+from warpsan.languages.cuda.toolchain import compile_ptx
 from warpsan.options import Options
 from warpsan.prove.interface import Prover
 
@@ -187,7 +187,7 @@ def outcomes(seeds: range, path: str, *, run_all: bool, device_debug: bool = Fal
         options = launch_of(seed)
         try:
             prover = Prover(ptx, path, f"k{seed}", options, seconds=2)
-            proved = not (prover.doubts or any(prover.divergences()) or any(prover.conflicts()))
+            proved = not (prover.obstacles or any(prover.divergences()) or any(prover.conflicts()))
         except Unsupported:
             proved = False
         yield Outcome(seed, proved, _hazard(ptx, path, seed, options) if proved or run_all else None)

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from warpsan.isa.table import matches
 from warpsan.isa.types import PRED
 from warpsan.isa.values import Value
-from warpsan.prove import backend
-from warpsan.prove.arithmetic import quotient
-from warpsan.prove.lemmas import arithmetic_lemmas
-from warpsan.prove.logic import both, differs, equal, within
-from warpsan.prove.smt import IntegerScript, VectorScript
-from warpsan.prove.substitution import Substitution, narrowing
-from warpsan.prove.terms import Leaf, Sort, leaf, number, subterms
+from warpsan.prove.symbolic.arithmetic import quotient
+from warpsan.prove.symbolic.lemmas import arithmetic_lemmas
+from warpsan.prove.symbolic.logic import both, differs, equal, within
+from warpsan.prove.symbolic.smt import IntegerScript, VectorScript
+from warpsan.prove.symbolic.substitution import Substitution, narrowing
+from warpsan.prove.symbolic.terms import Leaf, Sort, leaf, number, subterms
+from warpsan.prove.tracing import backend
 
 OPCODES = [
     "add.s32",

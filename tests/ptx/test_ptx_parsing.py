@@ -7,7 +7,17 @@ from hypothesis import strategies as st
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Frame
 from warpsan.ptx.declarations import Parameter, Relocation
-from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Label, Real, Sink, Special, Symbol
+from warpsan.ptx.instruction import (
+    Address,
+    BranchLabel,
+    Group,
+    Instruction,
+    Integer,
+    Real,
+    Sink,
+    Special,
+    Symbol,
+)
 from warpsan.ptx.module import parse
 
 HEADER = ".version 8.0\n.target sm_90a, debug\n.address_size 64\n"
@@ -80,7 +90,7 @@ def test_scopes_shadow_registers_and_labels():
     written = [each.operands[0] for each in body if isinstance(each, Instruction) and each.name == "mov"]
     assert written[0] == written[3] and len({each.number for each in written}) == 3
     targets = [each.operands[0] for each in body if isinstance(each, Instruction) and each.name == "bra"]
-    first, second, out = (each for each in body if isinstance(each, Label))
+    first, second, out = (each for each in body if isinstance(each, BranchLabel))
     assert targets == [first, out, second, out] and first != second
 
 

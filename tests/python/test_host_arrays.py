@@ -4,9 +4,9 @@ from itertools import combinations, product
 from hypothesis import given
 from hypothesis import strategies as st
 
+from warpsan.device.memory import GlobalMemory
 from warpsan.findings import Array
-from warpsan.frontends.python.arrays import HostArray, HostArrays
-from warpsan.machine.memory import GlobalMemory
+from warpsan.frameworks.arrays import HostArray, HostArrays
 from warpsan.report.python import element
 
 BUFFER = ctypes.create_string_buffer(512)

@@ -20,7 +20,7 @@ PTX = b""".version 8.0
 
 @pytest.fixture
 def launch():
-    from warpsan.frontends.python.cuda.service import service
+    from warpsan.frameworks.cuda.service import service
 
     driver, module, kernel = service().libraries.driver, ctypes.c_void_p(), ctypes.c_void_p()
 
@@ -111,7 +111,7 @@ def test_light():
 
 def test_ctrl_c_during_a_served_launch_reaches_the_caller(tmp_path):
     tests = """
-from warpsan.machine.device import Device
+from warpsan.device.device import Device
 def interrupted(*_): raise KeyboardInterrupt
 def test_stopped(launch, monkeypatch):
     monkeypatch.setattr(Device, "launch", interrupted)

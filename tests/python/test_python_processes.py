@@ -18,9 +18,9 @@ PTX = """.version 8.0
 """
 LAUNCH = f"""
 import ctypes, os, subprocess, sys
-from warpsan.frontends.python.arrays import HostArray
-from warpsan.frontends.python.session import session
-from warpsan.machine.launch import Launch
+from warpsan.frameworks.arrays import HostArray
+from warpsan.frameworks.session import session
+from warpsan.device.launch import Launch
 
 def launch(threads):
     word = ctypes.c_int(-1)

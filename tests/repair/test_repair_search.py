@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from warpsan.flow.flatten import flatten
+from warpsan.lowering.flatten import flatten
 from warpsan.markers import FIRST_MASK, Strength, marked_lines, switched
 from warpsan.options import Options
 from warpsan.ptx.module import parse

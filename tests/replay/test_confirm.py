@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from warpsan import api
-from warpsan.machine.launch import Launch
+from warpsan.device.launch import Launch
 
 KERNELS = Path(__file__).with_name("kernels.cu")
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from warpsan.findings import Cause, Finding, Frame, Memory, Party, Results
 from warpsan.options import Options
-from warpsan.report import json_form, text_form
 from warpsan.report.assemble import assemble
+from warpsan.report.forms import json_form, text_form
+from warpsan.report.forms.style import printable
 from warpsan.report.insertion import barrier_between
-from warpsan.report.style import printable
 
 HEADER = Frame("/usr/local/cuda/include/device_atomic_functions.hpp", 107)
 

@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 from warpsan.findings import Frame
 from warpsan.source import text
-from warpsan.source.arrays import Shape, shape
+from warpsan.source.arrays import ArrayShape, shape
 from warpsan.source.mangling import FunctionName, function_name, variable_name
 from warpsan.source.signature import parameters
-from warpsan.source.types import Scalar, Type, cxx_type
+from warpsan.source.types import Scalar, SourceType, cxx_type
 
 FLOAT, INT = Scalar("float", 4), Scalar("signed", 4)
 
@@ -40,14 +40,14 @@ def test_variable_name_drops_its_function():
 @pytest.mark.parametrize(
     ("spelt", "expected"),
     [
-        ("const float* __restrict__", Type(FLOAT, 1, 1)),
-        ("unsigned long long", Type(Scalar("unsigned", 8))),
-        ("std::uint16_t const**", Type(Scalar("unsigned", 2), 1, 2)),
-        ("float4*", Type(FLOAT, 4, 1)),
-        ("__half2", Type(Scalar("float", 2), 2)),
-        ("int []", Type(INT, 1, 1)),
-        ("Pair<int, float>*", Type(None, 1, 1)),
-        ("constants*", Type(None, 1, 1)),
+        ("const float* __restrict__", SourceType(FLOAT, 1, 1)),
+        ("unsigned long long", SourceType(Scalar("unsigned", 8))),
+        ("std::uint16_t const**", SourceType(Scalar("unsigned", 2), 1, 2)),
+        ("float4*", SourceType(FLOAT, 4, 1)),
+        ("__half2", SourceType(Scalar("float", 2), 2)),
+        ("int []", SourceType(INT, 1, 1)),
+        ("Pair<int, float>*", SourceType(None, 1, 1)),
+        ("constants*", SourceType(None, 1, 1)),
     ],
 )
 def test_cxx_type(spelt, expected):
@@ -60,18 +60,18 @@ def test_parameters_survive_comments_defaults_and_windows_line_ends(tmp_path):
         '// fill(a)\nextern "C" __global__ void\nfill(float *out /* é, x */, int, int n = max(1, 2)) {}\n'
     )
     path.write_bytes(source.replace("\n", "\r\n").encode("utf-8-sig"))
-    expected = (("out", Type(FLOAT, 1, 1)), (None, Type(INT)), ("n", Type(INT)))
+    expected = (("out", SourceType(FLOAT, 1, 1)), (None, SourceType(INT)), ("n", SourceType(INT)))
     assert parameters("fill", Frame(str(path), 2)) == expected
 
 
 @pytest.mark.parametrize(
     ("name", "size", "expected"),
     [
-        ("tile", 16 * 17 * 4, Shape(4, 2, (17,))),
-        ("tile", 8 * 9 * 4, Shape(4, 2, None)),  # as if -D had changed SIDE
-        ("second", 64, Shape(4, 1, ())),
-        ("cells", 12 * 16, Shape(12, 1, ())),
-        ("total", 8, Shape(8, 0, ())),
+        ("tile", 16 * 17 * 4, ArrayShape(4, 2, (17,))),
+        ("tile", 8 * 9 * 4, ArrayShape(4, 2, None)),  # as if -D had changed SIDE
+        ("second", 64, ArrayShape(4, 1, ())),
+        ("cells", 12 * 16, ArrayShape(12, 1, ())),
+        ("total", 8, ArrayShape(8, 0, ())),
         ("absent", 4, None),
     ],
 )

@@ -10,12 +10,12 @@ import pytest
 
 from warpsan import api
 from warpsan.errors import BadInput, Unsupported
-from warpsan.flow.flatten import flatten
-from warpsan.machine.encode import encode
-from warpsan.okl.preprocess import _located
-from warpsan.okl.program import read_program
+from warpsan.languages.okl.placement.command import TARGETS
+from warpsan.languages.okl.syntax.preprocess import _located
+from warpsan.languages.okl.syntax.program import read_program
+from warpsan.lowering.encode.encoder import encode
+from warpsan.lowering.flatten import flatten
 from warpsan.ptx.module import parse
-from warpsan.translate.command import TARGETS
 
 TESTS = Path(__file__).parents[1]
 ASSEMBLY = TESTS / "amdgpu" / "split_workgroup.s"
@@ -64,7 +64,7 @@ def read_okl(text):
 
 
 READERS = {
-    "ptx": ((TESTS / "flow" / "everything.ptx").read_text(), read_ptx),
+    "ptx": ((TESTS / "lowering" / "everything.ptx").read_text(), read_ptx),
     "okl": (OKL, read_okl),
     "assembly": (ASSEMBLY.read_text(), lambda text: api.fix(saved("k.s", text))),
     "assume": (

@@ -7,9 +7,9 @@ from struct import iter_unpack
 import pytest
 from texture_cases import CASES, HERE, RECORDED, answers, encode
 
+from warpsan.checking.program import run_program
 from warpsan.findings import Cause, Results
-from warpsan.frontends.build import build
-from warpsan.frontends.program import run_program
+from warpsan.languages.cuda.build import build
 from warpsan.options import Options
 
 # For a blend of texels from -1 to 1: a step of the 16-bit result, or rounding. Anything else is exact.

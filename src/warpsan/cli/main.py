@@ -12,7 +12,7 @@ from warpsan import cache
 from warpsan.cli.arguments import module_of, parse
 from warpsan.cli.output import INTERRUPTED
 from warpsan.errors import BadInput, Unsupported, within_limits
-from warpsan.report.style import printable_lines
+from warpsan.report.forms.style import printable_lines
 
 _BAD_INPUT, _INCONCLUSIVE = 2, 3
 

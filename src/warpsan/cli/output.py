@@ -9,11 +9,11 @@ from importlib import import_module
 from typing import Any, TextIO
 
 from warpsan import api
+from warpsan.checking.dispatch import SOURCE_SUFFIXES
 from warpsan.errors import BadInput
-from warpsan.frontends.dispatch import SOURCE_SUFFIXES
 
 INTERRUPTED = 130
-FORMS = {"text": "text_form", "json": "json_form", "sarif": "sarif_form", "html": "page"}
+FORMS = {"text": "forms.text_form", "json": "forms.json_form", "sarif": "forms.sarif_form", "html": "page"}
 
 
 def reporting(work: Callable[..., api.Report], inputs: Sequence[str], values: dict[str, Any]) -> int:

@@ -9,7 +9,7 @@ from warpsan import api
 from warpsan.cli.main import exit_after, require_cache
 from warpsan.cli.output import INTERRUPTED, deliver, require_writable
 from warpsan.cli.sanitizer_grammar import parse
-from warpsan.report.sanitizer_form import Manner, errors, render
+from warpsan.report.forms.sanitizer_form import Manner, errors, render
 
 
 def main() -> NoReturn:

@@ -3,7 +3,7 @@
 from itertools import product
 from typing import NamedTuple
 
-from warpsan.isa.matrices import Block, TileRow, register_type
+from warpsan.isa.matrices import ColumnGroup, TileRow, register_type
 from warpsan.isa.rows import ROUNDING
 from warpsan.isa.types import F16, F64, TYPES, Type
 
@@ -11,7 +11,7 @@ _USUAL_SHAPES = ((16, 16, 16), (32, 8, 16), (8, 32, 16))
 _F16_REGISTERS = 8  # in A and in B, whatever the shape. Those left over repeat the first.
 
 
-class Shape(NamedTuple):
+class TileShape(NamedTuple):
     m: int
     n: int
     k: int
@@ -28,7 +28,7 @@ class Fragment(NamedTuple):
     lines_are_rows: bool
 
 
-def fragment(shape: Shape, matrix: str, type: Type) -> Fragment:
+def fragment(shape: TileShape, matrix: str, type: Type) -> Fragment:
     """`matrix` is a, b, c or d."""
     if matrix in "cd":
         lines_are_rows = shape.m >= shape.n
@@ -46,7 +46,7 @@ def _cores(across: int, along: int) -> list[tuple[int, int]]:
     return sorted(product(range(across), range(along)), key=lambda core: (core[0] // 2, core[1], core[0]))
 
 
-def _wmma(shape: Shape, d: str, factors: str, c: str, syntax: str) -> TileRow:
+def _wmma(shape: TileShape, d: str, factors: str, c: str, syntax: str) -> TileRow:
     factor = TYPES[factors.split()[0]]
     a, b, sums = (fragment(shape, matrix, factor) for matrix in "abc")
     c_registers = 2 // register_type(TYPES[c]).packed
@@ -58,7 +58,9 @@ def _wmma(shape: Shape, d: str, factors: str, c: str, syntax: str) -> TileRow:
     blocks = []
     for number, (across, along) in enumerate(sums.cores):
         start = len(a.cores) + len(b.cores) + number * c_registers
-        blocks.append(Block(strip(*first, across), strip(*second, along), range(start, start + c_registers)))
+        blocks.append(
+            ColumnGroup(strip(*first, across), strip(*second, along), range(start, start + c_registers))
+        )
     types = (d, c) if factor == F16 else (d, factors, factors, c)
     return TileRow(
         f"wmma.mma{syntax.replace('SHAPE', str(shape))}", types, (len(a.cores), len(b.cores)), blocks
@@ -68,7 +70,7 @@ def _wmma(shape: Shape, d: str, factors: str, c: str, syntax: str) -> TileRow:
 _ANY, _ROW_COLUMN = ".sync.aligned(.row|.col)(.row|.col).SHAPE", ".sync.aligned.row.col.SHAPE"
 # A shape, the types of D, of the factors and of C, and the rest of the opcode.
 FORMS = [
-    (Shape(*shape), *types, syntax)
+    (TileShape(*shape), *types, syntax)
     for shapes, all_types, syntax in (
         (_USUAL_SHAPES, product(("f16", "f32"), ["f16"], ("f16", "f32")), f"{_ANY}.T.S"),
         (_USUAL_SHAPES, [("f32", "bf16", "f32")], f"{_ANY}.T.S.U.V"),

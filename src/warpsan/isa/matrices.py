@@ -105,7 +105,7 @@ def multiply(m: Modifiers, a: Sequence[Value], b: Sequence[Value], c: Sequence[V
     return [join(d[n : n + 2], register_type(F16)) for n in range(0, len(d), 2)] if m.type == F16 else d
 
 
-class Block(NamedTuple):
+class ColumnGroup(NamedTuple):
     """The sources, by position, of eight columns of D."""
 
     a: Sequence[int]
@@ -120,7 +120,11 @@ class TileRow(Row):
     """`types` are D's, A's, B's and C's; or D's and C's alone, if the factors are halves."""
 
     def __init__(
-        self, opcode: str, types: tuple[str, ...], factor_registers: tuple[int, int], blocks: list[Block]
+        self,
+        opcode: str,
+        types: tuple[str, ...],
+        factor_registers: tuple[int, int],
+        blocks: list[ColumnGroup],
     ) -> None:
         d, c = (register_type(TYPES[types[end]]) for end in (0, -1))
         word, addends = "f64" if d == F64 else "b32", sum(len(block.c) for block in blocks)
@@ -143,7 +147,7 @@ def _mma(rows: int, depth: int, accumulator: str, factors: str, before: str = ""
         f"mma.sync.aligned.m{rows}n8k{depth}.row.col{before}.T.S.U.V{after}",
         (accumulator, factors, factors, accumulator),
         (a, b),
-        [Block(range(a), range(a, a + b), range(a + b, a + b + c))],
+        [ColumnGroup(range(a), range(a, a + b), range(a + b, a + b + c))],
     )
 
 

@@ -42,7 +42,7 @@ def match(opcode: str) -> tuple[Modifiers, int] | None:
     return next(((modifiers, int(found[2]) // 8) for row in ROWS if (modifiers := row.match(words))), None)
 
 
-class Layout(NamedTuple):
+class MatrixDescriptor(NamedTuple):
     """A decoded descriptor. Distances are in chunks."""
 
     start: Value
@@ -53,7 +53,7 @@ class Layout(NamedTuple):
     transposed: bool  # a chunk runs along m or n, and not along k
 
     @classmethod
-    def of(cls, descriptor: Value, transposed: bool) -> "Layout":
+    def of(cls, descriptor: Value, transposed: bool) -> "MatrixDescriptor":
         start, leading, stride = ((descriptor >> bit).to(U32) & _CHUNK_NUMBER for bit in (0, 16, 32))
         base, mode = (descriptor >> 49).to(U32) & 7, (descriptor >> 62).to(U32)
         return cls(start, leading, stride, base, -mode & 3, transposed)

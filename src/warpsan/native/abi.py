@@ -10,8 +10,8 @@ The guard is a predicate's offset, plus one if it is negated.
 A register holds 32 lanes and is aligned to 64 bytes: 32 bits a lane for types up to that width (the bits
 above a narrower type are arbitrary), or 64. A predicate is one 32-bit mask, aligned to 4 bytes.
 
-While values are tracked, each register is followed by its doubtful bits, laid out like the register
-itself, and by 64 bits a lane that say where the doubt came from. Origins count only in lanes with doubt.
+While values are tracked, each register is followed by its tainted bits, laid out like the register
+itself, and by 64 bits a lane that say where the taint came from. Origins count only in lanes with taint.
 """
 
 LANES = 32
@@ -20,7 +20,7 @@ OP_HEADER_WORDS = 2
 FUNCTION_ATTRIBUTES = 'nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512"'
 RESERVED_SHARED_BYTES = 288  # the device's own area of shared memory: `flow` lays it out for the engine
 
-DOUBT_OFFSET = 256
+TAINT_OFFSET = 256
 ORIGINS_OFFSET = 512
 TRACKED_REGISTER_BYTES = 768
-COMPUTED_BIT = 63  # of the origins: the doubtful bits were computed with, not merely moved
+COMPUTED_BIT = 63  # of the origins: the tainted bits were computed with, not merely moved

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, get_args, get_type_hints
 
 from warpsan.native import primitives
 from warpsan.native.abi import FUNCTION_ATTRIBUTES
-from warpsan.native.dialect import Addressed, Slot, item_slot, layout, size_of
+from warpsan.native.dialect import Addressed, FieldLayout, item_slot, layout, size_of
 from warpsan.native.primitives import Vector
 
 ARITHMETIC = {
@@ -28,7 +28,7 @@ COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "slt", ast.LtE: "sle", ast
 ATTRIBUTES = {"inline": "alwaysinline", "cold": "cold noinline"}
 
 
-class Value(NamedTuple):
+class Compiled(NamedTuple):
     text: str
     type: Any
 
@@ -43,11 +43,11 @@ def llvm_type(kind: Any) -> str:
     return f"<32 x i{kind.BITS}>" if is_vector(kind) else "i64"
 
 
-def constant(number: int) -> Value:
-    return Value(str((int(number) + 2**63) % 2**64 - 2**63), int)
+def constant(number: int) -> Compiled:
+    return Compiled(str((int(number) + 2**63) % 2**64 - 2**63), int)
 
 
-def typed(value: Value) -> str:
+def typed(value: Compiled) -> str:
     return f"{llvm_type(value.type)} {value.text}"
 
 
@@ -62,10 +62,10 @@ def definitions(module: str) -> dict[int, ast.FunctionDef]:
     }
 
 
-class Function:
+class FunctionCompiler:
     """One function, or one vector class's copy of a method."""
 
-    def __init__(self, source: Any, owner: Any, unit: "Unit") -> None:
+    def __init__(self, source: Any, owner: Any, unit: "ModuleCompiler") -> None:
         self.source, self.owner, self.unit = source, owner, unit
         self.role = getattr(source, "role", "")
         self.exported = self.role in ("export", "handler")
@@ -101,7 +101,7 @@ class Function:
 
     def ordinary(self, body: list[ast.stmt]) -> None:
         for name, kind in self.parameters.items():
-            self.set_variable(name, Value(f"%{name}", kind))
+            self.set_variable(name, Compiled(f"%{name}", kind))
         self.statements(body)
         self.lines.append("ret void" if self.result is type(None) else "unreachable")
         self.lines[:0] = [f"%{name}.at = alloca {llvm_type(kind)}" for name, kind in self.variables.items()]
@@ -110,26 +110,26 @@ class Function:
         self.names += 1
         return f"t.{self.names}"
 
-    def emit(self, instruction: str, kind: Any = int) -> Value:
+    def emit(self, instruction: str, kind: Any = int) -> Compiled:
         name = f"%{self.fresh()}"
         self.lines.append(instruction if kind is type(None) else f"{name} = {instruction}")
-        return Value(name, kind)
+        return Compiled(name, kind)
 
     def end_block(self, terminator: str, following: str = "") -> None:
         self.lines += [terminator, f"{following or self.fresh()}:"]
 
-    def branch(self, test: Value, yes: str, no: str, following: str) -> None:
+    def branch(self, test: Compiled, yes: str, no: str, following: str) -> None:
         self.end_block(
             f"br i1 {self.emit(f'icmp ne {typed(test)}, 0').text}, label %{yes}, label %{no}", following
         )
 
-    def set_variable(self, name: str, value: Value) -> None:
+    def set_variable(self, name: str, value: Compiled) -> None:
         kind = self.variables.setdefault(name, value.type)
         if kind is not value.type and {kind, value.type} != {int, bool}:
             raise TypeError(f"{name} changes type")
         self.lines.append(f"store {typed(value)}, ptr %{name}.at")
 
-    def variable(self, name: str) -> Value:
+    def variable(self, name: str) -> Compiled:
         return self.emit(f"load {llvm_type(self.variables[name])}, ptr %{name}.at", self.variables[name])
 
     def static(self, node: ast.expr) -> Any:
@@ -182,7 +182,7 @@ class Function:
             case _:
                 raise TypeError("unknown statement")
 
-    def loop(self, test: Callable[[], Value], advance: Callable[[], None], body: list[ast.stmt]) -> None:
+    def loop(self, test: Callable[[], Compiled], advance: Callable[[], None], body: list[ast.stmt]) -> None:
         head, inside, end = self.fresh(), self.fresh(), self.fresh()
         self.end_block(f"br label %{head}", head)
         self.branch(test(), inside, end, inside)
@@ -192,7 +192,7 @@ class Function:
         self.loops.pop()
         self.end_block(f"br label %{head}", end)
 
-    def count(self, name: str, bounds: list[Value], body: list[ast.stmt]) -> None:
+    def count(self, name: str, bounds: list[Compiled], body: list[ast.stmt]) -> None:
         start, stop, step = [*([constant(0)] if len(bounds) == 1 else []), *bounds, constant(1)][:3]
         counter = self.fresh()
 
@@ -203,7 +203,7 @@ class Function:
         self.set_variable(counter, start)
         self.loop(lambda: self.compare("slt", self.variable(counter), stop), advance, body)
 
-    def walk_bits(self, name: str, mask: list[Value], body: list[ast.stmt]) -> None:
+    def walk_bits(self, name: str, mask: list[Compiled], body: list[ast.stmt]) -> None:
         left = self.fresh()
 
         def advance() -> None:
@@ -230,7 +230,7 @@ class Function:
         result = typed(self.expression(node)) if node else ""
         self.end_block("ret void" if self.result is type(None) else f"ret {result}")
 
-    def place(self, node: ast.expr) -> tuple[str, Slot]:
+    def place(self, node: ast.expr) -> tuple[str, FieldLayout]:
         match node:
             case ast.Attribute(base, name):
                 struct = self.expression(base)
@@ -246,14 +246,14 @@ class Function:
                 ).text, slot
         raise TypeError("not a place in memory")
 
-    def assign(self, target: ast.expr, value: Value) -> None:
+    def assign(self, target: ast.expr, value: Compiled) -> None:
         if isinstance(target, ast.Name):
             return self.set_variable(target.id, value)
         pointer, slot = self.place(target)
         text = self.emit(f"trunc {typed(value)} to i{slot.size * 8}").text if slot.size < 8 else value.text
         self.lines.append(f"store i{slot.size * 8} {text}, ptr {pointer}, align 1")
 
-    def fetch(self, node: ast.expr) -> Value:
+    def fetch(self, node: ast.expr) -> Compiled:
         pointer, slot = self.place(node)
         if not slot.cell:
             return self.emit(f"ptrtoint ptr {pointer} to i64", slot.type)
@@ -261,12 +261,12 @@ class Function:
         extend = "sext" if slot.cell(-1).value < 0 else "zext"
         return self.emit(f"{extend} i{slot.size * 8} {value.text} to i64") if slot.size < 8 else value
 
-    def compare(self, relation: str, left: Value, right: Value) -> Value:
+    def compare(self, relation: str, left: Compiled, right: Compiled) -> Compiled:
         return self.emit(
             f"zext i1 {self.emit(f'icmp {relation} i64 {left.text}, {right.text}').text} to i64", bool
         )
 
-    def choose(self, test: Value, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
+    def choose(self, test: Compiled, yes: Callable[[], Compiled], no: Callable[[], Compiled]) -> Compiled:
         result, first, second, end = self.fresh(), self.fresh(), self.fresh(), self.fresh()
         self.branch(test, first, second, first)
         self.set_variable(result, yes())
@@ -275,7 +275,7 @@ class Function:
         self.end_block(f"br label %{end}", end)
         return self.variable(result)
 
-    def logic(self, conjunction: bool, operands: list[ast.expr]) -> Value:
+    def logic(self, conjunction: bool, operands: list[ast.expr]) -> Compiled:
         """Unlike Python's, the result is always a bool."""
         first = self.compare("ne", self.expression(operands[0]), constant(0))
         if len(operands) == 1:
@@ -283,7 +283,7 @@ class Function:
         arms = [lambda: first, lambda: self.logic(conjunction, operands[1:])]
         return self.choose(first, arms[conjunction], arms[not conjunction])
 
-    def expression(self, node: ast.expr) -> Value:
+    def expression(self, node: ast.expr) -> Compiled:
         match node:
             case ast.Name(name) if name in self.variables:
                 return self.variable(name)
@@ -292,7 +292,7 @@ class Function:
             case ast.Attribute(ast.Name(name), _) if name not in self.variables:
                 return constant(self.static(node))
             case ast.Attribute(base, "address"):
-                return Value(self.expression(base).text, int)
+                return Compiled(self.expression(base).text, int)
             case ast.Attribute() | ast.Subscript():
                 return self.fetch(node)
             case ast.BinOp(first, operator, second):
@@ -319,7 +319,7 @@ class Function:
                 return self.call(callee, arguments)
         raise TypeError("unknown expression")
 
-    def call(self, node: ast.expr, arguments: list[ast.expr]) -> Value:
+    def call(self, node: ast.expr, arguments: list[ast.expr]) -> Compiled:
         if isinstance(node, ast.Attribute) and not (
             isinstance(node.value, ast.Name) and self.static(node.value)
         ):
@@ -335,19 +335,19 @@ class Function:
         if callee in (min, max):
             return self.emit(f"call i64 @llvm.s{callee.__name__}.i64({', '.join(map(typed, values))})")
         if isinstance(callee, type) and issubclass(callee, Addressed):
-            return Value(values[0].text, callee)
+            return Compiled(values[0].text, callee)
         if inspect.ismethod(callee):
             return self.invoke(callee.__func__, callee.__self__, values)
         return self.invoke(callee, None, values)
 
-    def invoke(self, source: Any, owner: Any, values: list[Value]) -> Value:
+    def invoke(self, source: Any, owner: Any, values: list[Compiled]) -> Compiled:
         callee = self.unit.function(source, owner)
         if len(values) != len(callee.parameters):
             raise TypeError(f"{source.__name__} takes {len(callee.parameters)} arguments")
         passed = ", ".join(map(self.spread, values, callee.parameters.values()))
         return self.emit(f"call {llvm_type(callee.result)} @{callee.name}({passed})", callee.result)
 
-    def spread(self, value: Value, wanted: Any) -> str:
+    def spread(self, value: Compiled, wanted: Any) -> str:
         if not is_vector(wanted) or is_vector(value.type):
             return typed(value)
         kind = llvm_type(wanted)
@@ -360,21 +360,21 @@ class Function:
         )
 
 
-class Unit:
+class ModuleCompiler:
     def __init__(self) -> None:
-        self.functions: dict[tuple[Any, Any], Function] = {}
-        self.pending: list[Function] = []
+        self.functions: dict[tuple[Any, Any], FunctionCompiler] = {}
+        self.pending: list[FunctionCompiler] = []
 
-    def function(self, source: Any, owner: Any) -> Function:
+    def function(self, source: Any, owner: Any) -> FunctionCompiler:
         if (source, owner) not in self.functions:
-            self.functions[source, owner] = Function(source, owner, self)
+            self.functions[source, owner] = FunctionCompiler(source, owner, self)
             self.pending.append(self.functions[source, owner])
         return self.functions[source, owner]
 
 
 def compile_functions(roots: Iterable[Callable[..., Any]]) -> str:
     """A module that holds these functions and all that they call."""
-    unit, texts = Unit(), []
+    unit, texts = ModuleCompiler(), []
     for root in roots:
         unit.function(root, None)
     while unit.pending:

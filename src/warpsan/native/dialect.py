@@ -28,7 +28,7 @@ Ref = Annotated[
 ]  # Ptr[Ref[S]] is an array of addresses; Ptr[S] holds the structs themselves
 
 
-class Slot(NamedTuple):
+class FieldLayout(NamedTuple):
     """How a field or an array's item is stored."""
 
     type: Any
@@ -117,17 +117,17 @@ class Ptr(Addressed, Generic[T]):
 
 
 @cache
-def field_slot(annotation: Any) -> Slot:
+def field_slot(annotation: Any) -> FieldLayout:
     kind, detail = get_args(annotation) or (annotation, ctypes.c_int64)
     if isinstance(detail, int):
-        return Slot(kind, detail * item_slot(kind.item).size, None)
-    return Slot(kind, ctypes.sizeof(detail), detail)
+        return FieldLayout(kind, detail * item_slot(kind.item).size, None)
+    return FieldLayout(kind, ctypes.sizeof(detail), detail)
 
 
 @cache
-def item_slot(annotation: Any) -> Slot:
+def item_slot(annotation: Any) -> FieldLayout:
     if isinstance(annotation, type) and issubclass(annotation, Struct):
-        return Slot(annotation, size_of(annotation), None)
+        return FieldLayout(annotation, size_of(annotation), None)
     return field_slot(annotation)
 
 
@@ -138,7 +138,7 @@ def _evaluated(annotation: str, module: str) -> Any:
 
 
 @cache
-def layout(struct: Any) -> dict[str, tuple[int, Slot]]:
+def layout(struct: Any) -> dict[str, tuple[int, FieldLayout]]:
     fields, offset = {}, 0
     for owner in reversed(struct.__mro__[: struct.__mro__.index(Struct)]):
         for name, annotation in owner.__annotations__.items():

@@ -6,17 +6,17 @@ from itertools import combinations, permutations
 
 from warpsan.prove.assumptions import condition_of, unknown_names
 from warpsan.prove.interface import Prover
-from warpsan.prove.launch import AXES, Launch
-from warpsan.prove.logic import both, equal, implies
-from warpsan.prove.memory import loads_in
-from warpsan.prove.substitution import with_notes_stated
-from warpsan.prove.terms import Term
+from warpsan.prove.symbolic.launch import AXES, SymbolicLaunch
+from warpsan.prove.symbolic.logic import both, equal, implies
+from warpsan.prove.symbolic.substitution import with_notes_stated
+from warpsan.prove.symbolic.terms import Term
+from warpsan.prove.tracing.memory import loads_in
 
 _BLOCK_SIZES = (512, 256, 128, 64, 32, 16, 8)
 _MOST_ARGUMENTS = 4
 
 
-def _candidates(launch: Launch, conditions: Sequence[Term]) -> Iterator[str]:
+def _candidates(launch: SymbolicLaunch, conditions: Sequence[Term]) -> Iterator[str]:
     """The weakest first."""
     leaves = {one for condition in conditions for one in condition.mentions}
     free = [

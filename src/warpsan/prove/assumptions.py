@@ -6,11 +6,11 @@ from functools import cache
 
 from tree_sitter import Node
 
+from warpsan.bare.arguments import Argument
 from warpsan.errors import BadInput
-from warpsan.frontends.bare.arguments import Argument
-from warpsan.prove import arithmetic, logic
-from warpsan.prove.launch import AXES, LANES, Launch
-from warpsan.prove.terms import ZERO, Term, number
+from warpsan.prove.symbolic import arithmetic, logic
+from warpsan.prove.symbolic.launch import AXES, LANES, SymbolicLaunch
+from warpsan.prove.symbolic.terms import ZERO, Term, number
 from warpsan.source.trees import parser
 
 _LONGEST = 4000  # characters
@@ -97,7 +97,7 @@ def no_such_name(text: str, name: str, arguments: Sequence[Argument]) -> BadInpu
     return BadInput(f"--assume {text!r}: `{name}` is no argument or launch size; found {offered}")
 
 
-def condition_of(text: str, launch: Launch) -> Term:
+def condition_of(text: str, launch: SymbolicLaunch) -> Term:
     if unknown := unknown_names(text, launch.arguments):
         raise no_such_name(text, unknown[0], launch.arguments)
     names = dict(zip(_SIZES, (*launch.block, *launch.grid), strict=True))

@@ -7,18 +7,18 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from warpsan.bare.arguments import Argument
+from warpsan.bare.check import require_known
+from warpsan.bare.subjects import Subject, subjects
+from warpsan.device.profile import launch_error
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Results, Stack
-from warpsan.frontends.bare.arguments import Argument
-from warpsan.frontends.bare.check import require_known
-from warpsan.frontends.bare.subjects import Subject, subjects
-from warpsan.frontends.routes import examine, ptx_of
-from warpsan.machine.profile import launch_error
+from warpsan.languages.routes import examine, ptx_of
 from warpsan.options import Options
 from warpsan.prove.interface import Prover, arguments_of
 from warpsan.prove.replay import Replay, replay
-from warpsan.prove.terms import TRUE, Term
-from warpsan.prove.witness import Witnesses
+from warpsan.prove.symbolic.terms import TRUE, Term
+from warpsan.prove.witness import WitnessSearch
 from warpsan.report import proofs
 from warpsan.source import text
 
@@ -86,16 +86,16 @@ def prove_subject(subject: Subject, options: Options, results: Results) -> None:
             results.gap(proofs.not_modelled(subject.name, str(reason)))
         return
     questions = list(_open_questions(prover, subject.name))
-    if not (questions or prover.doubts):
+    if not (questions or prover.obstacles):
         results.proved[entry.name] = prover.assumptions
         return
     shown = _show_hazards(prover, subject, options, questions, results)
     if not (shown or (may_guess and _record(replay(subject, options), results))):
-        for place, why in prover.doubts:
-            results.gap(proofs.doubt(subject.name, place.stack, why))
-        for question in () if prover.doubts else questions:
+        for place, why in prover.obstacles:
+            results.gap(proofs.obstacle(subject.name, place.stack, why))
+        for question in () if prover.obstacles else questions:
             results.gap(question.words)
-    if not prover.doubts:
+    if not prover.obstacles:
         patience = options.query_seconds / (4 if shown else 1)
         results.remarks += _advice(prover, ptx, subject, options._replace(query_seconds=patience), questions)
 
@@ -168,7 +168,7 @@ def _show_hazards(
             break
         prover.solver.deadline = end
         best = None
-        for launch in islice(Witnesses(prover, options, question.condition).launches(), _MOST_REPLAYS):
+        for launch in islice(WitnessSearch(prover, options, question.condition).launches(), _MOST_REPLAYS):
             found = replay(subject, launch)
             best = found if found and (best is None or found.is_tidy) else best
             if (best and best.is_tidy) or time.monotonic() > end:

@@ -6,24 +6,24 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from warpsan.bare.arguments import Argument, arguments
+from warpsan.bare.usage import usage
 from warpsan.errors import BadInput, Unsupported
-from warpsan.flow.flatten import flatten
-from warpsan.frontends.bare.arguments import Argument, arguments
-from warpsan.frontends.bare.usage import usage
+from warpsan.lowering.flatten import flatten
 from warpsan.markers import Strength
 from warpsan.options import Options
-from warpsan.prove.conflicts import Conflict, Conflicts
-from warpsan.prove.convergence import Convergence
-from warpsan.prove.launch import Launch
-from warpsan.prove.logic import both
-from warpsan.prove.memory import may_alias
-from warpsan.prove.outline import Outline
-from warpsan.prove.questions import Changes, Pair, Place, Side
-from warpsan.prove.solver import Solver, Verdict
-from warpsan.prove.terms import Term
-from warpsan.prove.threads import Threads
-from warpsan.prove.trace import Access, Object, Trace
-from warpsan.prove.walker import trace_of
+from warpsan.prove.hazards.conflicts import Conflict, Conflicts
+from warpsan.prove.hazards.convergence import Convergence
+from warpsan.prove.hazards.threads import Threads
+from warpsan.prove.questions import Changes, Pair, PairedAccess, SyncPoint
+from warpsan.prove.symbolic.launch import SymbolicLaunch
+from warpsan.prove.symbolic.logic import both
+from warpsan.prove.symbolic.solver import Solver, Verdict
+from warpsan.prove.symbolic.terms import Term
+from warpsan.prove.tracing.memory import may_alias
+from warpsan.prove.tracing.outline import Outline
+from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
+from warpsan.prove.tracing.walker import trace_of
 from warpsan.ptx.declarations import Entry, Variable
 from warpsan.ptx.instruction import Integer
 from warpsan.ptx.module import parse
@@ -35,7 +35,7 @@ _WHOLE_WAVE = "bar.warp.sync.wave64 -1;"  # where it is the only warp barrier, a
 
 
 class Divergence(NamedTuple):
-    place: Place
+    place: SyncPoint
     condition: Term
     timed_out: bool
 
@@ -95,16 +95,16 @@ class Prover:
         )
         self.places = tuple(found)
 
-    def _launch(self, entry: Entry, known: list[Argument]) -> Launch:
+    def _launch(self, entry: Entry, known: list[Argument]) -> SymbolicLaunch:
         options, kernel = self._options, self.outline.kernel
         if not options.assumptions:
-            return Launch(kernel, entry, known, options)
+            return SymbolicLaunch(kernel, entry, known, options)
         from warpsan.prove.assumptions import condition_of
 
         assumed = " && ".join(options.assumptions)
         # A size that the kernel never reads is 1, unless the assumptions say otherwise.
         for named in ((), re.findall(r"\w+Dim\.[xyz]", assumed)):
-            launch = Launch(kernel, entry, known, options, named)
+            launch = SymbolicLaunch(kernel, entry, known, options, named)
             launch.assume([condition_of(text, launch) for text in options.assumptions])
             if not self.solver.is_impossible(launch.assumed):
                 return launch
@@ -133,14 +133,14 @@ class Prover:
         solver.deadline = deadline
         return is_proved
 
-    def _place(self, step: int) -> Place:
+    def _place(self, step: int) -> SyncPoint:
         instruction = self.outline.instructions[step]
         first = instruction.operands[0] if instruction.operands else None
         strength = Strength.NONE
         if instruction.name in ("bar", "barrier"):
             strength = Strength.WARP if "warp" in instruction.modifiers else Strength.BLOCK
         value = first.value if isinstance(first, Integer) else None
-        return Place(step, instruction.line, instruction.stack, instruction.opcode, value, strength)
+        return SyncPoint(step, instruction.line, instruction.stack, instruction.opcode, value, strength)
 
     def _strengths(self, changes: Changes | None) -> list[Strength]:
         changed = {
@@ -158,9 +158,9 @@ class Prover:
         return assumptions_in_words(Premises(self._options, self.launch.unread, pointers, kinds))
 
     @property
-    def doubts(self) -> list[tuple[Place, str]]:
+    def obstacles(self) -> list[tuple[SyncPoint, str]]:
         """Where the kernel waits for another thread, which might never come. No proof covers that."""
-        return [(self._place(step), why) for step, why in self.trace.doubts.items()]
+        return [(self._place(step), why) for step, why in self.trace.obstacles.items()]
 
     def conflicts(self, changes: Changes | None = None, *, across_blocks: bool = True) -> Iterator[Conflict]:
         yield from self._conflicts.within_blocks(self._strengths(changes))
@@ -180,9 +180,11 @@ class Prover:
                 yield Divergence(self._place(step), condition, verdict is Verdict.UNKNOWN)
 
     def pair_of(self, conflict: Conflict) -> Pair:
-        def side(access: Access) -> Side:
+        def side(access: SymbolicAccess) -> PairedAccess:
             instruction = self.outline.instructions[access.step]
-            return Side(access.step, instruction.line, instruction.stack, instruction.opcode, access.action)
+            return PairedAccess(
+                access.step, instruction.line, instruction.stack, instruction.opcode, access.action
+            )
 
         space = (
             "shared" if "shared" in (conflict.first.target.space, conflict.second.target.space) else "global"
@@ -204,7 +206,7 @@ class Prover:
         weakened = {at for at, was in enumerate(self._strengths(before)) if strengths[at] < was}
         return map(self.pair_of, self._conflicts.within_blocks(strengths, weakened))
 
-    def all_reach(self, place: Place, strength: Strength = Strength.BLOCK) -> bool:
+    def all_reach(self, place: SyncPoint, strength: Strength = Strength.BLOCK) -> bool:
         """Whether a block's threads, or a warp's, provably come here together or not at all."""
         syncs = (sync for sync in self.trace.syncs if sync.step == place.step)
         return all(self.solver.is_impossible(self._convergence.absence(sync, strength)) for sync in syncs)

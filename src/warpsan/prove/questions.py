@@ -7,7 +7,7 @@ from warpsan.findings import Stack
 from warpsan.markers import Strength
 
 
-class Place(NamedTuple):
+class SyncPoint(NamedTuple):
     """A block barrier, a warp barrier, or a `pmevent`, which marks where a barrier could go.
 
     The compiler may copy one place in the source to several in the PTX.
@@ -21,10 +21,10 @@ class Place(NamedTuple):
     strength: Strength  # as written
 
 
-Changes = Mapping[Place, Strength]  # the places that are to count as something other than what is written
+Changes = Mapping[SyncPoint, Strength]  # the places that are to count as something other than what is written
 
 
-class Side(NamedTuple):
+class PairedAccess(NamedTuple):
     """One access of a pair."""
 
     step: int
@@ -37,8 +37,8 @@ class Side(NamedTuple):
 class Pair(NamedTuple):
     """Two accesses that were not proved apart or ordered. Only a witness would make it a race."""
 
-    first: Side
-    second: Side
+    first: PairedAccess
+    second: PairedAccess
     space: str  # shared or global
     across_blocks: bool  # so no block barrier can order it
     timed_out: bool  # the solver gave up, and found no counterexample

@@ -5,10 +5,10 @@ import shlex
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 
+from warpsan.bare.check import check_subjects
+from warpsan.bare.subjects import Subject
 from warpsan.errors import BadInput
 from warpsan.findings import Cause, Finding, Results
-from warpsan.frontends.bare.check import check_subjects
-from warpsan.frontends.bare.subjects import Subject
 from warpsan.options import Options
 
 _KINDS = ("data-race", "barrier-divergence", "warp-mask", "deadlock", "residency")

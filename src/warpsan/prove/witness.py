@@ -4,16 +4,16 @@ import struct
 from collections.abc import Iterator
 from math import prod
 
-from warpsan.frontends.bare.arguments import DEFAULT_SCALAR, LARGEST_REACH, Argument
+from warpsan.bare.arguments import DEFAULT_SCALAR, LARGEST_REACH, Argument
 from warpsan.options import Dim3, Options
+from warpsan.prove.hazards.threads import second
 from warpsan.prove.interface import Prover
-from warpsan.prove.launch import AXES, LANES
-from warpsan.prove.logic import at_least, at_most, both, equal, within
-from warpsan.prove.memory import loads_in
-from warpsan.prove.solver import Verdict, small
-from warpsan.prove.substitution import Substitution, with_notes_stated
-from warpsan.prove.terms import Leaf, Sort, Term, leaf
-from warpsan.prove.threads import second
+from warpsan.prove.symbolic.launch import AXES, LANES
+from warpsan.prove.symbolic.logic import at_least, at_most, both, equal, within
+from warpsan.prove.symbolic.solver import Verdict, small
+from warpsan.prove.symbolic.substitution import Substitution, with_notes_stated
+from warpsan.prove.symbolic.terms import Leaf, Sort, Term, leaf
+from warpsan.prove.tracing.memory import loads_in
 from warpsan.source.types import Scalar
 
 _FEW_BLOCKS = 64
@@ -24,7 +24,7 @@ _EXTREMES = "{0:10000.0,1:-10000.0,2:0.0,3:10000.0,4:inf,5:inf,6:-inf,7:-inf}"
 _TWINS = "{0:0,1:0,32:0}"  # duplicates, for indices that reach a store by way of other memory
 
 
-class Witnesses:
+class WitnessSearch:
     def __init__(self, prover: Prover, options: Options, condition: Term) -> None:
         self._prover, self._options, self._launch = prover, options, prover.launch
         launch = prover.launch

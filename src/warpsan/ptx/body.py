@@ -11,8 +11,8 @@ from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Frame, Stack
 from warpsan.ptx.declarations import Variable
 from warpsan.ptx.initialisers import read_variable
-from warpsan.ptx.instruction import Group, Instruction, Label, Operand, Register, Symbol
-from warpsan.ptx.operands import Scope, split
+from warpsan.ptx.instruction import BranchLabel, Group, Instruction, Operand, Register, Symbol
+from warpsan.ptx.operands import Namespace, split
 from warpsan.ptx.shapes import check_shape
 from warpsan.ptx.tokens import COMMENT, IDENTIFIER, STRING, Malformed, Tokens
 from warpsan.ptx.variables import SPACES, Declared, declaration, parameter_list
@@ -46,7 +46,7 @@ class Body(NamedTuple):
     a Label that is a key of `callees`. The second operand of `brx.idx` is a Group of labels.
     """
 
-    statements: list[Instruction | Label]
+    statements: list[Instruction | BranchLabel]
     results: tuple[Operand, ...]
     parameters: tuple[Operand, ...]
     variables: dict[str, Declared]  # by the name that symbols use; parameters too
@@ -84,16 +84,16 @@ class _Parser:
         self.line = start.line
         self._file = start.file
         self._files = files
-        self._scope = Scope(count(), None, symbols)
+        self._scope = Namespace(count(), None, symbols)
         self._symbols = symbols
         self._statics: dict[str, Variable] = {}
         self._depth = 0
-        self._statements: list[Instruction | Label] = []
+        self._statements: list[Instruction | BranchLabel] = []
         self._variables: dict[str, Declared] = {}
         self._callees: dict[str, Signature | tuple[str, ...]] = {}
         self._stack: Stack = ()
         self._stack_at: dict[tuple[str, ...], Stack] = {}
-        self._unresolved: list[tuple[int, Scope, str]] = []
+        self._unresolved: list[tuple[int, Namespace, str]] = []
         self._last_label = ""
 
     def parse(self, text: str, signature: Signature) -> Body:
@@ -148,7 +148,7 @@ class _Parser:
     def _label(self, name: str) -> None:
         if name in self._scope.labels:
             raise Malformed(f"the label {name} is defined twice")
-        label = self._scope.labels[name] = Label(f"{name}#{len(self._statements)}")
+        label = self._scope.labels[name] = BranchLabel(f"{name}#{len(self._statements)}")
         self._statements.append(label)
         self._last_label = name
 
@@ -188,7 +188,7 @@ class _Parser:
         label = self._scope.labels.get(self._last_label)
         if word not in (".callprototype", ".calltargets", ".branchtargets"):
             raise Malformed(f"{word[:40]!a} is malformed, or does not belong inside a function")
-        if not isinstance(label, Label) or label is not self._statements[-1]:
+        if not isinstance(label, BranchLabel) or label is not self._statements[-1]:
             raise Malformed(f"{word} needs a label")
         names = split(tokens.text[tokens.start : -1])
         if word == ".branchtargets":
@@ -233,7 +233,7 @@ class _Parser:
             raise Malformed("a call needs a function, or a 64-bit register and a prototype")
         return results, callee, arguments
 
-    def _resolve(self, index: int, scope: Scope, name: str) -> None:
+    def _resolve(self, index: int, scope: Namespace, name: str) -> None:
         """Labels may be defined after their use, so the operand that names one is added last."""
         instruction = self._statements[index]
         assert isinstance(instruction, Instruction)
@@ -246,24 +246,24 @@ class _Parser:
             operand = Group(tuple(_code_label(scope, target) for target in found))
         elif instruction.name == "bra":
             operand = _code_label(scope, name)
-        elif isinstance(found, Label) and found.name in self._callees:
+        elif isinstance(found, BranchLabel) and found.name in self._callees:
             operand = found
         elif found is None and isinstance(table := scope.find(name), Symbol):
-            operand = Label(table.name)
+            operand = BranchLabel(table.name)
             self._callees[table.name] = (table.name,)
         else:
             raise Malformed(f"{name[:80]!a} is not a prototype or a list of call targets")
         self._statements[index] = replace(instruction, operands=(*instruction.operands, operand))
 
 
-def _find_label(scope: Scope | None, name: str) -> object:
+def _find_label(scope: Namespace | None, name: str) -> object:
     while scope and name not in scope.labels:
         scope = scope.outer
     return scope.labels[name] if scope else None
 
 
-def _code_label(scope: Scope, name: str) -> Label:
+def _code_label(scope: Namespace, name: str) -> BranchLabel:
     label = _find_label(scope, name)
-    if not isinstance(label, Label):
+    if not isinstance(label, BranchLabel):
         raise Malformed(f"the label {name[:80]!a} is not defined")
     return label

@@ -39,7 +39,7 @@ class Symbol:
 
 
 @dataclass(frozen=True, slots=True)
-class Label:
+class BranchLabel:
     name: str
 
 
@@ -62,7 +62,7 @@ class Group:
     items: "tuple[Operand, ...]"
 
 
-Operand = Register | Integer | Real | Special | Symbol | Label | Sink | Address | Group
+Operand = Register | Integer | Real | Special | Symbol | BranchLabel | Sink | Address | Group
 
 
 def items(operand: Operand) -> tuple[Operand, ...]:

@@ -24,8 +24,8 @@ _PIECE = re.compile(
 _COMPONENTS = {letter: index for letters in ("xyzw", "rgba") for index, letter in enumerate(letters)}
 
 
-class Scope:
-    def __init__(self, numbers: Iterator[int], outer: "Scope | None", symbols: Container[str]) -> None:
+class Namespace:
+    def __init__(self, numbers: Iterator[int], outer: "Namespace | None", symbols: Container[str]) -> None:
         self.outer = outer
         self.labels: dict[str, object] = {}
         self._numbers = numbers
@@ -34,8 +34,8 @@ class Scope:
         self._families: dict[str, Declared] = {}
         self._known: dict[str, Operand] = {}  # by the text of a whole operand
 
-    def inner(self) -> "Scope":
-        return Scope(self._numbers, self, self._symbols)
+    def inner(self) -> "Namespace":
+        return Namespace(self._numbers, self, self._symbols)
 
     def bind(self, name: str, operand: Operand) -> None:
         self._names[name] = operand
@@ -50,7 +50,7 @@ class Scope:
 
     def find(self, name: str) -> Operand | None:
         numbered = _NUMBERED.fullmatch(name)
-        scope: Scope | None = self
+        scope: Namespace | None = self
         while scope:
             if found := scope._names.get(name):
                 return found

@@ -7,15 +7,15 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
+from warpsan.device.profile import WARP_SIZE
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Finding, Frame, Launched, Results
-from warpsan.machine.profile import WARP_SIZE
 from warpsan.markers import Strength, named_in
 from warpsan.repair import patch
 from warpsan.repair.cover import Placement, Spot
 from warpsan.repair.drafts import Draft
 from warpsan.repair.languages import OPENCL
-from warpsan.repair.places import Place, marking, places, spots
+from warpsan.repair.places import BarrierSlot, marking, places, spots
 from warpsan.repair.premises import for_kernel
 from warpsan.repair.search import Question, Solution, Witnesses, fewest_barriers
 from warpsan.repair.views import instruction, views
@@ -30,13 +30,13 @@ class Aim(Enum):
     PROVED = auto()
 
 
-class Scope(NamedTuple):
+class Extent(NamedTuple):
     functions: set[int]  # by their numbers in the file, which no rewrite changes
     kernel: str | None  # the only one that need run
 
 
 class Searched(NamedTuple):
-    places: list[Place]
+    places: list[BarrierSlot]
     solution: Solution
 
 
@@ -51,7 +51,7 @@ def questions(draft: Draft, launched: Collection[Launched]) -> list[Question]:
     return list(dict.fromkeys(found))
 
 
-def scope_of(draft: Draft, findings: Sequence[Finding]) -> Scope:
+def scope_of(draft: Draft, findings: Sequence[Finding]) -> Extent:
     """What these hazards concern; with none, every kernel that ran."""
     stacks = [party.stack for finding in findings for party in finding.parties] or [
         tuple(draft.results.reached)
@@ -62,10 +62,10 @@ def scope_of(draft: Draft, findings: Sequence[Finding]) -> Scope:
     # Arguments may be another kernel's, and naming an instance would compile the file again.
     kernel, *others = {function_name(finding.kernel).qualified for finding in findings} or {""}
     is_needed = others or "<" in kernel or draft.options.arguments or draft.options.assumptions
-    return Scope(functions, kernel if kernel and draft.is_bare and not is_needed else None)
+    return Extent(functions, kernel if kernel and draft.is_bare and not is_needed else None)
 
 
-def search(draft: Draft, scope: Scope, aim: Aim, *, trim: bool) -> Searched:
+def search(draft: Draft, scope: Extent, aim: Aim, *, trim: bool) -> Searched:
     found = places(draft.syntax, scope.functions, trim=trim)
     options = draft.first.options._replace(kernel=draft.first.options.kernel or scope.kernel)
     for _ in range(_MOST_MARKINGS):
@@ -92,7 +92,7 @@ def _refused(marked: Draft, message: str) -> set[int]:
     return nearest | set(named_in(message))
 
 
-def _solved(draft: Draft, marked: Draft, found: list[Place], aim: Aim) -> Solution:
+def _solved(draft: Draft, marked: Draft, found: list[BarrierSlot], aim: Aim) -> Solution:
     options = spots(draft.syntax, found)
     origins = patch.line_origins(draft.text, marking(draft.syntax, found))
 

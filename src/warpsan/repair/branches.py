@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tree_sitter import Node
 
 from warpsan.repair.expressions import (
-    Declared,
+    Declarator,
     declared_in,
     is_steady,
     name_of,
@@ -16,7 +16,7 @@ from warpsan.repair.expressions import (
     unwrapped,
 )
 from warpsan.repair.patch import Edit, applied
-from warpsan.repair.syntax import LOOPS, Body, Gap, Syntax, parts, walk
+from warpsan.repair.syntax import LOOPS, Gap, Suite, Syntax, parts, walk
 from warpsan.source.trees import field
 
 _MOVED_WHOLE = r"\b(static|extern|constexpr|__shared__|(__)?local(?![^;]*\*))\b"
@@ -26,7 +26,7 @@ _TYPE_NAMES = ("alias_declaration", "type_definition", "using_declaration")
 class _Arm:
     """One arm of a branch, in pieces. What a later piece needs is declared before the branch."""
 
-    def __init__(self, syntax: Syntax, body: Body, cuts: list[int], hoist: bool) -> None:
+    def __init__(self, syntax: Syntax, body: Suite, cuts: list[int], hoist: bool) -> None:
         self.syntax, self.body = syntax, body
         self.barriers = [_with_comments(syntax, Gap(body, at)) for at in cuts] if hoist else []
         starts = [0, *(at + hoist for at in cuts)]
@@ -64,7 +64,7 @@ class _Arm:
         )
         return True
 
-    def _may_live_on(self, one: Declared) -> bool:
+    def _may_live_on(self, one: Declarator) -> bool:
         """Through a pointer to it, or because its destructor does something."""
         name, text = self.syntax[name_of(one.declarator)], self.syntax.text[self.body.start : self.body.end]
         is_array = any(node.type == "array_declarator" for node in walk(one.declarator))
@@ -135,13 +135,13 @@ def _with_comments(syntax: Syntax, gap: Gap) -> list[str]:
     return [line.strip() for line in syntax.text[start:end].strip().split("\n")]
 
 
-def _is_constructed(one: Declared) -> bool:
+def _is_constructed(one: Declarator) -> bool:
     return one.declarator.type == "function_declarator" or bool(
         one.value and one.value.type == "argument_list"
     )
 
 
-def _can_be_assigned(one: Declared) -> bool:
+def _can_be_assigned(one: Declarator) -> bool:
     shape = one.declarator.child_by_field_name("declarator") if one.value else None
     if shape is None or one.value is None:
         return True

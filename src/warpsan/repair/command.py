@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 
+from warpsan.checking.dispatch import require_source
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Finding, Results
-from warpsan.frontends.dispatch import require_source
 from warpsan.options import Options
 from warpsan.repair import patch
 from warpsan.repair.drafts import Draft
@@ -107,11 +107,11 @@ def _mended_output(first: Draft) -> Draft | None:
     if not first.hazards:
         return first
     if first.path.endswith(".ll"):
-        from warpsan.frontends.llvm.convergence import with_convergent
+        from warpsan.languages.llvm.convergence import with_convergent
 
         draft = first.changed(with_convergent(first.text))
     else:
-        from warpsan.amdgpu.mend import mended
+        from warpsan.languages.amdgpu.mend import mended
 
         draft = first.changed(mended(first.text, first.path, first.options))
     return None if draft.hazards else draft

@@ -21,7 +21,7 @@ _OPPOSITES = {"==": "!=", "!=": "=="}
 _OPPOSITES_FOR_INTEGERS = {"<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
 
-class Declared(NamedTuple):
+class Declarator(NamedTuple):
     declaration: Node
     declarator: Node  # with any initialiser
 
@@ -41,12 +41,12 @@ def name_of(declarator: Node) -> Node:
     return list(_layers(declarator))[-1]
 
 
-def declared_in(statement: Node) -> list[Declared]:
+def declared_in(statement: Node) -> list[Declarator]:
     declarators = statement.children_by_field_name("declarator") if statement.type in _DECLARATIONS else []
-    return [Declared(statement, declarator) for declarator in declarators]
+    return [Declarator(statement, declarator) for declarator in declarators]
 
 
-def declared(syntax: Syntax, use: Node) -> Declared | None:
+def declared(syntax: Syntax, use: Node) -> Declarator | None:
     """The declaration that an identifier refers to."""
     scope = use.parent
     while scope:
@@ -62,7 +62,7 @@ def declared(syntax: Syntax, use: Node) -> Declared | None:
     return None
 
 
-def specifiers(syntax: Syntax, one: Declared) -> str:
+def specifiers(syntax: Syntax, one: Declarator) -> str:
     first = field(one.declaration, "declarator")
     return syntax.text[one.declaration.start_byte : first.start_byte]
 

@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from warpsan.frontends.hip.detection import is_hip
+from warpsan.languages.hip.detection import is_hip
 from warpsan.markers import Strength
 from warpsan.options import Options
 

@@ -7,7 +7,7 @@ from tree_sitter import Node
 from warpsan.repair.branches import condition_of, cut_branch, spelt_branch
 from warpsan.repair.expressions import is_in_memory, is_steady, names, set_names
 from warpsan.repair.patch import Edit, applied
-from warpsan.repair.syntax import LOOPS, Body, Gap, Syntax, walk
+from warpsan.repair.syntax import LOOPS, Gap, Suite, Syntax, walk
 
 
 def loop_out_of_branch(syntax: Syntax, loop: Node) -> str | None:
@@ -68,7 +68,7 @@ def _counting(syntax: Syntax, loop: Node, statements: list[Node]) -> list[Node] 
     return sorted(found, key=lambda node: node.start_byte)
 
 
-def _bounds_before_branch(syntax: Syntax, arm: Body, loop: Node) -> list[Edit] | None:
+def _bounds_before_branch(syntax: Syntax, arm: Suite, loop: Node) -> list[Edit] | None:
     earlier = arm.statements[: syntax.gap_before(loop).before]
     counting = _counting(syntax, loop, [*earlier, *syntax.bodies_of(loop)[0].statements])
     if counting is None:
@@ -83,14 +83,14 @@ def _bounds_before_branch(syntax: Syntax, arm: Body, loop: Node) -> list[Edit] |
     return [*inserted, *map(syntax.removed, moved)]
 
 
-def _branch_of_its_own(syntax: Syntax, arm: Body, loop: Node) -> list[Edit] | None:
+def _branch_of_its_own(syntax: Syntax, arm: Suite, loop: Node) -> list[Edit] | None:
     index = syntax.gap_before(loop).before
     first = index > 0 or len(syntax.bodies_of(arm.owner)) > 1  # any other arm stays with the first piece
     sides = [Gap(arm, index)] * first + [Gap(arm, index + 1)] * (index + 1 < len(arm.statements))
     return (cut_branch(syntax, arm.owner, sides, hoist=False) or None) if sides else []
 
 
-def _branch_inside(syntax: Syntax, arm: Body, loop: Node) -> list[Edit] | None:
+def _branch_inside(syntax: Syntax, arm: Suite, loop: Node) -> list[Edit] | None:
     branch, [body], is_python = arm.owner, syntax.bodies_of(loop), syntax.language.is_python
     condition, counting = condition_of(branch), _counting(syntax, loop, body.statements) or []
     work = len(body.statements) - len(counting)

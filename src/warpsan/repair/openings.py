@@ -12,13 +12,13 @@ from warpsan.repair.drafts import Draft
 from warpsan.repair.expressions import assignment_in, is_in_memory, is_pure, operand, operator, type_like
 from warpsan.repair.loops import loop_out_of_branch
 from warpsan.repair.patch import Edit, applied
-from warpsan.repair.places import Place
+from warpsan.repair.places import BarrierSlot
 from warpsan.repair.search import Solution
 from warpsan.repair.syntax import LOOPS, Gap, Syntax, walk
 from warpsan.source.trees import field
 
 
-def opened(draft: Draft, places: Sequence[Place], solution: Solution) -> str:
+def opened(draft: Draft, places: Sequence[BarrierSlot], solution: Solution) -> str:
     """One step towards a place for each barrier that has none. The search says whether more are needed."""
     syntax = draft.syntax
     reach = {place.gap: widest for place, widest in zip(places, solution.reach, strict=True)}

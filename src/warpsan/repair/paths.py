@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations_with_replacement
 
 from warpsan.findings import Party, Stack
-from warpsan.flow.graphs import closure, reverse
-from warpsan.flow.kernel import Kernel, Step
-from warpsan.ptx.instruction import Address, Instruction, Label, items
+from warpsan.lowering.ir.graphs import closure, reverse
+from warpsan.lowering.kernel import Kernel, Step
+from warpsan.ptx.instruction import Address, BranchLabel, Instruction, items
 
 _ORDERING = frozenset(["acquire", "release", "acq_rel"])
 _STRONG = frozenset(["relaxed", *_ORDERING])
@@ -44,7 +44,7 @@ class Paths:
         if instruction.name in ("bra", "brx"):
             last = instruction.operands[-1]
             labels = items(last)
-            yield from (self.kernel.labels[label.name] for label in labels if isinstance(label, Label))
+            yield from (self.kernel.labels[label.name] for label in labels if isinstance(label, BranchLabel))
         elif instruction.name == "exit":
             yield self.end
         fails = instruction.name == "call" and "__assertfail" in repr(instruction.operands)

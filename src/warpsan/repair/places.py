@@ -12,7 +12,7 @@ from warpsan.repair.expressions import CALLS, arguments, base_of, callee, declar
 from warpsan.repair.languages import OPENCL
 from warpsan.repair.patch import Edit
 from warpsan.repair.search import Solution
-from warpsan.repair.syntax import JUMPS, LOOPS, Body, Gap, Syntax, parts
+from warpsan.repair.syntax import JUMPS, LOOPS, Gap, Suite, Syntax, parts
 from warpsan.repair.views import EVERY_SPACE, SPACE_FLAGS
 from warpsan.report.vocabulary import FENCE_FLAGS
 from warpsan.source.trees import field
@@ -22,13 +22,13 @@ _COST_OF_BRACES, _COST_OF_LOOP, _COST_OF_BRANCH = 64, 16, 4
 _EVERY_LANE = r"(?i)0xf{8}u?|-1|~0u?"
 
 
-class Place(NamedTuple):
+class BarrierSlot(NamedTuple):
     gap: Gap
     barrier: Node | None  # the statement that follows the gap, if this place is that of a barrier
     spot: Spot
 
 
-def places(syntax: Syntax, functions: Collection[int], *, trim: bool) -> list[Place]:
+def places(syntax: Syntax, functions: Collection[int], *, trim: bool) -> list[BarrierSlot]:
     found = [
         place
         for body in syntax.bodies
@@ -55,7 +55,7 @@ def _may_hold_barriers(syntax: Syntax, function: Node) -> bool:
     return not re.search(r"\b(__host__|constexpr)\b", heading)
 
 
-def _places_in(syntax: Syntax, body: Body, trim: bool) -> Iterator[Place]:
+def _places_in(syntax: Syntax, body: Suite, trim: bool) -> Iterator[BarrierSlot]:
     owners = [body.owner, *(gap.body.owner for gap in syntax.enclosing(body.owner))]
     cost = _COST_OF_BRACES * body.needs_braces
     cost += sum(_COST_OF_LOOP if owner.type in LOOPS else _COST_OF_BRANCH for owner in owners)
@@ -64,11 +64,11 @@ def _places_in(syntax: Syntax, body: Body, trim: bool) -> Iterator[Place]:
     for index in range(len(body.statements) + 1):
         if index < len(barriers) and (spot := barriers[index]):
             least = Strength.NONE if trim else spot.present
-            yield Place(
+            yield BarrierSlot(
                 Gap(body, index), body.statements[index], spot._replace(least=least, warp=narrows, cost=cost)
             )
         elif _is_open(syntax, Gap(body, index)) and not (index and barriers[index - 1]):
-            yield Place(Gap(body, index), None, Spot(warp=narrows, cost=cost + 1))
+            yield BarrierSlot(Gap(body, index), None, Spot(warp=narrows, cost=cost + 1))
 
 
 def _is_open(syntax: Syntax, gap: Gap) -> bool:
@@ -120,7 +120,7 @@ def _syncs_block(syntax: Syntax, call: Node) -> bool:
     )
 
 
-def spots(syntax: Syntax, found: Sequence[Place]) -> list[Spot]:
+def spots(syntax: Syntax, found: Sequence[BarrierSlot]) -> list[Spot]:
     is_opencl = syntax.language is OPENCL
     return [
         place.spot._replace(fences=EVERY_SPACE) if is_opencl and not place.barrier else place.spot
@@ -128,7 +128,7 @@ def spots(syntax: Syntax, found: Sequence[Place]) -> list[Spot]:
     ]
 
 
-def marking(syntax: Syntax, found: Sequence[Place]) -> Iterator[Edit]:
+def marking(syntax: Syntax, found: Sequence[BarrierSlot]) -> Iterator[Edit]:
     """A marker at each place, in the stead of any barrier. In C, each statement gets lines of its own."""
     language = syntax.language
     for number, place in enumerate(found):
@@ -139,7 +139,7 @@ def marking(syntax: Syntax, found: Sequence[Place]) -> Iterator[Edit]:
             yield from syntax.inserted(place.gap, code, apart=True)
 
 
-def placing(syntax: Syntax, found: Sequence[Place], solution: Solution) -> Iterator[Edit]:
+def placing(syntax: Syntax, found: Sequence[BarrierSlot], solution: Solution) -> Iterator[Edit]:
     changes = list(zip(found, solution.strengths, solution.spaces, strict=True))
     staying = {place.gap.body for place, strength, _ in changes if strength}
     going = [place.barrier for place, strength, _ in changes if place.barrier and not strength]

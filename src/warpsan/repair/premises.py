@@ -25,10 +25,10 @@ def for_kernel(ptx: str, path: str, kernel: str, options: Options) -> Options:
 
 def satisfying(path: str, options: Options) -> Options:
     """With values for what the assumptions name, so that no chosen launch breaks them."""
-    from warpsan.frontends.bare.subjects import subjects
+    from warpsan.bare.subjects import subjects
     from warpsan.prove.interface import Prover
-    from warpsan.prove.logic import at_least, both
-    from warpsan.prove.witness import Witnesses
+    from warpsan.prove.symbolic.logic import at_least, both
+    from warpsan.prove.witness import WitnessSearch
 
     words = set(re.findall(r"\w+", " ".join(options.assumptions)))
     for subject in subjects([path], options, Results()):
@@ -42,7 +42,7 @@ def satisfying(path: str, options: Options) -> Options:
             ]
             roomy = both(*(at_least(prover.launch.values[one.offset], _ROOMY) for one in named))
             launches = (
-                launch for wish in (roomy, both()) for launch in Witnesses(prover, own, wish).launches()
+                launch for wish in (roomy, both()) for launch in WitnessSearch(prover, own, wish).launches()
             )
             if own.assumptions and (launch := next(launches, None)):
                 values = {

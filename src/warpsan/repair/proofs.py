@@ -2,10 +2,10 @@
 
 from operator import mul
 
+from warpsan.bare.usage import ArgumentRole
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Cause, Finding, Launched, Results
-from warpsan.flow.flatten import flatten
-from warpsan.frontends.bare.usage import Role
+from warpsan.lowering.flatten import flatten
 from warpsan.options import Options
 from warpsan.prove.interface import Prover, arguments_of
 from warpsan.ptx.module import parse
@@ -30,7 +30,7 @@ def proof_of(draft: Draft) -> Results:
     for ptx, kernel, options in asked:
         try:
             prover = Prover(ptx, draft.path, kernel, options, seconds=options.query_seconds)
-            if prover.doubts or any(prover.divergences()) or any(prover.conflicts()):
+            if prover.obstacles or any(prover.divergences()) or any(prover.conflicts()):
                 raise Unsupported("it may be safe only for the arguments that the program gives it")
         except Unsupported as reason:
             proof.gap(f"`{function_name(kernel).plain}`: {reason}")
@@ -70,7 +70,7 @@ def _as_meant(draft: Draft, launch: Launched) -> Options:
         f"arg{alias} >= {shortest}"
         for one in arguments_of(launch.ptx, draft.path, launch.kernel, options)
         for alias in one.aliases
-        if Role.PITCH in one.roles and not one.spelt and alias.isdigit()
+        if ArgumentRole.PITCH in one.roles and not one.spelt and alias.isdigit()
     )
     return options._replace(
         block=launch.block, grid=launch.grid, assumptions=options.assumptions or tuple(roomy)

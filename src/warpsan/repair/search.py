@@ -10,7 +10,7 @@ from typing import NamedTuple
 from warpsan.errors import Unsupported
 from warpsan.findings import Cause, Finding, Lack, Party
 from warpsan.markers import Strength
-from warpsan.prove.questions import Pair, Side
+from warpsan.prove.questions import Pair, PairedAccess
 from warpsan.repair.cover import Need, Placement, Spot, cheapest
 from warpsan.repair.fencing import fenced_spaces
 from warpsan.repair.paths import lines_of
@@ -71,7 +71,7 @@ def may_need_a_barrier(finding: Finding) -> bool:
     )
 
 
-def _key(kernel: str, *sides: Party | Side) -> object:
+def _key(kernel: str, *sides: Party | PairedAccess) -> object:
     return kernel, frozenset(lines_of(side.stack) for side in sides)
 
 

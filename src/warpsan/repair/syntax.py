@@ -22,7 +22,7 @@ _OPENCL_WORDS = r"\b(__)?(kernel|global|local|constant|private|read_only|write_o
 
 
 @dataclass(eq=False)
-class Body:
+class Suite:
     """A run of statements. `start` and `end` lie just inside its braces, if it has any."""
 
     owner: Node  # the function, or the statement, that it is part of
@@ -35,7 +35,7 @@ class Body:
 
 
 class Gap(NamedTuple):
-    body: Body
+    body: Suite
     before: int  # the index of the statement that follows it
 
 
@@ -61,9 +61,9 @@ class Syntax:
         self._line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
         self.root = parser("python" if language.is_python else "cuda").parse(self._plain().encode()).root_node
         self.functions: list[Node] = []
-        self.bodies: list[Body] = []
+        self.bodies: list[Suite] = []
         self._gaps: dict[Node, Gap] = {}
-        self._bodies_of: dict[Node, list[Body]] = {}
+        self._bodies_of: dict[Node, list[Suite]] = {}
         self._fresh: set[str] = set()
         for node in walk(self.root):
             if node.type in _FUNCTIONS and (language.is_python or node not in self._gaps):
@@ -84,7 +84,7 @@ class Syntax:
 
     def _add(self, owner: Node, depth: int) -> None:
         for statements, start, end, needs_braces in self._runs(owner):
-            body = Body(owner, statements, start, end, needs_braces, depth, len(self.functions) - 1)
+            body = Suite(owner, statements, start, end, needs_braces, depth, len(self.functions) - 1)
             self.bodies.append(body)
             self._bodies_of.setdefault(owner, []).append(body)
             for index, statement in enumerate(statements):
@@ -126,7 +126,7 @@ class Syntax:
         body, index = self._gaps[statement]
         return Gap(body, index + 1)
 
-    def bodies_of(self, statement: Node) -> list[Body]:
+    def bodies_of(self, statement: Node) -> list[Suite]:
         return self._bodies_of.get(statement, [])
 
     def enclosing(self, statement: Node) -> Iterator[Gap]:
@@ -177,7 +177,7 @@ class Syntax:
         line = self.text[self.line_start(offset) : self.line_end(offset)]
         return line[: len(line) - len(line.lstrip(" \t"))]
 
-    def indent_in(self, body: Body) -> str:
+    def indent_in(self, body: Suite) -> str:
         for statement in body.statements:
             if not statement.type.startswith("preproc") and self.starts_line(statement):
                 return self.indent(statement.start_byte)
@@ -221,7 +221,7 @@ class Syntax:
         rest = re.compile(rf"{comment}(?=\r?\n|\Z)").match(self.text, at)
         return rest.end() if rest and not self._is_inline(body) else at
 
-    def _is_inline(self, body: Body) -> bool:
+    def _is_inline(self, body: Suite) -> bool:
         """Whether it has no braces and shares the line of its heading."""
         has_none = body.needs_braces or self.language.is_python
         return has_none and "\n" not in self.text[body.start : body.statements[0].start_byte]
@@ -246,7 +246,7 @@ class Syntax:
             text = self.separator(gap) + code
         return [Edit(at, at, text, -2 * body.depth), *self.braces(body)]
 
-    def braces(self, body: Body) -> list[Edit]:
+    def braces(self, body: Suite) -> list[Edit]:
         if not body.needs_braces:
             return []
         end = self.offset(after := Gap(body, 1))
@@ -254,7 +254,7 @@ class Syntax:
         opening = Edit(body.start, body.start, " {", -2 * body.depth - 1)
         return [opening, Edit(end, end, closing + "}", 1 - 2 * body.depth)]
 
-    def unfolded(self, body: Body) -> list[Edit]:
+    def unfolded(self, body: Suite) -> list[Edit]:
         """Gives each statement of a Python body a line of its own."""
         ends = [body.start, *(statement.end_byte for statement in body.statements)]
         return [

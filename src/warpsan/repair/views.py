@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from warpsan.errors import Unsupported
-from warpsan.flow.flatten import flatten
+from warpsan.lowering.flatten import flatten
 from warpsan.markers import Strength, marked_lines, switched
 from warpsan.options import Options
-from warpsan.prove.questions import Changes, Pair, Place
+from warpsan.prove.questions import Changes, Pair, SyncPoint
 from warpsan.ptx.module import parse
 from warpsan.repair.cover import Placement, Spot
 from warpsan.repair.paths import Paths
@@ -82,7 +82,7 @@ class View:
         return self.paths.steps_on[pair.first.line], self.paths.steps_on[pair.second.line]
 
     @cached_property
-    def _places(self) -> list[tuple[int, Place]]:
+    def _places(self) -> list[tuple[int, SyncPoint]]:
         lines = marked_lines(self.question.ptx)
         places = self.prover.places if self.prover else ()
         return [(lines[place.line], place) for place in places if place.line in lines]
@@ -104,7 +104,7 @@ class View:
         return self.prover is not None and any(self.prover.divergences(self.changes(placement)))
 
     def is_proved(self, placement: Placement) -> bool:
-        if not self.prover or self.prover.doubts or self.may_diverge(placement):
+        if not self.prover or self.prover.obstacles or self.may_diverge(placement):
             return False
         return not any(self.prover.conflicts(self.changes(placement)))
 

@@ -1,15 +1,15 @@
 """Wording for accesses outside an object, and for uninitialised values."""
 
-from warpsan.engine.ops import PAST_LOCAL_ARRAY
+from warpsan.engine.core.ops import PAST_LOCAL_ARRAY
 from warpsan.findings import Cause, Finding
 from warpsan.report.barriers import use_of_value
 from warpsan.report.phrases import Wording, access_label, counted, label, number
-from warpsan.report.places import Place
+from warpsan.report.places import NamedMemory
 
 _NULL_PAGE = 4096
 
 
-def word(finding: Finding, place: Place) -> Wording:
+def word(finding: Finding, place: NamedMemory) -> Wording:
     if finding.cause is Cause.SOURCE_SIZE:
         return _source_size(finding)
     return (_bounds if finding.cause.kind == "out-of-bounds" else _uninitialised)(finding, place)
@@ -25,7 +25,7 @@ def _source_size(finding: Finding) -> Wording:
     )
 
 
-def _bounds(finding: Finding, place: Place) -> Wording:
+def _bounds(finding: Finding, place: NamedMemory) -> Wording:
     (party,) = finding.parties
     memory, address = finding.memory, number(finding, "address")
     access = {"atomic": "atomic update", "poll": "read"}.get(party.action, party.action)
@@ -51,7 +51,7 @@ def _bounds(finding: Finding, place: Place) -> Wording:
     return Wording(headline, (access_label(party),), why, (cure,))
 
 
-def _why_outside(finding: Finding, place: Place, address: int) -> str:
+def _why_outside(finding: Finding, place: NamedMemory, address: int) -> str:
     memory = finding.memory
     if memory is None or memory.size is None:
         return "the pointer is null" if address < _NULL_PAGE else "no live allocation holds this address"
@@ -68,7 +68,7 @@ def _why_outside(finding: Finding, place: Place, address: int) -> str:
     return f"{name} has {counted(elements, 'element')}, and the access goes past its end"
 
 
-def _uninitialised(finding: Finding, place: Place) -> Wording:
+def _uninitialised(finding: Finding, place: NamedMemory) -> Wording:
     load, *uses = finding.parties
     labels = (access_label(load), *(label(use, use_of_value(use.action)) for use in uses))
     space = finding.memory.space if finding.memory else ""

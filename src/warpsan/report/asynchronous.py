@@ -3,12 +3,12 @@
 from warpsan.findings import Cause, Finding
 from warpsan.report import opencl
 from warpsan.report.phrases import Wording, access_label, label, number, operation, who
-from warpsan.report.places import Place
+from warpsan.report.places import NamedMemory
 
 _PROXY_FENCE = "`fence.proxy.async`"
 
 
-def word(finding: Finding, place: Place) -> Wording:
+def word(finding: Finding, place: NamedMemory) -> Wording:
     match finding.cause:
         case Cause.STILL_IN_FLIGHT:
             return _in_flight(finding, place)
@@ -25,7 +25,7 @@ def word(finding: Finding, place: Place) -> Wording:
             return _lifetime(finding, place)
 
 
-def _in_flight(finding: Finding, place: Place) -> Wording:
+def _in_flight(finding: Finding, place: NamedMemory) -> Wording:
     earlier, later = finding.parties
     if opencl.is_copy(earlier):
         return opencl.word_copy(finding, place)
@@ -54,7 +54,7 @@ def _in_flight(finding: Finding, place: Place) -> Wording:
     return Wording(headline, (access_label(later), access_label(earlier)), why, (cure,), _stage(place))
 
 
-def _fence(finding: Finding, place: Place) -> Wording:
+def _fence(finding: Finding, place: NamedMemory) -> Wording:
     earlier, later = finding.parties
     what = operation(later) or "copy"
     match finding.cause:
@@ -84,7 +84,7 @@ def _fence(finding: Finding, place: Place) -> Wording:
     return Wording(headline, (access_label(later), access_label(earlier)), why, (cure,), _stage(place))
 
 
-def _registers(finding: Finding, _: Place) -> Wording:
+def _registers(finding: Finding, _: NamedMemory) -> Wording:
     wgmma, *uses = finding.parties
     labels = (*(label(use, f"used by {who(use)}") for use in uses), label(wgmma, f"issued by {who(wgmma)}"))
     if finding.cause is Cause.NO_WGMMA_FENCE:
@@ -98,7 +98,7 @@ def _registers(finding: Finding, _: Place) -> Wording:
     return Wording(headline, labels, why, (cure,))
 
 
-def _lifetime(finding: Finding, place: Place) -> Wording:
+def _lifetime(finding: Finding, place: NamedMemory) -> Wording:
     (party,) = finding.parties
     if opencl.is_copy(party):
         return opencl.word_copy(finding, place)
@@ -128,5 +128,5 @@ def _lifetime(finding: Finding, place: Place) -> Wording:
     return Wording(headline, (access_label(party),), why, (cure,))
 
 
-def _stage(place: Place) -> tuple[str, ...]:
+def _stage(place: NamedMemory) -> tuple[str, ...]:
     return () if place.stage is None else (f"this is stage {place.stage} of `{place.name}`",)

@@ -3,7 +3,7 @@
 from warpsan.findings import Cause, Finding
 from warpsan.report import opencl
 from warpsan.report.phrases import Wording, label, listed, number, who
-from warpsan.report.places import Place
+from warpsan.report.places import NamedMemory
 
 _CALLS = {
     "syncwarp": "`__syncwarp`",
@@ -17,7 +17,7 @@ _CALLS = {
 _USES = {"branch": "decides a branch", "address": "forms an address", "store": "reaches global memory"}
 
 
-def word(finding: Finding, place: Place) -> Wording:
+def word(finding: Finding, place: NamedMemory) -> Wording:
     return (_mask if finding.cause.kind == "warp-mask" else _barrier)(finding, place)
 
 
@@ -25,7 +25,7 @@ def use_of_value(action: str) -> str:
     return f"the value {_USES.get(action, 'is used')} here"
 
 
-def _barrier(finding: Finding, _: Place) -> Wording:
+def _barrier(finding: Finding, _: NamedMemory) -> Wording:
     if any(".opencl" in party.opcode for party in finding.parties):
         return opencl.word_divergence(finding)
     texts = ["reached by {}"] * len(finding.parties)
@@ -74,7 +74,7 @@ def _barrier(finding: Finding, _: Place) -> Wording:
     return Wording(headline, labels[::-1], why, (cure,))
 
 
-def _mask(finding: Finding, _: Place) -> Wording:
+def _mask(finding: Finding, _: NamedMemory) -> Wording:
     caller, *others = finding.parties
     call = _CALLS.get(caller.action, caller.action)
     mask, lane = f"{number(finding, 'mask'):#010x}", number(finding, "lane")

@@ -3,13 +3,13 @@
 from warpsan.findings import Finding, Frame
 from warpsan.report.data import Diagnostic, Label
 from warpsan.report.phrases import Wording, counted, label, listed, position
-from warpsan.report.places import Place
+from warpsan.report.places import NamedMemory
 from warpsan.source.mangling import function_name
 
 _BARRIERS_SHOWN = 6
 
 
-def word(finding: Finding, _: Place) -> Wording:
+def word(finding: Finding, _: NamedMemory) -> Wording:
     form, symbol, attribute = map(str, listed(finding, "lapse"))
     name = f"`{function_name(symbol).plain}`"
     why = (

@@ -118,11 +118,11 @@ class Report(NamedTuple):
         return "proved" if self.proved else "clean"
 
     def __str__(self) -> str:
-        from warpsan.report.text_form import render
+        from warpsan.report.forms.text_form import render
 
         return render(self)
 
     def _repr_html_(self) -> str:
-        from warpsan.report.html_form import render_html
+        from warpsan.report.forms.notebook import render_html
 
         return render_html(self)

@@ -6,7 +6,7 @@ from warpsan.findings import Cause, Finding
 from warpsan.report import hangs, python
 from warpsan.report.data import Diagnostic
 from warpsan.report.phrases import Wording, counted, kernel_name
-from warpsan.report.places import Place, place
+from warpsan.report.places import NamedMemory, place
 from warpsan.report.vocabulary import spoken
 
 _PROGRAMS_NAMED = 3
@@ -66,10 +66,10 @@ def diagnose(finding: Finding) -> Diagnostic:
     return _in_users_terms(spoken(diagnostic, finding), finding)
 
 
-def _wording(finding: Finding, where: Place) -> Wording:
+def _wording(finding: Finding, where: NamedMemory) -> Wording:
     """Each family's words are imported only when a finding needs them."""
     cause = finding.cause
-    word: Callable[[Finding, Place], Wording]
+    word: Callable[[Finding, NamedMemory], Wording]
     if cause in _ASYNCHRONOUS:
         from warpsan.report.asynchronous import word
     elif cause in _OF_MBARRIERS:

@@ -4,13 +4,13 @@ from warpsan.findings import Cause, Finding, Frame, Party
 from warpsan.report import near_misses
 from warpsan.report.data import Label
 from warpsan.report.phrases import Wording, counted, label, listed, number, position, who
-from warpsan.report.places import Place
+from warpsan.report.places import NamedMemory
 
 _OWN_BARRIERS = {"Triton": "`warpsan.gridsync.triton.sync`", "Numba": "`warpsan.gridsync.numba.sync`"}
 _WITHOUT_BARRIER = (".cl", ".hip", ".okl", ".ll", ".bc")  # languages that cannot include the header
 
 
-def word(finding: Finding, place: Place) -> Wording:
+def word(finding: Finding, place: NamedMemory) -> Wording:
     polled = f", polling {place}" if finding.memory else ""
     match finding.cause:
         case Cause.STUCK_AT_BARRIER:

@@ -3,10 +3,10 @@
 from warpsan.findings import Cause, Finding
 from warpsan.report.hangs import waiter
 from warpsan.report.phrases import Wording, access_label, counted, number
-from warpsan.report.places import Place
+from warpsan.report.places import NamedMemory
 
 
-def word(finding: Finding, place: Place) -> Wording:
+def word(finding: Finding, place: NamedMemory) -> Wording:
     match finding.cause:
         case Cause.STUCK_AT_MBARRIER:
             return _stuck(finding, place)
@@ -16,7 +16,7 @@ def word(finding: Finding, place: Place) -> Wording:
             return _misuse(finding, place)
 
 
-def _misuse(finding: Finding, place: Place) -> Wording:
+def _misuse(finding: Finding, place: NamedMemory) -> Wording:
     if finding.cause is Cause.MBARRIER_UNINITIALISED:
         headline = f"use of an uninitialised mbarrier{_at(finding, place)}"
         why = "no `mbarrier.init` had set it up, or it had been invalidated or overwritten since"
@@ -39,7 +39,7 @@ def _misuse(finding: Finding, place: Place) -> Wording:
     return Wording(headline, tuple(map(access_label, finding.parties)), why, (cure,))
 
 
-def _unseen_phase(finding: Finding, place: Place) -> Wording:
+def _unseen_phase(finding: Finding, place: NamedMemory) -> Wording:
     phase = number(finding, "phase")
     headline = f"an arrival on {place} comes before any wait has seen its phase {phase} end"
     why = "a wait can name only the present phase or the one before, so it may pass early or never"
@@ -47,7 +47,7 @@ def _unseen_phase(finding: Finding, place: Place) -> Wording:
     return Wording(headline, (access_label(finding.parties[0]),), why, (cure,))
 
 
-def _stuck(finding: Finding, place: Place) -> Wording:
+def _stuck(finding: Finding, place: NamedMemory) -> Wording:
     phase, parity, pending, expected, missing = (
         number(finding, name) for name in ("phase", "parity", "pending", "expected", "bytes")
     )
@@ -74,5 +74,5 @@ def _stuck(finding: Finding, place: Place) -> Wording:
     )
 
 
-def _at(finding: Finding, place: Place) -> str:
+def _at(finding: Finding, place: NamedMemory) -> str:
     return f" {place}" if finding.memory else ""

@@ -3,7 +3,7 @@
 from warpsan.findings import Cause, Finding, Lack, NearMiss, Party
 from warpsan.report.data import Label
 from warpsan.report.phrases import Wording, access_label, label, listed, number, who
-from warpsan.report.places import Place
+from warpsan.report.places import NamedMemory
 from warpsan.report.vocabulary import AMDGPU_IR, FENCE_FLAGS, Vocabulary
 
 SPACES = {Lack.NO_LOCAL_FLAG: "shared", Lack.NO_GLOBAL_FLAG: "global"}
@@ -83,7 +83,7 @@ def word_divergence(finding: Finding) -> Wording:
     return Wording(headline, tuple(labels)[::-1], why, (cure,))
 
 
-def word_copy(finding: Finding, place: Place) -> Wording:
+def word_copy(finding: Finding, place: NamedMemory) -> Wording:
     if finding.cause is Cause.EXIT_DURING_COPY:
         return Wording(
             "the kernel ends without waiting for an asynchronous copy",

@@ -6,11 +6,11 @@ from itertools import groupby
 
 from warpsan import __version__
 from warpsan.report.data import Confirmed, Diagnostic, Report
-from warpsan.report.markup import Content, Markup, prose, tag
-from warpsan.report.page_figures import elements, timeline
-from warpsan.report.page_source import source
+from warpsan.report.forms.markup import Content, Markup, prose, tag
+from warpsan.report.forms.page_figures import elements, timeline
+from warpsan.report.forms.page_source import source
+from warpsan.report.forms.text_form import line_runs, verdict_words, what_was_checked
 from warpsan.report.phrases import counted, position, shown_path
-from warpsan.report.text_form import line_runs, verdict_words, what_was_checked
 from warpsan.source.text import user_frames
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"

@@ -3,17 +3,17 @@
 from math import prod
 from typing import NamedTuple
 
-from warpsan.engine.ops import PAST_LOCAL_ARRAY
+from warpsan.engine.core.ops import PAST_LOCAL_ARRAY
 from warpsan.findings import Finding, Memory
 from warpsan.report import python
 from warpsan.source import signature
-from warpsan.source.arrays import Shape, shape
+from warpsan.source.arrays import ArrayShape, shape
 from warpsan.source.mangling import variable_name
 from warpsan.source.text import user_frames
 from warpsan.source.types import ptx_scalar
 
 
-class Place(NamedTuple):
+class NamedMemory(NamedTuple):
     name: str | None  # of the variable or parameter
     element: str  # such as `tile[3][4]`, with its backquotes
     space: str
@@ -24,15 +24,15 @@ class Place(NamedTuple):
         return f"{self.element} ({self.space} memory)" if self.space else self.element
 
 
-def place(finding: Finding) -> Place:
+def place(finding: Finding) -> NamedMemory:
     memory = finding.memory
     if memory is None:
-        return Place(None, "memory", "")
+        return NamedMemory(None, "memory", "")
     space = {"const": "constant", "param": "parameter"}.get(memory.space, memory.space)
     if array := finding.origin and finding.origin.array:
-        return Place(array.name, python.element(array, memory.offset), space, array.element_size)
+        return NamedMemory(array.name, python.element(array, memory.offset), space, array.element_size)
     if memory.space == "local" and memory.offset >= PAST_LOCAL_ARRAY:
-        return Place(None, "one of the thread's own arrays", space)
+        return NamedMemory(None, "one of the thread's own arrays", space)
     name, declared = declaration(finding, memory)
     if name is None:
         if memory.space == "local":
@@ -41,19 +41,21 @@ def place(finding: Finding) -> Place:
             whole = f"what parameter {memory.parameter} points to"
         else:
             whole = f"a {memory.size:,}-byte allocation" if memory.size else "an unnamed object"
-        return Place(None, f"byte {memory.offset} of {whole}", space)
+        return NamedMemory(None, f"byte {memory.offset} of {whole}", space)
     size = declared.element_size if declared else None
     stage = memory.offset // (size * prod(declared.inner)) if declared and declared.inner and size else None
-    return Place(name, _element(name, memory, declared, accessed_size(finding)), space, size or 1, stage)
+    return NamedMemory(
+        name, _element(name, memory, declared, accessed_size(finding)), space, size or 1, stage
+    )
 
 
-def declaration(finding: Finding, memory: Memory) -> tuple[str | None, Shape | None]:
+def declaration(finding: Finding, memory: Memory) -> tuple[str | None, ArrayShape | None]:
     if memory.parameter is not None:
         parameters = signature.parameters(finding.kernel, finding.kernel_frame)
         if memory.parameter < len(parameters):
             name, spelt = parameters[memory.parameter]
             if name and spelt.indirection:
-                return name, Shape(spelt.element_size, 1, ())
+                return name, ArrayShape(spelt.element_size, 1, ())
     if memory.variable is None or memory.variable.startswith("__local_depot"):
         return None, None
     name = variable_name(memory.variable)
@@ -61,7 +63,9 @@ def declaration(finding: Finding, memory: Memory) -> tuple[str | None, Shape | N
     found = next(filter(None, (shape(name, memory.size, frame) for frame in frames)), None)
     if "_param_" in memory.variable:  # what an OpenCL kernel's `local` argument points to
         parameters = signature.parameters(finding.kernel, finding.kernel_frame)
-        found = next((Shape(one.type.element_size, 1, ()) for one in parameters if one.name == name), None)
+        found = next(
+            (ArrayShape(one.type.element_size, 1, ()) for one in parameters if one.name == name), None
+        )
     return name, found
 
 
@@ -71,7 +75,7 @@ def accessed_size(finding: Finding) -> int | None:
     return min((scalar.size for scalar in scalars if scalar), default=None)
 
 
-def _element(name: str, memory: Memory, declared: Shape | None, width: int | None) -> str:
+def _element(name: str, memory: Memory, declared: ArrayShape | None, width: int | None) -> str:
     whole = memory.offset == 0 and memory.size == memory.access_size
     if whole and (declared is None or declared.rank == 0):
         return f"`{name}`"

@@ -63,7 +63,7 @@ def not_modelled(kernel: str, reason: str) -> str:
     return f"`{kernel}` cannot be proved: {reason}"
 
 
-def doubt(kernel: str, stack: Stack, why: str) -> str:
+def obstacle(kernel: str, stack: Stack, why: str) -> str:
     return not_modelled(kernel, f"it {why} at {_where(stack)}; `warpsan check` follows those")
 
 

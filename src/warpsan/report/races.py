@@ -7,7 +7,7 @@ from warpsan.report import near_misses, opencl
 from warpsan.report.data import Label
 from warpsan.report.insertion import barrier_between
 from warpsan.report.phrases import Wording, access_label, listed, operation
-from warpsan.report.places import Place
+from warpsan.report.places import NamedMemory
 from warpsan.report.vocabulary import OPENCL, Vocabulary, vocabulary_of
 from warpsan.source.text import code_line, user_frames
 
@@ -22,7 +22,7 @@ _NOUNS = {
 }
 
 
-def word(finding: Finding, place: Place) -> Wording:
+def word(finding: Finding, place: NamedMemory) -> Wording:
     earlier, later = finding.parties
     labels = (access_label(later), access_label(earlier))
     nouns = [_NOUNS.get(party.action, f"`{party.action}`") for party in finding.parties]
@@ -71,7 +71,7 @@ def word(finding: Finding, place: Place) -> Wording:
     return Wording(headline, labels, why, (cure,))
 
 
-def _unordered(finding: Finding, place: Place, wording: Wording) -> Wording:
+def _unordered(finding: Finding, place: NamedMemory, wording: Wording) -> Wording:
     earlier, later = finding.parties
     effect, words = _effect(earlier, later), vocabulary_of(finding)
     if finding.near_misses:
@@ -147,7 +147,7 @@ def _explain(miss: NearMiss, words: Vocabulary) -> tuple[Label, str]:
     return label, words.cures.get(miss.lack, cure)
 
 
-def _names_several_elements(party: Party, place: Place) -> bool:
+def _names_several_elements(party: Party, place: NamedMemory) -> bool:
     """As `s[t] += s[t + k]` does, which no atomic would cure."""
     code = "".join("".join(code_line(frame).split()) for frame in user_frames(party.stack)[:1])
     uses = re.findall(rf"{re.escape(place.name or '')}((?:\[[^]]*\])+)", code) if place.name else []

@@ -3,7 +3,7 @@
 from warpsan.findings import Cause, Finding, Frame, Party
 from warpsan.report.data import Suggestion
 from warpsan.report.phrases import Wording, label, listed, number, position
-from warpsan.report.places import Place
+from warpsan.report.places import NamedMemory
 from warpsan.source import text
 
 _FENCES = (
@@ -12,7 +12,7 @@ _FENCES = (
 )
 
 
-def word(finding: Finding, _place: Place) -> Wording:
+def word(finding: Finding, _place: NamedMemory) -> Wording:
     barrier, earlier, later = finding.parties
     target, space, counter, missing = (
         listed(finding, name)[0] for name in ("target", "space", "counter", "cure")

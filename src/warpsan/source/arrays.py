@@ -23,19 +23,19 @@ _OPERATORS = {
 }
 
 
-class Shape(NamedTuple):
+class ArrayShape(NamedTuple):
     element_size: int | None
     rank: int  # 0 for a variable that is not an array
     inner: tuple[int, ...] | None  # every dimension but the first; None if they could not be worked out
 
 
-def shape(name: str, size: int | None, near: Frame) -> Shape | None:
+def shape(name: str, size: int | None, near: Frame) -> ArrayShape | None:
     """Of the last declaration of `name` before `near`. Its dimensions must agree with `size` to count."""
     if near.file.endswith(".ll"):
         from warpsan.source import ir_types
 
         found = ir_types.variable(name, size, near.file)
-        return Shape(found[0], len(found[1]), found[1][1:]) if found else None
+        return ArrayShape(found[0], len(found[1]), found[1][1:]) if found else None
     code = text.code(near.file)
     before = code[: text.line_offset(code, near.line + 1)]
     opencl = near.file.endswith(".cl")
@@ -54,8 +54,8 @@ def shape(name: str, size: int | None, near: Frame) -> Shape | None:
     sizes = tuple(_constant(dimension, before) for dimension in written)
     count = prod(sizes)
     if size and count > 0 and size % count == 0 and element_size in (None, size // count):
-        return Shape(size // count, len(sizes), sizes[1:])
-    return Shape(element_size, len(sizes), () if len(sizes) == 1 else None)
+        return ArrayShape(size // count, len(sizes), sizes[1:])
+    return ArrayShape(element_size, len(sizes), () if len(sizes) == 1 else None)
 
 
 def _constant(expression: str, code: str, depth: int = 0) -> int:

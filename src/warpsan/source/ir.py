@@ -35,21 +35,21 @@ _CALLEE = re.compile(
 _KERNEL_CONVENTION = r"\b(?:(?:ptx|spir|amdgpu)_kernel|cc\s*(?:71|76|91))\b"
 
 
-class Instruction(NamedTuple):
+class IrInstruction(NamedTuple):
     start: int
     end: int
     opcode: str
     result: str | None  # with its %
 
 
-class Call(NamedTuple):
-    instruction: Instruction
+class IrCall(NamedTuple):
+    instruction: IrInstruction
     callee: str | None  # None for inline assembly, and for a call through a pointer
     assembly: str | None
     attributes_at: int  # just past the arguments
 
 
-class Function(NamedTuple):
+class IrFunction(NamedTuple):
     name: str
     start: int
     name_at: int  # of the @
@@ -59,28 +59,28 @@ class Function(NamedTuple):
     is_defined: bool
 
 
-class Edit(NamedTuple):
+class IrEdit(NamedTuple):
     start: int
     end: int
     text: str
 
 
-class Outline:
+class IrOutline:
     def __init__(self, text: str) -> None:
         self.text = text
         # Comments and the insides of strings are hidden, and everything else is left in its place.
         self.code = _COMMENT_OR_STRING.sub(_hidden, text)
 
     @cached_property
-    def functions(self) -> dict[str, Function]:
-        found: dict[str, Function] = {}
+    def functions(self) -> dict[str, IrFunction]:
+        found: dict[str, IrFunction] = {}
         at = 0
         while heading := _HEADING.search(self.code, at):
             function = self._function(heading)
             found[function.name], at = function, function.end
         return found
 
-    def _function(self, heading: re.Match[str]) -> Function:
+    def _function(self, heading: re.Match[str]) -> IrFunction:
         code, is_defined = self.code, heading[1] == "define"
         close = self.closing(heading.end() - 1)
         skipped = _BEFORE_ATTRIBUTES.match(code, close + 1)
@@ -91,7 +91,7 @@ class Outline:
             following = _NEXT_ENTITY.search(code, first)
             last = end = self.trimmed(first, following.start() if following else first)
         name, parameters = self.name(*heading.span(2)), (heading.end(), close)
-        return Function(
+        return IrFunction(
             name, heading.start(), heading.start(2) - 1, parameters, (first, last), end, is_defined
         )
 
@@ -106,19 +106,19 @@ class Outline:
             and (name in annotated or re.search(_KERNEL_CONVENTION, self.prefix(function)))
         )
 
-    def prefix(self, function: Function) -> str:
+    def prefix(self, function: IrFunction) -> str:
         """Everything before the name: linkage, calling convention and result."""
         return self.code[function.start : function.name_at]
 
-    def instructions(self, function: Function) -> Iterator[Instruction]:
+    def instructions(self, function: IrFunction) -> Iterator[IrInstruction]:
         last = function.end - 1
         starts = list(_STATEMENT.finditer(self.code, function.attributes[1], last))
         for found, end in zip(starts, [*(one.start() for one in starts[1:]), last], strict=False):
             if opcode := found["named"] or found["unnamed"]:
                 result = self.text[slice(*found.span("result"))] if found["result"] else None
-                yield Instruction(found.start(), self.trimmed(found.start(), end), opcode, result)
+                yield IrInstruction(found.start(), self.trimmed(found.start(), end), opcode, result)
 
-    def call(self, instruction: Instruction) -> Call | None:
+    def call(self, instruction: IrInstruction) -> IrCall | None:
         if instruction.opcode not in ("call", "invoke"):
             return None
         found = _CALLEE.search(self.code, instruction.start, instruction.end)
@@ -127,9 +127,9 @@ class Outline:
         named = self.name(*found.span(found.lastgroup)) if found.lastgroup else None
         is_assembly = found.lastgroup == "assembly"
         close = self.closing(found.end() - 1)
-        return Call(instruction, None if is_assembly else named, named if is_assembly else None, close + 1)
+        return IrCall(instruction, None if is_assembly else named, named if is_assembly else None, close + 1)
 
-    def calls(self, function: Function) -> Iterator[Call]:
+    def calls(self, function: IrFunction) -> Iterator[IrCall]:
         return filter(None, map(self.call, self.instructions(function)))
 
     def attributes(self, start: int, end: int) -> str:
@@ -178,7 +178,7 @@ class Outline:
     def _line_starts(self) -> list[int]:
         return [0, *(found.end() for found in re.finditer("\n", self.text))]
 
-    def edited(self, edits: Iterable[Edit]) -> str:
+    def edited(self, edits: Iterable[IrEdit]) -> str:
         """An edit that starts inside an earlier one is dropped."""
         pieces, at = [], 0
         for edit in sorted(edits, key=lambda edit: edit[:2]):
@@ -187,14 +187,14 @@ class Outline:
                 at = edit.end
         return "".join(pieces) + self.text[at:]
 
-    def erased(self, start: int, end: int) -> Edit:
+    def erased(self, start: int, end: int) -> IrEdit:
         """The lines that follow keep their numbers."""
-        return Edit(start, end, "\n" * self.text.count("\n", start, end))
+        return IrEdit(start, end, "\n" * self.text.count("\n", start, end))
 
 
 @lru_cache(maxsize=8)
-def outline(text: str) -> Outline:
-    return Outline(text)
+def outline(text: str) -> IrOutline:
+    return IrOutline(text)
 
 
 def _hidden(found: re.Match[str]) -> str:

@@ -5,9 +5,9 @@ from math import prod
 
 from warpsan.findings import Frame
 from warpsan.source import text
-from warpsan.source.ir import NAME, Function, Outline, outline
+from warpsan.source.ir import NAME, IrFunction, IrOutline, outline
 from warpsan.source.mangling import variable_name
-from warpsan.source.types import Scalar, Type
+from warpsan.source.types import Scalar, SourceType
 
 _REALS = {
     "half": Scalar("float", 2),
@@ -28,12 +28,12 @@ def ptx_name(name: str, is_variable: bool) -> str:
     return plain if plain[:1].isalpha() else f"_${plain}"
 
 
-def parameters(kernel: str, frame: Frame) -> list[tuple[str | None, Type]]:
+def parameters(kernel: str, frame: Frame) -> list[tuple[str | None, SourceType]]:
     ir = outline(text.read(frame.file))
     function = next((one for name, one in ir.functions.items() if ptx_name(name, False) == kernel), None)
     if function is None:
         return []
-    found: list[tuple[str | None, Type]] = []
+    found: list[tuple[str | None, SourceType]] = []
     recorded = _recorded_names(ir, function)
     for position, item in enumerate(ir.items(*function.parameters)):
         written = re.search(rf"(?<=\s)%({NAME})$", item)
@@ -44,7 +44,7 @@ def parameters(kernel: str, frame: Frame) -> list[tuple[str | None, Type]]:
     return found
 
 
-def _recorded_names(ir: Outline, function: Function) -> dict[int, str]:
+def _recorded_names(ir: IrOutline, function: IrFunction) -> dict[int, str]:
     """A compiler that numbers its values may still name the parameters in metadata."""
     attached = dict(re.findall(r"!(\w+) (!\d+)", ir.code[slice(*function.attributes)]))
     if "kernel_arg_name" in attached:
@@ -54,21 +54,21 @@ def _recorded_names(ir: Outline, function: Function) -> dict[int, str]:
     return {int(number) - 1: name for name, number in re.findall(variable, ir.text)}
 
 
-def _parameter_type(ir: Outline, function: Function, item: str, value: str) -> Type:
+def _parameter_type(ir: IrOutline, function: IrFunction, item: str, value: str) -> SourceType:
     if re.search(r"\bby(val|ref)\b", item):
-        return Type(None)
+        return SourceType(None)
     if not re.match(_POINTER, item):
         if item.startswith("<"):
             return _element(item)
         # An integer may hold an address, so how it is used decides.
-        return Type(_REALS.get(item.split()[0]))
-    element = _element(item) if "*" in item else Type(None)
+        return SourceType(_REALS.get(item.split()[0]))
+    element = _element(item) if "*" in item else SourceType(None)
     if element.scalar in (None, Scalar("signed", 1)):  # i8* also stands for void*
         element = _accessed(ir, function, value) or element
     return element._replace(indirection=element.indirection + 1)
 
 
-def _accessed(ir: Outline, function: Function, value: str) -> Type | None:
+def _accessed(ir: IrOutline, function: IrFunction, value: str) -> SourceType | None:
     """The type of the first access through a pointer, followed through casts, offsets and spill slots."""
     pointers, slots = {value}, set[str]()
     for instruction in ir.instructions(function):
@@ -93,16 +93,16 @@ def _accessed(ir: Outline, function: Function, value: str) -> Type | None:
     return None
 
 
-def _element(spelt: str) -> Type:
+def _element(spelt: str) -> SourceType:
     """Of a type that `spelt` starts with, past any array brackets."""
     found = re.match(r"(?:\[\s*\d+ x )*(?:<(\d+) x )?(\w*)", spelt)
     assert found
     if found[2] == "ptr":
-        return Type(None, 1, 1)
+        return SourceType(None, 1, 1)
     integer = re.fullmatch(r"i(8|16|32|64)", found[2])
     scalar = Scalar("signed", int(integer[1]) // 8) if integer else _REALS.get(found[2])
     lanes = int(found[1] or 1)
-    return Type(scalar, lanes + (lanes == 3))
+    return SourceType(scalar, lanes + (lanes == 3))
 
 
 def variable(name: str, size: int | None, path: str) -> tuple[int | None, tuple[int, ...]] | None:

@@ -6,33 +6,33 @@ from typing import NamedTuple
 from warpsan.findings import Frame
 from warpsan.source import text
 from warpsan.source.mangling import function_name
-from warpsan.source.types import Type, cxx_type
+from warpsan.source.types import SourceType, cxx_type
 
 _TYPE_WORDS = {"int", "char", "short", "long", "unsigned", "float", "double", "bool", "const", "__restrict__"}
 _HEADING_CHARACTERS = 600  # how far a kernel's name may lie from the line that the compiler gives for it
 
 
-class Declared(NamedTuple):
+class SourceParameter(NamedTuple):
     name: str | None
-    type: Type
+    type: SourceType
 
 
-def parameters(kernel: str, frame: Frame | None) -> tuple[Declared, ...]:
+def parameters(kernel: str, frame: Frame | None) -> tuple[SourceParameter, ...]:
     """Empty where neither the name nor the source says anything."""
     name = function_name(kernel)
     if frame is not None and frame.file.endswith(".ll"):
         from warpsan.source import ir_types
 
-        written = [Declared(*parameter) for parameter in ir_types.parameters(kernel, frame)]
+        written = [SourceParameter(*parameter) for parameter in ir_types.parameters(kernel, frame)]
     else:
         opencl = frame is not None and frame.file.endswith(".cl")
         written = [_declared(item, opencl) for item in _written_parameters(name.identifier, frame)]
     if name.parameter_types is None:
         return tuple(written)
     if len(written) != len(name.parameter_types):
-        return tuple(Declared(None, cxx_type(spelt)) for spelt in name.parameter_types)
+        return tuple(SourceParameter(None, cxx_type(spelt)) for spelt in name.parameter_types)
     pairs = zip(written, name.parameter_types, strict=True)
-    return tuple(Declared(parameter.name, cxx_type(spelt)) for parameter, spelt in pairs)
+    return tuple(SourceParameter(parameter.name, cxx_type(spelt)) for parameter, spelt in pairs)
 
 
 def _written_parameters(identifier: str, frame: Frame | None) -> list[str]:
@@ -48,9 +48,9 @@ def _written_parameters(identifier: str, frame: Frame | None) -> list[str]:
     return [] if listed == ["void"] else listed
 
 
-def _declared(item: str, opencl: bool) -> Declared:
+def _declared(item: str, opencl: bool) -> SourceParameter:
     item = item.partition("=")[0].strip()
     found = re.search(r"(?<=[\s*&])(\w+)\s*(\)?\s*\[.*\])?$", item)
     if not found or found[1] in _TYPE_WORDS:
-        return Declared(None, cxx_type(item, opencl=opencl))
-    return Declared(found[1], cxx_type(item[: found.start()] + item[found.end(1) :], opencl=opencl))
+        return SourceParameter(None, cxx_type(item, opencl=opencl))
+    return SourceParameter(found[1], cxx_type(item[: found.start()] + item[found.end(1) :], opencl=opencl))

@@ -13,7 +13,7 @@ class Scalar(NamedTuple):
         return self.family in ("float", "bfloat")
 
 
-class Type(NamedTuple):
+class SourceType(NamedTuple):
     scalar: Scalar | None  # None: a structure, void, or a name that only a compiler could resolve
     lanes: int = 1  # 4 for float4
     indirection: int = 0  # 2 for float**
@@ -46,19 +46,19 @@ _NAMED = {
 }
 
 
-def cxx_type(text: str, *, opencl: bool = False) -> Type:
+def cxx_type(text: str, *, opencl: bool = False) -> SourceType:
     """Reads a type such as `const unsigned long* __restrict__`. OpenCL pads a vector of three to four."""
     indirection = text.count("*") + ("[" in text and "*" not in text)
     words = re.findall(r"[\w:<>]+", re.sub(_QUALIFIERS + r"(?:\b|(?<=:))|\[.*\]", " ", text))
     if words and set(words) <= {"signed", "unsigned", *_INTEGER_SIZES}:
         size = next((_INTEGER_SIZES[word] for word in ("char", "short", "long") if word in words), 4)
-        return Type(Scalar("unsigned" if "unsigned" in words else "signed", size), 1, indirection)
+        return SourceType(Scalar("unsigned" if "unsigned" in words else "signed", size), 1, indirection)
     name = words[0].removeprefix("__").removeprefix("atomic_") if len(words) == 1 else ""
     vector = re.fullmatch(r"(\w+?)([12348]|16)", name)
     if name not in _NAMED and vector and vector[1] in _NAMED:
         lanes = int(vector[2])
-        return Type(_NAMED[vector[1]], 4 if opencl and lanes == 3 else lanes, indirection)
-    return Type(_NAMED.get(name), 1, indirection)
+        return SourceType(_NAMED[vector[1]], 4 if opencl and lanes == 3 else lanes, indirection)
+    return SourceType(_NAMED.get(name), 1, indirection)
 
 
 def ptx_scalar(modifier: str) -> Scalar | None:

@@ -11,9 +11,7 @@ from warpsan.native.host import processor_stamp
 def library(forms: Iterable[Form], tracked: bool) -> str:
     """The path of a shared library that exports the `symbol` of each form."""
     by_symbol = dict(sorted({form.symbol: form for form in forms}.items()))
-    stamp = cache.digest(
-        cache.source_stamp("isa", "native", "native/alu", "native/matrix"), processor_stamp()
-    )
+    stamp = cache.digest(cache.source_stamp("isa", "native"), processor_stamp())
     folder = f"alu/{stamp}/{'tracked' if tracked else 'plain'}"
 
     def make(path: str) -> None:

@@ -6,16 +6,25 @@ from typing import NamedTuple
 from warpsan.isa.rows import Slot
 from warpsan.isa.types import PRED, U64
 from warpsan.isa.values import Value, pattern, select
-from warpsan.native.abi import DOUBT_OFFSET, OP_HEADER_WORDS, ORIGINS_OFFSET
-from warpsan.native.alu.doubt import ALWAYS, NEVER, Reach, Source, everywhere, is_doubtful, merge, spread
+from warpsan.native.abi import OP_HEADER_WORDS, ORIGINS_OFFSET, TAINT_OFFSET
 from warpsan.native.alu.emitter import Emitter
 from warpsan.native.alu.form import PREDICATE, SINK, Form
 from warpsan.native.alu.forms import definition
-from warpsan.native.alu.frame import STORED_AS, Frame, Place, lanes
+from warpsan.native.alu.frame import STORED_AS, OperandReader, OperandSlot, lanes
+from warpsan.native.alu.taint import (
+    ALWAYS,
+    NEVER,
+    Spread,
+    TaintedSource,
+    everywhere,
+    is_tainted,
+    merge,
+    spread,
+)
 from warpsan.native.matrix import product
-from warpsan.native.matrix.doubt import ACROSS_LANES, spread_across_lanes
+from warpsan.native.matrix.taint import ACROSS_LANES, spread_across_lanes
 
-CARRY_OFFSET = 4  # of the carry flag, a predicate that is never in doubt, in `registers`
+CARRY_OFFSET = 4  # of the carry flag, a predicate that is never tainted, in `registers`
 
 _PARAMETERS = "ptr %op, ptr %registers, ptr %warp, i64 %mask"
 
@@ -44,7 +53,7 @@ def _combiner(form: Form) -> Emitter:
     return code
 
 
-class _Handler(Frame):
+class _Handler(OperandReader):
     def __init__(self, form: Form, tracked: bool) -> None:
         super().__init__(OP_HEADER_WORDS)
         code = self.code
@@ -72,23 +81,23 @@ class _Handler(Frame):
         else:
             self.finish(writes)
 
-    def place(self, slot: Slot, letter: str) -> Place:
+    def place(self, slot: Slot, letter: str) -> OperandSlot:
         if slot.is_carry:
-            return Place(letter, PRED, self.offset("%registers", CARRY_OFFSET))
+            return OperandSlot(letter, PRED, self.offset("%registers", CARRY_OFFSET))
         if letter == SINK:
-            return Place(letter, slot.type, "")
+            return OperandSlot(letter, slot.type, "")
         return self.next_place(slot.type, letter)
 
-    def apply_guard(self) -> Place:
+    def apply_guard(self) -> OperandSlot:
         code = self.code
         field = code.let(f"load i32, ptr {self.offset('%op', 12)}")
         address = self.offset("%registers", code.let(f"zext i32 {code.let(f'and i32 {field}, -2')} to i64"))
         flip = code.let(f"sub i32 0, {code.let(f'and i32 {field}, 1')}")
         holds = code.let(f"xor i32 {code.let(f'load i32, ptr {address}')}, {flip}")
         self.active = code.let(f"and i32 {self.mask}, {holds}")
-        return Place(PREDICATE, PRED, address, may_doubt=True)
+        return OperandSlot(PREDICATE, PRED, address, may_be_tainted=True)
 
-    def stored(self, place: Place, value: Value) -> Value:
+    def stored(self, place: OperandSlot, value: Value) -> Value:
         """A register wider than the type gets the value extended."""
         return (value if value.type.signed else value.bits).to(STORED_AS[place.letter])
 
@@ -128,49 +137,49 @@ class _Handler(Frame):
     def track(self, values: list[Value], writes: list[Write]) -> None:
         code = self.code
         places = [*self.sources, *filter(None, [self.guard])]
-        doubts = [self.load_as(place, DOUBT_OFFSET) if place.may_doubt else None for place in places]
+        taints = [self.load_as(place, TAINT_OFFSET) if place.may_be_tainted else None for place in places]
         cleared = [
-            Write(self.offset(place.where, DOUBT_OFFSET), pattern(STORED_AS[place.letter], 0))
+            Write(self.offset(place.where, TAINT_OFFSET), pattern(STORED_AS[place.letter], 0))
             for place in self.destinations
-            if place.may_doubt
+            if place.may_be_tainted
         ]
-        doubtful = [is_doubtful(doubt) for doubt in doubts if doubt is not None]
-        if not doubtful:
+        tainted = [is_tainted(taint) for taint in taints if taint is not None]
+        if not tainted:
             self.finish(writes + cleared)
             return
-        affected = code.let(f"and i32 {code.mask(reduce(Value.__or__, doubtful))}, {self.mask}")
+        affected = code.let(f"and i32 {code.mask(reduce(Value.__or__, tainted))}, {self.mask}")
         slow = code.branch(code.let(f"icmp eq i32 {affected}, 0"))
         known = dict(code.known)
         self.finish(writes + cleared)
         code.known = known
         code.begin(slow)
         sources = [
-            Source(value) if doubt is None else Source(value, doubt, self.origins(place))
-            for place, value, doubt in zip(self.sources, values, doubts, strict=False)
+            TaintedSource(value) if taint is None else TaintedSource(value, taint, self.origins(place))
+            for place, value, taint in zip(self.sources, values, taints, strict=False)
         ]
-        for write in self.doubt_writes(sources, doubts[-1]):
+        for write in self.taint_writes(sources, taints[-1]):
             self.store(write, self.mask)
         self.leave(writes, self.active)
 
-    def doubt_writes(self, sources: list[Source], guard_doubt: Value | None) -> list[Write]:
-        """The destinations' doubt and origins, for every lane of the mask, whatever its guard says."""
+    def taint_writes(self, sources: list[TaintedSource], guard_taint: Value | None) -> list[Write]:
+        """The destinations' taint and origins, for every lane of the mask, whatever its guard says."""
         writes = []
         if self.row.flow in ACROSS_LANES:
             by_destination = spread_across_lanes(self.row, self.modifiers, sources)
         else:
             by_destination = spread(self.row, self.modifiers, sources)
         for place, reaches in zip(self.destinations, by_destination, strict=True):
-            if not place.may_doubt:
+            if not place.may_be_tainted:
                 continue
-            doubt, origins = merge(reaches, place.type)
-            doubt = self.stored(place, doubt)
-            doubt_address = self.offset(place.where, DOUBT_OFFSET)
-            if self.guard and guard_doubt is not None:
-                # As for selp: doubt follows the value chosen, and a doubtful choice spoils either.
+            taint, origins = merge(reaches, place.type)
+            taint = self.stored(place, taint)
+            taint_address = self.offset(place.where, TAINT_OFFSET)
+            if self.guard and guard_taint is not None:
+                # As for selp: taint follows the value chosen, and a tainted choice spoils either.
                 ran = lanes(self.active)
-                doubt = select(ran, doubt, self.load(doubt_address, doubt.type))
-                chosen = Reach(doubt, NEVER, select(ran, origins, self.origins(place)))
-                choice = Reach(everywhere(guard_doubt, doubt.type), ALWAYS, self.origins(self.guard))
-                doubt, origins = merge([chosen, choice], doubt.type)
-            writes += [Write(doubt_address, doubt), Write(self.offset(place.where, ORIGINS_OFFSET), origins)]
+                taint = select(ran, taint, self.load(taint_address, taint.type))
+                chosen = Spread(taint, NEVER, select(ran, origins, self.origins(place)))
+                choice = Spread(everywhere(guard_taint, taint.type), ALWAYS, self.origins(self.guard))
+                taint, origins = merge([chosen, choice], taint.type)
+            writes += [Write(taint_address, taint), Write(self.offset(place.where, ORIGINS_OFFSET), origins)]
         return writes

@@ -1,1 +1,1 @@
-"""Tensor-core instructions: wgmma, and how doubt crosses a tile. mma.sync itself is a row in `isa`."""
+"""Tensor-core instructions: wgmma, and how taint crosses a tile. mma.sync itself is a row in `isa`."""

@@ -8,12 +8,12 @@ from warpsan.isa import warpgroups
 from warpsan.isa.matrices import multiply, register_type, transpose
 from warpsan.isa.types import PRED, U32, U64
 from warpsan.isa.values import LANE, Value, pattern, select
-from warpsan.isa.warpgroups import CHUNK_BYTES, CHUNKS_A_STRIP, Layout
-from warpsan.native.abi import DOUBT_OFFSET, LANES, ORIGINS_OFFSET
-from warpsan.native.alu.doubt import ALWAYS, Reach, Source, everywhere, merge
+from warpsan.isa.warpgroups import CHUNK_BYTES, CHUNKS_A_STRIP, MatrixDescriptor
+from warpsan.native.abi import LANES, ORIGINS_OFFSET, TAINT_OFFSET
 from warpsan.native.alu.form import IMMEDIATE, WORD, Form
-from warpsan.native.alu.frame import Frame, Place
-from warpsan.native.matrix.doubt import spread_in_tile
+from warpsan.native.alu.frame import OperandReader, OperandSlot
+from warpsan.native.alu.taint import ALWAYS, Spread, TaintedSource, everywhere, merge
+from warpsan.native.matrix.taint import spread_in_tile
 from warpsan.native.matrix.wgmma import NEGATES, TRANSPOSES_A, TRANSPOSES_B, Request
 
 STRIP_BYTES = CHUNK_BYTES * CHUNKS_A_STRIP
@@ -29,7 +29,7 @@ def module(form: Form, tracked: bool) -> str:
     return "\n".join((*constants, _Product(form, tracked).code.function(head)))
 
 
-class _Product(Frame):
+class _Product(OperandReader):
     def __init__(self, form: Form, tracked: bool) -> None:
         found = warpgroups.match(form.opcode)
         assert found
@@ -47,7 +47,7 @@ class _Product(Frame):
         a_strips = 2 * a_in_shared
         chunks = (a_strips + strips) * CHUNKS_A_STRIP
         self.addresses = code.reserve(4 * (chunks + LANES))
-        self.data, self.doubt = (code.reserve(CHUNK_BYTES * chunks) for _ in range(2))
+        self.data, self.taint = (code.reserve(CHUNK_BYTES * chunks) for _ in range(2))
         if a_in_shared:
             first_strip = code.splat(self.request[Request.WARP], U32) * a_strips
             self.locate(a_places[0], TRANSPOSES_A, first_strip, a_strips, 0)
@@ -92,7 +92,9 @@ class _Product(Frame):
     def pointer(self, word: Request) -> str:
         return self.code.let(f"inttoptr i64 {self.request[word]} to ptr")
 
-    def locate(self, descriptor: Place, transposes: str, first_strip: Value, strips: int, start: int) -> None:
+    def locate(
+        self, descriptor: OperandSlot, transposes: str, first_strip: Value, strips: int, start: int
+    ) -> None:
         """Lists a matrix's chunks from the entry `start` on, for `gather` and for the caller."""
         code = self.code
         word = (
@@ -100,7 +102,7 @@ class _Product(Frame):
             if descriptor.letter == IMMEDIATE
             else code.let(f"load i64, ptr {descriptor.where}")
         )
-        layout = Layout.of(code.splat(word, U64), transposes in self.options)
+        layout = MatrixDescriptor.of(code.splat(word, U64), transposes in self.options)
         with self.loop(strips * CHUNKS_A_STRIP, LANES) as first:
             index = code.splat(first, U32) + LANE
             for array, addresses in (
@@ -128,10 +130,10 @@ class _Product(Frame):
             if self.tracked:
                 has_map = code.let(f"icmp ne i64 {self.request[Request.DEFINED]}, 0")
                 defined = read(Request.DEFINED, code.let(f"and i1 {inside}, {has_map}"), "@ones")
-                doubt = code.let(f"xor {_CHUNK} {defined}, splat (i32 -1)")
-                code.do(f"store {_CHUNK} {doubt}, ptr {self.element(self.doubt, index, CHUNK_BYTES)}")
+                taint = code.let(f"xor {_CHUNK} {defined}, splat (i32 -1)")
+                code.do(f"store {_CHUNK} {taint}, ptr {self.element(self.taint, index, CHUNK_BYTES)}")
 
-    def strip(self, number: str, transposes: str) -> list[Source]:
+    def strip(self, number: str, transposes: str) -> list[TaintedSource]:
         """A gathered strip, as two registers."""
 
         def cores(array: str) -> list[Value]:
@@ -140,28 +142,32 @@ class _Product(Frame):
             return list(map(transpose, loaded)) if transposes in self.options else loaded
 
         if not self.tracked:
-            return [Source(core) for core in cores(self.data)]
+            return [TaintedSource(core) for core in cores(self.data)]
         origins = self.code.splat(self.request[Request.ORIGINS], U64)
-        return [Source(*both, origins) for both in zip(cores(self.data), cores(self.doubt), strict=True)]
+        return [
+            TaintedSource(*both, origins) for both in zip(cores(self.data), cores(self.taint), strict=True)
+        ]
 
-    def source(self, place: Place) -> Source:
-        if self.tracked and place.may_doubt:
-            return Source(self.read(place), self.load_as(place, DOUBT_OFFSET), self.origins(place))
-        return Source(self.read(place))
+    def source(self, place: OperandSlot) -> TaintedSource:
+        if self.tracked and place.may_be_tainted:
+            return TaintedSource(self.read(place), self.load_as(place, TAINT_OFFSET), self.origins(place))
+        return TaintedSource(self.read(place))
 
-    def multiply(self, strip: str, a: list[Source], b: list[Source], keeps: Source) -> None:
+    def multiply(
+        self, strip: str, a: list[TaintedSource], b: list[TaintedSource], keeps: TaintedSource
+    ) -> None:
         words = self.element("%op", strip, 8 * self.registers_a_strip)
         places = [
             self.place_at(self.offset(words, 8 * n), self.held, WORD) for n in range(self.registers_a_strip)
         ]
         zero = pattern(self.held, 0)
         c = [
-            Source(
+            TaintedSource(
                 select(keeps.value, value, zero),
-                doubt if doubt is None else select(keeps.value, doubt, zero),
+                taint if taint is None else select(keeps.value, taint, zero),
                 origins,
             )
-            for value, doubt, origins in map(self.source, places)
+            for value, taint, origins in map(self.source, places)
         ]
         results = multiply(self.modifiers, *([one.value for one in group] for group in (a, b, c)))
         for place, result in zip(places, results, strict=True):
@@ -169,30 +175,33 @@ class _Product(Frame):
         if self.tracked:
             self.track(places, a, b, c, keeps)
 
-    def put(self, place: Place, offset: int, value: Value) -> None:
+    def put(self, place: OperandSlot, offset: int, value: Value) -> None:
         self.code.do(f"store {self.code.typed(value)}, ptr {self.offset(place.where, offset)}, align 64")
 
     def track(
-        self, places: list[Place], a: list[Source], b: list[Source], c: list[Source], keeps: Source
+        self,
+        places: list[OperandSlot],
+        a: list[TaintedSource],
+        b: list[TaintedSource],
+        c: list[TaintedSource],
+        keeps: TaintedSource,
     ) -> None:
         code, after = self.code, self.code.fresh()
-        doubtful = (
-            reduce(Value.__or__, (one.doubt.bits for one in (*a, *b, *c) if one.doubt is not None)) != 0
-        )
+        tainted = reduce(Value.__or__, (one.taint.bits for one in (*a, *b, *c) if one.taint is not None)) != 0
         choice = []
-        if keeps.doubt is not None:
-            doubtful |= keeps.doubt
-            choice.append(Reach(everywhere(keeps.doubt, self.held), ALWAYS, keeps.origins))
-        slow = code.branch(code.let(f"icmp eq i32 {code.mask(doubtful)}, 0"))
+        if keeps.taint is not None:
+            tainted |= keeps.taint
+            choice.append(Spread(everywhere(keeps.taint, self.held), ALWAYS, keeps.origins))
+        slow = code.branch(code.let(f"icmp eq i32 {code.mask(tainted)}, 0"))
         known = dict(code.known)
         for place in places:
-            self.put(place, DOUBT_OFFSET, pattern(U32, 0))
+            self.put(place, TAINT_OFFSET, pattern(U32, 0))
         code.do(f"br label %{after}")
         code.known = known
         code.begin(slow)
         for place, reaches in zip(places, spread_in_tile(self.held, a, b, c), strict=True):
-            doubt, origins = merge(reaches + choice, self.held)
-            self.put(place, DOUBT_OFFSET, doubt)
+            taint, origins = merge(reaches + choice, self.held)
+            self.put(place, TAINT_OFFSET, taint)
             self.put(place, ORIGINS_OFFSET, origins)
         code.do(f"br label %{after}")
         code.begin(after)

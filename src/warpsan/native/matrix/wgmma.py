@@ -25,7 +25,7 @@ class Request(IntEnum):
     WARP = 2  # in its warpgroup
     CHUNKS = 3  # u32[1024] that gets the address of each 16-byte chunk read; any outside read as zero
     DEFINED = 4  # shared memory's map of defined bits, or 0
-    ORIGINS = 5  # of doubt that comes from that map
+    ORIGINS = 5  # of taint that comes from that map
 
 
 class LoweredWgmma(NamedTuple):

@@ -1,0 +1,192 @@
+"""A kernel's arguments: what each one is, and what the user said of it."""
+
+import re
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from warpsan.bare.usage import ArgumentRole, Field, Pointee, Usage
+from warpsan.errors import BadInput
+from warpsan.ptx.declarations import Entry, Parameter
+from warpsan.source import signature
+from warpsan.source.types import Scalar, SourceType, ptx_scalar
+
+Number = int | float
+LARGEST_BUFFER = 4 << 30
+LARGEST_REACH = 256 << 20  # either side of a pointer whose size was not stated
+DEFAULT_SCALAR = Scalar("unsigned", 4)
+
+
+class Stated(NamedTuple):
+    """A buffer whose size the user gave."""
+
+    size: int  # in bytes; 0 for a null pointer
+    contents: bytes | None = None
+
+
+class Picked(NamedTuple):
+    """A made-up buffer in which the user set some elements."""
+
+    elements: tuple[tuple[int, bytes], ...]  # by offset in bytes
+
+
+class Argument(NamedTuple):
+    name: str
+    aliases: tuple[str, ...]
+    offset: int
+    scalar: Scalar
+    roles: ArgumentRole
+    cases: tuple[int, ...]
+    target: Pointee | None
+    element_size: int | None  # of the target
+    value: Number | Stated | Picked | None = None  # from --arg
+    spelt: str = ""  # the same, as the user wrote it
+
+
+def arguments(entry: Entry, usage: Usage, given: dict[str, str]) -> list[Argument]:
+    declared = signature.parameters(entry.name, entry.frame)
+    if len(declared) != len(entry.parameters):
+        declared = (signature.SourceParameter(None, SourceType(None)),) * len(entry.parameters)
+    found: list[Argument] = []
+    for position, (parameter, (name, spelt)) in enumerate(zip(entry.parameters, declared, strict=True)):
+        generated = parameter.name.endswith(f"_param_{position}")
+        names = (name or (str(position) if generated else parameter.name), str(position), parameter.name)
+        found += _parts(parameter, names, spelt, usage)
+    return [_with_value(argument, given) for argument in found]
+
+
+def _parts(
+    parameter: Parameter, names: tuple[str, ...], spelt: SourceType, usage: Usage
+) -> Iterator[Argument]:
+    """The parameter itself, or each member of a structure that the kernel reads, as NAME+OFFSET."""
+    own = ptx_scalar(parameter.type)
+    is_whole = own is not None and own.size == parameter.size
+    is_vector = not spelt.indirection and (spelt.lanes > 1 or not is_whole)
+    if spelt.scalar and is_vector and spelt.element_size == parameter.size:
+        yield from _lanes(parameter, names, spelt.scalar, usage)
+        return
+    if own is None or not is_whole:
+        for offset, field in usage.fields.items():
+            if 0 <= (inside := offset - parameter.offset) < parameter.size:
+                members = tuple(f"{name}+{inside}" for name in names)
+                yield _argument(members, offset, field, SourceType(None))
+        return
+    field = usage.fields.get(parameter.offset, Field(own))
+    if parameter.pointer and field.target is None:
+        field = field._replace(target=Pointee())
+    yield _argument(
+        names, parameter.offset, field if field.scalar.size == own.size else field._replace(scalar=own), spelt
+    )
+
+
+def _lanes(parameter: Parameter, names: tuple[str, ...], scalar: Scalar, usage: Usage) -> Iterator[Argument]:
+    """Those of a vector that the kernel reads. One load may bring several."""
+    for inside in range(0, parameter.size, scalar.size):
+        offset = parameter.offset + inside
+        loads = (one for start, one in usage.fields.items() if 0 <= offset - start < one.scalar.size)
+        if field := usage.fields.get(offset) or next(loads, None):
+            members = tuple(f"{name}+{inside}" for name in names)
+            yield _argument(members, offset, field._replace(scalar=scalar, target=None), SourceType(None))
+
+
+def _argument(names: tuple[str, ...], offset: int, field: Field, spelt: SourceType) -> Argument:
+    scalar, target, element_size = field.scalar, field.target, None
+    if spelt.indirection:
+        target = _declared_target(target or Pointee(), spelt.indirection, spelt.scalar)
+        element_size = spelt.element_size
+    elif spelt.scalar and spelt.scalar.size == scalar.size:
+        scalar, target = spelt.scalar, field.target if spelt.scalar.family == "unsigned" else None
+    elif target and target.scalar:
+        element_size = target.scalar.size
+    return Argument(names[0], names, offset, scalar, field.roles, field.cases, target, element_size)
+
+
+def _declared_target(seen: Pointee, indirection: int, scalar: Scalar | None) -> Pointee:
+    if indirection > 1:
+        return seen._replace(inner=_declared_target(seen.inner or Pointee(), indirection - 1, scalar))
+    # A structure that holds pointers among its members is not a table of them, and is not made up.
+    return seen._replace(scalar=scalar or seen.scalar, inner=None)
+
+
+def _with_value(argument: Argument, given: dict[str, str]) -> Argument:
+    spelt = next((given[name] for name in argument.aliases if name in given), None)
+    if spelt is None:
+        return argument
+    try:
+        value = _buffer(argument, spelt) if argument.target else _number(argument.scalar, spelt)
+    except ValueError as reason:
+        raise BadInput(f"--arg {argument.name}={spelt}: {reason}") from None
+    return argument._replace(value=value, spelt=spelt)
+
+
+def _number(scalar: Scalar, spelt: str) -> Number:
+    spelt = {"true": "1", "false": "0"}.get(spelt.lower(), spelt)
+    try:
+        value = float(spelt) if scalar.is_real else int(spelt, 0)
+        packed(scalar, value)
+    except (ValueError, OverflowError):
+        kind = "number" if scalar.is_real else "integer"
+        raise ValueError(f"this parameter takes a {8 * scalar.size}-bit {kind}") from None
+    return value
+
+
+def packed(scalar: Scalar, *values: Number) -> bytes:
+    """Integers may be given signed or unsigned, since PTX does not say which a parameter is."""
+    if scalar.family == "bfloat":
+        return b"".join(struct.pack("<f", value)[2:] for value in values)
+    if scalar.is_real:
+        return struct.pack(f"<{len(values)}{'efd'[scalar.size // 4]}", *values)
+    return b"".join(int(value).to_bytes(scalar.size, "little", signed=value < 0) for value in values)
+
+
+def _buffer(argument: Argument, spelt: str) -> Stated | Picked:
+    if spelt.endswith(".npy"):
+        return _array(argument, spelt)
+    if spelt.startswith("{"):
+        return _picked(argument, spelt)
+    if spelt in ("null", "nullptr", "0"):
+        return Stated(0)
+    found = re.fullmatch(r"\[?([1-9][0-9]*)(B?)\]?", spelt)
+    if not found:
+        raise ValueError(
+            "this parameter is a pointer, and takes [ELEMENTS], [BYTESB], {INDEX:VALUE,...}, FILE.npy or null"
+        )
+    unit = 1 if found[2] else argument.element_size
+    if unit is None:
+        raise ValueError("the size of its elements is not known; give bytes, such as [4096B]")
+    if int(found[1]) * unit > LARGEST_BUFFER:
+        raise ValueError(f"a buffer may have at most {LARGEST_BUFFER >> 30} GiB")
+    return Stated(int(found[1]) * unit)
+
+
+def _picked(argument: Argument, spelt: str) -> Picked:
+    scalar = (argument.target and argument.target.scalar) or DEFAULT_SCALAR
+    elements = []
+    for item in spelt[1:].removesuffix("}").split(","):
+        found = re.fullmatch(r"\s*(-?[0-9]+)\s*:\s*(\S+)\s*", item)
+        if not (found and spelt.endswith("}")):
+            raise ValueError("expected {INDEX:VALUE,...}")
+        if abs(offset := int(found[1]) * scalar.size) >= LARGEST_REACH:
+            raise ValueError(f"an element may lie at most {LARGEST_REACH >> 20} MiB from the pointer")
+        elements.append((offset, packed(scalar, _number(scalar, found[2]))))
+    return Picked(tuple(elements))
+
+
+def _array(argument: Argument, path: str) -> Stated:
+    import numpy
+
+    try:
+        with open(path, "rb") as file:
+            array = numpy.lib.format.read_array(file, allow_pickle=False)
+    except OSError as error:
+        raise ValueError(error.strerror) from None
+    scalar = argument.target.scalar if argument.target and argument.element_size else None
+    # NumPy has no bfloat16, so those come as raw 16-bit patterns.
+    if scalar and array.dtype.kind in "biuf":
+        same_family = scalar.family == "bfloat" or scalar.is_real == (array.dtype.kind == "f")
+        if array.itemsize != scalar.size or not same_family:
+            wanted = f"{8 * scalar.size}-bit {'floats' if scalar.is_real else 'integers'}"
+            raise ValueError(f"the file holds {array.dtype.name}, and the kernel takes {wanted}")
+    if not array.size:
+        raise ValueError("the array is empty")
+    return Stated(array.nbytes, array.astype(array.dtype.newbyteorder("<")).tobytes())

@@ -1,0 +1,114 @@
+"""Checks every bare kernel of some files."""
+
+import shlex
+from collections.abc import Sequence
+
+from warpsan.bare.arguments import Argument, arguments
+from warpsan.bare.plans import Planner
+from warpsan.bare.search import LaunchSearch
+from warpsan.bare.subjects import Subject
+from warpsan.bare.trials import Bench, Trial
+from warpsan.bare.usage import usage
+from warpsan.checking.spreading import relay
+from warpsan.device.device import Device
+from warpsan.errors import BadInput, Unsupported
+from warpsan.findings import Cause, Progress, Results
+from warpsan.options import Options
+from warpsan.source.mangling import variable_name
+
+
+def check_subjects(
+    chosen: Sequence[Subject], options: Options, results: Results, progress: Progress | None
+) -> list[Options]:
+    """Returns the launches that counted."""
+    benches, launches = [], []
+    for subject in chosen:
+        try:
+            benches.append(Bench(subject, _planner(subject, options), progress))
+        except Unsupported as reason:
+            results.gap(str(reason))
+    if benches and not results.gaps:
+        require_known([one for bench in benches for one in bench.planner.arguments], options)
+    for bench in benches:
+        search = LaunchSearch(bench)
+        try:
+            search.run()
+        except Unsupported as reason:
+            results.gap(str(reason))
+        except KeyboardInterrupt:
+            for finding in () if search.counted else bench.latest.findings.values():
+                if finding.cause is not Cause.OUT_OF_BOUNDS:  # the buffers may have had more growing to do
+                    results.add(finding)
+            raise
+        finally:
+            _record(search, results)
+        launches += [bench.planner.stating(trial.plan) for trial in search.counted]
+    return launches
+
+
+def _planner(subject: Subject, options: Options) -> Planner:
+    kernel = Device(options, Results()).load(subject.ptx, subject.path).kernel(subject.entry.name)
+    used = usage(subject.optimised_ptx(options), subject.path, subject.entry.name)
+    return Planner(kernel, used, arguments(subject.entry, used, dict(options.arguments)), options)
+
+
+def require_known(known: list[Argument], options: Options) -> None:
+    for name, value in options.arguments:
+        if not any(name in argument.aliases for argument in known):
+            names = ", ".join(dict.fromkeys(argument.name for argument in known)) or "none"
+            raise BadInput(f"--arg {name}={value}: no such parameter; found {names}")
+
+
+def _record(search: LaunchSearch, results: Results) -> None:
+    name, planner = search.bench.subject.name, search.planner
+    for trial in search.counted:
+        results.remarks.append(f"ran with --kernel {shlex.quote(name)} {' '.join(planner.flags(trial.plan))}")
+        names, period, distinct = trial.plan.repeats
+        for buffer in sorted(names):
+            if not distinct:
+                results.remarks.append(
+                    f"`{buffer}` held values below {period}, as larger ones overran an array"
+                )
+            elif trial.findings:
+                results.remarks.append(f"`{buffer}` held distinct values in a scrambled order")
+        for cursors in search.bench.buffers if trial.plan.cursor_spacing else ():
+            if cursors.holds_cursors and trial is search.counted[0]:
+                results.remarks.append(
+                    f"`{cursors.name}` held values {trial.plan.cursor_spacing} apart, "
+                    "as with closer ones the places that it hands out collide"
+                )
+        _merge(trial, results)
+        if planner.guesses:
+            for failure in trial.results.failures:
+                results.gap(f"{failure} (with the launch and arguments that warpsan chose; state your own)")
+        else:
+            results.failures += trial.results.failures
+    if any(trial.findings or trial.results.gaps for trial in search.counted):
+        for variable in planner.kernel.module.declarations.variables.values():
+            if variable.space == "const" and not variable.initial:
+                results.remarks.append(
+                    f"`{variable_name(variable.name)}` held zeros, since no host code set it"
+                )
+    races = [one for trial in search.counted for one in trial.findings if one.cause is Cause.UNORDERED]
+    if any(one.memory and one.memory.space == "global" for one in races):
+        for steering in search.bench.buffers:
+            if steering.counts and (steering.target.indexes or steering.target.cursors):
+                results.remarks.append(
+                    f"the made-up values of `{steering.name}` reach addresses; "
+                    f"if the kernel needs particular ones, pass --arg {steering.name}=FILE.npy"
+                )
+    if first := search.passed_over:
+        kinds = dict.fromkeys(one.cause.kind for one in first.findings if not one.cause.is_note)
+        results.remarks.append(
+            f"`{name}` seems not to be written for {' '.join(planner.flags(first.plan))}, which gives "
+            f"{' and '.join(kinds)}; pass those flags if it is"
+        )
+    for trial in search.counted[:1]:
+        relay(trial.outcome.output, trial.outcome.errors)
+
+
+def _merge(trial: Trial, results: Results) -> None:
+    """All but its failures, which may be the fault of a guess."""
+    failures = list(results.failures)
+    results.merge(trial.results)
+    results.failures[:] = failures

@@ -1,0 +1,138 @@
+"""One launch of a bare kernel, on a fresh device and into results of its own."""
+
+from typing import NamedTuple
+
+from warpsan.bare.arguments import LARGEST_REACH, packed
+from warpsan.bare.buffers import Buffer
+from warpsan.bare.plans import Plan, Planner
+from warpsan.bare.subjects import Subject
+from warpsan.device.device import Device
+from warpsan.device.launch import Ending, Launch, Outcome
+from warpsan.device.profile import blocks_per_multiprocessor, launch_error
+from warpsan.errors import BadInput
+from warpsan.findings import Cause, Finding, Frame, Memory, Progress, Results
+
+_WIDEST_ELEMENT = 16
+
+
+class Trial(NamedTuple):
+    plan: Plan
+    results: Results
+    outcome: Outcome
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self.results.findings.values())
+
+    @property
+    def reached(self) -> set[Frame]:
+        return {frame for frame, was in self.results.reached.items() if was}
+
+    @property
+    def reaches_all(self) -> bool:
+        return all(self.results.reached.values())
+
+
+class Bench:
+    """Launches one kernel again and again, growing its buffers until it stays inside them."""
+
+    def __init__(self, subject: Subject, planner: Planner, progress: Progress | None) -> None:
+        self.subject, self.planner, self.progress = subject, planner, progress
+        self.pointers = {one.offset: Buffer.of(one) for one in planner.arguments if one.target}
+        self.buffers = [buffer for outer in self.pointers.values() for buffer in outer.family()]
+        self.latest = Results()  # of the launch under way, should it be interrupted
+        self._done: dict[Plan, Trial] = {}
+
+    def run(self, plan: Plan) -> Trial:
+        if plan not in self._done:
+            trial = self._launch(plan)
+            while not self.cut_short(trial) and self._grow(trial):
+                trial = self._launch(plan)
+            roomier = self.planner.with_most_shared(plan)
+            overran = any(_overruns(finding, plan.shared_bytes) for finding in trial.findings)
+            self._done[plan] = self.run(roomier) if overran and roomier != plan else self._settled(trial)
+        return self._done[plan]
+
+    def cut_short(self, trial: Trial) -> bool:
+        """Such a trial is never the one reported, so its buffers need not fit."""
+        return trial.outcome.ending is Ending.ABANDONED and trial.plan.max_steps < self.planner.most_steps
+
+    def _launch(self, plan: Plan) -> Trial:
+        subject, options = self.subject, self.planner.options._replace(max_steps=plan.max_steps)
+        self.latest = results = Results()
+        device = Device(options, results, self.progress)
+        kernel = device.load(subject.ptx, subject.path).kernel(subject.entry.name)
+        self._require_valid(plan, kernel.static_shared_bytes + plan.shared_bytes)
+        parameters = bytearray(max((one.offset + one.size for one in subject.entry.parameters), default=0))
+        for argument, value in plan.scalars:
+            parameters[argument.offset : argument.offset + argument.scalar.size] = packed(
+                argument.scalar, value
+            )
+        row_bytes = _WIDEST_ELEMENT * plan.extent ** min(self.planner.rank, 2)
+        for offset, buffer in self.pointers.items():
+            pointer = buffer.allocate(device.memory, plan.repeats, row_bytes, plan.cursor_spacing)
+            parameters[offset : offset + 8] = pointer.to_bytes(8, "little")
+        launch = Launch(
+            plan.grid, plan.block, bytes(parameters), plan.shared_bytes, plan.cooperative, plan.cluster
+        )
+        return Trial(plan, results, device.launch(kernel, launch))
+
+    def _require_valid(self, plan: Plan, shared_bytes: int) -> None:
+        error = launch_error(self.subject.entry, plan.grid, plan.block, shared_bytes)
+        if self.subject.entry.cluster not in (None, plan.cluster):
+            error = f"the kernel requires a cluster of {self.subject.entry.cluster}"
+        elif any(blocks % size for blocks, size in zip(plan.grid, plan.cluster, strict=True)):
+            error = f"the grid {plan.grid} is not a multiple of the cluster {plan.cluster}"
+        if not error and plan.cooperative:
+            (x, y, z), (columns, rows, layers) = plan.block, plan.grid
+            room = blocks_per_multiprocessor(x * y * z, shared_bytes) * self.planner.options.multiprocessors
+            if columns * rows * layers > room:
+                error = f"a cooperative grid of such blocks may have at most {room}"
+        if error:
+            raise BadInput(f"cannot launch `{self.subject.name}`: {error}")
+
+    def _grow(self, trial: Trial) -> bool:
+        live = [buffer for buffer in self.buffers if buffer.pointer]
+        grown = False
+        for address in trial.outcome.stray_addresses if live else ():
+            grown |= min(live, key=lambda buffer: abs(address - buffer.pointer)).stretch_to(address)
+        return grown
+
+    def _settled(self, trial: Trial) -> Trial:
+        """Measures offsets from the pointers, and blames no kernel for the limits of made-up memory."""
+        findings = trial.results.findings
+        for key, finding in list(findings.items()):
+            memory = finding.memory
+            buffer = self._buffer_of(memory) if memory and memory.space == "global" else None
+            if memory and buffer and memory.parameter is None:
+                findings[key] = finding._replace(memory=memory._replace(offset=memory.offset - buffer.before))
+            if finding.cause.kind == "out-of-bounds" and (reason := self._made_up(finding, buffer)):
+                del findings[key]
+                trial.results.gap(f"`{self.subject.name}` {reason}")
+        return trial
+
+    def _buffer_of(self, memory: Memory) -> Buffer | None:
+        if memory.parameter is not None:
+            return self.pointers.get(self.subject.entry.parameters[memory.parameter].offset)
+        return next((buffer for buffer in self.buffers if buffer.name == memory.variable), None)
+
+    def _made_up(self, finding: Finding, buffer: Buffer | None) -> str | None:
+        if finding.cause is Cause.SOURCE_SIZE:
+            return None
+        frames = finding.parties[0].stack
+        where = f" on line {frames[-1].line}" if frames else ""
+        if buffer and not buffer.stated and finding.cause is Cause.OUT_OF_BOUNDS:
+            limit = f"{LARGEST_REACH >> 20} MiB"
+            return f"goes more than {limit} from `{buffer.name}`{where}; give its size with --arg"
+        if finding.memory is None and not any(buffer.stated and not buffer.after for buffer in self.buffers):
+            return (
+                f"follows a pointer{where} that warpsan could not make up, such as one inside a structure; "
+                "call the kernel from a main()"
+            )
+        return None
+
+
+def _overruns(finding: Finding, dynamic_shared_bytes: int) -> bool:
+    memory = finding.memory
+    in_dynamic = memory is not None and memory.space == "shared" and memory.offset >= dynamic_shared_bytes
+    return finding.cause is Cause.OUT_OF_BOUNDS and in_dynamic

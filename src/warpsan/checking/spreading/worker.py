@@ -1,0 +1,119 @@
+"""A process that does jobs, and the handle on one. Run as a module, this is that process."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from typing import NamedTuple
+
+from warpsan import __version__
+from warpsan.checking.spreading import Job
+from warpsan.errors import BadInput, Unsupported, within_limits
+from warpsan.findings import Results
+
+
+class JobResult(NamedTuple):
+    results: Results
+    output: bytes = b""
+    errors: bytes = b""
+    complaint: str | None = None  # of a BadInput, or a full disk
+
+
+class JobProcess:
+    """A process, not a thread: a check takes over signals and standard output."""
+
+    def __init__(self, folder: str) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder
+        )
+
+    def ask(self, request: bytes) -> JobResult:
+        assert self._process.stdin and self._process.stdout
+        try:
+            self._process.stdin.write(request)
+            self._process.stdin.flush()
+            answer: JobResult = pickle.load(self._process.stdout)
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            return lost("its process ended early")
+        return answer
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def interrupt(self) -> None:
+        self._process.terminate()
+
+    def close(self) -> None:
+        self._process.communicate()
+
+
+def lost(reason: str) -> JobResult:
+    results = Results()
+    results.gap(f"a part of the check was lost: {reason}")
+    return JobResult(results)
+
+
+def fingerprint(path: str) -> tuple[str, str | None]:
+    """What a remote worker must agree with: the release, and the file's contents."""
+    from warpsan import cache
+
+    with suppress(OSError), open(path, "rb") as file:
+        return __version__, cache.digest(file.read())
+    return __version__, None
+
+
+def answer_remotely(request: bytes, folder: str, path: str, expected: tuple[str, str | None]) -> JobResult:
+    if not os.path.isdir(folder) or fingerprint(os.path.join(folder, path)) != expected:
+        return JobResult(
+            Results(),
+            complaint=f"each Dask worker needs warpsan {expected[0]}, and the same {path} in {folder}",
+        )
+    worker = JobProcess(folder)
+    try:
+        return worker.ask(request)
+    finally:
+        worker.close()
+
+
+def _answer(job: Job) -> JobResult:
+    results, complaint = Results(), None
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        os.dup2(output.fileno(), 1)
+        os.dup2(errors.fileno(), 2)
+        try:
+            with within_limits():
+                job.do(results, None)
+        except (BadInput, OSError) as error:
+            complaint = str(error)
+        except Unsupported as reason:
+            results.gap(str(reason))
+        except KeyboardInterrupt:
+            results.gap("the check was interrupted")
+        except Exception as error:
+            results.gap(f"{job.path}: {error!r}, which is a fault in warpsan itself")
+        sys.stdout.flush()
+        sys.stderr.flush()
+        output.seek(0)
+        errors.seek(0)
+        return JobResult(results, output.read(), errors.read(), complaint)
+
+
+def serve() -> None:
+    import signal
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as answers:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        while True:
+            pickle.dump(_answer(pickle.load(requests)), answers)
+            answers.flush()
+
+
+if __name__ == "__main__":
+    from warpsan.checking.spreading import worker
+
+    with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
+        worker.serve()

@@ -1,0 +1,186 @@
+"""Why a race is not ordered: the launch is run again with instructions strengthened, to see which matter."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from warpsan.device.program import Linked, Site, address_of_function
+from warpsan.device.transaction import PROBE_STEPS, Transaction, lines_of
+from warpsan.engine.core.codes import Fault
+from warpsan.engine.core.ops import GLOBAL_FLAG, LOCAL_FLAG, AccessOp, FenceOp, OrderingOp, Scope
+from warpsan.engine.library import engine
+from warpsan.findings import Cause, Finding, Lack, NearMiss, Stack
+from warpsan.source.text import in_library
+
+MOST_PROBES = 64
+CURES: dict[Lack, dict[str, int]] = {
+    Lack.WEAK_POLL: {"strong": 1, "scope": Scope.DEVICE, "read_only": 0},
+    Lack.WEAK_FLAG_STORE: {"strong": 1, "scope": Scope.DEVICE},
+    Lack.NARROW_SCOPE: {"scope": Scope.DEVICE},
+    Lack.NO_RELEASE: {"releases": 1},
+    Lack.NO_ACQUIRE: {"acquires": 1},
+    Lack.WRITER_EXITED: {},
+    Lack.NO_LOCAL_FLAG: {"own_space": 0},
+    Lack.NO_GLOBAL_FLAG: {"own_space": 0},
+}
+FLAGS = {Lack.NO_LOCAL_FLAG: ("shared", LOCAL_FLAG), Lack.NO_GLOBAL_FLAG: ("global", GLOBAL_FLAG)}
+# Where two cures would do, the one later in this list is named: it is closer to what the author meant.
+LEAST_LIKELY_FIRST = (
+    Lack.NO_ACQUIRE,
+    Lack.NO_RELEASE,
+    Lack.WRITER_EXITED,
+    Lack.NARROW_SCOPE,
+    Lack.WEAK_FLAG_STORE,
+    Lack.WEAK_POLL,
+    *FLAGS,
+)
+
+
+class Candidate(NamedTuple):
+    lack: Lack
+    site: Site
+
+
+def _lacks(linked: Linked, site: Site, flag_stores: set[Stack]) -> Iterator[Lack]:
+    if site.handler == "memory_fence" and FenceOp(linked.address + site.ops[0]).scope != Scope.DEVICE:
+        yield Lack.NARROW_SCOPE
+    if site.action not in ("read", "write", "atomic") or not site.handler:
+        return
+    op = AccessOp(linked.address + site.ops[0])
+    if not op.strong:
+        if not (op.polls if op.reads else site.stack in flag_stores):
+            return
+        yield Lack.WEAK_POLL if op.reads else Lack.WEAK_FLAG_STORE
+    elif op.scope != Scope.DEVICE:
+        yield Lack.NARROW_SCOPE
+    if op.writes and not op.releases:
+        yield Lack.NO_RELEASE
+    if op.reads and not op.acquires and (op.observed or not op.writes):
+        yield Lack.NO_ACQUIRE
+
+
+def _may_lack(linked: Linked, site: Site, flag: int) -> bool:
+    """Whether the user chose what this orders, and the flag is not known to be part of it."""
+    modifiers = site.opcode.split(".")
+    if "opencl" not in modifiers or "implicit" in modifiers or not site.action:
+        return False
+    return _is_access(site) or any(not OrderingOp(linked.address + at).spaces & flag for at in site.ops)
+
+
+def _is_access(site: Site) -> bool:
+    return site.action not in ("fence", "barrier")
+
+
+def _candidates(linked: Linked, reached: set[Stack], findings: list[Finding]) -> list[Candidate]:
+    sites = [site for site in linked.program.sites.values() if site.stack in reached]
+    polls = {
+        site.stack
+        for site in sites
+        if site.action in ("read", "atomic") and AccessOp(linked.address + site.ops[0]).polls
+    }
+    pairs = [finding.parties for finding in findings if finding.cause == Cause.UNORDERED]
+    flag_stores = {party.stack for pair in pairs if any(one.stack in polls for one in pair) for party in pair}
+    exits = {finding.parties[0].stack for finding in findings if finding.cause == Cause.EXIT_BEFORE_BARRIER}
+    found = [Candidate(lack, site) for site in sites for lack in _lacks(linked, site, flag_stores)]
+    found += [
+        Candidate(Lack.WRITER_EXITED, site)
+        for site in sites
+        if site.action == "barrier" and site.stack in exits
+    ][:1]
+    spaces = {one.memory.space for one in findings if one.cause == Cause.UNORDERED and one.memory}
+    for lack, (space, flag) in FLAGS.items():
+        found += [
+            Candidate(lack, site) for site in sites if space in spaces and _may_lack(linked, site, flag)
+        ]
+    return sorted(found, key=lambda candidate: LEAST_LIKELY_FIRST.index(candidate.lack))
+
+
+@contextmanager
+def _cured(linked: Linked, candidates: list[Candidate]) -> Iterator[None]:
+    general = address_of_function(engine()["access"])
+    before = []
+    for lack, site in candidates:
+        is_access = _is_access(site)
+        for offset in site.ops:
+            op = (AccessOp if is_access else FenceOp)(linked.address + offset)
+            cure = CURES[lack]
+            if lack in FLAGS and not is_access:
+                cure = {"spaces": OrderingOp(op.address).spaces | FLAGS[lack][1]}
+            for name, value in (cure | ({"handler": general} if is_access else {})).items():
+                before.append((op, name, getattr(op, name)))
+                setattr(op, name, value)
+    try:
+        yield
+    finally:
+        for op, name, value in reversed(before):
+            setattr(op, name, value)
+
+
+class NearMissSearch:
+    def __init__(self, transaction: Transaction, reached: set[Stack], findings: list[Finding]) -> None:
+        self.transaction, self.linked = transaction, transaction.kernel.linked(False)
+        self.candidates = _candidates(self.linked, reached, findings)
+        self._races: dict[tuple[int, int, frozenset[int]], set[frozenset[object]] | None] = {}
+        self._steps = 0
+
+    def _is_ordered(
+        self, lines: frozenset[object], seed: int, budget: int, cures: frozenset[int]
+    ) -> bool | None:
+        key = (seed, budget, cures)
+        if key not in self._races:
+            if len(self._races) == MOST_PROBES or self._steps > PROBE_STEPS:
+                return None
+            chosen = [self.candidates[index] for index in cures]
+            with _cured(self.linked, chosen):
+                exits_publish = any(candidate.lack == Lack.WRITER_EXITED for candidate in chosen)
+                self._races[key] = self.transaction.probe(seed, budget, exits_publish=exits_publish)
+            self._steps += self.transaction.pool.active[0].steps
+        races = self._races[key]
+        return None if races is None else lines not in races
+
+    def explain(self, finding: Finding, budget: int) -> tuple[NearMiss, ...]:
+        """A weak poll in the pair itself is a near miss whatever else is."""
+        stacks = [party.stack for party in finding.parties]
+        polls = {
+            at
+            for at, one in enumerate(self.candidates)
+            if one.lack == Lack.WEAK_POLL and one.site.stack in stacks
+        }
+        chosen = [self.candidates[at] for at in sorted(polls | self._needed(finding, budget), reverse=True)]
+        return tuple(NearMiss(lack, site.stack, site.opcode) for lack, site in chosen)
+
+    def _only_accumulates(self, candidate: Candidate) -> bool:
+        if candidate.lack != Lack.NO_RELEASE or candidate.site.action != "atomic":
+            return False
+        return not AccessOp(self.linked.address + candidate.site.ops[0]).observed
+
+    def _needed(self, finding: Finding, budget: int) -> frozenset[int]:
+        """The cures that the pair cannot do without. Out of probes, it claims none."""
+        lines = lines_of(*(party.stack for party in finding.parties)) | {Fault.UNORDERED}
+        everything = frozenset(range(len(self.candidates)))
+        # A release on every update of an array of totals is slow to follow, and is seldom the cure.
+        likely = frozenset(at for at in everything if not self._only_accumulates(self.candidates[at]))
+        for needed in (likely, everything):
+            if needed and self._is_ordered(lines, finding.seed, budget, needed):
+                break
+        else:
+            return frozenset()
+        groups = [sorted(needed)]
+        while groups:
+            group = groups.pop()
+            ordered = self._is_ordered(lines, finding.seed, budget, needed.difference(group))
+            if ordered is None:
+                return frozenset()
+            if ordered:
+                needed = needed.difference(group)
+            elif half := len(group) // 2:
+                groups += [group[half:], group[:half]]
+        return needed
+
+
+def with_near_misses(finding: Finding, misses: tuple[NearMiss, ...]) -> Finding:
+    """In place, CUB trusts a dependency to keep a load before a relaxed flag. No user can mend that."""
+    is_library = all(party.stack and in_library(party.stack[-1].file) for party in finding.parties)
+    only_relaxed = misses and all(miss.lack in (Lack.NO_RELEASE, Lack.NO_ACQUIRE) for miss in misses)
+    trusted = is_library and only_relaxed and finding.parties[0].action == "read"
+    return finding._replace(cause=Cause.RELAXED_IN_LIBRARY if trusted else finding.cause, near_misses=misses)

@@ -1,0 +1,1 @@
+"""Reruns of a launch, to learn more of its races."""

@@ -1,0 +1,305 @@
+"""A launch as a transaction: it is run, rolled back and run again until a run needs no stronger setting."""
+
+from array import array
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from math import prod
+from typing import NamedTuple
+
+from warpsan.device.launch import Launch
+from warpsan.device.merging import merged_evidence
+from warpsan.device.module import LoadedKernel
+from warpsan.device.profile import blocks_per_multiprocessor
+from warpsan.device.program import Linked, Site, Traits
+from warpsan.device.services import Heap, Services
+from warpsan.device.worker_pool import worker_pool
+from warpsan.engine.core.codes import Fault, Status
+from warpsan.engine.core.ops import Preset
+from warpsan.engine.core.records import LINE, Evidence, HashTable, SavedPage
+from warpsan.engine.core.state import ASYNCHRONOUS_CHAINS, CHAINS
+from warpsan.engine.core.watch_state import Watch
+from warpsan.engine.library import entry
+from warpsan.findings import Stack
+from warpsan.native.abi import RESERVED_SHARED_BYTES
+from warpsan.native.dialect import Ptr
+from warpsan.options import Options
+from warpsan.sizes import round_up
+
+FIRST_SUSPECTS = 1 << 10  # for each pair of lines
+MOST_SUSPECTS = 1 << 22
+SUSPECT_GROWTH = 64
+PROBE_STEPS = 30_000_000  # for all the probes of a launch
+RACES = (Fault.UNORDERED, Fault.STALE_READ_ONLY_LOAD, Fault.SAME_VALUE, Fault.STILL_IN_FLIGHT)
+BAD_VALUES = (Fault.UNINITIALISED, Fault.SHUFFLE_FROM_ABSENT_LANE)
+SAMPLE_STEPS = 200_000
+FEWEST_SAMPLED_BLOCKS = 16
+UNCHECKED = {"unchecked": 1, "filtering": 0, "observing": 0, "scopes": 0, "volatile": 0}
+
+
+class Setting(NamedTuple):
+    """What a launch needs of its device."""
+
+    options: Options
+    jobs: int
+    heap: Heap
+    number: int
+    workspace: int
+    tick: Callable[[], None]
+
+
+def lines_of(*stacks: Stack) -> frozenset[object]:
+    return frozenset(tuple(frame[:2] for frame in stack) for stack in stacks)
+
+
+class Transaction:
+    """Memory holds the effects of the latest run, until `roll_back` or `commit`."""
+
+    linked: Linked
+    services: Services
+
+    def __init__(self, kernel: LoadedKernel, launch: Launch, setting: Setting) -> None:
+        self.kernel, self.launch, self.setting = kernel, launch, setting
+        self.memory = kernel.module.memory
+        self.pool = worker_pool()
+        self.run = run = self.pool.run
+        self.status = Status.RUNNING
+        self.undecided = False  # too many racing loads to learn whether any was used
+        self.is_running = self._applied = False
+        self.watched: Callable[[Linked], AbstractContextManager[Watch]] | None = None  # during replays
+        self._evidence: list[Evidence] | None = None
+        self._undone: list[Services] = []
+        self._stashed: Services | None = None
+        program = kernel.program
+        extents = [(start, start + size) for _, start, size in program.shared]
+        if launch.shared_bytes:
+            extents.append((program.dynamic_shared, program.dynamic_shared + launch.shared_bytes))
+        self._extents = array("q", [bound for extent in extents for bound in extent])
+        run.shared_extents, run.shared_extent_count = Ptr[int](self._extents.buffer_info()[0]), len(extents)
+        run.shared_bytes = round_up(
+            max([*self._extents, program.traits.reserved_shared + RESERVED_SHARED_BYTES]), LINE
+        )
+        for native, sizes in (
+            (run.grid, launch.clusters),
+            (run.cluster, launch.cluster),
+            (run.shape, launch.block),
+        ):
+            native[0], native[1], native[2] = sizes
+        run.cluster_size = self.cluster_size = prod(launch.cluster)
+        run.chain_limit = ASYNCHRONOUS_CHAINS if program.traits.asynchronous else CHAINS
+        blocks, threads = prod(launch.grid), prod(launch.block)
+        warps = round_up(threads, 32) // 32
+        run.blocks, run.threads, run.warps = blocks, threads, warps
+        keys = round_up(blocks, 32) + blocks * warps * 32 + run.chain_limit
+        run.clock_depth = round_up(keys.bit_length(), 5) // 5 + (
+            program.traits.proxies | program.traits.flagged
+        )
+        resident = blocks_per_multiprocessor(threads, kernel.static_shared_bytes + launch.shared_bytes)
+        run.capacity = self.capacity = round_up(
+            max(1, resident) * setting.options.multiprocessors, self.cluster_size
+        )
+        run.multiprocessors, run.max_steps = setting.options.multiprocessors, setting.options.max_steps
+        run.cooperative, run.stash = launch.cooperative, SavedPage(0)
+        run.polled = self._polled = self._kept_table()
+        self.pool.forget_kept()
+
+    @staticmethod
+    def _kept_table() -> HashTable:
+        table = HashTable.new()
+        table.kept = 1
+        return table
+
+    def describe_thread(self, thread: int) -> str:
+        block, within = self.launch.thread_at(thread)
+        return "block: [{},{},{}], thread: [{},{},{}]".format(*block, *within)
+
+    def evidence(self) -> list[Evidence]:
+        if self._evidence is None:
+            self._evidence = merged_evidence(self.pool.active)
+        return self._evidence
+
+    def site(self, step: int) -> Site:
+        return self.linked.program.sites[step]
+
+    def lines(self, evidence: Evidence) -> frozenset[object]:
+        """What two pieces of evidence share if they fold into one finding."""
+        return lines_of(self.site(evidence.step).stack, self.site(evidence.other_step).stack) | {
+            evidence.fault
+        }
+
+    def _execute(self, tracking: bool, steps_alone: int = 0, **settings: int) -> None:
+        run, habits, launch = self.run, self.kernel.habits, self.launch
+        self.linked = linked = self.kernel.linked(tracking)
+        linked.set_launch(
+            launch, self.setting.options.multiprocessors, self.setting.number, self.setting.workspace
+        )
+        if self.kernel.parameters:
+            self.memory.write(
+                self.kernel.parameters.address, launch.parameters[: self.kernel.parameters.size]
+            )
+        run.program, run.presets = linked.address, Ptr[Preset](linked.address + linked.program.presets)
+        run.regions, run.region_count = self.memory.native_table()
+        usual: dict[str, int] = {
+            "serial": habits.serial,
+            "filtering": habits.filtering and self.cluster_size == 1,
+            "observing": habits.observing,
+        }
+        usual |= {
+            "tracking": tracking,
+            "probing": False,
+            "exits_publish": False,
+            "footprint": launch.footprint,
+            "unchecked": False,
+            "settled": 0,
+        }
+        if not launch.checked:
+            usual |= UNCHECKED
+        traits = dict(zip(Traits._fields, linked.program.traits, strict=True))
+        for name, value in (traits | usual | settings).items():
+            setattr(run, name, value)
+        self.services = Services(linked.program, self.setting.heap, self.describe_thread)
+        self._applied = self.is_running = True
+        self._evidence = None
+        with self.watched(linked) if self.watched else nullcontext(Watch(0)) as run.watch:
+            self.status = self.pool.execute(self.setting.jobs, self.services.serve, self._tick, steps_alone)
+        self.is_running = False
+
+    def _is_long_probe(self) -> bool:
+        return bool(self.run.probing) and self.pool.active[0].steps > PROBE_STEPS
+
+    def _tick(self) -> None:
+        if self._is_long_probe():
+            self.run.status = Status.BUDGET_SPENT
+        self.setting.tick()
+
+    def _strengthen(self) -> bool:
+        """Rolls back if the run asked for a stronger setting."""
+        habits = self.kernel.habits
+        if not Status.RUNNING < self.status < Status.TRAPPED:
+            return False
+        self.roll_back()
+        habits.serial |= self.status == Status.NEEDS_SERIAL
+        habits.filtering &= self.status != Status.NEEDS_EXACT_SHARED
+        if self.status == Status.NEEDS_TRACKING and not habits.tracking:
+            habits.tracking, habits.serial = True, False  # it may have been serial only to show this
+        habits.observing |= self.status == Status.NEEDS_OBSERVATION
+        if self.status == Status.NEEDS_DEFINED_MAP:
+            region = self.memory.find(self.run.wanted_region.start)
+            if region:
+                region.map_everything()
+        return True
+
+    def confirmed_races(self) -> set[frozenset[object]]:
+        return {self.lines(one) for one in self.evidence() if one.fault in RACES and one.confirmed}
+
+    def _unsettled(self) -> list[Evidence]:
+        """Races whose earlier loads may or may not have been used."""
+        certain = self.confirmed_races()
+        suspected = (one for one in self.evidence() if one.fault in RACES and one.suspects)
+        return [one for one in suspected if self.lines(one) not in certain]
+
+    def attempt(self, seed: int, budget: int = 0) -> None:
+        """Runs one schedule to its end, or for `budget` steps."""
+        habits = self.kernel.habits
+        if not (habits.tracking and self.launch.checked) and self._repeat(False, seed, budget):
+            return
+        is_usual = not (seed or budget or self.watched)
+        if is_usual and habits.sampling and self.run.blocks >= FEWEST_SAMPLED_BLOCKS:
+            if self._from_sample():
+                return
+            habits.sampling = self.undecided = False
+        self._repeat(True, seed, budget)
+
+    def _from_sample(self) -> bool:
+        """Tracks the first blocks. If every race there is certain, more of the same needs no tracking."""
+        self._repeat(True, 0, SAMPLE_STEPS)
+        if self.status != Status.BUDGET_SPENT:
+            return True
+        certain, steps = self.confirmed_races(), self.pool.steps
+        suspects = [one for one in self.evidence() if one.fault in (*RACES, *BAD_VALUES)]
+        self.roll_back()
+        if not suspects or any(one.fault in BAD_VALUES or self.lines(one) not in certain for one in suspects):
+            return False
+        settled = self._kept_table()
+        for evidence in suspects:
+            entry("settle", 3)(self.pool.active[0].address, settled.address, evidence.address)
+        if not self._repeat(False, 0, 0, settled=settled.address, steps_alone=steps):
+            return False
+        if certain <= self.confirmed_races():
+            return True
+        self.roll_back()
+        return False
+
+    def _repeat(self, tracking: bool, seed: int, budget: int, **settings: int) -> bool:
+        """Runs until nothing stronger is needed. False, and rolled back, if that would be tracking."""
+        self.run.suspects = self._suspects = self._kept_table()
+        limit, replayed = FIRST_SUSPECTS, 0
+        if seed or budget or self.watched:
+            settings["serial"] = True
+        while True:
+            self._execute(
+                tracking, seed=seed, budget=budget, suspect_limit=limit, replaying=replayed, **settings
+            )
+            if self._strengthen():
+                if self.status == Status.NEEDS_TRACKING:
+                    return False
+                continue
+            if self.run.polled_late and any(evidence.fault in RACES for evidence in self.evidence()):
+                self.roll_back()
+                self.run.suspects = self._suspects = self._kept_table()
+                continue
+            if all(evidence.suspects <= replayed for evidence in self._unsettled()):
+                return True
+            if replayed == MOST_SUSPECTS:
+                self.undecided = True
+                return True
+            self.roll_back()
+            replayed, limit = limit, min(MOST_SUSPECTS, limit * SUSPECT_GROWTH if replayed else limit * 2)
+
+    def probe(self, seed: int, budget: int, **settings: int) -> set[frozenset[object]] | None:
+        """The pairs of lines that race under these settings, used or not; None if the run gave up."""
+        ordering = {"scopes": 0b111, "release_accesses": 1, "acquire_accesses": 1}
+        exact = {"serial": 1, "probing": 1, "observing": 1, "filtering": 0, "replaying": 0, "footprint": 0}
+        while True:
+            self._execute(False, seed=seed, budget=budget, suspect_limit=0, **ordering, **exact, **settings)
+            if not self._strengthen():
+                break
+        races = {self.lines(evidence) for evidence in self.evidence() if evidence.fault in RACES}
+        self.roll_back()
+        return None if self.status == Status.MEMORY_LIMIT or self._is_long_probe() else races
+
+    def compute(self, seed: int, budget: int) -> None:
+        """Runs a schedule for its effects alone."""
+        while True:
+            self._execute(False, seed=seed, budget=budget, serial=1, replaying=0, footprint=0, **UNCHECKED)
+            if not self._strengthen():
+                return
+
+    def roll_back(self) -> None:
+        self._applied = False
+        for worker in self.pool.active:
+            entry("restore", 1)(worker.saved.address)
+        self.services.undo()
+        self._undone.append(self.services)
+
+    def set_aside(self) -> None:
+        """Makes way for another run. `commit` will bring back the effects of the first one set aside."""
+        if self._stashed is None:
+            for worker in self.pool.active:
+                entry("stash", 1)(worker.address)
+            self._stashed = self.services
+        if self._applied:
+            self.roll_back()
+
+    def commit(self) -> None:
+        final = self._stashed or self.services
+        if self._stashed:
+            self.set_aside()
+            final.redo()
+            entry("restore", 1)(self.run.stash.address)
+        for saved in [self.run.stash] if self._stashed else [worker.saved for worker in self.pool.active]:
+            entry("commit", 1)(saved.address)
+        for region in final.freed:
+            self.memory.discard(region)
+        for services in self._undone:
+            if services is not final:
+                self.memory.ghosts += [region.native for region in services.allocated]

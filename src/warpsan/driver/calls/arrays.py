@@ -1,0 +1,245 @@
+"""CUDA arrays. Each is an ordinary allocation, with its rows one after another."""
+
+from struct import Struct
+from typing import NamedTuple
+
+from warpsan.driver.allocations import Kind
+from warpsan.driver.calls.memory import cudaFree
+from warpsan.driver.calls.table import Int32, always_served, served
+from warpsan.driver.process import Thread
+from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.transfer import Extent, PitchedPointer
+from warpsan.errors import Unsupported
+from warpsan.lowering.textures.descriptor import FACES
+from warpsan.sizes import round_up
+
+LAYERED, CUBEMAP = 1, 4
+_SURFACE, _GATHER = 2, 8
+_FORMAT = Struct("<5i")
+_KINDS = "suf"  # `cudaChannelFormatKind`; then comes "none", and then the compressed and video kinds
+_INTO_HOST, _OUT_OF_HOST = (0, 2), (0, 1)  # `cudaMemcpyKind`
+_WIDEST_ACCESS = 16  # rows are aligned for it
+
+
+class Format(NamedTuple):
+    kind: str
+    bits: int
+    channels: int
+
+    @property
+    def size(self) -> int:
+        return self.bits // 8 * self.channels
+
+    def packed(self) -> bytes:
+        return _FORMAT.pack(*(self.bits * (at < self.channels) for at in range(4)), _KINDS.index(self.kind))
+
+
+class CudaArray(NamedTuple):
+    address: int
+    format: Format
+    declared: Extent  # in texels, and zero along an axis that it lacks
+    flags: int
+    is_level: bool
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(*(max(1, size) for size in self.declared))
+
+    @property
+    def row_bytes(self) -> int:
+        return self.declared.width * self.format.size
+
+    @property
+    def pitch(self) -> int:
+        return round_up(self.row_bytes, _WIDEST_ACCESS)
+
+    def place(self, x: int, y: int, z: int, box: Extent) -> PitchedPointer:
+        """`x` and the box's width are in bytes."""
+        _, height, depth = self.extent
+        if x + box.width > self.row_bytes or y + box.height > height or z + box.depth > depth:
+            raise CudaError(ErrorCode.INVALID_VALUE, "the copy does not fit in the array")
+        return PitchedPointer(
+            self.address + (z * height + y) * self.pitch + x, self.pitch, self.pitch * height
+        )
+
+
+class Mipmap(NamedTuple):
+    levels: list[int]  # the handles of arrays
+
+
+def format_of(description: bytes) -> Format:
+    *widths, kind = _FORMAT.unpack_from(description)
+    if kind > len(_KINDS):
+        raise Unsupported(f"the program uses texels of cudaChannelFormatKind {kind}, which is not supported")
+    if 0 <= kind < len(_KINDS):
+        format = Format(_KINDS[kind], widths[0], 4 - widths.count(0))
+        is_known = format.bits in (16, 32) or (format.bits == 8 and format.kind != "f")
+        if is_known and format.channels != 3 and description.startswith(format.packed()):
+            return format
+    raise CudaError(
+        ErrorCode.INVALID_CHANNEL_DESCRIPTOR, "a texel has 1, 2 or 4 channels of 8, 16 or 32 bits"
+    )
+
+
+def find_array(thread: Thread, handle: int) -> CudaArray:
+    return thread.process.streams.find(handle, CudaArray)
+
+
+def target_array(thread: Thread, handle: int, kind: int) -> CudaArray:
+    return _copied_array(thread, handle, kind in _INTO_HOST)
+
+
+def source_array(thread: Thread, handle: int, kind: int) -> CudaArray:
+    return _copied_array(thread, handle, kind in _OUT_OF_HOST)
+
+
+def _copied_array(thread: Thread, handle: int, is_called_host: bool) -> CudaArray:
+    if is_called_host:
+        raise CudaError(ErrorCode.INVALID_MEMCPY_DIRECTION, "an array is in the device's memory")
+    return find_array(thread, handle)
+
+
+def box_ends(thread: Thread, words: list[int], kind: int) -> tuple[PitchedPointer, PitchedPointer, Extent]:
+    """The target, source and extent of a `cudaMemcpy3DParms`. With an array, every x counts texels."""
+    sides = ((words[8:16], target_array), (words[:8], source_array))
+    arrays = [find(thread, side[0], kind) if side[0] else None for side, find in sides]
+    sizes = {array.format.size for array in arrays if array} or {1}
+    if len(sizes) > 1 or any(side[0] and side[4] for side, _ in sides):
+        raise CudaError(
+            ErrorCode.INVALID_VALUE, "each side needs an array or a pointer, with texels of one size"
+        )
+    (size,) = sizes
+    box = Extent(words[16] * size, *words[17:])
+    places = []
+    for array, ((_, x, y, z, start, pitch, _, rows), _) in zip(arrays, sides, strict=True):
+        if array:
+            places.append(array.place(x * size, y, z, box))
+        elif any(arrays) and (x * size + box.width > pitch or (box.depth > 1 and y + box.height > rows)):
+            raise CudaError(ErrorCode.INVALID_VALUE, "the copy does not fit in the pitched pointer's rows")
+        else:
+            places.append(PitchedPointer(start + (z * rows + y) * pitch + x * size, pitch, pitch * rows))
+    return places[0], places[1], box
+
+
+def _is_possible(extent: Extent, flags: int) -> bool:
+    width, height, depth = extent
+    if flags & CUBEMAP:
+        layers, rest = divmod(depth, FACES)
+        return width == height <= 32768 and not rest and 0 < layers <= (2046 if flags & LAYERED else 1)
+    if flags & LAYERED:
+        return max(width, height) <= 32768 and 0 < depth <= 2048
+    if depth:
+        return height > 0 and max(extent) <= 16384
+    return width <= 131072 and height <= 65536
+
+
+def _describe(result: int, description: bytes, extent: Extent, flags: int) -> CudaArray:
+    if flags & ~(LAYERED | CUBEMAP | _SURFACE | _GATHER):
+        raise Unsupported(
+            f"the program makes a CUDA array with the flags {flags:#x}, which are not supported"
+        )
+    format = format_of(description)
+    suits_gather = not flags & _GATHER or (extent.height and not extent.depth)
+    if not (result and extent.width and suits_gather and _is_possible(extent, flags)):
+        raise CudaError(ErrorCode.INVALID_VALUE, "no array of that kind can have that extent")
+    return CudaArray(0, format, extent, flags, is_level=False)
+
+
+def _allocate(thread: Thread, array: CudaArray) -> int:
+    allocations, rows = thread.process.allocations, array.extent.height * array.extent.depth
+    region = allocations.allocate(array.pitch * rows, Kind.DEVICE)
+    region.name = "cudaArray " + "x".join(str(size) for size in array.declared if size)
+    # Loads are quickest from a region that is wholly initialised, and nothing reads the padding.
+    if padding := array.pitch - array.row_bytes:
+        for row in range(rows):
+            allocations.memory.mark_defined(region.address + row * array.pitch + array.row_bytes, padding)
+    return thread.process.streams.new_handle(array._replace(address=region.address))
+
+
+def _free(thread: Thread, handle: int) -> None:
+    cudaFree(thread, find_array(thread, handle).address)
+    thread.process.streams.destroy(handle, CudaArray)
+
+
+@always_served
+def cudaCreateChannelDesc(
+    thread: Thread, result: int, x: Int32, y: Int32, z: Int32, w: Int32, kind: Int32
+) -> int:
+    thread.link.write(result, _FORMAT.pack(x, y, z, w, kind))
+    return result  # a structure is returned through a hidden first argument
+
+
+@served
+def cudaMallocArray(
+    thread: Thread, result: int, description: int, width: int, height: int, flags: Int32
+) -> None:
+    cudaMalloc3DArray(thread, result, description, flags, 0, 0, 0, width, height, 0)
+
+
+@served
+def cudaMalloc3DArray(
+    thread: Thread, result: int, description: int, flags: Int32, _3: int, _4: int, _5: int,
+    width: int, height: int, depth: int,
+) -> None:  # fmt: skip
+    create_array(
+        thread, result, thread.link.read(description, _FORMAT.size), Extent(width, height, depth), flags
+    )
+
+
+def create_array(thread: Thread, result: int, texel: bytes, extent: Extent, flags: int) -> None:
+    thread.link.put(result, "<Q", _allocate(thread, _describe(result, texel, extent, flags)))
+
+
+@served
+def cudaMallocMipmappedArray(
+    thread: Thread, result: int, description: int, count: Int32, flags: Int32, _4: int, _5: int,
+    width: int, height: int, depth: int,
+) -> None:  # fmt: skip
+    first = _describe(
+        result, thread.link.read(description, _FORMAT.size), Extent(width, height, depth), flags
+    )
+    shrinking = first.declared[: 2 if flags & (LAYERED | CUBEMAP) else 3]
+    levels = []
+    for level in range(max(1, min(count % 2**32, max(shrinking).bit_length()))):
+        sizes = [size and max(1, size >> level) for size in shrinking]
+        extent = Extent(*sizes, *first.declared[len(sizes) :])
+        levels.append(_allocate(thread, first._replace(declared=extent, is_level=True)))
+    thread.link.put(result, "<Q", thread.process.streams.new_handle(Mipmap(levels)))
+
+
+@served
+def cudaGetMipmappedArrayLevel(thread: Thread, result: int, handle: int, level: Int32) -> None:
+    levels = thread.process.streams.find(handle, Mipmap).levels
+    if not 0 <= level < len(levels):
+        raise CudaError(ErrorCode.INVALID_VALUE, f"the array's last level is {len(levels) - 1}")
+    thread.link.put(result, "<Q", levels[level])
+
+
+@served
+def cudaFreeArray(thread: Thread, handle: int) -> None:
+    if handle and not find_array(thread, handle).is_level:
+        _free(thread, handle)
+
+
+@served
+def cudaFreeMipmappedArray(thread: Thread, handle: int) -> None:
+    if handle:
+        for level in thread.process.streams.find(handle, Mipmap).levels:
+            _free(thread, level)
+        thread.process.streams.destroy(handle, Mipmap)
+
+
+@served
+def cudaGetChannelDesc(thread: Thread, result: int, handle: int) -> None:
+    thread.link.write(result, find_array(thread, handle).format.packed())
+
+
+@served
+def cudaArrayGetInfo(thread: Thread, description: int, extent: int, flags: int, handle: int) -> None:
+    array = find_array(thread, handle)
+    if description:
+        thread.link.write(description, array.format.packed())
+    if extent:
+        thread.link.put(extent, "<3Q", *array.declared)
+    if flags:
+        thread.link.put(flags, "<I", array.flags)

@@ -1,0 +1,168 @@
+"""Capturing, instantiating and launching graphs."""
+
+from struct import pack
+
+from warpsan.driver.calls.table import Int32, alias, served, succeed
+from warpsan.driver.graphs import Executable, Graph, Node
+from warpsan.driver.process import Thread
+from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.streams import Capture, Stream
+from warpsan.errors import Unsupported
+
+_NONE, _ACTIVE, _INVALIDATED = range(3)  # `cudaStreamCaptureStatus`
+_REPLACE = 1  # `cudaStreamUpdateCaptureDependenciesFlags`
+
+alias(succeed, "cudaGraphUpload")
+
+
+def members(thread: Thread, graph: Graph, handles: int, count: int) -> list[Node]:
+    find = thread.process.streams.find
+    nodes = [find(handle, Node) for handle in thread.link.get(handles, f"<{count}Q")] if count else []
+    if not all(node in graph.nodes for node in nodes):
+        raise CudaError(ErrorCode.INVALID_VALUE, "a node belongs to another graph")
+    return nodes
+
+
+def lacks_edges(thread: Thread) -> bool:
+    """Whether this call is CUDA 12's first form, which has no argument for the edges' data."""
+    imports = thread.process.cuda_12_imports
+    return not thread.function.endswith("_v2") and bool(
+        {thread.function, f"{thread.function}_ptsz"} & imports
+    )
+
+
+def plain_edge_count(thread: Thread, edges: int, count: int) -> int:
+    if edges and count and any(thread.link.read(edges, 8 * count)):
+        raise Unsupported("a graph has programmatic edges, which warpsan does not support")
+    return count
+
+
+@served
+def cudaStreamBeginCapture(thread: Thread, stream: Stream) -> None:
+    _begin(thread, stream, Graph())
+
+
+@served
+def cudaStreamBeginCaptureToGraph(
+    thread: Thread, stream: Stream, graph: Graph, after: int, edges: int, count: int
+) -> None:
+    nodes = members(thread, graph, after, plain_edge_count(thread, edges, count))
+    _begin(thread, stream, graph).redirect(stream, nodes)
+
+
+def _begin(thread: Thread, stream: Stream, graph: Graph) -> Capture:
+    streams = thread.process.streams
+    if stream is streams.legacy:
+        raise CudaError(ErrorCode.CAPTURE_UNSUPPORTED, "the default stream cannot be captured")
+    if stream.capture:
+        raise CudaError(ErrorCode.ILLEGAL_STATE)
+    stream.capture = Capture(stream, next(streams.capture_numbers), graph)
+    streams.captures.append(stream.capture)
+    return stream.capture
+
+
+@served
+def cudaStreamEndCapture(thread: Thread, stream: Stream, result: int) -> None:
+    streams, capture = thread.process.streams, stream.capture
+    if capture is None:
+        raise CudaError(ErrorCode.ILLEGAL_STATE)
+    if stream is not capture.origin:
+        raise capture.refuse(ErrorCode.CAPTURE_UNMATCHED)
+    streams.captures.remove(capture)
+    for member in capture.latest:
+        member.capture = None
+    if result:
+        thread.link.put(result, "<Q", 0)
+    if capture.invalidated:
+        raise CudaError(ErrorCode.CAPTURE_INVALIDATED)
+    if not capture.is_joined():
+        raise CudaError(
+            ErrorCode.CAPTURE_UNJOINED, "the first stream never waits for a stream that it forked"
+        )
+    if result:
+        thread.link.put(result, "<Q", streams.handle_of(capture.graph))
+
+
+@served
+def cudaStreamIsCapturing(thread: Thread, stream: Stream, result: int) -> None:
+    capture = stream.capture
+    thread.link.put(result, "<i", _NONE if not capture else _INVALIDATED if capture.invalidated else _ACTIVE)
+
+
+@served
+def cudaStreamGetCaptureInfo(
+    thread: Thread, stream: Stream, status: int, number: int, graph: int, nodes: int, edges: int, count: int
+) -> None:
+    cudaStreamIsCapturing(thread, stream, status)
+    if (capture := stream.capture) is None:
+        return
+    if thread.function.endswith("_v2"):
+        edges, count = 0, edges
+    streams, latest = thread.process.streams, capture.latest[stream]
+    handles = pack(f"<{len(latest)}Q", *map(streams.handle_of, latest))
+    answers = {number: capture.number, graph: streams.handle_of(capture.graph), count: len(latest)}
+    answers |= {
+        at: thread.lasting_string(data) for at, data in ((nodes, handles), (edges, bytes(len(handles)))) if at
+    }
+    for result, value in answers.items():
+        if result:
+            thread.link.put(result, "<Q", value)
+
+
+alias(cudaStreamGetCaptureInfo, "cudaStreamGetCaptureInfo_v2", "cudaStreamGetCaptureInfo_v3")
+
+
+@served
+def cudaStreamUpdateCaptureDependencies(
+    thread: Thread, stream: Stream, after: int, edges: int, count: int, flags: Int32
+) -> None:
+    if lacks_edges(thread):
+        edges, count, flags = 0, edges, count % 2**32
+    if (capture := stream.capture) is None:
+        raise CudaError(ErrorCode.ILLEGAL_STATE)
+    nodes = members(thread, capture.graph, after, plain_edge_count(thread, edges, count))
+    capture.redirect(stream, nodes if flags == _REPLACE else capture.latest[stream] + nodes)
+
+
+alias(cudaStreamUpdateCaptureDependencies, "cudaStreamUpdateCaptureDependencies_v2")
+
+
+@served
+def cudaThreadExchangeStreamCaptureMode(thread: Thread, mode: int) -> None:
+    old, (thread.capture_mode,) = thread.capture_mode, thread.link.get(mode, "<i")
+    thread.link.put(mode, "<i", old)
+
+
+@served
+def cudaGraphClone(thread: Thread, result: int, graph: Graph) -> None:
+    thread.link.put(result, "<Q", thread.process.streams.handle_of(graph.clone()))
+
+
+@served
+def cudaGraphDestroy(thread: Thread, handle: int) -> None:
+    thread.process.streams.destroy(handle, Graph)
+
+
+@served
+def cudaGraphInstantiate(thread: Thread, result: int, graph: Graph) -> None:
+    thread.link.put(result, "<Q", thread.process.streams.new_handle(Executable(graph)))
+
+
+alias(cudaGraphInstantiate, "cudaGraphInstantiateWithFlags")
+
+
+@served
+def cudaGraphExecUpdate(thread: Thread, executable: Executable, graph: Graph, outcome: int) -> None:
+    executable.update(graph)
+    if outcome:
+        thread.link.put(outcome, "<i20x", 0)
+
+
+@served
+def cudaGraphLaunch(thread: Thread, executable: Executable, stream: Stream) -> None:
+    thread.submit(stream, executable.run)
+
+
+@served
+def cudaGraphExecDestroy(thread: Thread, handle: int) -> None:
+    thread.process.streams.destroy(handle, Executable)

@@ -1,0 +1,1 @@
+"""Operations that go on beside the threads that issued them."""

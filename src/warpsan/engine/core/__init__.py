@@ -1,0 +1,1 @@
+"""The engine's state, and the few operations on it that every handler needs."""

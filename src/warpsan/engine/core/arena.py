@@ -1,0 +1,137 @@
+"""Memory that lasts for a run, hash tables in it, and the ways to end a run early."""
+
+from warpsan.engine.core.codes import Status
+from warpsan.engine.core.records import CHUNK, UNIT, Cell, HashTable
+from warpsan.engine.core.state import Run, Worker
+from warpsan.native.dialect import Ptr, inline, offset_of, size_of
+from warpsan.native.primitives import exchange, fetch_add, fill, load_acquire, store_release
+
+GOLDEN = 0x9E3779B97F4A7C15
+ARENA_USED = offset_of(Run, "arena_used")
+
+
+@inline
+def stop(run: Run, status: int) -> None:
+    if not run.status:
+        run.status = status
+
+
+@inline
+def need_serial(run: Run) -> None:
+    """What is about to happen depends on the order of blocks. A lone worker has kept to that order."""
+    if run.parallel:
+        stop(run, Status.NEEDS_SERIAL)
+    else:
+        run.serial = 1
+
+
+@inline
+def lock(run: Run, address: int) -> None:
+    while run.parallel and exchange(address, 1):
+        while load_acquire(address):
+            continue
+
+
+@inline
+def unlock(address: int) -> None:
+    store_release(address, 0)
+
+
+def allocate(worker: Worker, size: int) -> int:
+    """Past the limit it still succeeds, out of slack, until the stopped run winds up."""
+    size = (size + UNIT - 1) & -UNIT
+    start = worker.arena_next if size < 64 else (worker.arena_next + 63) & -64
+    if start + size > worker.arena_end:
+        run = worker.run
+        taken = (size + CHUNK - 1) & -CHUNK
+        offset = fetch_add(run.address + ARENA_USED, taken)
+        if offset + taken > run.arena_limit:
+            stop(run, Status.MEMORY_LIMIT)
+        start = run.arena + offset
+        if size > CHUNK // 2:
+            return start
+        worker.arena_end = start + taken
+    worker.arena_next = start + size
+    return start
+
+
+def zeroed(worker: Worker, size: int) -> int:
+    address = allocate(worker, size)
+    fill(address, 0, size)
+    return address
+
+
+def keep(run: Run, size: int) -> int:
+    """Memory that survives a rollback. For serial runs only."""
+    run.kept_from -= (size + 63) & -64
+    if run.kept_from < run.arena + 2 * run.arena_limit:
+        stop(run, Status.MEMORY_LIMIT)
+    return run.kept_from
+
+
+@inline
+def unit_of(run: Run, address: int) -> int:
+    return (address - run.arena) // UNIT
+
+
+@inline
+def at_unit(run: Run, unit: int) -> int:
+    return run.arena + unit * UNIT
+
+
+@inline
+def mix(first: int, second: int) -> int:
+    mixed = (first * GOLDEN + second) * GOLDEN
+    return mixed ^ ((mixed >> 29) & 0x7FFFFFFFF)
+
+
+def random_below(worker: Worker, limit: int) -> int:
+    worker.random += 1
+    return ((mix(worker.run.seed, worker.random) * GOLDEN >> 32) & 0xFFFFFFFF) % limit
+
+
+def new_table(worker: Worker) -> HashTable:
+    return HashTable(zeroed(worker, size_of(HashTable)))
+
+
+@inline
+def _probe(table: HashTable, first: int, second: int) -> Cell:
+    index = mix(first, second)
+    while True:
+        cell = table.cells[index & (table.capacity - 1)]
+        if not cell.value or (cell.first == first and cell.second == second):
+            return cell
+        index += 1
+
+
+def look_up(table: HashTable, first: int, second: int) -> int:
+    return _probe(table, first, second).value if table.used else 0
+
+
+def insert(worker: Worker, table: HashTable, first: int, second: int, value: int) -> None:
+    """The key must be new, and the value not zero."""
+    if table.used * 2 >= table.capacity:
+        old = table.cells
+        count = table.capacity
+        table.capacity = max(16, count * 2)
+        size = table.capacity * size_of(Cell)
+        table.cells = Ptr[Cell](keep(worker.run, size) if table.kept else allocate(worker, size))
+        fill(table.cells.address, 0, size)
+        table.used = 0
+        for index in range(count):
+            if old[index].value:
+                insert(worker, table, old[index].first, old[index].second, old[index].value)
+    cell = _probe(table, first, second)
+    cell.first = first
+    cell.second = second
+    cell.value = value
+    table.used += 1
+
+
+def record_at(worker: Worker, table: HashTable, first: int, second: int, size: int) -> int:
+    """The record with this key, which starts as `size` zero bytes."""
+    record = look_up(table, first, second)
+    if not record:
+        record = zeroed(worker, size)
+        insert(worker, table, first, second, record)
+    return record

@@ -1,0 +1,100 @@
+"""Recording faults, and the bad values that become faults only once they are used."""
+
+from warpsan.engine.core.arena import need_serial, record_at, stop
+from warpsan.engine.core.codes import Fault, Status
+from warpsan.engine.core.ops import Op
+from warpsan.engine.core.records import Evidence
+from warpsan.engine.core.state import Warp, Worker
+from warpsan.native.abi import COMPUTED_BIT
+from warpsan.native.dialect import cold, inline, size_of
+from warpsan.native.primitives import each
+
+# Each origin of taint is a bit. When there are more suspects than bits, a bit stands for the latest.
+UNINITIALISED_BITS = 31
+UNINITIALISED = (1 << UNINITIALISED_BITS) - 1
+RACY = ((1 << COMPUTED_BIT) - 1) ^ UNINITIALISED
+COMPUTED = 1 << COMPUTED_BIT
+
+
+@inline
+def thread_of(warp: Warp, lane: int) -> int:
+    return warp.block.index << 10 | warp.index << 5 | lane
+
+
+def evidence_for(worker: Worker, fault: int, step: int, other_step: int) -> Evidence:
+    evidence = Evidence(record_at(worker, worker.evidence, fault << 32 | step, other_step, size_of(Evidence)))
+    if not evidence.fault:
+        evidence.fault = fault
+        evidence.steps = worker.steps
+        evidence.step = step
+        evidence.other_step = other_step
+        evidence.next = worker.last_evidence
+        worker.last_evidence = evidence
+    return evidence
+
+
+def count(evidence: Evidence, occurrences: int, thread: int, other_thread: int) -> bool:
+    """True if this becomes the example: the first of those whose threads are furthest apart."""
+    evidence.count += occurrences
+    apart = thread ^ other_thread
+    distance = 3 if apart >> 10 else 2 if apart >> 5 else 1
+    if distance <= evidence.distance:
+        return False
+    evidence.distance = distance
+    evidence.thread = thread
+    evidence.other_thread = other_thread
+    return True
+
+
+def confirm(worker: Worker, evidence: Evidence) -> None:
+    need_serial(worker.run)
+    evidence.confirmed = 1
+
+
+@cold
+def report(worker: Worker, fault: int, op: Op, thread: int, other: Op, other_thread: int) -> Evidence:
+    """A certain fault. Its `facts` are still to be set if its count is one."""
+    evidence = evidence_for(worker, fault, op.step, other.step)
+    count(evidence, 1, thread, other_thread if evidence.count == 0 else thread)
+    confirm(worker, evidence)
+    return evidence
+
+
+def with_facts(evidence: Evidence, first: int, second: int, third: int) -> None:
+    if evidence.count == 1:
+        evidence.facts[0] = first
+        evidence.facts[1] = second
+        evidence.facts[2] = third
+
+
+def end_run(warp: Warp, status: int, op: Op) -> None:
+    need_serial(warp.run)
+    stop(warp.run, status)
+    warp.worker.last_op = op
+
+
+def need_tracking(worker: Worker) -> None:
+    if not (worker.run.tracking or worker.run.probing or worker.run.unchecked):
+        stop(worker.run, Status.NEEDS_TRACKING)
+
+
+def origin_of(worker: Worker, evidence: Evidence) -> int:
+    """The bit that marks values which come from this suspect."""
+    if not evidence.origin:
+        racy = evidence.fault != Fault.UNINITIALISED
+        evidence.origin = 1 + racy * UNINITIALISED_BITS + worker.origin_counts[racy] % UNINITIALISED_BITS
+        worker.origin_counts[racy] += 1
+    worker.origins[evidence.origin - 1] = evidence
+    return 1 << (evidence.origin - 1)
+
+
+@cold
+def use_origins(warp: Warp, lane: int, origins: int, op: Op, use: int) -> None:
+    for bit in each(origins & ~COMPUTED):
+        evidence = warp.worker.origins[bit]
+        if not evidence.confirmed:
+            confirm(warp.worker, evidence)
+            if evidence.fault == Fault.UNINITIALISED or evidence.fault == Fault.SHUFFLE_FROM_ABSENT_LANE:
+                evidence.other_step = op.step
+                evidence.other_thread = thread_of(warp, lane)
+                evidence.use = use

@@ -1,0 +1,1 @@
+"""Starts blocks, and decides what runs next."""

@@ -1,0 +1,1 @@
+"""Loads, stores and atomics, in every state space."""

@@ -1,0 +1,1 @@
+"""What orders two accesses, and the search for pairs that nothing orders."""

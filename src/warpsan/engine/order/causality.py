@@ -1,0 +1,197 @@
+"""Causality order (PTX ISA 9.1 §8.9.5): what each thread knows, and how barriers spread it.
+
+A thread is ordered after its own past, its block's epoch and clock, its warp's last full synchronisation,
+and its private clock. Ordinary barriers only move the first few, which are plain numbers.
+"""
+
+from warpsan.engine.core.ops import Proxy, Scope, Space
+from warpsan.engine.core.records import ASYNCHRONOUS, LANEWISE, HistoryEntry
+from warpsan.engine.core.state import Block, Run, Warp, Worker
+from warpsan.engine.order.clocks import (
+    chain_key,
+    join,
+    shown_to,
+    space_bias,
+    time_of,
+    times_near,
+    warp_key,
+    with_time,
+    with_times,
+)
+from warpsan.native.abi import ALL_LANES
+from warpsan.native.dialect import inline
+from warpsan.native.primitives import V32, each
+
+
+@inline
+def own_clock(warp: Warp, lane: int) -> int:
+    return warp.clocks[lane] if warp.private >> lane & 1 else 0
+
+
+def learn(warp: Warp, lanes: int, clock: int) -> None:
+    if not clock:
+        return
+    before = 0
+    after = clock
+    for lane in each(lanes):
+        if own_clock(warp, lane) != before:
+            before = own_clock(warp, lane)
+            after = join(warp.worker, before, clock)
+        warp.clocks[lane] = after
+    warp.private |= lanes
+
+
+@inline
+def in_scope(run: Run, scope: int, block: int, other: int) -> bool:
+    if scope == Scope.DEVICE or block == other:
+        return True
+    return scope == Scope.CLUSTER and block // run.cluster_size == other // run.cluster_size
+
+
+@inline
+def times_of_actor(worker: Worker, clock: int, entry: HistoryEntry, bias: int) -> V32:
+    return V32.load(times_near(worker, clock, bias + chain_key(worker.run, entry.position)).address)
+
+
+def known_lanes(worker: Worker, clock: int, entry: HistoryEntry, chained: bool, bias: int) -> int:
+    """The lanes of an entry that a clock is ordered after; with a proxy's bias, by way of a proxy fence."""
+    run = worker.run
+    if not clock:
+        return 0
+    if entry.warp & ASYNCHRONOUS:
+        ended = times_of_actor(worker, clock, entry, bias).above(entry.time)
+        return ended if entry.warp & LANEWISE else -(ended >> (entry.position & 31) & 1) & ALL_LANES
+    if entry.time < time_of(worker, clock, bias + entry.block):
+        return ALL_LANES
+    if chained and entry.position < time_of(worker, clock, bias + chain_key(run, entry.mark)):
+        return ALL_LANES
+    times = times_near(worker, clock, bias + warp_key(run, entry.block, entry.warp & 31))
+    return V32.load(times.address).above(entry.time)
+
+
+@inline
+def known_in(worker: Worker, clock: int, entry: HistoryEntry, chained: bool, space: int) -> int:
+    """As `known_lanes`, for an entry of this state space."""
+    known = known_lanes(worker, clock, entry, chained, 0)
+    if worker.run.flagged and entry.lanes & ~known:
+        known |= known_lanes(worker, clock, entry, chained, space_bias(worker.run, space))
+    return known
+
+
+@inline
+def by_warp(warp: Warp, entry: HistoryEntry) -> bool:
+    """Whether this warp's own threads made the entry."""
+    return entry.warp & (ASYNCHRONOUS | 31) == warp.index and entry.block == warp.block.index
+
+
+@inline
+def own_past(warp: Warp, entry: HistoryEntry) -> int:
+    """The lanes of the entry that are ordered before the lane of the same number in this warp."""
+    if entry.warp & LANEWISE and entry.position == warp.keys:
+        return V32.load_lanes(warp.waited.address, warp.copies_waited).above(entry.time)
+    return -by_warp(warp, entry) & ALL_LANES
+
+
+@inline
+def unknown_to_warp(warp: Warp, entry: HistoryEntry, chained: bool, space: int) -> int:
+    """The lanes of an entry that are not ordered before every lane of this warp."""
+    block = warp.block
+    if (
+        entry.block == block.index
+        and not entry.warp & ASYNCHRONOUS
+        and (entry.time < block.epochs[space] or (entry.warp & 31 == warp.index and entry.time < warp.synced))
+    ):
+        return 0
+    return (
+        entry.lanes & ~known_in(warp.worker, block.clock, entry, chained, space)
+        if block.clock
+        else entry.lanes
+    )
+
+
+def is_before(entry: HistoryEntry, warp: Warp, lane: int) -> bool:
+    unknown = unknown_to_warp(warp, entry, False, Space.SHARED) & ~(own_past(warp, entry) & 1 << lane)
+    return not unknown or not unknown & ~known_lanes(warp.worker, own_clock(warp, lane), entry, False, 0)
+
+
+def _with_waited(warp: Warp, lanes: int, clock: int) -> int:
+    if not lanes & warp.copies_waited:
+        return clock
+    times = V32.load_lanes(warp.waited.address, lanes & warp.copies_waited)
+    return with_times(warp.worker, clock, chain_key(warp.run, warp.keys), times)
+
+
+def with_private_clocks(warp: Warp, lanes: int, clock: int) -> int:
+    last = 0
+    for lane in each(lanes & warp.private):
+        if warp.clocks[lane] != last:
+            last = warp.clocks[lane]
+            clock = join(warp.worker, clock, last)
+    return _with_waited(warp, lanes, clock)
+
+
+def with_past(warp: Warp, lanes: int, time: int, synced: int, clock: int) -> int:
+    key = warp_key(warp.run, warp.block.index, warp.index)
+    return with_times(warp.worker, clock, key, V32.of(time).where(lanes, synced))
+
+
+def brought_to_barrier(warp: Warp, lanes: int, clock: int) -> int:
+    """Adds all that these lanes know beyond what their whole block does."""
+    warp.block.time += 1
+    return with_past(warp, lanes, warp.block.time, warp.synced, with_private_clocks(warp, lanes, clock))
+
+
+def with_epoch(worker: Worker, block: Block, epoch: int, clock: int) -> int:
+    return with_time(worker, clock, block.index, epoch) if epoch else clock
+
+
+def released_by(warp: Warp, lanes: int, clock: int) -> int:
+    """Adds all that these lanes know."""
+    block = warp.block
+    clock = with_epoch(warp.worker, block, block.epoch, join(warp.worker, clock, block.clock))
+    return brought_to_barrier(warp, lanes, clock)
+
+
+def fence_proxies(warp: Warp, lanes: int, proxies: int) -> None:
+    """§8.6. Lanes that fence together share the result, though not what each knows."""
+    source = Proxy.MAP_RELEASED if proxies == 1 << Proxy.TENSOR_MAP else Proxy.GENERIC
+    learn(warp, lanes, shown_to(warp.worker, released_by(warp, lanes, 0), proxies, source))
+
+
+def keep_waited(warp: Warp, lanes: int) -> None:
+    """Moves what each lane has waited for into its own clock, where a fence will find it."""
+    for lane in each(lanes & warp.copies_waited):
+        learn(warp, 1 << lane, _with_waited(warp, 1 << lane, 0))
+    warp.copies_waited &= ~lanes
+
+
+def order_lanes(warp: Warp, lanes: int) -> None:
+    """bar.warp.sync"""
+    if lanes == warp.live and not warp.touched & ~lanes:
+        warp.block.time += 1
+        warp.synced = warp.block.time
+        clock = with_private_clocks(warp, lanes, 0)
+    else:
+        clock = brought_to_barrier(warp, lanes, 0)
+    if clock:
+        V32.of(clock).store_lanes(warp.clocks.address, lanes)
+        warp.private |= lanes
+
+
+def order_block(worker: Worker, block: Block) -> None:
+    """A barrier at which every live thread waited. Those that exited never arrived, so publish nothing."""
+    whole = not block.unpublished or worker.run.exits_publish
+    for index in each(block.alive):
+        warp = block.warps[index]
+        if whole:
+            warp.touched = 0
+            if warp.private | warp.copies_waited:
+                block.clock = with_private_clocks(warp, warp.live, block.clock)
+        else:
+            block.clock = brought_to_barrier(warp, warp.live, block.clock)
+        warp.private = warp.copies_waited = 0
+    if whole:
+        block.time += 1
+        block.epoch = block.epochs[Space.GLOBAL] = block.epochs[Space.SHARED] = block.time
+        if worker.run.cluster_size == 1 and not worker.run.proxies:
+            block.dead_before = block.epoch

@@ -1,0 +1,285 @@
+"""The exact history of shared and global memory, and the search for data races in it (PTX ISA 9.1 §8.7.1).
+
+An entry is dropped only when whatever would race with it would also race with one that is kept.
+"""
+
+from warpsan.engine.core.arena import allocate, at_unit, unit_of, zeroed
+from warpsan.engine.core.ops import AccessOp, Actor, Scope, Space
+from warpsan.engine.core.records import (
+    ASYNCHRONOUS,
+    LANEWISE,
+    OVERWRITTEN,
+    UNIT,
+    HistoryEntry,
+    Line,
+    StrongSummary,
+)
+from warpsan.engine.core.state import Reach, Worker
+from warpsan.engine.order.causality import by_warp, unknown_to_warp
+from warpsan.engine.order.comparison import (
+    READS,
+    STRONG,
+    compare,
+    covered_by_own,
+    covered_by_span,
+    morally_strong,
+    offsets_of,
+    overlaps,
+)
+from warpsan.native.dialect import U32, Ptr, inline
+from warpsan.native.primitives import V32, each, lane_numbers, lowest
+
+PART = 16
+PATIENCE = 8  # racing entries after which an access looks no further: it is reported already
+TIDY_DEPTH = 8  # how far a read looks for reads that it makes redundant
+TRACKED_TIDY_DEPTH = 64
+OWN_STORE_DEPTH = 4096
+
+
+@inline
+def _drop(worker: Worker, link: Ptr[U32], entry: HistoryEntry) -> None:
+    unit = link[0]
+    link[0] = entry.next
+    entry.next = worker.free_entries
+    worker.free_entries = unit
+
+
+@inline
+def _is_dead(reach: Reach, entry: HistoryEntry) -> bool:
+    return (
+        reach.space == Space.SHARED and entry.time < reach.owner.dead_before and not entry.warp & ASYNCHRONOUS
+    )
+
+
+@inline
+def _supersede(reach: Reach, entry: HistoryEntry, size: int, kind: int, covered: int, changed: int) -> None:
+    """A race with this store may be a mere note, so what came before stays until the value changes again."""
+    replaced = covered & changed
+    if reach.op.actor > Actor.ASYNC_GROUP or (entry.warp & ASYNCHRONOUS and not reach.op.actor):
+        entry.lanes &= ~covered
+    elif kind:
+        if kind == READS:
+            entry.mark &= ~changed
+            if changed and not entry.warp & ASYNCHRONOUS:
+                entry.position = 0
+        if entry.warp & OVERWRITTEN:
+            entry.lanes &= ~replaced
+        elif replaced == entry.lanes:
+            entry.warp |= OVERWRITTEN
+    else:
+        entry.lanes &= ~(replaced if _is_dead(reach, entry) else replaced & entry.mark)
+        same_author = (
+            entry.position == reach.warp.keys if entry.warp & LANEWISE else by_warp(reach.warp, entry)
+        )
+        if covered & ~changed and same_author:
+            entry.lanes &= ~(covered_by_own(reach, entry, size) & covered & ~changed & ~entry.mark)
+        entry.mark |= changed
+
+
+def _search(reach: Reach, link: Ptr[U32], kind: int) -> None:
+    """Looks for races in one list. A weak write drops the entries that it supersedes."""
+    run = reach.warp.run
+    while link[0] and reach.patience > 0:
+        entry = HistoryEntry(at_unit(run, link[0]))
+        earlier = AccessOp(run.program + entry.op)
+        if kind and _is_dead(reach, entry):
+            entry.lanes = 0
+        elif overlaps(reach, entry, earlier.bytes) and not (
+            kind & reach.list & STRONG and morally_strong(reach, entry, earlier)
+        ):
+            covered = compare(reach, entry, earlier, kind)
+            if not reach.list:
+                _supersede(
+                    reach, entry, earlier.bytes, kind, covered & 0xFFFFFFFF, covered >> 32 & 0xFFFFFFFF
+                )
+        if entry.lanes:
+            link = Ptr[U32](entry.address)
+        else:
+            _drop(reach.warp.worker, link, entry)
+
+
+@inline
+def _is_plain(op: AccessOp) -> bool:
+    return not (op.read_only | op.actor | op.proxy)
+
+
+@inline
+def _is_partly_own(entry: HistoryEntry) -> bool:
+    return bool(entry.position and not entry.warp & ASYNCHRONOUS)
+
+
+def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
+    """Drops recent entries that a read or a strong write supersedes. True if it needs no entry itself."""
+    warp = reach.warp
+    run = warp.run
+    mine = reach.op.address - run.program
+    uses_matter = run.tracking or run.settled
+    # Without flags nothing orders two blocks, so entries from any two others race with all that this would.
+    may_skip = not (run.observing or uses_matter) and run.cluster_size == 1
+    witness = -1
+    depth = TRACKED_TIDY_DEPTH if uses_matter else TIDY_DEPTH
+    while link[0] and depth:
+        entry = HistoryEntry(at_unit(run, link[0]))
+        earlier = AccessOp(run.program + entry.op)
+        if _is_dead(reach, entry):
+            entry.lanes = 0
+        elif entry.block != warp.block.index and not warp.block.clock:
+            if (
+                may_skip
+                and entry.op == mine
+                and not (entry.mark or _is_partly_own(entry))
+                and _repeats(reach, entry)
+            ):
+                if witness >= 0 and witness != entry.block:
+                    return True
+                witness = entry.block
+        elif entry.op == mine or (
+            reach.list == READS and _is_plain(earlier) and _is_plain(reach.op) and not uses_matter
+        ):
+            spared = reach.own & ~entry.mark if reach.list == READS else 0
+            if by_warp(warp, entry):
+                entry.lanes &= ~(covered_by_own(reach, entry, earlier.bytes) & ~spared)
+            if entry.lanes and not reach.own and not unknown_to_warp(warp, entry, False, reach.space):
+                entry.lanes &= ~covered_by_span(reach, entry, earlier.bytes)
+        if entry.lanes:
+            link = Ptr[U32](entry.address)
+            depth -= 1
+        else:
+            _drop(warp.worker, link, entry)
+    return False
+
+
+@inline
+def _repeats(reach: Reach, entry: HistoryEntry) -> bool:
+    if entry.stride != reach.stride or entry.base != reach.base:
+        return False
+    return not (reach.stride and reach.lanes & ~entry.lanes)
+
+
+@inline
+def _loads_only(reach: Reach, stored: V32) -> int:
+    loaded = (1 << reach.op.bytes) - 1
+    return (stored >> PART & loaded).equal(loaded) & reach.lanes
+
+
+def _stored_bytes(reach: Reach, unit: int) -> V32:
+    """From bit 16 on, the bytes of each lane's load that still hold what it stored."""
+    run = reach.warp.run
+    stored = V32.of(0)
+    for _ in range(OWN_STORE_DEPTH):
+        if not unit:
+            break
+        entry = HistoryEntry(at_unit(run, unit))
+        if by_warp(reach.warp, entry):
+            shift = offsets_of(entry) - lane_numbers() * reach.stride + (PART - reach.base)
+            bits = V32.of((1 << AccessOp(run.program + entry.op).bytes) - 1) << (shift & 31)
+            stored |= bits.where(shift.below(32) & entry.lanes & ~entry.mark, 0)
+            if _loads_only(reach, stored) == reach.lanes:
+                break
+        unit = entry.next
+    return stored
+
+
+@inline
+def _find_own_stores(reach: Reach, line: Line, parts: int) -> None:
+    stored = _stored_bytes(reach, line.lists[0])
+    for index in each(line.used_parts & parts):
+        stored |= _stored_bytes(reach, _part(reach, line, index)[0])
+    reach.own = _loads_only(reach, stored)
+    if reach.own != reach.lanes and stored.differs(0) & reach.lanes == reach.lanes:
+        reach.own_bytes = (1 << reach.op.bytes) - 1
+        for lane in each(reach.lanes):
+            reach.own_bytes &= stored.lane(lane) >> PART
+
+
+def _agrees_with_strong(reach: Reach, line: Line) -> bool:
+    """Adds a strong access to the summary. True if it is morally strong with all those before it."""
+    warp = reach.warp
+    if not line.strong:
+        line.strong = unit_of(warp.run, zeroed(warp.worker, UNIT))
+    summary = StrongSummary(at_unit(warp.run, line.strong))
+    words = (1 << ((reach.high + 3) >> 2)) - (1 << (reach.low >> 2))
+    other_sizes = 0
+    for size in range(5):
+        other_sizes |= summary.by_size[size] if 1 << size != reach.op.size else 0
+    summary.by_size[lowest(reach.op.size)] |= words
+    summary.block = warp.block.index + 1 if not summary.block or summary.block == warp.block.index + 1 else -1
+    if reach.op.scope != Scope.DEVICE:
+        summary.narrow_scope |= words
+    return not other_sizes & words and (summary.block > 0 or not summary.narrow_scope & words)
+
+
+@inline
+def _part(reach: Reach, line: Line, index: int) -> Ptr[U32]:
+    return Ptr[U32](at_unit(reach.warp.run, line.parts) + 4 * index)
+
+
+def _remember(reach: Reach, line: Line) -> None:
+    warp = reach.warp
+    worker = warp.worker
+    link = Ptr[U32](line.lists.address + 4 * reach.list)
+    if not reach.stride:
+        if not line.parts:
+            line.parts = unit_of(warp.run, zeroed(worker, 128))
+        index = reach.list * 8 + reach.low // PART
+        line.used_parts |= 1 << index
+        link = _part(reach, line, index)
+    # A write in a chain is known through its position, which says nothing of what came before it.
+    if reach.list and link[0] and not (reach.chain or reach.own_bytes) and _tidy(reach, link):
+        return
+    unit = worker.free_entries if worker.free_entries else unit_of(warp.run, allocate(worker, UNIT))
+    entry = HistoryEntry(at_unit(warp.run, unit))
+    if worker.free_entries:
+        worker.free_entries = entry.next
+    entry.next = link[0]
+    entry.block = warp.block.index
+    entry.time = warp.block.time
+    entry.op = reach.op.address - warp.run.program
+    entry.lanes = reach.lanes
+    entry.mark = reach.chain | reach.own
+    entry.position = reach.position if reach.chain else reach.own_bytes
+    entry.base = reach.base
+    entry.stride = reach.stride
+    entry.warp = warp.index
+    link[0] = unit
+    actor = reach.op.actor
+    if actor:
+        entry.warp |= ASYNCHRONOUS | (LANEWISE if actor == Actor.ASYNC_GROUP else 0)
+        entry.position = (
+            reach.key if actor >= Actor.MBARRIER else warp.keys + (actor - 1) * 32 + max(0, reach.issuer)
+        )
+        entry.time = reach.time if actor >= Actor.MBARRIER else entry.time
+
+
+def check_and_record(reach: Reach, line: Line) -> None:
+    """For the stride in hand."""
+    parts = (1 << ((reach.high + PART - 1) // PART)) - (1 << (reach.low // PART))
+    kinds = 0b0101 if reach.list & READS else 0b1111
+    if reach.list & STRONG and _agrees_with_strong(reach, line) and not reach.warp.run.sub_groups:
+        kinds &= 0b0011
+    reach.own = reach.own_bytes = 0
+    if reach.list == READS and not reach.op.actor and (line.lists[0] or line.used_parts & parts):
+        _find_own_stores(reach, line, parts)
+    for kind in each(kinds):
+        reach.patience = PATIENCE
+        if line.lists[kind]:
+            _search(reach, Ptr[U32](line.lists.address + 4 * kind), kind)
+        for index in each(line.used_parts & parts << kind * 8):
+            reach.patience = PATIENCE
+            _search(reach, _part(reach, line, index), kind)
+    _remember(reach, line)
+
+
+def _free_list(worker: Worker, link: Ptr[U32]) -> None:
+    while link[0]:
+        _drop(worker, link, HistoryEntry(at_unit(worker.run, link[0])))
+
+
+def forget(worker: Worker, line: Line) -> None:
+    for kind in range(4):
+        _free_list(worker, Ptr[U32](line.lists.address + 4 * kind))
+    for index in each(line.used_parts):
+        _free_list(worker, Ptr[U32](at_unit(worker.run, line.parts) + 4 * index))
+    line.used_parts = 0
+    if line.strong:
+        V32.of(0).store_lanes(at_unit(worker.run, line.strong), 0xFF)

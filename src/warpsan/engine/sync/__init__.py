@@ -1,0 +1,1 @@
+"""The handlers at which threads meet."""

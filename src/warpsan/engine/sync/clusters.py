@@ -1,0 +1,188 @@
+"""Cluster barriers (PTX ISA 9.1 §9.7.13.3), and the lifetime of shared memory that other actors reach."""
+
+from enum import IntEnum
+
+from warpsan.engine.core.arena import at_unit
+from warpsan.engine.core.codes import Fault, Polled
+from warpsan.engine.core.evidence import report, thread_of, with_facts
+from warpsan.engine.core.groups import dispatch, enqueue, stall
+from warpsan.engine.core.lanes import guarded
+from warpsan.engine.core.ops import AccessOp, Actor, CheckedOp, FenceOp, Op, Scope, Space
+from warpsan.engine.core.records import LINE, HistoryEntry
+from warpsan.engine.core.state import Block, Cluster, Mbarrier, Warp, Worker
+from warpsan.engine.order.causality import (
+    is_before,
+    known_lanes,
+    learn,
+    own_clock,
+    released_by,
+    with_private_clocks,
+)
+from warpsan.engine.order.clocks import collect, join, time_of, times_near, warp_key
+from warpsan.engine.order.patterns import released_by_fences
+from warpsan.engine.order.races import thread_in
+from warpsan.native.dialect import U32, Ptr, handler, size_of
+from warpsan.native.primitives import V32, each, lowest, population, proceed
+
+
+class Clock(IntEnum):
+    RELEASED = 0
+    EXECUTED = 1  # what the threads had done when they arrived, relaxed arrivals included
+    LAST_RELEASED = 2  # the same two, of the last round to be completed
+    LAST_EXECUTED = 3
+
+
+def _complete(worker: Worker, cluster: Cluster) -> None:
+    cluster.rounds += 1
+    cluster.clocks[Clock.LAST_RELEASED] = cluster.clocks[Clock.RELEASED]
+    cluster.clocks[Clock.LAST_EXECUTED] = cluster.clocks[Clock.EXECUTED]
+    for rank in range(worker.run.cluster_size):
+        block = cluster.members[rank]
+        for index in each(block.alive):
+            warp = block.warps[index]
+            cluster.missing += population(warp.cluster_arrived)
+            warp.cluster_passed |= warp.cluster_arrived
+            warp.cluster_arrived = 0
+
+
+def _publish_mbarriers(warp: Warp) -> None:
+    table = warp.block.mbarriers
+    for index in range(table.capacity):
+        mbarrier = Mbarrier(table.cells[index].value)
+        if mbarrier and mbarrier.fenced_by >> warp.index & 1 and not mbarrier.published:
+            mbarrier.published = warp.block.cluster.rounds + 1
+
+
+@handler
+def fence_mbarrier_init(op: CheckedOp, registers: int, warp: Warp, mask: int) -> None:
+    """It lets a relaxed arrival publish the mbarriers that were initialised before it."""
+    op.reached = 1
+    lanes = guarded(op, registers, mask)
+    warp.init_fenced |= lanes
+    table = warp.block.mbarriers
+    for index in range(table.capacity):
+        mbarrier = Mbarrier(table.cells[index].value)
+        for lane in each(lanes if mbarrier and mbarrier.valid else 0):
+            mbarrier.fenced_by |= is_before(mbarrier.events[0], warp, lane) << warp.index
+    return proceed(op.address + size_of(CheckedOp), registers, warp, mask)
+
+
+@handler
+def cluster_arrive(op: FenceOp, registers: int, warp: Warp, mask: int) -> None:
+    lanes = guarded(op, registers, mask)
+    if lanes:
+        op.reached = 1
+        worker = warp.worker
+        cluster = warp.block.cluster
+        collect(worker)
+        worker.events += not op.in_wait
+        twice = lanes & (warp.cluster_arrived | warp.cluster_passed)
+        if twice:
+            thread = thread_of(warp, lowest(twice))
+            report(worker, Fault.ARRIVED_TWICE, op, thread, op, thread)
+        known = released_by(warp, lanes, 0)
+        cluster.clocks[Clock.EXECUTED] = join(worker, cluster.clocks[Clock.EXECUTED], known)
+        released = known if op.releases else released_by_fences(warp, lanes, Scope.CLUSTER, 0)
+        cluster.clocks[Clock.RELEASED] = join(worker, cluster.clocks[Clock.RELEASED], released)
+        if lanes & warp.init_fenced:
+            _publish_mbarriers(warp)
+            warp.init_fenced &= ~lanes
+        cluster.missing -= population(lanes & ~warp.cluster_arrived)
+        warp.cluster_arrived |= lanes
+        if not cluster.missing:
+            _complete(worker, cluster)
+    return proceed(op.address + size_of(FenceOp), registers, warp, mask)
+
+
+@handler
+def cluster_wait(op: FenceOp, registers: int, warp: Warp, mask: int) -> None:
+    lanes = guarded(op, registers, mask)
+    following = op.address + size_of(FenceOp)
+    if lanes & ~warp.cluster_passed:
+        if lanes != mask:
+            enqueue(warp, following, mask ^ lanes)
+        warp.poll_kind = Polled.NOTHING
+        stall(warp, op, op.address, lanes)
+        return dispatch(op, registers, warp, 0)
+    if lanes:
+        op.reached = 1
+        block = warp.block
+        warp.worker.events += not op.in_wait
+        warp.cluster_passed &= ~lanes
+        warp.cluster_rounds = block.cluster.rounds
+        learn(warp, lanes, block.cluster.clocks[Clock.LAST_RELEASED])
+        block.final_clock = join(warp.worker, block.final_clock, block.cluster.clocks[Clock.LAST_EXECUTED])
+    return proceed(following, registers, warp, mask)
+
+
+def leave_cluster(warp: Warp, lanes: int) -> None:
+    """These lanes are exiting."""
+    block = warp.block
+    cluster = block.cluster
+    if warp.run.cluster_size > 1 or warp.run.proxies:
+        block.final_clock = with_private_clocks(warp, lanes, block.final_clock)
+    leaving = population(lanes & ~warp.cluster_arrived)
+    warp.cluster_arrived &= ~lanes
+    cluster.missing -= leaving
+    if leaving and not cluster.missing:
+        _complete(warp.worker, cluster)
+
+
+def _knows_of(worker: Worker, clock: int, block: Block) -> bool:
+    known = time_of(worker, clock, block.index)
+    for index in range(worker.run.warps):
+        known |= V32.load(
+            times_near(worker, clock, warp_key(worker.run, block.index, index)).address
+        ).differs(0)
+    return known != 0
+
+
+def check_started(op: Op, warp: Warp, lane: int, owner: Block) -> None:
+    """Another block is known to have started after a cluster barrier, or any sign of life from it."""
+    worker = warp.worker
+    if warp.cluster_rounds or owner.address == warp.block.address:
+        return
+    if not _knows_of(worker, own_clock(warp, lane), owner) and not _knows_of(worker, warp.block.clock, owner):
+        thread = thread_of(warp, lane)
+        with_facts(report(worker, Fault.REMOTE_BLOCK_NOT_STARTED, op, thread, op, thread), owner.rank, 0, 0)
+
+
+def _check_ended(worker: Worker, block: Block, entry: HistoryEntry, location: int) -> None:
+    op = AccessOp(worker.run.program + entry.op)
+    remote = entry.block != block.index
+    if not remote and (op.actor < Actor.BULK_READ or op.actor >= Actor.WGMMA):
+        return
+    unknown = entry.lanes & ~known_lanes(worker, block.final_clock, entry, False, 0)
+    if unknown:
+        thread = thread_in(entry, unknown)
+        evidence = report(
+            worker, Fault.REMOTE_BLOCK_EXITED if remote else Fault.EXIT_DURING_COPY, op, thread, op, thread
+        )
+        with_facts(evidence, block.rank, 0, 0)
+        if evidence.count == 1:
+            evidence.space = Space.SHARED
+            evidence.location = location + entry.base + lowest(unknown) * entry.stride
+
+
+def _check_list(worker: Worker, block: Block, unit: int, location: int) -> None:
+    while unit:
+        entry = HistoryEntry(at_unit(worker.run, unit))
+        _check_ended(worker, block, entry, location)
+        unit = entry.next
+
+
+def check_endings(worker: Worker, block: Block) -> None:
+    """Whatever other blocks and bulk copies did in a block's shared memory must end before the block does."""
+    run = worker.run
+    collect(worker)
+    block.final_clock = join(worker, block.final_clock, block.clock)
+    for index in range(0 if run.filtering else run.shared_bytes // LINE):
+        line = block.lines[index]
+        for kind in range(4):
+            _check_list(worker, block, line.lists[kind], index * LINE)
+        for part in each(line.used_parts):
+            _check_list(worker, block, Ptr[U32](at_unit(run, line.parts))[part], index * LINE)
+    for index in range(block.mbarriers.capacity):
+        mbarrier = Mbarrier(block.mbarriers.cells[index].value)
+        if mbarrier and mbarrier.events[1].lanes and mbarrier.seen <= mbarrier.events[1].mark:
+            _check_ended(worker, block, mbarrier.events[1], mbarrier.location)

@@ -1,0 +1,104 @@
+"""OpenCL's barriers (OpenCL C 3.0 §6.15.8, and §3.3.7 of the API's specification).
+
+Local and global memory each have an order of their own, and a barrier adds only to those that its flags name.
+Every work-item must come to it, with the same flags.
+"""
+
+from warpsan.engine.core.codes import Fault
+from warpsan.engine.core.evidence import report, thread_of, with_facts
+from warpsan.engine.core.ops import ARGUMENTS_SHIFT, BOTH_FLAGS, LOCAL_FLAG, OrderingOp
+from warpsan.engine.core.state import Barrier, Block, Warp, Worker
+from warpsan.engine.order.causality import (
+    brought_to_barrier,
+    learn,
+    order_block,
+    order_lanes,
+    with_private_clocks,
+)
+from warpsan.engine.order.clocks import collect, join, restricted, space_bias, space_of, with_time
+from warpsan.engine.order.patterns import share_fences
+from warpsan.engine.order.shared_filter import stamp_block_barrier, stamp_warp_barrier
+from warpsan.native.abi import ALL_LANES
+from warpsan.native.dialect import U32, Ptr, cold, inline
+from warpsan.native.primitives import V32, each, lowest, population
+
+
+@inline
+def lanes_with_flags(op: OrderingOp, registers: int, flags: int) -> int:
+    if not op.flags:
+        return ALL_LANES
+    return (V32.load(registers + op.flags) & BOTH_FLAGS | op.spaces).equal(flags)
+
+
+@inline
+def _launched(warp: Warp) -> int:
+    return (1 << min(32, warp.run.threads - 32 * warp.index)) - 1
+
+
+def check_flags(op: OrderingOp, warp: Warp, lanes: int, first_thread: int, flags: int) -> None:
+    brought = V32.load(warp.registers + op.flags)
+    strays = brought.differs(flags) & lanes
+    if strays:
+        other = brought.lane(lowest(strays))
+        fault = Fault.DIFFERENT_ARGUMENTS if (other ^ flags) >> ARGUMENTS_SHIFT else Fault.DIFFERENT_FLAGS
+        evidence = report(warp.worker, fault, op, first_thread, op, thread_of(warp, lowest(strays)))
+        with_facts(evidence, flags, other, 0)
+
+
+@cold
+def _report_ended(op: OrderingOp, block: Block, warps: int, thread: int) -> None:
+    ended = arrived = expected = 0
+    for index in each(warps):
+        warp = block.warps[index]
+        if arrived == expected and warp.live != _launched(warp):
+            ended = thread_of(warp, lowest(~warp.live))
+        arrived += population(warp.live)
+        expected += population(_launched(warp))
+    evidence = report(block.warps[0].worker, Fault.ENDED_BEFORE_BARRIER, op, thread, op, thread)
+    with_facts(evidence, ended, arrived, expected)
+
+
+def _order_one_space(worker: Worker, block: Block, flag: int) -> None:
+    brought = 0
+    for index in each(block.alive):
+        if block.warps[index].private:
+            brought = with_private_clocks(block.warps[index], block.warps[index].live, brought)
+    block.clock = join(worker, block.clock, restricted(worker, brought, flag))
+    block.time += 1
+    block.epochs[space_of(flag)] = block.time
+    if flag == LOCAL_FLAG:
+        block.dead_before = block.time
+    if worker.run.scopes:  # A release passes on the block's clock, but not these epochs.
+        key = space_bias(worker.run, space_of(flag)) + block.index
+        block.clock = with_time(worker, block.clock, key, block.time)
+
+
+def order_work_group(worker: Worker, block: Block, barrier: Barrier) -> None:
+    if block.exited:
+        _report_ended(barrier.op, block, (1 << worker.run.warps) - 1, barrier.thread)
+        block.unpublished = block.unpublished_stamps = 0  # Races that follow from this would be only noise.
+    flags = barrier.flags & BOTH_FLAGS | barrier.op.spaces
+    if flags == BOTH_FLAGS:
+        order_block(worker, block)
+    elif flags:
+        _order_one_space(worker, block, flags)
+    if flags & LOCAL_FLAG and worker.run.filtering:
+        stamp_block_barrier(worker.run, block)
+
+
+def order_sub_group(op: OrderingOp, warp: Warp, lanes: int) -> None:
+    thread = thread_of(warp, lowest(lanes))
+    if lanes != _launched(warp):
+        _report_ended(op, warp.block, 1 << warp.index, thread)
+    flags = Ptr[U32](warp.registers + op.flags)[lowest(lanes)]
+    check_flags(op, warp, lanes, thread, flags)
+    flags = flags & BOTH_FLAGS | op.spaces
+    collect(warp.worker)
+    if flags and warp.run.scopes:
+        share_fences(warp, lanes, warp.sequenced)
+    if flags == BOTH_FLAGS:
+        order_lanes(warp, lanes)
+    elif flags:
+        learn(warp, lanes, restricted(warp.worker, brought_to_barrier(warp, lanes, 0), flags))
+    if flags & LOCAL_FLAG:
+        stamp_warp_barrier(warp, lanes)

@@ -1,1 +1,0 @@
-"""From what users have to launches on the simulated device."""

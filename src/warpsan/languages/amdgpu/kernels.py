@@ -1,0 +1,113 @@
+"""Finds the kernels of some assembly, and rules on the barriers of each."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import NamedTuple
+
+from warpsan.device.selection import Selection
+from warpsan.errors import BadInput
+from warpsan.findings import Cause
+from warpsan.languages.amdgpu.effects import Unknown, is_amdgpu
+from warpsan.languages.amdgpu.graph import AsmBlocks, AsmGraph
+from warpsan.languages.amdgpu.jumps import Way
+from warpsan.languages.amdgpu.reader import CodeObject, read
+from warpsan.languages.amdgpu.rules import Exemption, Ruling, rulings
+from warpsan.languages.amdgpu.targets import Target, parse_arch
+from warpsan.languages.amdgpu.unoptimised import uncertain
+from warpsan.options import Options
+from warpsan.source.mangling import answers_to, function_name
+
+_UNOPTIMISED = "a path lacks a wait, but in unoptimised code it may be one that never runs; compile with -O1"
+_TURN_ON_ADDRESSES = (Cause.LDS_ONLY_BARRIER, Cause.PIPELINED_COPY)
+
+
+class AsmKernel(NamedTuple):
+    """A kernel, or a function that nothing in the file calls."""
+
+    name: str
+    unit: CodeObject
+    target: Target
+    rulings: list[Ruling]
+    unknown: dict[str, int]  # what could not be followed, and its first place
+
+
+def kernels(text: str, path: str, options: Options) -> Iterator[AsmKernel]:
+    units = [unit for unit in read(text, path) if any(is_amdgpu(one.opcode) for one in unit.instructions)]
+    if not units:
+        raise BadInput(f"{path} holds no AMDGPU instructions")
+    asked = options.arch.partition(":")[0]
+    offered, found = [], False
+    selection, by_name = Selection(), options._replace(launch_skip=0, launch_count=None)
+    for unit in [unit for unit in units if unit.processor == asked] or units:
+        for name, target, graph in _roots(unit, _target(unit, path, options)):
+            offered.append(function_name(name).qualified)
+            if answers_to(name, name, options.kernel):
+                found = True
+                if selection.takes(name, by_name):
+                    yield _ruled(AsmKernel(name, unit, target, [], {}), graph, options)
+    if options.kernel and not found:
+        raise BadInput(f"--kernel {options.kernel}: no such kernel; found {', '.join(offered)}")
+
+
+def _ruled(kernel: AsmKernel, graph: AsmGraph, options: Options) -> AsmKernel:
+    unknown: dict[str, int] = {}
+    for block in graph.blocks:
+        for place, effect in block.steps:
+            if isinstance(effect, Unknown):
+                unknown.setdefault(effect.reason, place)
+    one_wave = options.block is not None and prod(options.block) <= kernel.target.wave_size
+    ruled = rulings(graph, kernel.unit, kernel.target, one_wave=one_wave, explain=options.explain)
+    ruled = _with_addresses_compared(kernel, graph, ruled, options)
+    if unsure := set(uncertain(graph, kernel.unit, ruled)):
+        unknown[_UNOPTIMISED] = min(ruling.barrier for ruling in unsure)
+        ruled = [one._replace(outcome=Exemption.UNSURE) if one in unsure else one for one in ruled]
+    return kernel._replace(rulings=ruled, unknown=unknown)
+
+
+def _with_addresses_compared(
+    kernel: AsmKernel, graph: AsmGraph, ruled: list[Ruling], options: Options
+) -> list[Ruling]:
+    notes = [ruling for ruling in ruled if ruling.outcome in _TURN_ON_ADDRESSES]
+    descriptor = kernel.unit.descriptors.get(kernel.name)
+    # A function's registers start unknown, and only a workgroup of one dimension can be guessed.
+    is_function = descriptor is None and kernel.name in kernel.unit.functions and kernel.unit.descriptors
+    has_rows = descriptor and descriptor.get("system_vgpr_workitem_id")
+    if not notes or is_function or (has_rows and not options.block):
+        return ruled
+    from warpsan.languages.amdgpu.collisions import settled
+
+    block = options.block or (2 * kernel.target.wave_size, 1, 1)
+    findings = settled(graph, kernel.unit, kernel.target, block, notes)
+    return [findings.get(ruling, ruling) for ruling in ruled]
+
+
+def _target(unit: CodeObject, path: str, options: Options) -> Target:
+    if options.is_amd and unit.processor in (None, options.arch.partition(":")[0]):
+        return parse_arch(options.arch)
+    if unit.processor is None:
+        raise BadInput(
+            f"{path} does not name its processor; give it, and any mode, "
+            "as in --arch gfx90a, --arch gfx942:tgsplit or --arch gfx1100:cumode"
+        )
+    return parse_arch(unit.processor)
+
+
+def _roots(unit: CodeObject, default: Target) -> Iterator[tuple[str, Target, AsmGraph]]:
+    """Each kernel, then whatever code no kernel reaches. A function has the mode of the file's kernels."""
+    code = AsmBlocks(unit)
+    usual = next(iter(unit.descriptors.values()), {})
+    called = {jump.to for jump in code.jumps.values() if jump.way is Way.CALL}
+    entries = {name: place for name, place in unit.labels.items() if not name.startswith((".L", ".text"))}
+    first = next(place for place, one in enumerate(unit.instructions) if is_amdgpu(one.opcode))
+    if not any(place <= first for place in entries.values()):
+        entries = {"": first, **entries}
+    reached: set[int] = set()
+    for name in sorted(entries, key=lambda name: (name not in unit.descriptors, entries[name] in called)):
+        place = entries[name]
+        if name in unit.descriptors or place not in reached:
+            target = default.described(unit.descriptors.get(name, usual))
+            graph = code.graph(place, target)
+            opcodes = (unit.instructions[at] for block in graph.blocks for at in block.places)
+            if any(is_amdgpu(one.opcode) for one in opcodes):  # an offload bundle has the host's code too
+                reached.update(block.places.start for block in graph.blocks)
+                yield name, target, graph

@@ -1,0 +1,93 @@
+"""Finds and runs the system's clang, for OpenCL C and HIP."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from warpsan import cache
+from warpsan.errors import BadInput, Unsupported
+from warpsan.languages.cuda.toolchain import INCLUDE_VARIABLES, find_program, refuse_utf16
+from warpsan.languages.freshness import Inputs, kept, stamp
+from warpsan.options import Options
+
+T = TypeVar("T")
+# The one that CI uses comes first. The IR of a much newer one may be more than llvmlite can read.
+_NAMES = ("clang-19", "clang", *(f"clang-{version}" for version in (20, 21, 22, 18, 17, 16, 15)))
+_ENVIRONMENT = (*INCLUDE_VARIABLES, "CCC_OVERRIDE_OPTIONS")
+_DEPENDENCY = re.compile(r"(?:\\[ #]|[^\s])+")
+
+
+def installed() -> str | None:
+    return next(filter(None, map(find_program, _NAMES)), None)
+
+
+def find_clang(options: Options, purpose: str, packages: str = "clang-19") -> str:
+    """`purpose` is what needs it, such as `OpenCL C`."""
+    if options.clang is not None:
+        if found := find_program(options.clang):
+            return found
+        raise BadInput(f"--clang {options.clang}: there is no such program")
+    if found := installed():
+        return found
+    raise BadInput(
+        f"{purpose} needs clang, which is not on PATH; "
+        f"install it (on Debian or Ubuntu: apt install {packages}), or name yours with --clang"
+    )
+
+
+def run(clang: str, arguments: Sequence[str], source: str = "") -> str:
+    """What it wrote to standard output. If it refuses the input, its complaints are a `BadInput`."""
+    import subprocess
+
+    done = subprocess.run(
+        [clang, "-fno-color-diagnostics", "-fno-crash-diagnostics", "-w", *arguments],
+        input=source,
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        check=False,
+    )
+    if done.returncode < 0 or "PLEASE submit a bug report" in done.stderr:
+        raise Unsupported(f"{os.path.basename(clang)} crashed: {done.stderr.strip().partition(chr(10))[0]}")
+    if done.returncode:
+        raise BadInput(done.stderr.strip() or f"{clang} failed, and did not say why")
+    return done.stdout
+
+
+class ClangRun:
+    """One source file, with the user's macros and folders. It notes the files that clang reads."""
+
+    def __init__(self, clang: str, path: str, options: Options, folder: str) -> None:
+        self.clang, self.options, self.folder = clang, options, folder
+        self.path = os.path.abspath(path)
+        self.files = {self.path}
+
+    def output(self, flags: Sequence[str]) -> str:
+        """`flags` give the language, the target and the form of the output."""
+        refuse_utf16(self.path, "clang")
+        listing = os.path.join(self.folder, "dependencies")
+        own = [f"-D{one}" for one in self.options.defines]
+        own += [f"-I{os.path.abspath(one)}" for one in self.options.includes]
+        text = run(self.clang, [*flags, *own, "-MD", "-MT", "unit", "-MF", listing, self.path, "-o", "-"])
+        with open(listing, encoding="utf-8", errors="surrogateescape") as file:
+            names = _DEPENDENCY.findall(file.read().replace("\\\n", " "))[1:]
+        self.files.update(re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names)
+        return text
+
+
+def compiled(clang: str, path: str, options: Options, key: object, make: Callable[[ClangRun], T]) -> T:
+    """What `make` returns, kept until a file that it compiled changes. `key` is all else that matters."""
+    folders = [os.path.abspath(one) for one in (os.path.dirname(path), *options.includes)]
+    settings = (
+        os.path.abspath(path),
+        folders,
+        options.defines,
+        [os.environ.get(one) for one in _ENVIRONMENT],
+    )
+
+    def compile_into(folder: str) -> tuple[T, Inputs]:
+        compilation = ClangRun(clang, path, options, folder)
+        return make(compilation), Inputs(compilation.files, folders)
+
+    return kept(cache.digest(repr((stamp(__file__), clang, stamp(clang), settings, key))), compile_into)

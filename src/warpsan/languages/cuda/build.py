@@ -1,0 +1,135 @@
+"""Source files to a program that uses the shared CUDA runtime, or to PTX if they have no main()."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from warpsan import cache
+from warpsan.errors import BadInput, UndefinedSymbols, Unsupported
+from warpsan.languages.cuda.toolchain import (
+    TranslationUnit,
+    compile_ptx,
+    compile_unit,
+    find_host_compiler,
+    find_nvcc,
+)
+from warpsan.options import Options
+
+
+class Built(NamedTuple):
+    executable: str | None  # None if there is no main()
+    ptx: tuple[str, ...]  # a path for each CUDA file, in order
+
+
+def build(paths: Sequence[str], options: Options, flags: Sequence[str] = ()) -> Built:
+    """`flags` are nvcc's. Device code is linked across the files only if some file needs that."""
+    alone = len(paths) == 1 or not any(map(_mentions_main, paths))
+    units = _each(lambda path: compile_unit(path, options, alone=alone, flags=flags), paths, options)
+    if len(paths) > 1 and any(unit.has_main for unit in units):
+        first = dict(zip(paths, units, strict=True))
+        is_linked = any(unit.needs_other_units for unit in units)
+
+        def as_part_of_a_program(path: str) -> TranslationUnit:
+            more = ["-rdc=true"] * bool(is_linked and first[path].ptx and not first[path].is_relocatable)
+            return compile_unit(path, options, alone=False, flags=(*flags, *more))
+
+        units = _each(as_part_of_a_program, paths, options) if alone or is_linked else units
+    ptx = tuple(unit.ptx for unit in units if unit.ptx)
+    main = next((number for number, unit in enumerate(units) if unit.has_main), None)
+    if main is None:
+        return Built(None, ptx)
+    # Kept inside a unit's folder, so that it goes when that unit is rebuilt.
+    folder = os.path.join(units[main].folder, cache.digest(*(unit.folder for unit in units)))
+    name = os.path.splitext(os.path.basename(paths[main]))[0]
+    return Built(cache.file(os.path.join(folder, name), lambda output: _link(units, options, output)), ptx)
+
+
+def linked_ptx(path: str, paths: Sequence[str], options: Options) -> str | None:
+    """For bare kernels: one file's kernels with the device code of the rest, if it needs any of that."""
+    others = [other for other in paths if other != path and other.endswith(".cu")]
+    if not (others and path.endswith(".cu") and compile_unit(path, options).needs_other_units):
+        return None
+    from warpsan.ptx.linking import link
+
+    texts = [compile_ptx(each, options, flags=["-rdc=true"]) for each in (path, *others)]
+    return link(texts, first_kernels_only=True)
+
+
+def _mentions_main(path: str) -> bool:
+    """A guess that saves compiling host code for files of kernels. A header may still hold a main()."""
+    try:
+        with open(path, "rb") as source:
+            return b"main(" in source.read().replace(b" ", b"")
+    except OSError:
+        return False
+
+
+def _each(
+    compile_one: Callable[[str], TranslationUnit], paths: Sequence[str], options: Options
+) -> list[TranslationUnit]:
+    jobs = min(len(paths), options.jobs or len(os.sched_getaffinity(0)))
+    if jobs == 1:
+        return list(map(compile_one, paths))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            return list(pool.map(compile_one, paths))
+        except KeyboardInterrupt:
+            from warpsan.languages.cuda.nvcc import stop_compilers
+
+            pool.shutdown(wait=False, cancel_futures=True)
+            stop_compilers()
+            raise
+
+
+def _link(units: Sequence[TranslationUnit], options: Options, output: str) -> None:
+    import re
+    import tempfile
+
+    from warpsan.driver import standin
+    from warpsan.driver.calls import exported_names
+    from warpsan.driver.calls.lifetime import driver_refusal, unserved_driver_function
+    from warpsan.driver.libraries import prefix_of
+    from warpsan.driver.protocol import is_driver_function
+    from warpsan.languages.cuda.nvcc import link_device_code, run_together, symbols
+
+    objects = [unit.object for unit in units if unit.object]
+    imported = {name for path in objects for name in symbols(path, "--undefined-only")}
+    imported -= {name for path in objects for name in symbols(path, "--defined-only")}
+    if name := unserved_driver_function(imported):
+        raise Unsupported(f"{driver_refusal('the program')} (it calls {name})")
+    closed = sorted(name for name in imported if prefix_of(name) and re.fullmatch(r"\w+", name))
+    flags = [*dict.fromkeys(flag for unit in units for flag in unit.link_flags), "-pthread", "-ldl"]
+    if any(name.startswith("omp_") for name in imported):
+        flags.append("-fopenmp")
+    if any(name.startswith("nvrtc") for name in imported):  # it has the runtime's version
+        flags += [flag.replace("libcudart", "libnvrtc") for flag in flags if flag.startswith("-l:libcudart")]
+    if closed or any(map(is_driver_function, imported)):  # NVIDIA's wheels have no libcuda to link with
+        flags.append(os.path.join(standin.library_folder(exported_names()), standin.DRIVER))
+    with tempfile.TemporaryDirectory() as work:
+        if any(unit.is_relocatable for unit in units):
+            objects.append(link_device_code(find_nvcc(options), objects, options.nvidia_arch, work))
+        if closed:
+            objects.append(_jumps_to_traps(closed, work))
+        try:
+            run_together(
+                [[find_host_compiler(), "-o", output, *objects, *flags]], os.environ | {"LC_ALL": "C"}
+            )
+        except BadInput as error:
+            if not re.search("undefined (reference|symbol)", str(error)):
+                raise
+            advice = "name all of the program's files, or build it yourself and use `warpsan run`"
+            raise UndefinedSymbols(f"{error}\n{advice}") from None
+
+
+def _jumps_to_traps(functions: Sequence[str], work: str) -> str:
+    """They stand for a closed library's, so that the program is checked up to its first call of one."""
+    from warpsan.driver.libraries import TRAPS, prefix_of
+
+    path = os.path.join(work, "closed.s")
+    with open(path, "w", encoding="ascii") as file:
+        for name in functions:
+            file.write(f".globl {name}\n{name}: jmp {TRAPS[prefix_of(name) or '']}@PLT\n")
+        file.write('.section .note.GNU-stack,"",@progbits\n')
+    return path

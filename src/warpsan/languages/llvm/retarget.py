@@ -1,0 +1,168 @@
+"""Turns a module, as LLVM prints it, into one that NVPTX's back end compiles with its meaning intact."""
+
+import re
+from collections.abc import Iterator
+
+from warpsan.languages.llvm import amdgcn, atomics, buffers, mathematics, spirv
+from warpsan.languages.llvm.helpers import Helpers, assembly, refusal
+from warpsan.languages.llvm.targets import Triple
+from warpsan.languages.opencl.builtins import Prototype
+from warpsan.source.ir import NAME, IrCall, IrEdit, IrFunction, IrOutline, outline
+from warpsan.source.ir_types import ptx_name
+
+_LARGEST_INLINED = 400_000  # characters of IR, with what the function calls in turn
+_ACCESSES = ("atomicrmw", "cmpxchg", "fence", "load", "store")
+_TYPE_AT_END = re.compile(rf"(?:ptr(?: addrspace\(\d+\))?|<\{{.*\}}>|<.*>|\{{.*\}}|\[.*\]|%?{NAME})$")
+_TYPE_AT_START = re.compile(rf"ptr(?: addrspace\(\d+\))?|<\{{.*\}}>|<.*>|\{{.*\}}|\[.*\]|%?{NAME}")
+_HARMLESS_ASSEMBLY = r"(?:\s|\\0[9AD]|;[^\\]*+|s_(?:wait\w*+|nop|setprio|sleep)\b[^\\]*+)*+"
+
+
+def retargeted(text: str, target: Triple) -> str:
+    ir = outline(_renamed(_guarded(text, target), target))
+    helpers = Helpers(target)
+    edits: list[IrEdit] = []
+    replaced = {}
+    for declared in declarations(ir):
+        body = mathematics.body(declared, helpers) or atomics.body(declared, helpers)
+        body = body or amdgcn.body(declared, target.wave_size)
+        if body and "metadata" not in declared.parameters:
+            replaced[declared.name] = helpers.define(declared.result, declared.parameters, body)
+            edits.append(ir.erased(ir.functions[declared.name].start, ir.functions[declared.name].end))
+    inlined = _small_enough(ir)
+    for function in (one for one in ir.functions.values() if one.is_defined):
+        added = " alwaysinline" * (function.name in inlined) + _required_block(ir, function)
+        edits.append(IrEdit(function.attributes[0], function.attributes[0], added))
+        edits += _in_body(ir, function, helpers)
+    uses = re.finditer(rf"@({NAME})", ir.code)
+    edits += (IrEdit(*use.span(), replaced[use[1]]) for use in uses if use[1] in replaced)
+    externals = (line for name, line in helpers.externals.items() if name not in ir.functions)
+    return f"{ir.edited(edits)}\n{helpers}{''.join(externals)}"
+
+
+def declarations(ir: IrOutline) -> Iterator[Prototype]:
+    for function in ir.functions.values():
+        if not function.is_defined:
+            result = _TYPE_AT_END.search(ir.text[function.start : function.name_at].rstrip())
+            kinds = (_TYPE_AT_START.match(item) for item in ir.items(*function.parameters))
+            yield Prototype(function.name, result[0] if result else "", tuple(one[0] for one in kinds if one))
+
+
+def _guarded(text: str, target: Triple) -> str:
+    """A pointer that grows from 32 bits to 64 no longer fits the integers and layouts made for it."""
+    if not (target.is_32_bit or target.family == "amdgpu"):
+        return text
+    ir, edits = outline(text), []
+    pointer = r"ptr(?: addrspace\(\d+\))?" if target.is_32_bit else r"ptr addrspace\(5\)"
+    misfit = re.compile(
+        rf"= inttoptr .* to {pointer}(?:,|$)|(?:= load|^store)(?: volatile)? {pointer}(?! addr)[ ,]"
+    )
+    for function in (one for one in ir.functions.values() if one.is_defined):
+        slots: set[str | None] = set()  # variables that hold one pointer, and so grow with it
+        for instruction in ir.instructions(function):
+            code = ir.code[instruction.start : instruction.end]
+            is_alias = instruction.opcode == "addrspacecast" and slots.intersection(code.split())
+            if is_alias or "= alloca ptr" in code:
+                slots.add(instruction.result)
+            elif misfit.search(code) and code.rpartition(", align")[0].rpartition(" ")[2] not in slots:
+                stop = assembly(f"{instruction.opcode}.of_a_32_bit_pointer;")
+                edits.append(IrEdit(instruction.start, instruction.start, f"{stop}{_place(code)}\n  "))
+    return ir.edited(edits)
+
+
+def _place(instruction: str) -> str:
+    return "".join(re.findall(r", !dbg !\d+", instruction))
+
+
+def _renamed(text: str, target: Triple) -> str:
+    """Calling conventions, address spaces, attributes and symbols, as NVPTX spells them."""
+    ir = outline(text)
+    spaces = "|".join(map(str, target.generic_spaces)) or "0"
+    changes = {
+        r"(?<= )(?:spir|amdgpu)_kernel ": "ptx_kernel ",
+        r"(?<= )(?:spir_func|amdgpu_gfx|ptx_device) ": "",
+        rf",? addrspace\((?:{spaces})\)": "",
+        buffers.RESOURCE_IN_TEXT: buffers.RESOURCE,
+        r"(?<= )byref\(": "byval(",
+        r"(?<= )(?:noinline|optnone|noduplicate)(?= )": "nounwind",
+        r"(?<=[ (])target\([^)]*\)": "ptr",  # images, samplers and events
+        r"(?m)^@llvm\.(?:compiler\.)?used = .*": "",
+        r"(?m)^\$.* = comdat .*|,? comdat(?:\([^)]*\))?(?=[ ,\n])": "",
+        r"(?m)(?<=^@__oclc_ABI_version = ).*": "constant i32 500",
+    }
+    edits = [
+        IrEdit(*old.span(), new) for pattern, new in changes.items() for old in re.finditer(pattern, ir.code)
+    ]
+    taken: dict[str, str] = {}
+    for found in re.finditer(rf"@({NAME})", ir.code):
+        name = ir.name(*found.span(1))
+        if not name.startswith("llvm."):
+            if (new := ptx_name(name, name not in ir.functions)) != name:
+                while taken.setdefault(new, name) != name or new in ir.functions:
+                    new += "_"
+            edits.append(IrEdit(*found.span(1), new))
+    return _without_idle_casts(outline(ir.edited(edits)))
+
+
+def _without_idle_casts(ir: IrOutline) -> str:
+    """A cast between two spaces that have become one."""
+    edits = []
+    for found in re.finditer(r"\baddrspacecast (\(?)ptr (?!addrspace\()", ir.code):
+        end = ir.closing(found.start(1)) if found[1] else ir.code.index("\n", found.end())
+        if re.search(r" to ptr(, !.*)?$", ir.code[found.end() : end]):
+            edits.append(IrEdit(found.start(), found.start(1), "bitcast "))
+    return ir.edited(edits)
+
+
+def _small_enough(ir: IrOutline) -> set[str]:
+    """The functions to inline: callees come first, and those in a cycle never become ready."""
+    defined = {name: one for name, one in ir.functions.items() if one.is_defined}
+    callees = {
+        name: [
+            callee
+            for callee in re.findall(r"@([\w$]+)\(", ir.code[one.attributes[1] : one.end])
+            if callee in defined
+        ]
+        for name, one in defined.items()
+    }
+    sizes: dict[str, int] = {}
+    while ready := [name for name in defined if name not in sizes and sizes.keys() >= set(callees[name])]:
+        for name in ready:
+            inner = sum(sizes[callee] for callee in callees[name] if sizes[callee] <= _LARGEST_INLINED)
+            sizes[name] = defined[name].end - defined[name].start + inner
+    return {name for name, size in sizes.items() if size <= _LARGEST_INLINED}
+
+
+def _required_block(ir: IrOutline, function: IrFunction) -> str:
+    attributes = ir.attributes(*function.attributes)
+    if required := re.search(r"!reqd_work_group_size (!\d+)", attributes):
+        node = re.search(rf"^{required[1]} = .*", ir.text, re.MULTILINE)
+        sizes = re.findall(r"i\d+ (\d+)", node[0] if node else "")
+        return f' "nvvm.reqntid"="{",".join(sizes)}"'
+    bounds = re.search(r'"amdgpu-flat-work-group-size"="\d+, ?(\d+)"', attributes)
+    return f' "nvvm.maxntid"="{bounds[1]}"' if bounds and int(bounds[1]) < 1024 else ""
+
+
+def _in_body(ir: IrOutline, function: IrFunction, helpers: Helpers) -> Iterator[IrEdit]:
+    target = helpers.target
+    if target.family == "amdgpu":
+        yield from amdgcn.edits(ir, function, helpers)
+    for instruction in ir.instructions(function):
+        if instruction.opcode in _ACCESSES:
+            if edit := atomics.lowered(ir, instruction, helpers) or spirv.lowered(ir, instruction, helpers):
+                yield edit
+        elif target.family != "nvptx" and (call := ir.call(instruction)) and call.assembly is not None:
+            yield IrEdit(instruction.start, call.attributes_at, _foreign_assembly(ir, call, helpers))
+
+
+def _foreign_assembly(ir: IrOutline, call: IrCall, helpers: Helpers) -> str:
+    spelt, result = call.assembly or "", call.instruction.result
+    heading = ir.text[call.instruction.start : call.attributes_at].partition(" asm ")[0]
+    found = _TYPE_AT_END.search(heading)
+    kind = found[0] if found else "void"
+    if re.fullmatch(r"pmevent\.mask \d+;|\w+\.of_a_32_bit_pointer;", spelt):  # from `fix`, or `_guarded`
+        return assembly(spelt)
+    if not result and re.fullmatch(_HARMLESS_ASSEMBLY, rest := re.sub(r"s_barrier\b", "", spelt)):
+        return assembly("" if rest == spelt else "bar.sync 0;")
+    first = re.search(r"(?<!\\)\b[a-z]\w+", re.sub(r"\\\w\w", " ", spelt))
+    stop = helpers.define(kind, [], refusal(f"asm.{first[0] if first else ''}", kind))
+    return f"{f'{result} = ' if result else ''}call {kind} {stop}()"

@@ -1,0 +1,262 @@
+"""Checks OKL as OCCA would translate it to CUDA, or to HIP for an AMD target."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from warpsan import cache
+from warpsan.bare.check import check_subjects
+from warpsan.bare.subjects import Subject
+from warpsan.device.device import Device
+from warpsan.errors import BadInput, Unsupported
+from warpsan.findings import Cause, Finding, Origin, Progress, Results
+from warpsan.languages.cuda import toolchain
+from warpsan.languages.okl.launches import Host, OklLaunch
+from warpsan.languages.okl.syntax.kernels import OklKernel
+from warpsan.languages.okl.syntax.omissions import omission
+from warpsan.languages.okl.syntax.preprocess import preprocess
+from warpsan.languages.okl.syntax.program import OklProgram, read_program
+from warpsan.languages.okl.syntax.sites import Placement, as_written
+from warpsan.languages.okl.writers.cuda import Cuda
+from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, located_text
+from warpsan.options import Options
+
+_MOST_LAUNCHES = 16  # that differ, of one device kernel
+_OF_BARRIERS = ("data-race", "barrier-divergence", "deadlock")
+_READ = 'asm volatile("{{ .reg .pred p; .reg .u32 n; mov.u32 n, {}; setp.eq.u32 p, n, 0; @p exit; }}");'
+_NVCC_ERROR = re.compile(r"^(.+)\((\d+)\): (?:catastrophic )?error: (.*)", re.M)
+
+
+class ForChecking(Cuda):
+    def kernel_body(self, kernel: OklKernel) -> None:
+        """The prover takes an axis that is never read to have size 1, so each that varies is read."""
+        for inner, axis, _ in kernel.varying_axes:
+            self.line(_READ.format(f"%{'ntid' if inner else 'nctaid'}.{axis}"))
+        super().kernel_body(kernel)
+
+
+def load(path: str, options: Options, mode: str | None = None) -> OklProgram:
+    """With the kernels that `options` choose. `mode` is OCCA's name for the target."""
+    mode = mode or ("HIP" if options.is_amd else "CUDA")
+    program = read_program(path, preprocess(path, options, mode, toolchain.find_host_compiler()))
+    program = program.only(options.kernel)
+    known = dict.fromkeys(one.symbol.name for kernel in program.kernels for one in kernel.parameters)
+    for name, value in options.arguments:
+        if name.partition("+")[0] not in known:
+            raise BadInput(f"--arg {name}={value}: no such parameter; found {', '.join(known) or 'none'}")
+    return program
+
+
+def remarks_on(program: OklProgram) -> list[str]:
+    return [
+        f"{one.frame.file}:{one.frame.line}: an `@inner` loop changes `{one.name}`, of which each thread has "
+        "a copy, where OCCA's Serial mode has one for all; declare it `@exclusive` or `@shared`"
+        for kernel in program.kernels
+        for one in kernel.undeclared_exclusives
+    ]
+
+
+def occa_placement(program: OklProgram, options: Options) -> Placement:
+    if options.seeks_barriers:
+        raise BadInput(
+            f"--barriers {options.barriers} is no rule of OCCA's, so here it must be occa or none; "
+            "`warpsan translate` writes that placement"
+        )
+    automatic = options.barriers != "none"
+    return {
+        site: strength
+        for one in program.kernels
+        for site, strength in as_written(one, automatic=automatic).items()
+    }
+
+
+def compile_ptx(path: str, options: Options, extra_source: str = "") -> str:
+    program = load(path, options)
+    return placed_ptx(program, occa_placement(program, options), options)
+
+
+def placed_ptx(program: OklProgram, placement: Placement, options: Options) -> str:
+    return compiled(
+        ForChecking(program, {site: WrittenBarrier(strength) for site, strength in placement.items()}),
+        options,
+    )
+
+
+def compiled(writer: SourceWriter, options: Options) -> str:
+    """Kernels' headings stay in the generated file, where the types of their parameters can be read."""
+    lines = writer.write()
+    name = os.path.join("okl", f"{cache.digest(located_text(lines, ''))}.cu")
+
+    def write(draft: str) -> None:
+        with open(draft, "wb") as file:
+            file.write(os.fsencode(located_text(lines, os.path.join(cache.folder(), name))))
+
+    path = cache.file(name, write)
+    plain = options._replace(arch=options.nvidia_arch, defines=(), includes=(), compile_commands=None)
+    try:
+        return toolchain.compile_ptx(path, plain)
+    except BadInput as error:
+        raise BadInput(_restated(str(error), path, writer.program)) from None
+
+
+def _restated(message: str, generated: str, program: OklProgram) -> str:
+    """nvcc's errors, without its excerpts of code that the user never wrote."""
+    errors = []
+    for file, line, text in _NVCC_ERROR.findall(message):
+        unknown = re.fullmatch(r'identifier "(\w+)" is undefined', text)
+        if file == generated:
+            found = re.search(rf"\b{unknown[1]}\b", program.source.text) if unknown else None
+            file, line, _ = (
+                program.source.frame(found.start()) if found else program.kernels[0].function.frame
+            )
+        file = program.path if os.path.abspath(program.path) == file else file
+        hint = f"; if the host defines it, pass -D{unknown[1]}=..." if unknown else ""
+        errors.append(f"{file}:{line}: {text}{hint}")
+    return "\n".join(dict.fromkeys(errors)) or message
+
+
+def check_file(path: str, options: Options, results: Results, progress: Progress | None) -> None:
+    program = load(path, options)
+    results.remarks += remarks_on(program)
+    placement = occa_placement(program, options)
+    check_kernels(program, placed_ptx(program, placement, options), placement, options, results, progress)
+
+
+def check_kernels(
+    program: OklProgram,
+    ptx: str,
+    placement: Placement,
+    options: Options,
+    results: Results,
+    progress: Progress | None = None,
+) -> None:
+    """Launches each kernel as its host code would. `placement` says which barriers `ptx` has."""
+    matched = not (options.grid or options.block)
+    for function in dict.fromkeys(kernel.function for kernel in program.kernels):
+        try:
+            host = Host(program, function, dict(options.arguments), options.wave_size)
+            launches = host.launches()
+        except Unsupported as reason:
+            results.gap(str(reason))
+            continue
+        for kernel in host.kernels:
+            own = [one for one in launches if one.kernel is kernel]
+            if not own:
+                results.gap(f"`{kernel.name}` is not launched with these arguments; give others with --arg")
+            own = [
+                one for one in own if options.grid in (None, one.grid) and options.block in (None, one.block)
+            ]
+            matched |= bool(own)
+            found = Results()
+            try:
+                for launch in _sample(own, found):
+                    _check_launch(program, ptx, launch, options, found, progress)
+                _excuse_overruns(found, host, options)
+                if own and not (found.findings or found.gaps):
+                    for launch in host.ragged(own[0]):
+                        _check_ragged(program, ptx, launch, options, found)
+            finally:
+                results.merge(explained(found, kernel, placement, options))
+    if not matched:
+        raise BadInput(
+            "the loops of an OKL kernel give its launch, and not that one; leave out --grid and --block, "
+            "or give the arguments that lead to them with --arg"
+        )
+
+
+def subject_of(program: OklProgram, ptx: str, kernel: OklKernel, options: Options) -> Subject:
+    if options.wave_size == 64:
+        ptx = re.sub(r"\bbar\.warp\.sync\s+-1;", "bar.warp.sync.wave64 -1;", ptx)
+    entry = Device(options, Results()).load(ptx, program.path).declarations.entries[kernel.name]
+    return Subject(ptx, program.path, entry, kernel.name)
+
+
+def _own_arguments(kernel: OklKernel, options: Options) -> dict[str, str]:
+    names = {one.symbol.name for one in kernel.function.parameters}
+    return {name: value for name, value in options.arguments if name.partition("+")[0] in names}
+
+
+def explained(results: Results, kernel: OklKernel, placement: Placement, options: Options) -> Results:
+    """Marks the findings as OKL's, and says of each race which barrier is missing."""
+
+    def marked(finding: Finding) -> Finding:
+        facts = finding.facts + omission(finding, kernel, placement, automatic=options.barriers != "none")
+        return finding._replace(origin=Origin("OCCA"), facts=tuple(dict(facts).items()))
+
+    results.findings = {key: marked(finding) for key, finding in results.findings.items()}
+    return results
+
+
+def about_barriers(results: Results) -> Results:
+    """Drops the findings that barriers have no bearing on."""
+    results.findings = {key: one for key, one in results.findings.items() if one.cause.kind in _OF_BARRIERS}
+    results.reached.clear()
+    return results
+
+
+def _sample(launches: Sequence[OklLaunch], results: Results) -> Iterator[OklLaunch]:
+    half = _MOST_LAUNCHES // 2
+    if len(launches) > _MOST_LAUNCHES:
+        name = launches[0].kernel.name
+        results.remarks.append(
+            f"`{name}` has {len(launches)} different launches; the first {half} and the last {half} were run"
+        )
+        launches = [*launches[:half], *launches[-half:]]
+    yield from launches
+
+
+def _check_launch(
+    program: OklProgram,
+    ptx: str,
+    launch: OklLaunch,
+    options: Options,
+    results: Results,
+    progress: Progress | None,
+) -> None:
+    kernel, known = launch.kernel, len(results.remarks)
+    arguments = _own_arguments(kernel, options) | dict(launch.passed)
+    options = options._replace(
+        grid=launch.grid, block=launch.block, arguments=tuple(arguments.items()), device_debug=False
+    )
+    check_subjects([subject_of(program, ptx, kernel, options)], options, results, progress)
+    results.remarks[known:] = [_with_host_arguments(remark, launch) for remark in results.remarks[known:]]
+
+
+def _excuse_overruns(results: Results, host: Host, options: Options) -> None:
+    """A buffer of stated size may be too small only for the launch that warpsan chose."""
+    for key, finding in list(results.findings.items()) if host.sizing and options.arguments else ():
+        if finding.cause is Cause.OUT_OF_BOUNDS and finding.memory and finding.memory.space == "global":
+            del results.findings[key]
+            names = " and ".join(f"`{symbol.name}`" for symbol in host.sizing)
+            results.gap(
+                f"a buffer is too small for the launch that warpsan chose; give {names} with --arg too"
+            )
+
+
+def _check_ragged(
+    program: OklProgram, ptx: str, launch: OklLaunch, options: Options, results: Results
+) -> None:
+    """Rows that overlap in global memory show that the kernel was written for whole blocks after all."""
+    found = Results()
+    _check_launch(program, ptx, launch, options, found, None)
+    spaces = {one.memory.space for one in found.findings.values() if one.memory}
+    if not (found.gaps or found.failures or "global" in spaces):
+        results.merge(found)
+
+
+def _with_host_arguments(remark: str, launch: OklLaunch) -> str:
+    """The flags that repeat a launch give the @kernel's arguments, not what its host code passes on."""
+    given, extra = dict(launch.given), {one.symbol.name for one in launch.kernel.extra}
+
+    def restored(found: re.Match[str]) -> str:
+        name = found[1]
+        return (
+            ""
+            if name in extra
+            else f" --arg {shlex.quote(f'{name}={given[name]}')}"
+            if name in given
+            else found[0]
+        )
+
+    return re.sub(r" --arg (\w+)=[^\s,]+", restored, remark)

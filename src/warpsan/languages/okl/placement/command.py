@@ -1,0 +1,107 @@
+"""`warpsan translate`: places the barriers, writes the code, and checks the result."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from warpsan.device.profile import WARP_SIZE
+from warpsan.errors import BadInput
+from warpsan.findings import Results
+from warpsan.languages import okl
+from warpsan.languages.okl.placement.placing import Choice, Request, choose, without_proof
+from warpsan.languages.okl.placement.survey import Survey, require_applicable
+from warpsan.languages.okl.placement.verifying import verify
+from warpsan.languages.okl.syntax.kernels import OklKernel
+from warpsan.languages.okl.syntax.model import BarrierSite
+from warpsan.languages.okl.syntax.program import OklProgram
+from warpsan.languages.okl.writers.cuda import Cuda, Hip
+from warpsan.languages.okl.writers.opencl import OpenCl
+from warpsan.languages.okl.writers.sycl import Sycl
+from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, plain_text
+from warpsan.markers import Strength
+from warpsan.options import Options
+
+_PREMISES = "pointer arguments do not overlap, and index arithmetic does not overflow"
+
+
+class Backend(NamedTuple):
+    writer: type[SourceWriter]
+    mode: str  # OCCA's name for it
+    has_warps: bool  # else it has sub-groups, and barriers that name the memory that they order
+
+
+TARGETS = {
+    "cuda": Backend(Cuda, "CUDA", has_warps=True),
+    "hip": Backend(Hip, "HIP", has_warps=True),
+    "opencl": Backend(OpenCl, "OPENCL", has_warps=False),
+    "sycl": Backend(Sycl, "DPCPP", has_warps=False),
+}
+
+
+def translate_file(path: str, to: str, options: Options, results: Results) -> str:
+    if to not in TARGETS:
+        raise BadInput(f"--to is {to}, and must be one of {', '.join(TARGETS)}")
+    if not path.endswith(".okl"):
+        raise BadInput(f"{path}: `warpsan translate` reads files that end in .okl")
+    if to == "cuda" and (options.warp_size not in (None, WARP_SIZE) or options.is_amd):
+        raise BadInput(f"CUDA runs on NVIDIA's GPUs, whose warps have {WARP_SIZE} threads")
+    target, options = TARGETS[to], options._replace(barriers=options.barriers or "auto")
+    program = okl.load(path, options, target.mode)
+    require_applicable(program, options)
+    target.writer(program, {}).write()  # what the target cannot express is refused before any proof
+    results.remarks += okl.remarks_on(program)
+    survey = _survey(program, to, options, results)
+    barriers: dict[BarrierSite, WrittenBarrier] = {}
+    for kernel in program.kernels:
+        width = _width(kernel, target, options)
+        aim = Request(options, width, names_fences=not target.has_warps)
+        own = survey if survey and kernel in survey.program.kernels else None
+        choice = choose(kernel, own, aim) if own else without_proof(kernel, aim, "it does not compile")
+        barriers |= choice.barriers
+        if any(barrier.strength is Strength.WARP for barrier in choice.barriers.values()):
+            kernel.sub_group_size = width
+        results.remarks.append(_summary(kernel, choice, own is not None))
+        if own:
+            verify(kernel, own, choice, aim, results)
+    if survey and options.seeks_barriers:
+        stated = [*options.assumptions, *(f"{name} == {value}" for name, value in options.arguments)]
+        results.remarks.append(f"barriers are left out assuming that {', '.join([*stated, _PREMISES])}")
+    return plain_text(target.writer(program, barriers).write())
+
+
+def _width(kernel: OklKernel, target: Backend, options: Options) -> int | None:
+    """What holds for 32 lanes holds for 64, so that serves any AMD device. A sub-group may have any size."""
+    if not target.has_warps:
+        return kernel.loop.simd_length or options.warp_size
+    return options.warp_size or options.wave_size
+
+
+def _survey(program: OklProgram, to: str, options: Options, results: Results) -> Survey | None:
+    """Of the kernels that compile. As in OCCA, they may call what only the target's compiler will know."""
+    try:
+        return Survey(program, options)
+    except BadInput as error:
+        undefined = dict.fromkeys(re.findall(r'identifier "(\w+)" is undefined', str(error)))
+        called = [name for name in undefined if re.search(rf"\b{name}\s*\(", program.source.text)]
+        if not called and (undefined or to == "cuda"):
+            raise
+        first = next(line for line in str(error).split("\n") if not called or f'"{called[0]}"' in line)
+        results.gap(f"what does not compile was neither proved nor checked: {first}")
+    rest = [kernel for kernel in program.kernels if not _mentions(kernel, undefined)]
+    if not called or len(rest) in (0, len(program.kernels)):
+        return None
+    return _survey(program._replace(kernels=rest), to, options, results)
+
+
+def _mentions(kernel: OklKernel, names: Collection[str]) -> bool:
+    codes = (code for statement in kernel.loop.walk() for code in statement.expressions())
+    return any(one.kind == "identifier" and str(one) in names for code in codes for one in code.walk())
+
+
+def _summary(kernel: OklKernel, choice: Choice, compiled: bool) -> str:
+    strengths = [barrier.strength for barrier in choice.barriers.values()]
+    counts = f"{strengths.count(Strength.BLOCK)} block and {strengths.count(Strength.WARP)} warp barriers"
+    theirs = sum(bool(site.automatic or site.written) for site in kernel.sites)
+    kept = f"; one stays wherever memory may be exchanged, as {choice.obstacle}" if choice.obstacle else ""
+    assurance = "; proved free of races" if choice.proved else "; checked, not proved" if compiled else ""
+    return f"`{kernel.name}` has {counts}, where OCCA writes {theirs}{kept}{assurance}"

@@ -1,0 +1,120 @@
+"""`warpsan fix` for OKL: annotations that make OCCA itself write the right barriers."""
+
+from collections.abc import Callable
+from functools import cache
+
+from warpsan.errors import Unsupported
+from warpsan.findings import Finding, Results
+from warpsan.languages import okl
+from warpsan.languages.okl.placement.edits import Editor
+from warpsan.languages.okl.placement.placing import by_site, cost
+from warpsan.languages.okl.placement.proving import prove_kernels, prove_okl
+from warpsan.languages.okl.placement.survey import Survey, require_applicable
+from warpsan.languages.okl.syntax.kernels import OklKernel
+from warpsan.languages.okl.syntax.model import BarrierSite
+from warpsan.languages.okl.syntax.program import OklProgram
+from warpsan.languages.okl.syntax.sites import Placement
+from warpsan.languages.okl.writers.cuda import Cuda
+from warpsan.languages.okl.writers.writer import WrittenBarrier, plain_text
+from warpsan.markers import Strength
+from warpsan.options import Options
+from warpsan.repair import cover, patch
+from warpsan.repair.command import concluded, first_draft
+from warpsan.repair.drafts import Draft, silenced
+from warpsan.repair.search import Witnesses, fewest_barriers
+from warpsan.report.repairs import Repair
+
+_OUT_OF_REACH = 10_000  # the cost of a site that no edit can reach
+
+
+def fix_okl(path: str, options: Options, *, trim: bool, write: bool) -> Repair:
+    first = first_draft(path, options, write=write)
+    mender = _Mender(first, trim=trim)
+    try:
+        draft = mender.mended()
+    except Unsupported as reason:
+        first.results.gap(str(reason))
+        draft = None
+    repair = concluded(first, draft, _proof, write=write, stuck=mender.stuck, kept_because=mender.gave_up)
+    if trim and repair.diff and options.defines:
+        macros = " ".join(f"-D{macro}" for macro in options.defines)
+        remark = f"the barriers were trimmed for {macros}; with other values, prove the file again"
+        repair = repair._replace(report=repair.report._replace(remarks=(*repair.report.remarks, remark)))
+    return repair
+
+
+def _proof(draft: Draft) -> Results:
+    results = Results()
+    with silenced():
+        prove_okl(draft.path, draft.options, results)
+    return results
+
+
+class _Mender:
+    def __init__(self, first: Draft, *, trim: bool) -> None:
+        self.first, self.trim = first, trim
+        self.program = okl.load(first.path, first.options)
+        require_applicable(self.program, first.options)
+        self.present = okl.occa_placement(self.program, first.options)
+        self.editor = Editor(self.program, first.text, automatic=first.options.barriers != "none")
+        self.stuck: list[Finding] = []
+        self.gave_up: str | None = None
+
+    def mended(self) -> Draft | None:
+        survey = Survey(self.program, self.first.options)
+        wanted = {
+            site: one for kernel in self.program.kernels for site, one in self._placed(kernel, survey).items()
+        }
+        if self.stuck:
+            return None
+        draft = self.first.changed(patch.applied(self.first.text, self.editor.edits(self.present, wanted)))
+        edited = okl.load(draft.path, draft.options)
+        if _code(edited, okl.occa_placement(edited, draft.options)) != _code(self.program, wanted):
+            raise Unsupported("macros hide the places where the barriers have to change; change them by hand")
+        return None if draft.hazards else draft
+
+    def _placed(self, kernel: OklKernel, survey: Survey) -> Placement:
+        program = self.program._replace(kernels=[kernel])
+
+        def witness(
+            judge: Callable[[OklProgram, str, Placement, Options, Results], None],
+        ) -> Callable[[cover.Placement], list[Finding]]:
+            @cache
+            def hazards(strengths: cover.Placement) -> list[Finding]:
+                placement, results = by_site(kernel, strengths), Results()
+                with silenced():
+                    judge(program, survey.ptx(kernel, placement), placement, survey.options, results)
+                return list(filter(self.first.counts, results.findings.values()))
+
+            return hazards
+
+        witnesses = Witnesses(witness(okl.check_kernels), witness(prove_kernels))
+        spots = list(map(self._spot, kernel.sites))
+        path, width = self.program.path, survey.options.wave_size
+        solution = fewest_barriers(
+            path, [survey.question(kernel)], spots, witnesses=witnesses, warp_width=width
+        )
+        self.stuck += solution.stuck
+        self.gave_up = self.gave_up or (solution.gave_up if self.trim else None)
+        placement = by_site(kernel, solution.strengths)
+        for site, strength in placement.items():
+            old = self.present.get(site, Strength.NONE)
+            if strength != old and not self.editor.can_make(site, old, strength):
+                raise Unsupported(
+                    f"a barrier is needed at line {site.frame.line} of {site.frame.file}, "
+                    "in a macro or an included file; add it by hand"
+                )
+        return placement
+
+    def _spot(self, site: BarrierSite) -> cover.Spot:
+        present = self.present.get(site, Strength.NONE)
+        changeable = all(self.editor.can_make(site, present, other) for other in Strength if other != present)
+        least = Strength.NONE if self.trim and changeable else present
+        may_narrow = (self.trim and changeable) or present is Strength.WARP
+        return cover.Spot(present, least, may_narrow, cost(site) + (0 if changeable else _OUT_OF_REACH))
+
+
+def _code(program: OklProgram, placement: Placement) -> str:
+    return plain_text(
+        Cuda(program, {site: WrittenBarrier(strength) for site, strength in placement.items()}).write()
+    )

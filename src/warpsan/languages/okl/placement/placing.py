@@ -1,0 +1,125 @@
+"""Chooses the barriers of a translation."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warpsan.device.profile import WARP_SIZE
+from warpsan.errors import Unsupported
+from warpsan.languages.okl.placement.survey import Survey
+from warpsan.languages.okl.syntax.kernels import OklKernel
+from warpsan.languages.okl.syntax.model import BarrierSite
+from warpsan.languages.okl.syntax.sites import Placement, as_written, cautious
+from warpsan.languages.okl.writers.writer import ALL_SPACES, WrittenBarrier
+from warpsan.markers import Strength
+from warpsan.options import Options
+from warpsan.repair.cover import Spot
+from warpsan.repair.search import Solution, fewest_barriers
+
+_SHARED = frozenset(["shared"])
+_QUERIES = 2  # a kernel's search may take as long as this many questions to the solver
+_LOOP_COST = 100  # a barrier in a serial loop is met many times
+
+
+class Request(NamedTuple):
+    options: Options  # whose `barriers` is set
+    width: int | None  # of a warp or a sub-group; None if nothing may count on one
+    names_fences: bool = False  # whether the target's barriers say which memory they order
+
+    @property
+    def rule(self) -> str | None:
+        return self.options.barriers
+
+
+class Choice(NamedTuple):
+    barriers: dict[BarrierSite, WrittenBarrier]
+    proved: bool = False  # free of races
+    obstacle: str | None = None  # why barriers stayed that a proof might have removed
+
+    @property
+    def placement(self) -> Placement:
+        return {site: barrier.strength for site, barrier in self.barriers.items()}
+
+
+def choose(kernel: OklKernel, survey: Survey, aim: Request) -> Choice:
+    try:
+        return _chosen(kernel, survey, aim)
+    except Unsupported as reason:
+        return without_proof(kernel, aim, str(reason))
+
+
+def without_proof(kernel: OklKernel, aim: Request, obstacle: str) -> Choice:
+    barriers = {site: WrittenBarrier(strength) for site, strength in _unproved(kernel, aim).items()}
+    return Choice(barriers, obstacle=obstacle if aim.options.seeks_barriers and barriers else None)
+
+
+def cost(site: BarrierSite) -> int:
+    """Of as many barriers, those are best that run least often, and then the author's and OCCA's."""
+    return _LOOP_COST * site.depth + (0 if site.written else 1 if site.automatic else 3 if site.spare else 2)
+
+
+def by_site(kernel: OklKernel, strengths: Sequence[Strength]) -> Placement:
+    return {site: strength for site, strength in zip(kernel.sites, strengths, strict=True) if strength}
+
+
+def _chosen(kernel: OklKernel, survey: Survey, aim: Request) -> Choice:
+    if aim.options.seeks_barriers:
+        live = survey.live_sites(kernel)
+        solution = _solve(kernel, survey, aim, [_spot(site, aim, site in live) for site in kernel.sites])
+        if solution.gave_up:
+            return without_proof(kernel, aim, solution.gave_up)
+        placement = by_site(kernel, solution.strengths)
+        if not (aim.names_fences and aim.rule == "auto" and any(site.written for site in placement)):
+            return Choice(_fenced(kernel, placement, solution, aim), solution.proved)
+    else:
+        placement = _unproved(kernel, aim)
+    # Barriers that are kept whatever they order learn their fences from those of them that would suffice.
+    strengths = [placement.get(site, Strength.NONE) for site in kernel.sites]
+    spots = [
+        Spot(strength, warp=strength is Strength.WARP) if aim.names_fences else Spot(strength, strength)
+        for strength in strengths
+    ]
+    solution = _solve(kernel, survey, aim, spots)
+    return Choice(_fenced(kernel, placement, solution, aim), solution.proved)
+
+
+def _unproved(kernel: OklKernel, aim: Request) -> Placement:
+    if not aim.options.seeks_barriers:
+        placement = as_written(kernel, automatic=aim.rule == "occa")
+    else:
+        placement = cautious(
+            kernel, {one for one in kernel.sites if aim.rule == "minimal" or not one.forbidden_by}
+        )
+    return {site: _written(site, aim) if one is site.written else one for site, one in placement.items()}
+
+
+def _written(site: BarrierSite, aim: Request) -> Strength:
+    """`@barrier("warp")` stands for 32 threads, so a narrower sub-group cannot serve."""
+    is_trusted = (aim.width or 0) >= WARP_SIZE and (aim.rule != "minimal" or site.may_part)
+    return site.written if is_trusted or not site.written else Strength.BLOCK
+
+
+def _spot(site: BarrierSite, aim: Request, is_live: bool) -> Spot:
+    may_narrow, written = aim.width is not None, _written(site, aim)
+    if aim.rule == "auto" and (site.written or site.forbidden_by):
+        return Spot(written, written, may_narrow, cost(site))
+    present = Strength.NONE if not is_live else written if site.may_part else Strength.BLOCK
+    return Spot(present, Strength.NONE, may_narrow, cost(site))
+
+
+def _solve(kernel: OklKernel, survey: Survey, aim: Request, spots: list[Spot]) -> Solution:
+    path, questions, width = survey.program.path, [survey.question(kernel)], aim.width or WARP_SIZE
+    seconds = _QUERIES * aim.options.query_seconds
+    return fewest_barriers(path, questions, spots, warp_width=width, seconds=seconds, spaces=aim.names_fences)
+
+
+def _fenced(
+    kernel: OklKernel, placement: Placement, solution: Solution, aim: Request
+) -> dict[BarrierSite, WrittenBarrier]:
+    barriers = {}
+    for site, spaces in zip(kernel.sites, solution.spaces, strict=True):
+        if site in placement:
+            asked = frozenset(["global"] if site.fences_global and aim.rule != "minimal" else [])
+            barriers[site] = WrittenBarrier(
+                placement[site], ALL_SPACES if solution.gave_up else spaces | asked or _SHARED
+            )
+    return barriers

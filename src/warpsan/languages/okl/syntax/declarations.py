@@ -1,0 +1,183 @@
+"""Declarations of variables, parameters and types, with the attributes that they carry."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from tree_sitter import Node
+
+from warpsan.languages.okl.syntax.attributes import Attribute
+from warpsan.languages.okl.syntax.expressions import Reader
+from warpsan.languages.okl.syntax.model import (
+    Binding,
+    BindingKind,
+    Declaration,
+    Expression,
+    Level,
+    Span,
+    named,
+    number,
+    text,
+)
+from warpsan.languages.okl.syntax.model import binary as combined
+from warpsan.languages.okl.syntax.preprocess import error
+from warpsan.source.trees import field
+
+_OF_VARIABLES = ("shared", "exclusive", "restrict", "dim", "dimOrder", "global", "globalPtr", "implicitArg")
+_NAMES = ("identifier", "type_identifier", "field_identifier", "primitive_type")
+
+
+def require_only(attributes: Sequence[Attribute], allowed: Collection[str], subject: str) -> None:
+    for attribute in attributes:
+        if attribute.name not in allowed:
+            spelt = "a pragma" if attribute.name == "pragma" else f"`@{attribute.name}`"
+            raise error(attribute.frame, f"{spelt} cannot be applied to {subject}")
+
+
+def layers(declarator: Node) -> list[Node]:
+    """From the whole declarator in to its name."""
+    found = [declarator]
+    while found[-1].type not in _NAMES and (
+        inside := found[-1].child_by_field_name("declarator")
+        or (found[-1].named_child(0) if found[-1].type == "parenthesized_declarator" else None)
+    ):
+        found.append(inside)
+    return found
+
+
+def declare(
+    reader: Reader, node: Node, leading: Sequence[Attribute], role: BindingKind, end: int = 0
+) -> list[Declaration]:
+    """One for each name that `node` declares. Attributes as far as `end` belong to the last."""
+    declarators = node.children_by_field_name("declarator")
+    base = define_type(reader, field(node, "type"))
+    if not declarators:
+        return []
+    common = [*leading, *reader.lifted.take(node.start_byte, declarators[0].start_byte)]
+    specifiers = text(
+        *_spaced(
+            [
+                reader.expression(part)
+                for part in node.named_children
+                if part.end_byte <= declarators[0].start_byte
+            ]
+        )
+    )
+    ends = [*(later.start_byte for later in declarators[1:]), max(node.end_byte, end)]
+    declared = []
+    for declarator, last in zip(declarators, ends, strict=True):
+        attributes = [*common, *reader.lifted.take(declarator.start_byte, last)]
+        require_only(attributes, _OF_VARIABLES, "a declaration")
+        one = _declaration(reader, declarator, specifiers, base, role, attributes)
+        one.span = Span(node.start_byte, node.end_byte)
+        declared.append(one)
+    return declared
+
+
+def define_type(reader: Reader, node: Node) -> str:
+    """Records the members or the constants that a type specifier defines, and returns the type's name."""
+    body, tag = node.child_by_field_name("body"), node.child_by_field_name("name")
+    if node.type == "enum_specifier":
+        value = number(0)
+        for constant in body.named_children if body else ():
+            given = constant.child_by_field_name("value")
+            value = reader.expression(given) if given else value
+            name = reader.spelling(field(constant, "name"))
+            symbol = Binding(
+                name,
+                BindingKind.VARIABLE,
+                Level.FILE,
+                reader.frame(constant),
+                "int",
+                is_const=True,
+                value=value,
+            )
+            reader.names[name], value = symbol, combined(named(symbol), "+", number(1))
+        return "int"
+    if body is None:
+        return reader.resolved(reader.spelling(node))
+    name = reader.spelling(tag) if tag else f"struct at {node.start_byte}"
+    with reader.scope():
+        fields = [
+            one for part in body.named_children for one in declare(reader, part, (), BindingKind.VARIABLE)
+        ]
+    reader.members[name] = {one.symbol.name: one.symbol for one in fields}
+    return name
+
+
+def _spaced(words: Sequence[Expression]) -> list[str | Expression]:
+    return [part for word in words for part in (" ", word)][1:]
+
+
+def _declaration(
+    reader: Reader,
+    node: Node,
+    specifiers: Expression,
+    base: str,
+    role: BindingKind,
+    attributes: Sequence[Attribute],
+) -> Declaration:
+    value = node.child_by_field_name("value") if node.type == "init_declarator" else None
+    nest = layers(field(node, "declarator") if value else node)
+    name = reader.spelling(nest[-1]) if nest[-1].type in _NAMES else ""
+    marks = [reader.spelling(layer)[0] for layer in nest if layer.type.endswith("pointer_declarator")]
+    arrays = [layer for layer in nest if layer.type.endswith("array_declarator")]
+    symbol = Binding(name, role, reader.level, reader.frame(nest[-1]), base, marks.count("*") + len(arrays))
+    symbol.points = "*" in marks or (role is BindingKind.PARAMETER and bool(arrays))
+    symbol.reference = "&" in marks
+    for alias in specifiers.operands:
+        if alias.symbol and alias.symbol.role is BindingKind.TYPE:
+            specifiers = _inherit(symbol, alias.symbol, specifiers)
+    symbol.is_const = "const" in str(specifiers).partition("*")[0].split()
+    sizes = [layer.child_by_field_name("size") for layer in reversed(arrays)]
+    extents = tuple(reader.expression(size) if size else text() for size in sizes)
+    _apply(reader, symbol, attributes)
+    reader.names[name] = symbol
+    declarator = reader.expression(nest[0])
+    if any(attribute.name == "restrict" for attribute in attributes):
+        declarator = _restricted(declarator, symbol, is_array=not marks and bool(arrays))
+    if value:
+        symbol.value = reader.expression(value)
+    elif role is BindingKind.TYPE and marks and not arrays:
+        symbol.value = text(specifiers, " " + "*" * len(marks))
+    return Declaration(symbol.frame, symbol, specifiers, declarator, extents)
+
+
+def _inherit(symbol: Binding, alias: Binding, specifiers: Expression) -> Expression:
+    """A typedef of a pointer is written out, as OpenCL has to qualify what it points to."""
+    symbol.rank += alias.rank
+    symbol.points |= alias.points or (symbol.role is BindingKind.PARAMETER and bool(alias.rank))
+    symbol.dimensions, symbol.order = alias.dimensions, alias.order
+    if alias.value is None:
+        return specifiers
+    return text(*_spaced([alias.value, *(word for word in specifiers.operands if word.symbol is not alias)]))
+
+
+def _apply(reader: Reader, symbol: Binding, attributes: Sequence[Attribute]) -> None:
+    for attribute in sorted(attributes, key=lambda one: one.name == "dimOrder"):
+        match attribute.name:
+            case "shared":
+                symbol.shared = True
+            case "exclusive":
+                symbol.exclusive = True
+            case "dim":
+                symbol.dimensions = tuple(reader.argument(attribute, spelt) for spelt in attribute.arguments)
+            case "dimOrder":
+                symbol.order = reader.constants(attribute)
+                if sorted(symbol.order) != list(range(len(symbol.dimensions))):
+                    raise error(
+                        attribute.frame, "`@dimOrder` must name each dimension of a `@dim` once, from 0"
+                    )
+
+
+def _restricted(declarator: Expression, symbol: Binding, *, is_array: bool) -> Expression:
+    if not symbol.points:
+        raise error(symbol.frame, f"`@restrict` needs a pointer, and `{symbol.name}` is none")
+    if (
+        is_array
+        or not symbol.name
+        or re.search(r"\b(__)?restrict", str(declarator).removesuffix(symbol.name))
+    ):
+        return declarator
+    name = next(one for one in declarator.walk() if one.symbol is symbol)
+    name.kind, name.parts, name.symbol = "text", [Expression("restrict", []), named(symbol)], None
+    return declarator

@@ -1,0 +1,242 @@
+"""Splits each @kernel into device kernels, one for each outermost @outer loop, and validates them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from math import prod
+
+from warpsan.languages.okl.syntax.arithmetic import Polynomial, evaluate, is_settled
+from warpsan.languages.okl.syntax.model import (
+    BarrierSite,
+    Binding,
+    BindingKind,
+    Control,
+    Declaration,
+    Level,
+    OklFunction,
+    Parallel,
+    Plain,
+    Statement,
+    named,
+    text,
+)
+from warpsan.languages.okl.syntax.preprocess import error
+from warpsan.languages.okl.syntax.validation import undefined, validate
+from warpsan.options import Dim3
+
+Sizes = tuple[Polynomial, Polynomial, Polynomial]
+
+
+@dataclass(eq=False)
+class OklKernel:
+    name: str
+    function: OklFunction
+    loop: Parallel
+    grid: Sizes
+    block: Sizes
+    prologue: list[Statement] = field(default_factory=list)  # the host's constants and types, repeated
+    extra: list[Declaration] = field(default_factory=list)  # the host's variables, passed after the arguments
+    sites: list[BarrierSite] = field(default_factory=list)
+    sub_group_size: int | None = None  # that OpenCL and SYCL are to be held to
+
+    @property
+    def parameters(self) -> list[Declaration]:
+        return [*self.function.parameters, *self.extra]
+
+    @property
+    def has_host_code(self) -> bool:
+        """Whether the host does more than work out the sizes of one launch from the arguments."""
+        host = list(_host_statements(self.function))
+        variables = [one.symbol for one in (*host, *self.function.parameters) if isinstance(one, Declaration)]
+        steers = any(isinstance(one, Control) and one.keyword for one in host)
+        return steers or any(symbol.changed_at is not None for symbol in variables)
+
+    @property
+    def fixed_block(self) -> Dim3 | None:
+        x, y, z = (size.constant for size in self.block)
+        return (x, y, z) if x and y and z else None
+
+    @property
+    def varying_axes(self) -> list[tuple[bool, str, Polynomial]]:
+        """Of the grid and the block, unless constant: whether it is the block's, x, y or z, and its size."""
+        axes = sorted({(one.inner, one.axis) for one in self.loop.walk() if isinstance(one, Parallel)})
+        shapes = (self.grid, self.block)
+        varies = [any(size.constant is None for size in shape) for shape in shapes]
+        return [(inner, "xyz"[axis], shapes[inner][axis]) for inner, axis in axes if varies[inner]]
+
+    @property
+    def most_threads(self) -> int | None:
+        sizes = self.loop.most_threads or self.fixed_block
+        return prod(sizes) if sizes else None
+
+    @property
+    def undeclared_exclusives(self) -> list[Binding]:
+        """Variables that an @inner loop changes, and whose one copy the serial loops would share."""
+        declared = (one.symbol for one in self.loop.walk() if isinstance(one, Declaration))
+        return [
+            one
+            for one in declared
+            if (one.level, one.changed_at) == (Level.BLOCK, Level.THREAD)
+            and not (one.shared or one.exclusive)
+        ]
+
+    @property
+    def shared(self) -> list[Declaration]:
+        return [one for one in self.loop.walk() if isinstance(one, Declaration) and one.symbol.shared]
+
+
+def split(statements: Sequence[Statement]) -> list[OklKernel]:
+    kernels: list[OklKernel] = []
+    for statement in statements:
+        if not (isinstance(statement, OklFunction) and statement.is_kernel and statement.body):
+            validate(statement, Level.FILE)
+            continue
+        name = statement.symbol.name
+        if any(kernel.function.symbol.name == name for kernel in kernels):
+            raise error(statement.frame, f"the `@kernel` `{name}` is defined twice")
+        validate(statement, Level.HOST)
+        found = _outermost(statement)
+        if not found:
+            raise error(statement.frame, f"the `@kernel` `{name}` has no `@outer` loop")
+        kernels += (_kernel(f"_occa_{name}_{at}", statement, loop) for at, loop in enumerate(found))
+    return kernels
+
+
+def _outermost(function: OklFunction) -> list[Parallel]:
+    host = {function, *_host_statements(function)}
+    loops = (
+        one
+        for holder in host
+        for body in holder.bodies()
+        for one in body.statements
+        if isinstance(one, Parallel)
+    )
+    return sorted(loops, key=list(function.walk()).index)
+
+
+def _kernel(name: str, function: OklFunction, loop: Parallel) -> OklKernel:
+    nests = list(_nests(loop, ()))
+    for nest in nests:
+        _number(nest)
+    for nest in nests[1:]:
+        if sorted((one.inner, one.axis) for one in nest) != sorted((one.inner, one.axis) for one in nests[0]):
+            raise error(
+                nest[-1].frame,
+                "this nest of parallel loops differs in depth or numbering "
+                f"from the one on line {nests[0][-1].frame.line}",
+            )
+    sizes: dict[tuple[bool, int], tuple[Polynomial, Parallel]] = {}
+    for one in dict.fromkeys(one for nest in nests for one in nest):
+        length = _length(one)
+        first, source = sizes.setdefault((one.inner, one.axis), (length, one))
+        if (length - first).constant != 0:
+            kind, units = ("@inner", "threads") if one.inner else ("@outer", "blocks")
+            raise error(
+                one.frame,
+                f"this `{kind}` loop has {length} iterations and the one on line {source.frame.line} has "
+                f"{first}, so OCCA would run both with {first} {units}; give them one length, and guard "
+                "the shorter body with an `if`",
+            )
+    gx, gy, gz, bx, by, bz = (
+        sizes[inner, axis][0] if (inner, axis) in sizes else Polynomial.of(1)
+        for inner in (False, True)
+        for axis in range(3)
+    )
+    kernel = OklKernel(name, function, loop, (gx, gy, gz), (bx, by, bz), sub_group_size=loop.simd_length)
+    if kernel.fixed_block and prod(kernel.fixed_block) > (kernel.most_threads or 0):
+        raise error(
+            loop.frame,
+            f"the `@inner` loops have {prod(kernel.fixed_block)} threads, "
+            f"and `@max_inner_dims` allows {kernel.most_threads}",
+        )
+    _bring_from_host(kernel)
+    return kernel
+
+
+def _nests(statement: Statement, around: tuple[Parallel, ...]) -> Iterator[tuple[Parallel, ...]]:
+    """The parallel loops around each innermost one, with itself."""
+    around += (statement,) if isinstance(statement, Parallel) else ()
+    deeper = [nest for body in statement.bodies() for one in body.statements for nest in _nests(one, around)]
+    if isinstance(statement, Parallel) and not deeper:
+        if not statement.inner:
+            raise error(statement.frame, "this `@outer` loop has no `@inner` loop")
+        yield around
+    yield from deeper
+
+
+def _number(nest: tuple[Parallel, ...]) -> None:
+    """The innermost loop of each kind is x."""
+    for inner, kind in ((False, "@outer"), (True, "@inner")):
+        loops = [loop for loop in reversed(nest) if loop.inner == inner]
+        if len(loops) > 3:
+            raise error(loops[0].frame, f"at most three `{kind}` loops can be nested")
+        for depth, loop in enumerate(loops):
+            loop.axis = depth if loop.axis < 0 else loop.axis
+            if any(other.axis == loop.axis for other in loops[:depth]):
+                raise error(loop.frame, f"two nested loops are `{kind}({loop.axis})`")
+
+
+def _length(loop: Parallel) -> Polynomial:
+    start, bound = evaluate(loop.start), evaluate(loop.bound)
+    distance = (bound - start if loop.ascends else start - bound) + Polynomial.of(loop.inclusive)
+    step = evaluate(loop.step)
+    length = distance.steps_of(step)
+    callees = {one.fields["function"] for one in loop.bound.walk() if one.kind == "call_expression"}
+    unknown = [
+        one for code in (loop.start, loop.bound, loop.step) for one in code.walk() if one not in callees
+    ]
+    if hint := undefined([one for one in unknown if one.kind == "identifier"]):
+        raise error(loop.frame, f"the length of this loop is not known{hint}")
+    if length.constant is not None and length.constant <= 0:
+        raise error(loop.frame, "this parallel loop is empty")
+    for symbol in sorted(length.symbols, key=lambda symbol: symbol.name):
+        if symbol.level > Level.HOST or symbol.points:
+            raise error(
+                loop.frame,
+                f"the length of this loop depends on `{symbol.name}`, and the host must know it before "
+                "the launch; give the loop its greatest length, and guard its body with an `if`",
+            )
+    return length
+
+
+def _bring_from_host(kernel: OklKernel) -> None:
+    """OCCA gives a device kernel nothing but the arguments, so it cannot compile one that needs these."""
+    host = list(_host_statements(kernel.function))
+    declarations = {one.symbol: one for one in host if isinstance(one, Declaration)}
+    repeated: set[Statement] = set()
+    waiting = kernel.loop.all_symbols()
+    passed: dict[Binding, None] = {}
+    for symbol in waiting:
+        if symbol.level is not Level.HOST or symbol.role not in (BindingKind.VARIABLE, BindingKind.TYPE):
+            continue
+        if symbol in declarations and is_fixed(symbol):
+            if declarations[symbol] not in repeated:
+                repeated.add(declarations[symbol])
+                waiting += declarations[symbol].all_symbols()
+        elif symbol.role is BindingKind.VARIABLE:
+            passed[symbol] = None
+    types = [one for one in host if isinstance(one, Plain) and one.code.kind == "type_definition"]
+    kernel.prologue = [one for one in host if one in repeated or one in types]
+    for symbol in passed:
+        if symbol.rank > symbol.points:
+            raise error(
+                symbol.frame,
+                f"the host changes the array `{symbol.name}`, so it cannot be used inside `@outer`",
+            )
+        source = declarations.get(symbol)
+        spelt = (source.specifiers, source.declarator) if source else (text(symbol.base), named(symbol))
+        kernel.extra.append(Declaration(symbol.frame, symbol, *spelt))
+
+
+def is_fixed(symbol: Binding) -> bool:
+    """Whether it follows from the kernel's arguments alone."""
+    if symbol.role is not BindingKind.VARIABLE or symbol.level is Level.FILE:
+        return symbol.changed_at is None or symbol.level is Level.FILE
+    return is_settled(symbol) and symbol.value is not None and all(map(is_fixed, symbol.value.symbols()))
+
+
+def _host_statements(statement: Statement) -> Iterator[Statement]:
+    for body in statement.bodies():
+        for inside in body.statements:
+            if not isinstance(inside, Parallel):
+                yield inside
+                yield from _host_statements(inside)

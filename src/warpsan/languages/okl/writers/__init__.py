@@ -1,0 +1,1 @@
+"""OKL, written out in other languages."""

@@ -1,0 +1,269 @@
+"""Writes statements out. A subclass for each language supplies what differs."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from warpsan.findings import Frame
+from warpsan.languages.okl.syntax.arithmetic import evaluate
+from warpsan.languages.okl.syntax.attributes import LITERAL
+from warpsan.languages.okl.syntax.kernels import OklKernel
+from warpsan.languages.okl.syntax.model import (
+    AtomicStatement,
+    BarrierSite,
+    Binding,
+    Compound,
+    Control,
+    Declaration,
+    Expression,
+    OklFunction,
+    Parallel,
+    Plain,
+    Statement,
+    grouped,
+)
+from warpsan.languages.okl.syntax.program import OklProgram
+from warpsan.markers import Strength
+
+ALL_SPACES = frozenset(("shared", "global"))
+_WIDTH = 100
+_INDENT = "  "
+_BLANKS = re.compile(rf"({LITERAL})|(?<=\S) +(?= [^ ]|;)")  # such as lifted attributes leave
+
+
+class WrittenBarrier(NamedTuple):
+    strength: Strength
+    spaces: frozenset[str] = ALL_SPACES  # the memory that it has to order
+
+
+class WrittenLine(NamedTuple):
+    text: str
+    frame: Frame | None  # where it comes from
+
+
+class SourceWriter:
+    restrict = "__restrict__ "
+    function_prefix = ""
+
+    def __init__(self, program: OklProgram, barriers: Mapping[BarrierSite, WrittenBarrier]) -> None:
+        self.program, self.barriers = program, barriers
+        self.lines: list[WrittenLine] = []
+        self.names: dict[Binding, str] = {}  # those that the target needs changed
+        self.kernel: OklKernel | None = None  # the one being written
+        self._depth = 0
+
+    # What a language supplies.
+
+    def preamble(self) -> list[str]:
+        return [f"#include <{header}>" for header in self.program.source.headers]
+
+    def write_kernel(self, kernel: OklKernel) -> None:
+        raise NotImplementedError
+
+    def index(self, loop: Parallel) -> str:
+        raise NotImplementedError
+
+    def barrier(self, barrier: WrittenBarrier) -> str:
+        raise NotImplementedError
+
+    def atomic(self, atomic: AtomicStatement) -> str:
+        raise NotImplementedError
+
+    def space(self, symbol: Binding) -> str:
+        """The qualifier that goes before a declaration's type, or a cast's."""
+        return ""
+
+    def word(self, expression: Expression) -> str:
+        """A name that the file does not declare, a type or a number."""
+        return str(expression)
+
+    # The file.
+
+    def write(self) -> list[WrittenLine]:
+        for statement in self.program.statements:
+            if isinstance(statement, OklFunction) and statement.is_kernel:
+                for kernel in (one for one in self.program.kernels if one.function is statement):
+                    self.kernel = kernel
+                    self.line("")
+                    self.write_kernel(kernel)
+                self.kernel = None
+            else:
+                if isinstance(statement, OklFunction) and statement.body:
+                    self.line("")
+                self.statement(statement)
+        return [*(WrittenLine(text, None) for text in self.preamble()), *self.lines]
+
+    def line(self, text: str, frame: Frame | None = None) -> None:
+        indent = _INDENT * self._depth
+        first, *rest = (text if text.startswith("//") else _BLANKS.sub(r"\1", text)).split("\n")
+        self.lines.append(WrittenLine(indent + first if first else "", frame))
+        for below, more in enumerate(rest, 1):
+            if more.strip():
+                place = frame and frame._replace(line=frame.line + below)
+                self.lines.append(WrittenLine(f"{indent}{_INDENT * 2}{more.strip()}", place))
+
+    @contextmanager
+    def indented(self, opening: str, frame: Frame | None = None, closing: str = "}") -> Iterator[None]:
+        if opening:
+            self.line(opening, frame)
+        self._depth += 1
+        yield
+        self._depth -= 1
+        if closing:
+            self.line(closing, frame)
+
+    def heading(self, start: str, parameters: Sequence[str], end: str, frame: Frame | None) -> None:
+        if len(whole := f"{start}({', '.join(parameters)}){end}") <= _WIDTH:
+            self.line(whole, frame)
+            return
+        self.line(f"{start}(", frame)
+        for at, parameter in enumerate(parameters, 1):
+            self.line(f"{_INDENT * 2}{parameter}{',' if at < len(parameters) else f'){end}'}", frame)
+
+    def code(self, expression: Expression) -> str:
+        kind, symbol = expression.kind, expression.symbol
+        if kind == "restrict":
+            return self.restrict
+        if symbol:
+            return self.space(symbol) if kind == "space" else self.names.get(symbol, symbol.name)
+        if kind in ("identifier", "sized_type_specifier", "number_literal"):
+            return self.word(expression)
+        return "".join(part if isinstance(part, str) else self.code(part) for part in expression.parts)
+
+    def address(self, lvalue: Expression) -> str:
+        if lvalue.kind == "pointer_expression":
+            return self.code(grouped(lvalue.fields["argument"]))
+        return f"&{self.code(lvalue)}"
+
+    def declared(self, declaration: Declaration) -> str:
+        """Without its initialiser."""
+        spelt = f"{self.code(declaration.specifiers)} {self.code(declaration.declarator)}"
+        return self.space(declaration.symbol) + re.sub(r"(?<=\*) ", "", " ".join(spelt.split()))
+
+    def initialiser(self, declaration: Declaration) -> str:
+        value = declaration.symbol.value
+        return f" = {self.code(value)}" if value else ""
+
+    # Statements.
+
+    def kernel_body(self, kernel: OklKernel) -> None:
+        for statement in kernel.prologue:
+            self.statement(statement)
+        outside = [*kernel.parameters, *kernel.prologue]
+        self._nest(kernel.loop, {one.symbol.name for one in outside if isinstance(one, Declaration)})
+
+    def body(self, body: Compound) -> None:
+        for statement in body.statements:
+            is_label = isinstance(statement, Plain) and statement.code.kind == "label"
+            self._depth -= is_label
+            self.statement(statement)
+            self._depth += is_label
+
+    def statement(self, statement: Statement) -> None:
+        for pragma in () if isinstance(statement, Parallel) else statement.pragmas:
+            self.line(pragma, statement.frame)
+        match statement:
+            case Plain():
+                self.line(self.code(statement.code), statement.frame)
+            case Declaration():
+                self.declaration(statement)
+            case AtomicStatement():
+                self.line(self.atomic(statement), statement.frame)
+            case Control():
+                self.control(statement)
+            case Parallel():
+                self.parallel(statement)
+            case BarrierSite():
+                self.site(statement)
+            case OklFunction():
+                self.function(statement)
+
+    def declaration(self, declaration: Declaration) -> None:
+        self.line(f"{self.declared(declaration)}{self.initialiser(declaration)};", declaration.frame)
+
+    def site(self, site: BarrierSite) -> None:
+        """One in a device function is no part of any placement."""
+        if barrier := self.barriers.get(site) if self.kernel else WrittenBarrier(site.written):
+            self.line(self.barrier(barrier), site.frame)
+
+    def function(self, function: OklFunction) -> None:
+        start = self.function_prefix + self.space(function.symbol) + self.code(function.returns)
+        parameters = [self.declared(one) for one in function.parameters]
+        name = self.names.get(function.symbol, function.symbol.name)
+        self.heading(start + name, parameters, " {" if function.body else ";", function.frame)
+        if function.body:
+            with self.indented("", function.frame):
+                self.body(function.body)
+
+    def control(self, control: Control, opening: str = "") -> None:
+        keyword, header, other = control.keyword, self.code(control.header), control.otherwise
+        opening += "{" if not keyword else "do {" if keyword == "do" else f"{keyword} ({header}) {{"
+        closing = f"}} while ({header});" if keyword == "do" else "" if other else "}"
+        with self.indented(opening, control.frame, closing):
+            match control.body.statements:
+                case [Parallel() as loop] if self.kernel and not control.declared:
+                    self._nest(loop, set())
+                case _:
+                    self.body(control.body)
+        match other.statements if other else None:
+            case [Control(keyword="if") as chained]:
+                self.control(chained, "} else ")
+            case [*_] if other:
+                with self.indented("} else {", control.frame):
+                    self.body(other)
+
+    def parallel(self, loop: Parallel) -> None:
+        with self.indented("{", loop.frame):
+            self._nest(loop, set())
+
+    def _nest(self, loop: Parallel, taken: set[str]) -> None:
+        """A nest of loops shares one pair of braces, unless a name would be declared twice in them."""
+        if loop.iterator.name in taken:
+            self.parallel(loop)
+            return
+        name = self.names.get(loop.iterator, loop.iterator.name)
+        self.line(f"const {self.type_name(loop.iterator.base)} {name} = {self._position(loop)};", loop.frame)
+        taken = taken | {loop.iterator.name}
+        statements = loop.body.statements
+        if len(statements) == 1 and isinstance(statements[0], Parallel):
+            self._nest(statements[0], taken)
+        elif any(isinstance(one, Declaration) and one.symbol.name in taken for one in statements):
+            with self.indented("{", loop.frame):
+                self.body(loop.body)
+        else:
+            self.body(loop.body)
+
+    def type_name(self, base: str) -> str:
+        return self.word(Expression("sized_type_specifier", [base]))
+
+    def _position(self, loop: Parallel) -> str:
+        from_zero, by_one = evaluate(loop.start).constant == 0, evaluate(loop.step).constant == 1
+        if from_zero and by_one and loop.ascends:
+            return self.index(loop)
+        # The hardware's indices are unsigned, and the iterator may be signed, or wider.
+        offset = f"({self.type_name(loop.iterator.base)}) {self.index(loop)}"
+        offset = offset if by_one else f"{self.code(grouped(loop.step))} * {offset}"
+        if from_zero and loop.ascends:
+            return offset
+        return f"{self.code(grouped(loop.start))} {'+' if loop.ascends else '-'} {offset}"
+
+
+def plain_text(lines: Sequence[WrittenLine]) -> str:
+    return "".join(f"{line.text}\n" for line in lines).lstrip("\n")
+
+
+def located_text(lines: Sequence[WrittenLine], own_path: str) -> str:
+    """With #line directives, so that a compiler names the OKL source. Other lines are in `own_path`."""
+    written: list[str] = []
+    expected = None
+    for text, frame in lines:
+        place = (os.path.abspath(frame.file), frame.line) if frame else (own_path, len(written) + 1)
+        if place != expected:
+            place = place if frame else (own_path, place[1] + 1)
+            quoted = re.sub(r'([\\"])', r"\\\1", place[0]).replace("\n", r"\n")
+            written.append(f'#line {place[1]} "{quoted}"')
+        written.append(text)
+        expected = (place[0], place[1] + 1)
+    return "\n".join(written) + "\n"

@@ -1,0 +1,55 @@
+"""OpenCL's built-in functions, as LLVM IR for NVPTX that is generated from tables.
+
+Whatever synchronises is inline PTX, in the spelling of docs/model.md, so that LLVM cannot weaken it.
+"""
+
+from collections.abc import Iterable
+
+from warpsan.errors import Unsupported
+from warpsan.languages.opencl.builtins import (
+    arithmetic,
+    atomics,
+    copies,
+    groups,
+    ordering,
+    vectors,
+    work_items,
+)
+from warpsan.languages.opencl.builtins.body import IrBody, Prototype
+from warpsan.languages.opencl.builtins.table import demangled, row_for
+from warpsan.languages.opencl.libclc import definitions
+from warpsan.options import Options
+
+__all__ = ["Prototype", "is_barrier", "library"]
+
+_ROWS = [
+    row
+    for module in (work_items, ordering, atomics, groups, copies, vectors, arithmetic)
+    for row in module.ROWS
+]
+
+
+def library(declarations: Iterable[Prototype], options: Options) -> str:
+    """A module that defines those it can. What the tables lack comes from libclc, if that is installed."""
+    functions, others = [], []
+    externals: dict[str, str] = {}
+    for declared in declarations:
+        if found := row_for(_ROWS, declared.name):
+            row, parts = found
+            body = IrBody(declared, *demangled(declared.name))
+            try:
+                functions.append(body.finished(row.write(body, *parts)))
+            except (LookupError, ValueError):
+                raise Unsupported(f"the built-in `{declared.name}` is declared with unusual types") from None
+            externals |= body.externals
+        elif declared.name.startswith("_Z"):
+            others.append(declared)
+    borrowed = definitions(others, options)
+    lacking = (line for name, line in externals.items() if f"@{name}(" not in borrowed)
+    return "\n".join([borrowed, *functions, *lacking, ""])
+
+
+def is_barrier(name: str) -> bool:
+    """Whether all the work-items of a group must make this call together."""
+    found = row_for(_ROWS, name)
+    return bool(found and found[0].gathers)

@@ -1,0 +1,210 @@
+"""Writes the text of one LLVM function."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
+from typing import NamedTuple
+
+_BITS = {"half": 16, "float": 32, "double": 64}
+_CONSTRAINTS = {"i16": "h", "i32": "r", "float": "f", "double": "d"}
+_SPACES = {"ptr addrspace(1)": ".global", "ptr addrspace(3)": ".shared"}
+_ELEMENT_BYTES = {**dict.fromkeys("cah", 1), **dict.fromkeys(("s", "t", "Dh"), 2), **dict.fromkeys("ijf", 4)}
+
+
+class Prototype(NamedTuple):
+    """A function with no body. Its types are as NVPTX has them: address space 1 is global and 3 is local."""
+
+    name: str
+    result: str
+    parameters: tuple[str, ...]
+
+
+class IrValue(NamedTuple):
+    type: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+
+def i32(number: int) -> IrValue:
+    return IrValue("i32", str(number))
+
+
+_UNUSED = i32(0)
+
+
+def element_of(kind: str) -> tuple[str, int]:
+    """A vector's type of element and its length; for any other type, itself and 1."""
+    found = re.fullmatch(r"<(\d+) x (\w+)>", kind)
+    return (found[2], int(found[1])) if found else (kind, 1)
+
+
+def bits_of(kind: str) -> int:
+    return _BITS.get(kind) or int(kind[1:])
+
+
+def is_real(kind: str) -> bool:
+    return element_of(kind)[0] in _BITS
+
+
+def state_space(pointer: IrValue) -> str:
+    """As a PTX modifier, which a generic pointer lacks."""
+    return _SPACES.get(pointer.type, "")
+
+
+class IrBody:
+    def __init__(self, declared: Prototype, letter: str, lanes: int) -> None:
+        self.declared, self.result = declared, declared.result
+        self.arguments = [
+            IrValue(kind, f"%a{at}") for at, kind in enumerate(declared.parameters) if kind != "..."
+        ]
+        self.is_signed = letter in ("c", "a", "s", "i", "l", "x")  # these two are of the first parameter
+        self.element_bytes = _ELEMENT_BYTES.get(letter, 8) * (4 if lanes == 3 else lanes)
+        self.externals: dict[str, str] = {}
+        self._numbers = count()
+        self._block = "start"
+        self._lines = ["start:"]
+
+    def finished(self, result: IrValue | None) -> str:
+        self.do(
+            "ret void"
+            if result is None or self.result == "void"
+            else f"ret {self.resized(result, self.result)}"
+        )
+        variadic = "..." in self.declared.parameters
+        parameters = ", ".join([*map(str, self.arguments), *["..."] * variadic])
+        heading = f"define {self.result} @{self.declared.name}({parameters}) convergent"
+        return "\n".join([f"{heading}{' alwaysinline' * (not variadic)} {{", *self._lines, "}"])
+
+    def do(self, instruction: str) -> None:
+        self._lines.append(f"  {instruction}")
+
+    def value(self, kind: str, instruction: str) -> IrValue:
+        made = IrValue(kind, f"%v{next(self._numbers)}")
+        self.do(instruction if kind == "void" else f"{made.text} = {instruction}")
+        return made
+
+    def binary(self, operator: str, left: IrValue, right: IrValue | int) -> IrValue:
+        """A comparison too, such as `icmp ult`."""
+        kind = "i1" if "cmp " in operator else left.type
+        return self.value(kind, f"{operator} {left}, {right if isinstance(right, int) else right.text}")
+
+    def select(self, condition: IrValue, chosen: IrValue, otherwise: IrValue) -> IrValue:
+        return self.value(chosen.type, f"select {condition}, {chosen}, {otherwise}")
+
+    def cast(self, how: str, value: IrValue, kind: str) -> IrValue:
+        return value if value.type == kind else self.value(kind, f"{how} {value} to {kind}")
+
+    def resized(self, value: IrValue, kind: str, *, signed: bool = False) -> IrValue:
+        """Between two integer types, or two real ones."""
+        if value.type == kind:
+            return value
+        narrows = bits_of(kind) < bits_of(value.type)
+        if is_real(kind):
+            return self.cast("fptrunc" if narrows else "fpext", value, kind)
+        return self.cast("trunc" if narrows else "sext" if signed else "zext", value, kind)
+
+    def as_bits(self, value: IrValue) -> IrValue:
+        if value.type.startswith("ptr"):
+            return self.cast("ptrtoint", value, "i64")
+        return self.cast("bitcast", value, f"i{bits_of(value.type)}")
+
+    def from_bits(self, bits: IrValue, kind: str) -> IrValue:
+        return self.cast("bitcast", self.resized(bits, f"i{bits_of(kind)}"), kind)
+
+    def call(self, kind: str, name: str, *arguments: IrValue) -> IrValue:
+        self.externals[name] = f"declare {kind} @{name}({', '.join(one.type for one in arguments)})"
+        return self.value(kind, f"call {kind} @{name}({', '.join(map(str, arguments))})")
+
+    def intrinsic(self, name: str, *arguments: IrValue) -> IrValue:
+        kind = arguments[0].type
+        return self.call(kind, f"llvm.{name}.{'f' if is_real(kind) else 'i'}{bits_of(kind)}", *arguments)
+
+    def special(self, register: str) -> IrValue:
+        return self.call("i32", f"llvm.nvvm.read.ptx.sreg.{register}")
+
+    def ptx(self, kind: str, text: str, *operands: IrValue) -> IrValue:
+        """Inline PTX, in which $0 is the result, or else the first operand."""
+        constraints = [] if kind == "void" else ["=" + _CONSTRAINTS.get(kind, "l")]
+        constraints += [*(_CONSTRAINTS.get(one.type, "l") for one in operands), "~{memory}"]
+        listed = ", ".join(map(str, operands))
+        return self.value(kind, f'call {kind} asm sideeffect "{text};", "{",".join(constraints)}"({listed})')
+
+    def offset(self, pointer: IrValue, index: IrValue, kind: str) -> IrValue:
+        return self.value(pointer.type, f"getelementptr {kind}, {pointer}, {index}")
+
+    def load(self, kind: str, pointer: IrValue) -> IrValue:
+        return self.value(kind, f"load {kind}, {pointer}")
+
+    def lanewise(self, compute: Callable[..., IrValue], *arguments: IrValue) -> IrValue:
+        """The result, lane by lane if it is a vector. A scalar argument goes to every lane."""
+        if element_of(self.result)[1] == 1:
+            return compute(*arguments)
+        return self.vector(lambda lane: compute(*(self.lane(one, lane) for one in arguments)))
+
+    def vector(self, lane_value: Callable[[int], IrValue]) -> IrValue:
+        whole = IrValue(self.result, "zeroinitializer")
+        for lane in range(element_of(self.result)[1]):
+            whole = self.value(self.result, f"insertelement {whole}, {lane_value(lane)}, i32 {lane}")
+        return whole
+
+    def lane(self, value: IrValue, lane: int) -> IrValue:
+        kind, lanes = element_of(value.type)
+        return value if lanes == 1 else self.value(kind, f"extractelement {value}, i32 {lane}")
+
+    def _start(self, label: str) -> None:
+        self._block = label
+        self._lines.append(f"{label}:")
+
+    def choose(
+        self, selector: IrValue, cases: Mapping[int, Callable[[], IrValue]], otherwise: Callable[[], IrValue]
+    ) -> IrValue:
+        """Inlining leaves only one arm where the selector is a constant."""
+        name = f"choice{next(self._numbers)}"
+        targets = " ".join(f"{selector.type} {key}, label %{name}.{key}" for key in cases)
+        self.do(f"switch {selector}, label %{name}.otherwise [{targets}]")
+        arms = []
+        for label, write in (*cases.items(), ("otherwise", otherwise)):
+            self._start(f"{name}.{label}")
+            result = write()
+            arms.append(f"[{result.text}, %{self._block}]")
+            self.do(f"br label %{name}")
+        self._start(name)
+        return (
+            result
+            if result.type == "void"
+            else self.value(result.type, f"phi {result.type} {', '.join(arms)}")
+        )
+
+    def when(self, condition: IrValue, write: Callable[[], IrValue]) -> None:
+        self.choose(condition, {0: nothing}, lambda: nothing(write()))
+
+    def loop(
+        self, span: Sequence[IrValue], step: Callable[[IrValue, IrValue], IrValue], carried: IrValue = _UNUSED
+    ) -> IrValue:
+        """`span` is the first index, the end and the stride. `step` gets an index and its last result."""
+        first, end, stride = span
+        name, before = f"loop{next(self._numbers)}", self._block
+        self.do(f"br label %{name}")
+        self._start(name)
+        index = self.value(
+            first.type, f"phi {first.type} [{first.text}, %{before}], [%{name}.i, %{name}.end]"
+        )
+        held = self.value(
+            carried.type, f"phi {carried.type} [{carried.text}, %{before}], [%{name}.v, %{name}.end]"
+        )
+        self.do(f"br {self.binary('icmp ult', index, end)}, label %{name}.body, label %{name}.after")
+        self._start(f"{name}.body")
+        following = step(index, held)
+        self.do(f"br label %{name}.end")
+        self._start(f"{name}.end")
+        self.do(f"%{name}.v = bitcast {following} to {following.type}")
+        self.do(f"%{name}.i = add {index}, {stride.text}")
+        self.do(f"br label %{name}")
+        self._start(f"{name}.after")
+        return held
+
+
+def nothing(*_: IrValue | None) -> IrValue:
+    return IrValue("void", "")

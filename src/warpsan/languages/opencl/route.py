@@ -1,0 +1,89 @@
+"""`.cl` files. clang compiles them, unoptimised, to SPIR, which is then lowered as any other."""
+
+import re
+from typing import NamedTuple
+
+from warpsan import cache
+from warpsan.errors import BadInput
+from warpsan.findings import Results
+from warpsan.languages import clang
+from warpsan.languages.llvm.route import lowering_key
+from warpsan.languages.opencl import libclc
+from warpsan.options import Options
+
+_PACKAGES = "clang-19 libclc-19"
+_TO_SPIR = ("-target", "spir64", "-S", "-emit-llvm", "-O0", "-Xclang", "-disable-O0-optnone")
+# By C99's rule an `inline` function has no definition unless it is inlined, as every OpenCL compiler does.
+_LANGUAGE = ("-x", "cl", "-Dinline=", "-D__inline=", "-D__inline__=")
+_LINES = ("-gline-tables-only", "-fdebug-compilation-dir=/")
+_SCOPE_LINE = r"(!DISubprogram\(.*? line: (\d+),.*? scopeLine: )\d+"
+
+
+class _Compiled(NamedTuple):
+    ptx: str
+    uses_sub_groups: bool
+    lacks_libclc: bool
+
+
+def compile_ptx(path: str, options: Options, extra_source: str = "") -> str:
+    """OpenCL C has no templates to instantiate, so there is never any `extra_source`."""
+    return _compiled(path, options).ptx
+
+
+def examine(path: str, options: Options, results: Results) -> None:
+    if _compiled(path, options).lacks_libclc:
+        results.remarks.append(f"the rarer built-in functions need libclc; install it ({libclc.INSTALL})")
+    if options.is_amd:
+        _check_waits(path, options, results)
+
+
+def _check_waits(path: str, options: Options, results: Results) -> None:
+    from warpsan.device.profile import WARP_SIZE
+    from warpsan.languages.amdgpu.check import check_compiled
+    from warpsan.languages.amdgpu.targets import parse_arch
+    from warpsan.languages.opencl import amd
+
+    target = parse_arch(options.arch)
+    if _compiled(path, options).uses_sub_groups and target.wave_size != WARP_SIZE:
+        results.gap(
+            f"sub-groups ran with {WARP_SIZE} work-items, and on {options.arch} have {target.wave_size}"
+        )
+
+    def make(compilation: clang.ClangRun) -> str:
+        return _output(compilation, *amd.flags(target, compilation.folder))
+
+    key = (cache.source_stamp("languages/opencl", "languages/amdgpu"), options.arch)
+    check_compiled(clang.compiled(_clang(options), path, options, key, make), path, options, results)
+
+
+def _clang(options: Options) -> str:
+    return clang.find_clang(options, "OpenCL C", _PACKAGES)
+
+
+def _compiled(path: str, options: Options) -> _Compiled:
+    library = libclc.find()
+
+    def make(compilation: clang.ClangRun) -> _Compiled:
+        from warpsan.languages.llvm.lowering import to_ptx
+        from warpsan.languages.opencl import exposure
+
+        spir = exposure.exposed(_output(compilation, *_TO_SPIR, *exposure.FLAGS))
+        # A kernel's place is the line of its name, where its parameters are looked for, not of its brace.
+        ptx = to_ptx(re.sub(_SCOPE_LINE, r"\1\2", spir), path, options, own_lines=False)
+        lacks_libclc = not library and bool(re.search(r"(?m)^\.extern \.func.*\b_Z", ptx))
+        return _Compiled(ptx, bool(re.search(r"(?m)^declare .*@_Z\w*sub_group", spir)), lacks_libclc)
+
+    return clang.compiled(_clang(options), path, options, lowering_key(options), make)
+
+
+def _output(compilation: clang.ClangRun, *flags: str) -> str:
+    """As OpenCL C 1.2, which is what a host program gets by default, or else as 3.0 with every feature."""
+
+    def in_version(major: int, minor: int) -> str:
+        version = (f"-cl-std=CL{major}.{minor}", f"-D__OPENCL_VERSION__={major}{minor}0")
+        return compilation.output([*_LANGUAGE, *version, *_LINES, *flags])
+
+    try:
+        return in_version(1, 2)
+    except BadInput:
+        return in_version(3, 0)

@@ -1,0 +1,73 @@
+"""Branches that only choose between computations, as the maths library's do.
+
+Like `selp`, one is no use of a tainted value: the taint passes to whatever its arms may write.
+"""
+
+from warpsan.isa.table import NAMES as COMPUTING
+from warpsan.lowering.encode.assembly import Assembly, width_of
+from warpsan.lowering.encode.memory import flattened
+from warpsan.lowering.kernel import Kernel
+from warpsan.ptx.instruction import BranchLabel, Instruction, Integer, Register
+
+_ONLY_COMPUTE = frozenset(COMPUTING) - {"atom", "mma", "wmma", "movmatrix"}
+_LONGEST = 1024  # steps
+
+
+class Choices:
+    def __init__(self, assembly: Assembly, kernel: Kernel) -> None:
+        self._assembly, self._kernel = assembly, kernel
+        self._start = self._end = -1  # of the choice that is being encoded
+        if assembly.tracked:
+            self._taint = assembly.named(assembly.new_register(width_of(1)), 1)  # its value does not matter
+            self._clear()
+
+    def absorbs(self, index: int) -> bool:
+        """Whether this step is the branch of a choice; if so, it takes on the taint of its guard."""
+        instruction = self._kernel.steps[index].instruction
+        if not (self._assembly.tracked and instruction.name == "bra" and instruction.guard):
+            return False
+        if index >= self._end:
+            self._start, self._end = index, self._join(index)
+        if index < self._end:
+            self._assembly.emit("xor.pred", self._taint, self._taint, Register(instruction.guard.number, 1))
+        return index < self._end
+
+    def arrive(self, index: int) -> None:
+        if index != self._end:
+            return
+        written = {
+            register.number: None
+            for step in self._kernel.steps[self._start : index]
+            for register in flattened(step.instruction.operands[0])
+            if isinstance(register, Register)
+        }
+        for number in written:
+            bits = self._kernel.registers[number]
+            register = Register(number, bits)
+            self._assembly.emit(
+                "mov.pred" if bits == 1 else f"mov.b{bits}", register, register, guard=self._taint
+            )
+        self._clear()
+
+    def _clear(self) -> None:
+        self._assembly.emit("mov.pred", self._taint, Integer(0))
+
+    def _join(self, start: int) -> int:
+        """The step at which all ways on from this branch meet, if they only compute; else -1."""
+        end = start + 1
+        for index in range(start, min(start + _LONGEST, len(self._kernel.steps))):
+            if index == end:
+                return end
+            instruction = self._kernel.steps[index].instruction
+            if instruction.name == "bra":
+                if (target := self._target(instruction)) <= index:
+                    break
+                end = max(end, target)
+            elif instruction.name not in _ONLY_COMPUTE or "cc" in instruction.modifiers:
+                break
+        return -1
+
+    def _target(self, branch: Instruction) -> int:
+        (label,) = branch.operands
+        assert isinstance(label, BranchLabel)
+        return self._kernel.labels[label.name]

@@ -1,0 +1,116 @@
+"""From a module and the name of an entry to a `Kernel`."""
+
+import gc
+from itertools import takewhile
+
+from warpsan.findings import Stack
+from warpsan.lowering.analysis.callees import Callees
+from warpsan.lowering.analysis.facts import Facts
+from warpsan.lowering.analysis.flags import find_flags
+from warpsan.lowering.analysis.iterations import count_iterations
+from warpsan.lowering.analysis.memory import AddressAnalysis
+from warpsan.lowering.analysis.swaps import find_seeds, find_unused_results
+from warpsan.lowering.analysis.waits import find_waits
+from warpsan.lowering.functions.catalogue import Functions
+from warpsan.lowering.functions.inlining import Inliner, Outlined
+from warpsan.lowering.functions.linkage import Linkage
+from warpsan.lowering.ir.layout import Layout
+from warpsan.lowering.ir.liveness import Liveness
+from warpsan.lowering.ir.ops import INVOKE, Routine
+from warpsan.lowering.ir.ordering import order_blocks
+from warpsan.lowering.ir.steps import Steps
+from warpsan.lowering.kernel import Kernel, Placed
+from warpsan.lowering.passes.emission import StepEmitter
+from warpsan.lowering.passes.promotion import promote_locals
+from warpsan.lowering.passes.simplify import simplify
+from warpsan.ptx.instruction import Integer
+from warpsan.ptx.module import Module
+from warpsan.sizes import round_up
+
+
+def flatten(module: Module, entry_name: str, *, symbolic: bool = False) -> Kernel:
+    """If `symbolic`, shared and local variables stay symbols, and texture reads single instructions."""
+    # Nearly all that is made here lives to the end, so collecting would only cost time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _flatten(Functions(module, symbolic), entry_name)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _flatten(program: Functions, name: str) -> Kernel:
+    entry = program.module.declarations.entries[name]
+    inliner = Inliner(program, name)
+    units = _units(inliner, program.layout, name)
+    shared, dynamic_shared = program.layout.place_shared()
+    steps = Steps(entry.frame)
+    linkage = Linkage(steps, units, inliner.frame_alignment)
+    stack_start = round_up(inliner.static_local_bytes, inliner.frame_alignment)
+    steps.near = units[name].routine.blocks[0].ops[0]
+    if linkage.stack_pointer:
+        steps.move(linkage.stack_pointer, Integer(stack_start))
+    if len(units) > 1:
+        steps.write("bra", steps.target(name))
+    facts = _analyse({each: unit.routine for each, unit in units.items()}, program.layout)
+    addresses = {} if program.symbolic else program.layout.addresses
+    for each in filter(units.__contains__, inliner.order):
+        StepEmitter(units[each], facts[each], steps, linkage, addresses).emit()
+    return Kernel(
+        name=name,
+        steps=tuple(steps.steps),
+        labels=steps.labels(),
+        registers=steps.widths,
+        parameters=tuple(Placed(each.name, each.offset, each.size) for each in entry.parameters),
+        shared=shared,
+        dynamic_shared=dynamic_shared,
+        dynamic_shared_name=program.layout.dynamic_shared_name,
+        local_bytes=stack_start + linkage.stack_bytes
+        if program.layout.has_locals or linkage.stack_bytes
+        else 0,
+        frame=entry.frame,
+        homes=program.layout.homes(),
+    )
+
+
+def _units(inliner: Inliner, layout: Layout, kernel: str) -> dict[str, Outlined]:
+    units: dict[str, Outlined] = {}
+    called = {kernel}
+    callers: dict[object, Stack] = {inliner.group(kernel): ()}  # the frames that all calls of a group share
+    while name := next(
+        (each for each in reversed(inliner.order) if each in called and each not in units), None
+    ):
+        units[name] = inliner.unit(name, callers[inliner.group(name)])
+        routine = units[name].routine
+        simplify(routine, layout)
+        if promote_locals(routine, layout):
+            simplify(routine, layout)
+        order_blocks(routine)
+        for call in (op for op in routine.ops() if op.name == INVOKE):
+            called.add(call.modifiers[0])
+            if (group := inliner.group(call.modifiers[0])) != inliner.group(name):
+                callers[group] = _outermost_in_common(callers.get(group, call.stack), call.stack)
+    return units
+
+
+def _outermost_in_common(one: Stack, other: Stack) -> Stack:
+    pairs = zip(reversed(one), reversed(other), strict=False)
+    return tuple(frame for frame, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))[::-1]
+
+
+def _analyse(routines: dict[str, Routine], layout: Layout) -> dict[str, Facts]:
+    memories = {name: AddressAnalysis(routine, layout) for name, routine in routines.items()}
+    callees = Callees(routines, memories)
+    found = {}
+    for name, routine in routines.items():
+        found[name] = facts = Facts()
+        liveness, memory = Liveness(routine), memories[name]
+        find_unused_results(routine, liveness, facts)
+        find_seeds(routine, liveness, memory, facts)
+        find_waits(routine, liveness, memory, callees, facts)
+        find_flags(routine, memory, facts)
+        count_iterations(routine, facts)
+    for facts in found.values():
+        facts.polls |= callees.polled
+    return found

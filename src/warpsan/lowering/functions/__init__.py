@@ -1,0 +1,1 @@
+"""Takes functions and their calls away."""

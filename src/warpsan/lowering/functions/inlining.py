@@ -1,0 +1,165 @@
+"""Copies functions into their callers, except where that would never end or grow too large."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from warpsan.findings import Stack
+from warpsan.lowering.functions.catalogue import Functions
+from warpsan.lowering.functions.template import InlineBody, template_of
+from warpsan.lowering.ir.graphs import components
+from warpsan.lowering.ir.layout import FIRST_LOCAL_ADDRESS
+from warpsan.lowering.ir.ops import ENTER, INVOKE, BasicBlock, Operation, Routine
+from warpsan.ptx.instruction import Symbol
+from warpsan.sizes import round_up
+
+BUDGET = 200_000  # ops
+
+
+class Outlined(NamedTuple):
+    """A kernel, or a function that stays one.
+
+    A function's `enter` defines the number of its call site, its frame's address and then its inputs.
+    Its `ret` uses that number and then its results.
+    """
+
+    routine: Routine
+    cycle: int | None  # functions with the same number call each other, and keep their frames on the stack
+    frame_bytes: int
+
+
+class Inliner:
+    def __init__(self, program: Functions, kernel: str) -> None:
+        self.static_local_bytes = FIRST_LOCAL_ADDRESS
+        self.frame_alignment = 16
+        self._program = program
+        self._kernel = kernel
+        self._templates: dict[str, InlineBody] = {}
+        self._cycles: dict[str, int] = {}
+        self.order: list[str] = []  # callees first
+        for number, group in enumerate(components([kernel], lambda name: self._template(name).callees)):
+            self.order += group
+            if len(group) > 1 or group[0] in self._templates[group[0]].callees:
+                self._cycles |= dict.fromkeys(group, number)
+        self._separate = {kernel, *self._cycles}
+        while costliest := self._costliest():
+            self._separate.add(costliest)
+
+    def group(self, name: str) -> object:
+        """The same for functions that call each other."""
+        return self._cycles.get(name, name)
+
+    def unit(self, name: str, callers: Stack) -> Outlined:
+        routine = Routine(name, self._program.constants)
+        cycle = self._cycles.get(name)
+        site, frame = routine.new_register(32), routine.new_register(64)
+        copier = _Copier(self._program, routine, None if cycle is None else frame)
+        blocks, end = copier.copy(
+            self._templates[name], callers, self.static_local_bytes if cycle is None else 0
+        )
+        if name != self._kernel:
+            blocks[0].ops[0].defs[:0] = [site, frame]
+            for block in blocks:
+                if block.ops[-1].name == "ret":
+                    block.ops[-1].uses.insert(0, site)
+        pending: list[tuple[Iterator[BasicBlock], int]] = [(iter(blocks), end)]
+        while pending:
+            for block in pending[-1][0]:
+                routine.blocks.append(block)
+                call = block.ops[-2] if len(block.ops) > 1 else block.ops[0]
+                if call.name == INVOKE and call.modifiers[0] not in self._separate:
+                    blocks, end = copier.copy(self._templates[call.modifiers[0]], call.stack, pending[-1][1])
+                    _splice(routine, block, blocks)
+                    pending.append((iter(blocks), end))
+                    break
+            else:
+                pending.pop()
+        if cycle is None:
+            self.static_local_bytes = copier.local_end
+        self.frame_alignment = max(self.frame_alignment, copier.alignment)
+        return Outlined(routine, cycle, 0 if cycle is None else copier.local_end)
+
+    def _template(self, name: str) -> InlineBody:
+        if name not in self._templates:
+            self._templates[name] = template_of(self._program, name)
+        return self._templates[name]
+
+    def _costliest(self) -> str | None:
+        """The function whose copies add most, if the whole is over the budget."""
+        sizes: dict[str, int] = {}
+        for name in self.order:
+            template = self._templates[name]
+            sizes[name] = template.size + sum(
+                sizes[each] for each in template.callees if each not in self._separate
+            )
+        if sum(sizes[name] for name in self._separate) <= BUDGET:
+            return None
+        copies: Counter[str] = Counter(self._separate)
+        for name in reversed(self.order):
+            for callee in self._templates[name].callees:
+                if callee not in self._separate:
+                    copies[callee] += copies[name]
+        savings = {name: (copies[name] - 1) * sizes[name] for name in self.order}
+        # Of the functions that save much, the largest is called least often.
+        most = max(savings.values())
+        if most < BUDGET // 100:
+            return None
+        return max((name for name in self.order if 2 * savings[name] >= most), key=sizes.__getitem__)
+
+
+class _Copier:
+    def __init__(self, program: Functions, routine: Routine, frame: int | None) -> None:
+        self.local_end = 0
+        self.alignment = 1
+        self._layout = program.layout
+        self._routine = routine
+        self._frame = frame
+
+    def copy(self, template: InlineBody, outer: Stack, local_start: int) -> tuple[list[BasicBlock], int]:
+        """Returns the new blocks, and where their local variables end."""
+        routine = self._routine
+        base = len(routine.widths)
+        routine.widths += template.routine.widths
+        copies = {block: BasicBlock([]) for block in template.routine.blocks}
+        inner: Stack = ()
+        stack = outer
+        for block, copy in copies.items():
+            copy.successors = [copies[successor] for successor in block.successors]
+            for op in block.ops:
+                if op.stack is not inner:
+                    inner, stack = op.stack, op.stack + outer
+                defs = [value + base for value in op.defs]
+                uses = [value + base if value >= 0 else value for value in op.uses]
+                copy.ops.append(
+                    Operation(op.name, op.modifiers, op.shape, defs, uses, stack, op.line, op.guard)
+                )
+        blocks = list(copies.values())
+        end = local_start
+        for value, declared in template.locals:
+            address = round_up(end, declared.align)
+            end = address + declared.size
+            self.alignment = max(self.alignment, declared.align)
+            blocks[0].ops.insert(1, self._locate(value + base, address, declared.size, blocks[0].ops[0]))
+        self.local_end = max(self.local_end, end)
+        return blocks, end
+
+    def _locate(self, target: int, address: int, size: int, near: Operation) -> Operation:
+        routine = self._routine
+        if self._frame is None:
+            return routine.move(
+                target, routine.constants.value(Symbol(self._layout.add_local(address, size))), near
+            )
+        return routine.compute("add.s64", target, [self._frame, routine.constants.integer(address)], near)
+
+
+def _splice(routine: Routine, caller: BasicBlock, callee: list[BasicBlock]) -> None:
+    call, enter = caller.ops.pop(-2), callee[0].ops.pop(0)
+    assert enter.name == ENTER
+    caller.ops[-1:-1] = [routine.move(*pair, call) for pair in zip(enter.defs, call.uses, strict=True)]
+    for block in callee:
+        leave = block.ops[-1]
+        if leave.name == "ret":
+            moves = [routine.move(*pair, call) for pair in zip(call.defs, leave.uses, strict=True)]
+            block.ops[-1:] = [*moves, leave.beside("bra", [], [])]
+            block.successors = list(caller.successors)
+    caller.successors = [callee[0]]

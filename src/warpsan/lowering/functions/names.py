@@ -1,0 +1,117 @@
+"""What a function's symbols, special registers and 128-bit registers become."""
+
+from dataclasses import replace
+
+from warpsan.lowering.functions.catalogue import Functions
+from warpsan.lowering.ir.writer import Writer
+from warpsan.lowering.kernel import RESERVED_SHARED
+from warpsan.native.abi import RESERVED_SHARED_BYTES
+from warpsan.ptx.declarations import PARAMETERS
+from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register, Special, Symbol
+from warpsan.ptx.variables import Declared
+
+MEMORY_ACCESSES = frozenset(["ld", "ldu", "st", "atom", "red"])
+_SPACES = ("global", "shared", "local", "const", "param")
+_RESERVED = Declared(RESERVED_SHARED, "shared", "b8", align=8, dimensions=(RESERVED_SHARED_BYTES,))
+_WIDE_SPECIALS = ("%globaltimer", "%gridid", "%current_graph_exec")
+
+
+def space_of(modifiers: tuple[str, ...]) -> str | None:
+    return next((space for word in modifiers if (space := word.partition(":")[0]) in _SPACES), None)
+
+
+class Names:
+    def __init__(self, program: Functions, function: str, writer: Writer) -> None:
+        self.locals: dict[str, tuple[Register, Declared]] = {}  # the register is given the address on entry
+        self.kernel_parameters: dict[str, int] = {}
+        self._program = program
+        self._function = function
+        self._writer = writer
+        self._body = program.module.body(function)
+        self._halves: dict[int, Group] = {}
+        if entry := program.module.declarations.entries.get(function):
+            for symbol, parameter in zip(self._body.parameters, entry.parameters, strict=True):
+                assert isinstance(symbol, Symbol)
+                self.kernel_parameters[symbol.name] = parameter.offset
+
+    def resolve(self, instruction: Instruction) -> Instruction:
+        for operand in instruction.operands:
+            if not (type(operand) is Integer or (type(operand) is Register and operand.bits != 128)):
+                break
+        else:
+            return instruction
+        name, modifiers, operands = instruction.name, instruction.modifiers, instruction.operands
+        if name == "mov" and isinstance(operands[1], Special) and operands[1].name != RESERVED_SHARED:
+            return instruction
+        # A variable's name in a generic access stands for its generic address.
+        if name in MEMORY_ACCESSES and "async" not in modifiers and not space_of(modifiers):
+            base = next(operand.base for operand in operands if isinstance(operand, Address))
+            declared = self._declared(base.name) if isinstance(base, Symbol) else None
+            if isinstance(base, Symbol) and declared:
+                is_local = declared.space == "param" and base.name not in self.kernel_parameters
+                modifiers = ("local" if is_local else declared.space, *modifiers)
+        elif not space_of(modifiers):
+            instruction = replace(instruction, operands=(operands := tuple(map(self._generic, operands))))
+        resolved = tuple([self.operand(operand) for operand in operands])
+        if name in ("mov", "cvta") and isinstance(operands[1], Symbol):
+            target, source = resolved
+            if isinstance(source, Register) and isinstance(target, Register) and target.bits == 32:
+                resolved = (target, self._writer.compute("cvt.u32.u64", 32, source))
+        if resolved == operands and modifiers is instruction.modifiers:
+            return instruction
+        return replace(instruction, modifiers=modifiers, operands=resolved)
+
+    def operand(self, operand: Operand) -> Operand:
+        writer = self._writer
+        if isinstance(operand, Register) and operand.bits == 128:
+            if operand.number not in self._halves:
+                self._halves[operand.number] = Group((writer.register(64), writer.register(64)))
+            return self._halves[operand.number]
+        if isinstance(operand, Group):
+            return Group(tuple(map(self.operand, operand.items)))
+        if isinstance(operand, Special) and operand.name == RESERVED_SHARED:
+            self._program.layout.add_shared(RESERVED_SHARED, _RESERVED, dynamic=False)
+            return Symbol(RESERVED_SHARED)
+        if isinstance(operand, Special):
+            bits = 64 if operand.name.endswith("64") or operand.name in _WIDE_SPECIALS else 32
+            if operand.name == "%is_explicit_cluster":
+                return writer.compute("mov.pred", 1, operand)
+            return writer.compute(f"mov.u{bits}", bits, operand)
+        if isinstance(operand, Symbol):
+            base, offset = self._locate(operand.name, operand.offset)
+            if isinstance(base, Register):
+                return writer.compute("add.s64", 64, base, Integer(offset)) if offset else base
+            return Symbol(base.name, offset) if base else Integer(offset)
+        if isinstance(operand, Address) and (isinstance(operand.base, Symbol) or operand.extra):
+            base, offset = operand.base, operand.offset
+            if isinstance(base, Symbol):
+                base, offset = self._locate(base.name, offset)
+            return Address(base, offset, tuple(map(self.operand, operand.extra)))
+        return operand
+
+    def _generic(self, operand: Operand) -> Operand:
+        if isinstance(operand, Address) and isinstance(operand.base, Symbol):
+            declared = self._declared(operand.base.name)
+            if declared and declared.space == "shared":
+                base = self._writer.compute("cvta.shared.u64", 64, self.operand(operand.base))
+                return replace(operand, base=base)
+        return operand
+
+    def _declared(self, name: str) -> Declared | None:
+        return self._body.variables.get(name) or self._program.module.shared.get(name)
+
+    def _locate(self, name: str, offset: int) -> tuple[Register | Symbol | None, int]:
+        module, declared = self._program.module, self._declared(name)
+        if name in self.kernel_parameters:
+            return Symbol(PARAMETERS), self.kernel_parameters[name] + offset
+        if name in module.functions:
+            return None, module.function_address(name) + offset
+        if declared is None:
+            return Symbol(name), offset
+        if declared.space == "shared":
+            symbol = name if name in module.shared else f"{self._function}#{name}"
+            self._program.layout.add_shared(symbol, declared, name in module.extern_shared)
+            return Symbol(symbol), offset
+        if name not in self.locals:
+            self.locals[name] = (self._writer.register(64), declared)
+        return self.locals[name][0], offset

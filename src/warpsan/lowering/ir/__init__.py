@@ -1,0 +1,1 @@
+"""The form that the passes work on."""

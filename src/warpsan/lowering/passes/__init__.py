@@ -1,0 +1,1 @@
+"""Simplifies a flattened kernel, and gives it its final registers."""

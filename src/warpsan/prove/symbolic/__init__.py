@@ -1,0 +1,1 @@
+"""Terms, conditions on them, and the solver that decides those."""

@@ -1,0 +1,1 @@
+"""Takes one symbolic thread through a kernel."""

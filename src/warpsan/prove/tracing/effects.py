@@ -1,0 +1,288 @@
+"""Instructions that read the launch or memory, or write memory."""
+
+from collections import Counter
+from collections.abc import Hashable
+from itertools import count
+
+from warpsan.errors import Unsupported, unsupported_instruction, wrong_operands
+from warpsan.isa.fragments import MOVABLE
+from warpsan.isa.types import TYPES, Type, integer
+from warpsan.lowering.encode.memory import SEMANTICS, element_type, flattened
+from warpsan.lowering.functions.names import space_of
+from warpsan.lowering.kernel import RESERVED_SHARED
+from warpsan.prove.symbolic.arithmetic import power
+from warpsan.prove.symbolic.launch import AXES, SymbolicLaunch
+from warpsan.prove.symbolic.logic import below, both, choice
+from warpsan.prove.symbolic.terms import (
+    FALSE,
+    SETTLED,
+    TRUE,
+    ZERO,
+    Leaf,
+    Sort,
+    Term,
+    Uninterpreted,
+    apply,
+    leaf,
+    number,
+)
+from warpsan.prove.symbolic.words import interpreted
+from warpsan.prove.tracing import backend
+from warpsan.prove.tracing.memory import Contents, Located, SymbolicMemory, may_alias
+from warpsan.prove.tracing.outline import Outline, registers_in
+from warpsan.prove.tracing.registers import State, source, widened
+from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
+from warpsan.ptx.declarations import PARAMETERS
+from warpsan.ptx.instruction import Address, Instruction, Operand, Register, Symbol
+
+_MOST_DYNAMIC_SHARED = 227 << 10
+_MATRIX_ROW = 16  # bytes
+
+
+class MemorySteps:
+    def __init__(
+        self, outline: Outline, launch: SymbolicLaunch, memory: SymbolicMemory, trace: Trace
+    ) -> None:
+        self.outline, self.launch, self.memory, self.trace = outline, launch, memory, trace
+        self.barriers = 0  # that have been passed
+        self._stores: Counter[Object] = Counter()
+        self._versions: dict[Hashable, Hashable] = {}
+        self._occasions = count()
+
+    def fresh(self) -> Hashable:
+        return ("occasion", next(self._occasions))
+
+    @property
+    def moment(self) -> list[Term]:
+        """What tells apart the times that a thread of some block comes to one place."""
+        return [*self.launch.block_index, *(leaf(loop.counter) for loop in self.trace.loops)]
+
+    def private(self, bits: int) -> Term:
+        return backend.unknown(self.fresh(), bits, [*self.launch.thread_index, *self.moment])
+
+    def predicate(self, state: State, instruction: Instruction) -> Term:
+        return state.read(instruction.guard) if instruction.guard else TRUE
+
+    def happens(self, state: State, instruction: Instruction) -> Term:
+        return both(self.trace.inside, state.guard, self.predicate(state, instruction))
+
+    def source(self, state: State, instruction: Instruction, operand: Operand, type: Type) -> Term:
+        return source(state, self.memory, operand, type, instruction.opcode)
+
+    def forget(self, state: State, instruction: Instruction) -> None:
+        for register in registers_in(instruction.operands[0]):
+            state.write(register, self.private(register.bits), self.predicate(state, instruction))
+
+    def special(self, name: str, bits: int) -> Term:
+        launch = self.launch
+        family, _, axis = name.partition(".")
+        vectors = {
+            "%tid": launch.thread_index,
+            "%ntid": launch.block,
+            "%ctaid": launch.block_index,
+            "%nctaid": launch.grid,
+        }
+        if family in vectors and axis in AXES:
+            return vectors[family][AXES.index(axis)]
+        if name.startswith("%lanemask_"):
+            own = power(launch.lane)
+            masks = {"eq": own, "lt": own - 1, "le": own * 2 - 1, "ge": -own, "gt": -own * 2}
+            return masks[name[-2:]]
+        if name in ("%laneid", "%warpid"):
+            return launch.lane if name == "%laneid" else launch.warp
+        if name == "%dynamic_smem_size":
+            return leaf(Leaf(Sort.SIZE, name, 0, _MOST_DYNAMIC_SHARED))
+        if "cluster" in name:
+            raise Unsupported("it uses clusters")
+        if name.startswith(("%nsmid", "%nwarpid", "%gridid", "%envreg", "%total_smem")):
+            return backend.unknown(name, bits, ())
+        return self.private(bits)
+
+    def _places(self, state: State, instruction: Instruction, address: Address) -> list[Located]:
+        base = address.base
+        start = ZERO if base is None else self.source(state, instruction, base, TYPES["u64"])
+        space = space_of(instruction.modifiers)
+        if "shared::cluster" in instruction.modifiers:
+            raise Unsupported("it uses clusters")
+        return list(self.memory.locate(start + address.offset, "const" if space == "param" else space))
+
+    def _record(
+        self, state: State, index: int, place: Located, size: int, action: str, **more: object
+    ) -> None:
+        instruction, trace = self.outline.instructions[index], self.trace
+        guard = both(self.happens(state, instruction), place.condition)
+        self._stores[place.target] += action != "read"
+        if (
+            guard is FALSE
+            or place.target.space in ("local", "const")
+            or place.target.name == f"&{RESERVED_SHARED}"
+        ):
+            return
+        modifiers = set(instruction.modifiers)
+        strong = action == "atomic" or not modifiers.isdisjoint(SEMANTICS - {"volatile"})
+        scope = ("device" if modifiers.isdisjoint(("cta", "cluster")) else "block") if strong else None
+        scope = None if "sub_group" in modifiers else scope
+        access = SymbolicAccess(
+            index, len(trace.syncs), trace.loops, guard, place.target, place.offset, size, action, scope
+        )
+        trace.accesses.append(access._replace(**more))  # type: ignore[arg-type]
+
+    def access(self, state: State, index: int) -> None:
+        instruction = self.outline.instructions[index]
+        if not {"async", "in_flight"}.isdisjoint(instruction.modifiers):
+            raise Unsupported(f"`{instruction.opcode}` is asynchronous")
+        letter, size = element_type(instruction)
+        type = integer(8 * size, letter == "s")
+        if letter == "f" and size >= 4 and not instruction.opcode.endswith("x2"):
+            type = TYPES[f"f{8 * size}"]
+        match instruction.name, instruction.operands:
+            case "ld" | "ldu", [targets, Address() as address, *_]:
+                self._load(state, index, flattened(targets), address, type)
+            case "st", [Address() as address, values, *_]:
+                self._store(state, index, flattened(values), address, type)
+            case ("atom", [_, Address() as address, values, *_]) | (
+                "red",
+                [Address() as address, values, *_],
+            ):
+                self._atomic(state, index, flattened(values), address, type)
+            case _:
+                raise wrong_operands(instruction.opcode)
+
+    def _load(self, state: State, index: int, targets: list[Operand], address: Address, type: Type) -> None:
+        instruction, size = self.outline.instructions[index], type.bits // 8
+        needed, condition = self.outline.needed[index + 1], self.predicate(state, instruction)
+        wanted = [
+            (at * size, one)
+            for at, one in enumerate(targets)
+            if isinstance(one, Register) and needed >> one.number & 1
+        ]
+        if not wanted:
+            return
+        if address.base is None and space_of(instruction.modifiers) == "param":
+            for offset, target in wanted:
+                state.write(
+                    target,
+                    widened(self.launch.parameter(address.offset + offset, size), type, target),
+                    condition,
+                )
+            return
+        places = self._places(state, instruction, address)
+        for offset, target in wanted:
+            value = None
+            for whole in places:
+                place = whole._replace(offset=whole.offset + offset)
+                if not self.outline.kernel.steps[index].seeds_swap:
+                    self._record(state, index, place, size, "read", unordered="nc" in instruction.modifiers)
+                found = self._contents(instruction, place, size, index)
+                value = found if value is None else choice(place.condition, found, value)
+            state.write(target, widened(value or ZERO, type, target), condition)
+
+    def _contents(self, instruction: Instruction, place: Located, size: int, index: int) -> Term:
+        target, offset, bits = place.target, place.offset, 8 * size
+        if target.name == f"&{PARAMETERS}" and offset.is_number:
+            return self.launch.parameter(offset.low, size)
+        is_strong = not (SEMANTICS - {"volatile"}).isdisjoint(instruction.modifiers)
+        if self.memory.is_constant(target) and not (is_strong or "volatile" in instruction.modifiers):
+            self.trace.read_as_constant.add(target)
+            steers = self.outline.results_steer(index) and "f" not in element_type(instruction)[0]
+            if steers and (element := self.memory.table(target, offset, size)) is not None:
+                return element
+            return backend.unknown(Contents(target, size, None), bits, (offset,))
+        if is_strong or target.space in ("local", "any") or target.name == f"&{RESERVED_SHARED}":
+            name = Contents(target, size, self.fresh())
+            return backend.unknown(name, bits, (offset, *self.launch.thread_index, *self.moment))
+        # Loads of one address between the same barriers and stores get one value, or else there is a race.
+        stores = sum(number for each, number in self._stores.items() if may_alias(each, target))
+        key = (target, size, stores, self.barriers, self.trace.loops)
+        if key not in self._versions:
+            self._versions[key] = Contents(target, size, self.fresh())
+        return backend.unknown(self._versions[key], bits, (offset, *self.moment, leaf(SETTLED)))
+
+    def _store(self, state: State, index: int, values: list[Operand], address: Address, type: Type) -> None:
+        instruction, size = self.outline.instructions[index], type.bits // 8
+        if space_of(instruction.modifiers) == "local":
+            return
+        for place in self._places(state, instruction, address):
+            for at, operand in enumerate(values):
+                value = self.source(state, instruction, operand, type)
+                self._record(
+                    state, index, place._replace(offset=place.offset + at * size), size, "write", value=value
+                )
+
+    def _atomic(self, state: State, index: int, values: list[Operand], address: Address, type: Type) -> None:
+        instruction, size = self.outline.instructions[index], type.bits // 8
+        amount = result = None
+        if instruction.name == "atom" and len(values) == 1 and size >= 4 and not type.is_real:
+            limit = 1 << type.bits - 1
+            result = apply(
+                Uninterpreted(self.fresh(), -limit, limit - 1, sized=True),
+                [*self.launch.thread_index, *self.moment],
+            )
+        if len(values) == 1 and size >= 4 and not type.is_real and "add" in instruction.modifiers:
+            amount = interpreted(self.source(state, instruction, values[0], type), type.bits, True)
+        elif "inc" in instruction.modifiers and self.source(state, instruction, values[0], type) is number(
+            -1
+        ):
+            amount = number(1)
+        result = amount and result
+        for place in self._places(state, instruction, address):
+            for at in range(len(values)):
+                shifted = place._replace(offset=place.offset + at * size)
+                self._record(state, index, shifted, size, "atomic", value=amount, result=result)
+        if result:
+            target = flattened(instruction.operands[0])[0]
+            state.write(target, result, self.predicate(state, instruction))
+        elif instruction.name == "atom":
+            self.forget(state, instruction)
+
+    def matrix_rows(self, state: State, index: int) -> None:
+        """ldmatrix and stmatrix, for which eight lanes give the rows of each matrix."""
+        instruction = self.outline.instructions[index]
+        loads = instruction.name == "ldmatrix"
+        address = instruction.operands[loads]
+        if not isinstance(address, Address) or "m8n8" not in instruction.modifiers:
+            raise unsupported_instruction(instruction.opcode)
+        supplies = below(self.launch.lane, 8 * len(flattened(instruction.operands[not loads])))
+        for place in self._places(state, instruction, address):
+            row = place._replace(condition=both(place.condition, supplies))
+            self._record(state, index, row, _MATRIX_ROW, "read" if loads else "write", by_warp=True)
+        if loads:
+            self.forget(state, instruction)
+
+    def matrix_tile(self, state: State, index: int) -> None:
+        """wmma.load and wmma.store, as an access by the first lane to any one byte of the tile."""
+        instruction = self.outline.instructions[index]
+        words, loads = set(instruction.modifiers), "load" in instruction.modifiers
+        found = next((key for key in MOVABLE if words >= {str(key[0]), key[1], key[2].name}), None)
+        address = instruction.operands[loads]
+        if not (found and isinstance(address, Address)) or found[2].bits < 8:
+            raise unsupported_instruction(instruction.opcode)
+        shape, matrix, type = found
+        sides = (shape.k if matrix == "b" else shape.m, shape.k if matrix == "a" else shape.n)
+        (lines, length), size = sides if "row" in words else sides[::-1], type.bits // 8
+        given = [self.source(state, instruction, one, TYPES["u32"]) for one in instruction.operands[2:]]
+        stride = interpreted(given[0], 32, True, index=True) if given else number(length)
+        when = [*self.launch.thread_index, *self.moment]
+        line, byte = (
+            apply(Uninterpreted(self.fresh(), 0, most - 1), when) for most in (lines, length * size)
+        )
+        for place in self._places(state, instruction, address):
+            first = both(place.condition, below(self.launch.lane, 1))
+            anywhere = Located(first, place.target, place.offset + line * stride * size + byte)
+            self._record(state, index, anywhere, 1, "read" if loads else "write", by_warp=True)
+        if loads:
+            self.forget(state, instruction)
+
+    def texture(self, state: State, instruction: Instruction) -> None:
+        self.trace.assumed.add("textures")
+        sources = [state.read(one) for operand in instruction.operands[1:] for one in registers_in(operand)]
+        for register in registers_in(instruction.operands[0]):
+            state.write(register, backend.unknown(self.fresh(), register.bits, sources), TRUE)
+
+    def call(self, state: State, instruction: Instruction) -> None:
+        callee = instruction.operands[1]
+        if not isinstance(callee, Symbol) or callee.name != "vprintf":
+            raise Unsupported(
+                f"it calls `{getattr(callee, 'name', callee)}`, whose code is not there to read"
+            )
+        self.forget(state, instruction)

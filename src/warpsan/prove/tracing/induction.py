@@ -1,0 +1,259 @@
+"""Invariants: what the registers that a loop carries hold at the top of any trip."""
+
+from collections.abc import Callable, Hashable, Iterable, Set
+from typing import NamedTuple
+
+from warpsan.prove.symbolic.arithmetic import modulo, remainder
+from warpsan.prove.symbolic.logic import (
+    at_least,
+    choice,
+    differs,
+    equal,
+    flag,
+    is_condition,
+    is_zero,
+    negation,
+)
+from warpsan.prove.symbolic.substitution import Substitution, narrowing
+from warpsan.prove.symbolic.terms import (
+    FALSE,
+    ONE,
+    ZERO,
+    Leaf,
+    Sort,
+    Term,
+    Uninterpreted,
+    apply,
+    by_age,
+    combination,
+    content,
+    divided,
+    factors,
+    leaf,
+    number,
+    parts,
+    polynomial,
+    product,
+)
+from warpsan.prove.symbolic.words import interpreted, reduced
+from warpsan.prove.tracing import backend
+
+MOST_TRIPS = 1 << 64
+_NARROW_LIMITS = (100, 200, 30_000, 60_000)  # tried as bounds for char and short counters
+_LONGEST_PERIOD = 8
+_DEEPEST_CYCLE = 48
+_LARGEST_RATIO = 32
+
+
+class Carried(NamedTuple):
+    """A register that a loop changes."""
+
+    stand_in: Leaf  # for its value at the top of a trip
+    bits: int
+    initial: Term
+    following: Term  # its value at the top of the next
+    steers: bool
+
+    def as_stand_in(self, value: Term) -> Term:
+        return flag(value) if self.bits == 1 else interpreted(value, self.bits, True)
+
+
+def stand_in(name: str, bits: int) -> tuple[Leaf, Term]:
+    detail = Leaf(Sort.CARRIED, name, *((0, 1) if bits == 1 else (-1 << bits - 1, (1 << bits - 1) - 1)))
+    return detail, differs(leaf(detail), 0) if bits == 1 else leaf(detail)
+
+
+def invariant_parts(terms: Iterable[Term], varying: Set[Leaf]) -> list[Term]:
+    """The largest subterms that do not vary. They alone decide how the terms vary."""
+    found: set[Term] = set()
+    pending = list(terms)
+    seen = set(pending)
+    while pending:
+        term = pending.pop()
+        if varying.isdisjoint(term.leaves):
+            if term.leaves:
+                found.add(flag(term) if is_condition(term) else term)
+            continue
+        inner = list(term.operands[:1] if term.kind == "noted" else term.operands)
+        if term.kind == "sum":
+            fixed = {part: times for part, times in parts(term)[0].items() if varying.isdisjoint(part.leaves)}
+            inner = [polynomial(fixed), *(part for part in inner if part not in fixed)]
+        pending += [each for each in inner if each not in seen]
+        seen.update(inner)
+    return sorted(found, key=by_age)
+
+
+def unwrapped(one: Carried, again: Term) -> tuple[Carried, int]:
+    """A narrow counter without its wrapping, if it provably never wraps; and a bound on the trips."""
+    start, own = one.as_stand_in(one.initial), leaf(one.stand_in)
+    if one.bits == 1 or not any(part.kind in ("mod", "choice") for part in parts(one.following)[0]):
+        return one, MOST_TRIPS
+    for high in _NARROW_LIMITS:
+        if start.low >= 0 and start.high <= high:
+            bounded = Substitution({one.stand_in: leaf(one.stand_in._replace(low=0, high=high))})
+            step = bounded(one.following) - bounded(own)
+            reached = Substitution(narrowing(bounded(again)))(bounded(one.following))
+            if step.is_number and reached.low >= 0 and reached.high <= high:
+                return one._replace(following=own + step), high // abs(
+                    step.low
+                ) + 1 if step.low else MOST_TRIPS
+    return one, MOST_TRIPS
+
+
+def ratio(one: Carried) -> float | None:
+    """By how much it is multiplied on each trip, if it doubles or halves, or the like."""
+    if one.bits == 1:
+        return None
+    ratios = []
+    for sample in (1 << 12, 1 << 14):
+        value = Substitution({one.stand_in: number(sample)})(one.following)
+        ratios.append((value.high if value.low >= sample else value.low) / sample)
+    is_steady = ratios[0] > 0 and abs(ratios[0] / ratios[1] - 1) < 0.1 if ratios[1] else False
+    return ratios[1] if is_steady and 1.9 < max(ratios[1], 1 / ratios[1]) <= _LARGEST_RATIO else None
+
+
+class Induction:
+    def __init__(self, carried: list[Carried], counter: Leaf, fresh: Callable[[], Hashable]) -> None:
+        self.values: dict[Leaf, Term] = {}  # by stand-in
+        self.carried = {one.stand_in: one for one in carried}
+        self._counter, self._trips, self._fresh = counter, leaf(counter), fresh
+        self._varying = {counter, *self.carried}
+        for one in carried:
+            if (value := self._additive(one)) is not None:
+                self.values[one.stand_in] = value
+        self._periodic()
+        self._derived()
+        self.unsolved = [one for one in carried if one.stand_in not in self.values]
+
+    def _carried_in(self, term: Term) -> set[Leaf]:
+        return {one for one in term.mentions if one in self.carried}
+
+    def _additive(self, one: Carried) -> Term | None:
+        if one.bits == 1:
+            return None
+        own, following = leaf(one.stand_in), one.following
+        if self._varying.isdisjoint((step := reduced(following - own, one.bits)).mentions):
+            return one.initial + step * self._trips
+        if following.kind == "mod":
+            step, period = following.operands[0] - own, following.operands[1]
+            if self._varying.isdisjoint(step.mentions | period.mentions):
+                start = one.as_stand_in(one.initial)
+                value = modulo(start + step * self._trips, period)
+                return value if modulo(start, period) is start else choice(is_zero(self._trips), start, value)
+        return None
+
+    def _closure(self, one: Carried) -> list[Carried]:
+        """It and the registers that it depends on."""
+        found, pending = {one.stand_in: one}, [one]
+        while pending:
+            for other in sorted(self._carried_in(pending.pop().following) - found.keys(), key=str):
+                found[other] = self.carried[other]
+                pending.append(found[other])
+        return list(found.values())
+
+    def _periodic(self) -> None:
+        """Buffers that swap, and indices that go round."""
+        for one in self.carried.values():
+            if one.stand_in in self.values or not one.steers:
+                continue
+            group = self._closure(one)
+            if any(
+                self._counter in each.following.mentions or each.following.depth > _DEEPEST_CYCLE
+                for each in group
+            ):
+                continue
+            orbit = [[each.as_stand_in(each.initial) for each in group]]
+            while len(orbit) <= _LONGEST_PERIOD:
+                step = Substitution(
+                    {each.stand_in: value for each, value in zip(group, orbit[-1], strict=True)}
+                )
+                if (state := [each.as_stand_in(step(each.following)) for each in group]) in orbit:
+                    value = self._cycle([row[0] for row in orbit], orbit.index(state))
+                    self.values[one.stand_in] = differs(value, 0) if one.bits == 1 else value
+                    break
+                orbit.append(state)
+
+    def _cycle(self, values: list[Term], lead: int) -> Term:
+        phase = remainder(self._trips - lead, len(values) - lead)
+        result = values[-1]
+        for at in reversed(range(len(values) - 1)):
+            result = choice(
+                equal(self._trips, at) if at < lead else equal(phase, at - lead), values[at], result
+            )
+        return result
+
+    def _derived(self) -> None:
+        """Those that hold something from the trip before."""
+        earlier = Substitution({self._counter: self._trips - 1}, provided=at_least(self._trips, 1))
+        while ready := [
+            one
+            for one in self.carried.values()
+            if one.steers
+            and one.stand_in not in self.values
+            and self._carried_in(one.following) <= self.values.keys()
+        ]:
+            known = {key: self.carried[key].as_stand_in(value) for key, value in self.values.items()}
+            for one in ready:
+                value = earlier(Substitution(known, provided=FALSE)(one.following))
+                is_seamless = Substitution({self._counter: ZERO})(value) is one.initial
+                self.values[one.stand_in] = (
+                    value if is_seamless else choice(is_zero(self._trips), one.initial, value)
+                )
+
+    def guess(self) -> None:
+        """Gives each of the unsolved registers an unknown value, which keeps what can be seen to be kept."""
+        for one in self.unsolved:
+            group = self._closure(one)
+            terms = [term for each in group for term in (each.initial, each.following)]
+            operands = [self._trips, *invariant_parts(terms, self._varying)]
+            self.values[one.stand_in] = self._unknown(one, operands)
+
+    def _unknown(self, one: Carried, operands: list[Term]) -> Term:
+        first, following = is_zero(self._trips), one.following
+        if one.steers and one.bits > 1 and parts(following)[0].get(leaf(one.stand_in)) == 1:
+            stride, count = self._common_factor(_spread(reduced(following - leaf(one.stand_in), one.bits)))
+            if count.low >= 0 or count.high <= 0 or stride is not ONE:
+                sized = max(count.high, -count.low) < 1 << 16 or count.low >= 0
+                strides = Uninterpreted(
+                    self._fresh(), min(count.low, 0) * MOST_TRIPS, max(count.high, 0) * MOST_TRIPS, sized
+                )
+                return one.initial + stride * choice(first, ZERO, apply(strides, operands))
+        if one.bits > 1 and following.high - following.low < 1 << one.bits - 1:
+            return choice(
+                first,
+                one.initial,
+                apply(Uninterpreted(self._fresh(), following.low, following.high), operands),
+            )
+        return choice(first, one.initial, backend.unknown(self._fresh(), one.bits, operands))
+
+    def _common_factor(self, step: Term) -> tuple[Term, Term]:
+        """An invariant, and what it is multiplied by."""
+        scale = content(step) or 1
+        coefficients, constant = parts(divided(step, scale))
+        monomials = {part: list(factors(part)) for part in coefficients}
+        common = []
+        for atom in () if constant or not monomials else factors(next(iter(monomials))):
+            if self._varying.isdisjoint(atom.mentions) and all(atom in atoms for atoms in monomials.values()):
+                common.append(atom)
+                for atoms in monomials.values():
+                    atoms.remove(atom)
+        rest = combination(
+            ((product(atoms), coefficients[part]) for part, atoms in monomials.items()), constant
+        )
+        return product(common) * scale, rest
+
+
+def _spread(term: Term) -> Term:
+    """With each choice between nothing and something as a product."""
+    coefficients, constant = parts(term)
+    weighted = []
+    for part, times in coefficients.items():
+        if (
+            part.kind == "choice"
+            and ZERO in part.operands
+            and not all(one.is_number for one in part.operands[1:])
+        ):
+            condition, chosen, other = part.operands
+            part = flag(condition) * _spread(chosen) + flag(negation(condition)) * _spread(other)
+        weighted.append((part, times))
+    return combination(weighted, constant)

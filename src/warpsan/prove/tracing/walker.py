@@ -1,0 +1,185 @@
+"""Takes one symbolic thread through a kernel, joining its paths and summarising its loops."""
+
+from collections.abc import Set
+
+from warpsan.errors import Unsupported, unsupported_instruction
+from warpsan.isa.table import LANEWISE_ROWS
+from warpsan.isa.types import U32
+from warpsan.lowering.encode.memory import SEMANTICS
+from warpsan.markers import Strength
+from warpsan.prove.symbolic.launch import SymbolicLaunch
+from warpsan.prove.symbolic.logic import (
+    both,
+    equal,
+    negation,
+    some,
+)
+from warpsan.prove.symbolic.solver import Solver
+from warpsan.prove.symbolic.terms import FALSE, SETTLED, TRUE, Term
+from warpsan.prove.symbolic.words import interpreted
+from warpsan.prove.tracing.collectives import Collectives
+from warpsan.prove.tracing.effects import MemorySteps
+from warpsan.prove.tracing.garbage import follow
+from warpsan.prove.tracing.loops import AGAIN, Edges, Loops
+from warpsan.prove.tracing.memory import SymbolicMemory
+from warpsan.prove.tracing.outline import COLLECTIVES, Outline
+from warpsan.prove.tracing.registers import State, compute, merged
+from warpsan.prove.tracing.trace import Object, Sync, Trace
+from warpsan.ptx.declarations import Variable
+from warpsan.ptx.instruction import Integer, Register, Special
+
+_COMPUTING = {row.name for row in LANEWISE_ROWS} - {"atom"}
+_WITHOUT_EFFECT = ("fence", "membar", "prefetch", "prefetchu", "applypriority", "setmaxnreg", "nanosleep")
+_BUDGET = 1_000_000
+
+
+def trace_of(
+    outline: Outline,
+    launch: SymbolicLaunch,
+    variables: dict[str, Variable],
+    written: Set[Object],
+    solver: Solver,
+    *,
+    roughly: bool,
+) -> Trace:
+    """Loads from objects other than `written` are taken to give the same every time."""
+    effects = MemorySteps(outline, launch, SymbolicMemory(outline.kernel, variables, written), Trace())
+    walker = _Walker(effects, solver, roughly=roughly)
+    start: Edges = {}
+    walker.lead(start, 0, State(TRUE, {}, {}))
+    walker.walk(start, 0, outline.end - 1, None)
+    return walker.trace
+
+
+class _Walker:
+    def __init__(self, effects: MemorySteps, solver: Solver, *, roughly: bool) -> None:
+        self._loops = Loops(self, effects, solver, roughly=roughly)
+        self.trace, self._outline, self._effects = effects.trace, effects.outline, effects
+        self._collectives = Collectives(effects)
+        self._carry = Register(self._outline.carry, 1)
+        self._labelled = set(self._outline.kernel.labels.values())
+        self.steps = 0
+
+    def lead(self, edges: Edges, target: int, state: State) -> None:
+        if target >= 0 and self._outline.doomed[target]:
+            self.rule_out(state.guard, "asserts")
+        elif state.guard is not FALSE:
+            edges.setdefault(target, []).append(state)
+
+    def rule_out(self, guard: Term, why: str) -> None:
+        fact = negation(both(self.trace.inside, guard))
+        # An assert about a value that may have raced would assume what is to be proved.
+        if fact is not TRUE and SETTLED not in fact.leaves:
+            self.trace.facts.append(fact)
+            self.trace.assumed.add(why)
+
+    def misuse(self, guard: Term) -> None:
+        """Records that a value from an absent lane would be used."""
+        if (guard := both(self.trace.inside, guard)) is not FALSE:
+            shuffle = self._collectives.latest_shuffle
+            self.trace.misuses.append(Sync(shuffle, self.trace.loops, guard, Strength.NONE, is_place=False))
+
+    def walk(self, edges: Edges, first: int, last: int, latch: int | None) -> Edges:
+        """Follows the edges through these steps. Returns those that lead out, or round to `AGAIN`."""
+        outline, index, state = self._outline, first, None
+        while index <= last:
+            if index in edges or index in self._labelled:
+                ways = edges.pop(index, []) + ([state] if state else [])
+                state = merged(ways, outline.needed[index]) if ways else None
+            inner = [end for end in outline.latches.get(index, ()) if latch is None or end < latch]
+            if inner:
+                for target, ways in (self._loops.through(state, index, inner[0]) if state else {}).items():
+                    edges.setdefault(target, []).extend(ways)
+                index, state = inner[0], None
+            elif state:
+                state = self._step(state, index, edges)
+            index += 1
+        if state:
+            self.lead(edges, index, state)
+        return edges
+
+    def _step(self, state: State, index: int, edges: Edges) -> State | None:
+        outline, effects = self._outline, self._effects
+        instruction = outline.instructions[index]
+        name = instruction.name
+        self.steps += 1
+        if self.steps > _BUDGET:
+            raise Unsupported("it is too large, or its loops are nested too deeply")
+        if "wave64" in instruction.modifiers:
+            raise Unsupported("it uses a warp function on a wavefront of 64 lanes")
+        if state.garbage:
+            self.misuse(both(state.guard, follow(state, instruction, name in _COMPUTING)))
+        if name in ("bra", "exit", "brx"):
+            return self._branch(state, index, edges)
+        if name in _COMPUTING:
+            if not outline.results_needed(index):
+                return state
+            if isinstance(special := instruction.operands[-1], Special) and name == "mov":
+                target = instruction.operands[0]
+                value = effects.special(special.name, getattr(target, "bits", 32))
+                state.write(target, value, effects.predicate(state, instruction))
+            else:
+                known = both(self.trace.inside, state.guard) if outline.results_steer(index) else None
+                compute(state, effects.memory, instruction, self._carry, known)
+        elif name in ("ld", "ldu", "st", "atom", "red"):
+            effects.access(state, index)
+        elif name in ("bar", "barrier"):
+            self._collectives.barrier(state, index)
+        elif name in COLLECTIVES:
+            self._collectives.collective(state, index)
+        elif name == "pmevent":
+            self._collectives.marker(state, index)
+        elif name == "activemask":
+            self._collectives.active_mask(state, instruction)
+        elif name in ("ldmatrix", "stmatrix"):
+            self._collectives.whole_warp(state, index)
+            effects.matrix_rows(state, index)
+        elif name == "wmma" and "mma" not in instruction.modifiers:
+            self._collectives.whole_warp(state, index)
+            effects.matrix_tile(state, index)
+        elif name in ("mma", "wmma", "movmatrix"):
+            self._collectives.whole_warp(state, index)
+            effects.forget(state, instruction)
+        elif name in ("tex", "tld4", "txq"):
+            effects.texture(state, instruction)
+        elif name == "call":
+            effects.call(state, instruction)
+        elif name == "createpolicy":
+            effects.forget(state, instruction)
+        elif name in ("cp", "mbarrier", "wgmma", "event", "griddepcontrol"):
+            raise Unsupported(f"`{instruction.opcode}` is asynchronous")
+        elif name not in _WITHOUT_EFFECT:
+            raise unsupported_instruction(instruction.opcode)
+        return state
+
+    def _branch(self, state: State, index: int, edges: Edges) -> State | None:
+        outline = self._outline
+        instruction, onward = outline.instructions[index], outline.successors[index]
+        if instruction.name == "brx":
+            choice = self._effects.source(state, instruction, instruction.operands[0], U32)
+            choice = interpreted(choice, 32, False)
+            conditions = [equal(choice, place) for place in range(len(onward) - 1)]
+            conditions.append(negation(some(conditions)))
+        else:
+            taken = self._effects.predicate(state, instruction)
+            conditions = [taken, negation(taken)][: len(onward)]
+        ways = list(zip(onward, conditions, strict=True))
+        if len(alive := [target for target in onward if not outline.doomed[target]]) == 1:
+            # Asserts are assumed to hold, so the way past one is no condition.
+            ways = [(target, TRUE if target in alive else condition) for target, condition in ways]
+        if outline.kernel.steps[index].wait:
+            self._note_waiting(index)
+        for target, condition in ways:
+            self.lead(edges, AGAIN if target <= index else target, state.where(condition))
+        return None
+
+    def _note_waiting(self, index: int) -> None:
+        wait = self._outline.kernel.steps[index].wait
+        for step in wait.polls if wait else ():
+            poll = self._outline.instructions[step]
+            retries = "cas" in poll.modifiers and isinstance(poll.operands[2], Register)
+            hands_out = poll.name == "atom" and "add" in poll.modifiers and poll.operands[2] != Integer(0)
+            if (poll.name == "atom" or not SEMANTICS.isdisjoint(poll.modifiers)) and not (
+                retries or hands_out
+            ):
+                self.trace.obstacles[step] = "waits on a flag or a lock"

@@ -1,0 +1,59 @@
+import struct
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from warpsan.device.device import Device
+from warpsan.device.launch import Launch
+from warpsan.findings import Results
+from warpsan.options import Options
+
+SIZE = 400
+TESTS_A_BYTE = """.version 8.7
+.target sm_90
+.address_size 64
+.visible .entry test(.param .u64 byte) {
+.reg .pred %p; .reg .b32 %r; .reg .b64 %d;
+ld.param.u64 %d, [byte]; ld.global.u8 %r, [%d]; setp.eq.u32 %p, %r, 255; @%p trap; ret;
+}
+.visible .entry move(.param .u64 to, .param .u64 from) {
+.reg .b32 %r; .reg .b64 %d<2>;
+ld.param.u64 %d0, [to]; ld.param.u64 %d1, [from]; ld.global.u8 %r, [%d1]; st.global.u8 [%d0], %r; ret;
+}
+"""
+offsets = st.sampled_from([0, 1, 127, 128, 200, SIZE - 1])
+places = st.tuples(st.integers(0, 1), offsets)
+steps = st.tuples(
+    st.sampled_from(["fill", "copy", "kernel"]), places, places, st.sampled_from([1, 128, SIZE])
+)
+
+
+@given(st.lists(steps, max_size=6), st.lists(places, min_size=1, max_size=4))
+def test_values_and_definedness_follow_fills_copies_and_kernels(program, probes):
+    device = Device(Options(), Results())
+    module = device.load(TESTS_A_BYTE, "bytes.ptx")
+    starts = [device.memory.allocate(SIZE).address for _ in range(2)]
+    model = [[None] * SIZE, [None] * SIZE]
+
+    def launch(name, *addresses):
+        device.results = Results()
+        device.launch(
+            module.kernel(name), Launch((1, 1, 1), (1, 1, 1), struct.pack(f"{len(addresses)}Q", *addresses))
+        )
+        return [finding.cause.name for finding in device.results.findings.values()]
+
+    for number, (action, (to, at), (source, start), most) in enumerate(program, 1):
+        size = 1 if action == "kernel" else min(most, SIZE - at, SIZE - start)
+        model[to][at : at + size] = (
+            [number] * size if action == "fill" else model[source][start : start + size]
+        )
+        if action == "fill":
+            device.memory.fill(starts[to] + at, number, size)
+        elif action == "copy":
+            device.memory.copy(starts[to] + at, starts[source] + start, size)
+        else:
+            assert launch("move", starts[to] + at, starts[source] + start) == []
+    for region, at in probes:
+        value = model[region][at]
+        assert launch("test", starts[region] + at) == (["UNINITIALISED"] if value is None else [])
+        assert device.memory.read(starts[region] + at, 1) == bytes([value or 0])

@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+
+from warpsan.checking.program import run_program
+from warpsan.findings import Cause, Results
+from warpsan.languages.cuda.build import build
+from warpsan.options import Options
+
+WAYS = ["atomic_wait", "semaphore", "poll_in_callee", "call_beside_poll", "time_limit_that_traps"]
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["optimised", "debug"])
+def causes(request):
+    options = Options(device_debug=request.param, max_steps=5_000_000)
+    program = build([str(Path(__file__).with_name("programs") / "hangs.cu")], options).executable
+
+    def run(*words):
+        results = Results()
+        run_program([program, *map(str, words)], options, results, None)
+        assert (results.gaps, results.failures) == ([], [])
+        return [finding.cause for finding in results.findings.values()]
+
+    return run
+
+
+@pytest.mark.parametrize("way", range(len(WAYS)), ids=WAYS)
+def test_a_wait_is_a_hang_only_if_nobody_ends_it(causes, way):
+    assert causes(way) == [Cause.ENDLESS_WAIT]
+    assert causes(way, "set") == []
+
+
+def test_a_callee_may_end_the_wait_through_a_local_variable(causes):
+    assert causes(len(WAYS)) == []

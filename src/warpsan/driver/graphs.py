@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from warpsan.digraphs import components
 from warpsan.driver import conditions
 from warpsan.driver.ordering import Clock, Timeline
 from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.lowering.ir.graphs import components
 
 if TYPE_CHECKING:
     from warpsan.driver.process import Thread

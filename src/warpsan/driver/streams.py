@@ -3,10 +3,10 @@
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from warpsan.digraphs import closure
 from warpsan.driver.graphs import Graph, Node, Work
 from warpsan.driver.ordering import Clock, StreamOrder, Timeline
 from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.lowering.ir.graphs import closure
 
 if TYPE_CHECKING:
     from warpsan.driver.process import Thread

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations_with_replacement
 
+from warpsan.digraphs import closure, reverse
 from warpsan.findings import Party, Stack
-from warpsan.lowering.ir.graphs import closure, reverse
 from warpsan.lowering.kernel import Kernel, Step
 from warpsan.ptx.instruction import Address, BranchLabel, Instruction, items
 

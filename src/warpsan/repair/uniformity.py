@@ -6,7 +6,7 @@ This needs no solver, and answers for kernels that the prover cannot model.
 from enum import IntEnum
 
 from warpsan.device.profile import WARP_SIZE
-from warpsan.lowering.ir.graphs import closure, control_dependence
+from warpsan.digraphs import closure, control_dependence
 from warpsan.markers import Strength
 from warpsan.options import Dim3
 from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register, Special

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import NamedTuple, TypeVar
 
+from warpsan.digraphs import postorder
 from warpsan.languages.amdgpu.effects import (
     GLOBAL,
     LDS,
@@ -19,7 +20,6 @@ from warpsan.languages.amdgpu.effects import (
 from warpsan.languages.amdgpu.jumps import Jump, Way, jumps
 from warpsan.languages.amdgpu.reader import CodeObject
 from warpsan.languages.amdgpu.targets import Target
-from warpsan.lowering.ir.graphs import postorder
 
 State = TypeVar("State")
 Step = tuple[int, Effect]  # the instruction's place, and its effect

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from warpsan.digraphs import closure
 from warpsan.findings import Cause, Finding, Frame, Party
 from warpsan.languages.llvm.legacy import predates_convergent
 from warpsan.languages.opencl.builtins import is_barrier
-from warpsan.lowering.ir.graphs import closure
 from warpsan.source.ir import NAME, IrCall, IrEdit, IrFunction, outline
 from warpsan.source.ir_types import ptx_name
 

@@ -2,8 +2,8 @@
 
 from functools import cache
 
+from warpsan.digraphs import closure
 from warpsan.lowering.analysis.memory import AddressAnalysis, expects_change, reads_clock, touches_memory
-from warpsan.lowering.ir.graphs import closure
 from warpsan.lowering.ir.ops import INVOKE, Operation, Routine
 
 

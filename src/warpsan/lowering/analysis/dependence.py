@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from warpsan.digraphs import closure, control_dependence, reverse
 from warpsan.lowering.analysis.memory import AddressAnalysis, StaticAccess, only_reads, touches_memory
-from warpsan.lowering.ir.graphs import closure, control_dependence, reverse
 from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import INVOKE, BasicBlock, Loop, Operation, Routine
 

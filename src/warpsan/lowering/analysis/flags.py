@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from warpsan.digraphs import closure, reverse
 from warpsan.lowering.analysis.facts import Facts
 from warpsan.lowering.analysis.memory import AddressAnalysis, is_strong, touches_memory
-from warpsan.lowering.ir.graphs import closure, reverse
 from warpsan.lowering.ir.ops import BasicBlock, Operation, Routine
 
 _CHOICES = ("bra", "brx", "selp")

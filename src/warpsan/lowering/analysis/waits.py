@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from warpsan.digraphs import closure, control_dependence
 from warpsan.lowering.analysis.callees import Callees
 from warpsan.lowering.analysis.dependence import Dependence
 from warpsan.lowering.analysis.facts import Facts, Waiting
@@ -14,7 +15,6 @@ from warpsan.lowering.analysis.memory import (
     reads_clock,
     touches_memory,
 )
-from warpsan.lowering.ir.graphs import closure, control_dependence
 from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import INVOKE, KEEP, BasicBlock, Loop, Operation, Routine
 

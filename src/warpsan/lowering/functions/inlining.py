@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from warpsan.digraphs import components
 from warpsan.findings import Stack
 from warpsan.lowering.functions.catalogue import Functions
 from warpsan.lowering.functions.template import InlineBody, template_of
-from warpsan.lowering.ir.graphs import components
 from warpsan.lowering.ir.layout import FIRST_LOCAL_ADDRESS
 from warpsan.lowering.ir.ops import ENTER, INVOKE, BasicBlock, Operation, Routine
 from warpsan.ptx.instruction import Symbol

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from warpsan.digraphs import closure
 from warpsan.errors import BadInput
 from warpsan.lowering.functions.catalogue import Functions
 from warpsan.lowering.functions.rewriting import Lowering
 from warpsan.lowering.ir.cells import leaves
-from warpsan.lowering.ir.graphs import closure
 from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import ENTER, INVOKE, BasicBlock, Operation, Routine, width_class
 from warpsan.ptx.instruction import Address, BranchLabel, Group, Instruction, Integer, Operand, Register, Sink

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from warpsan.lowering.ir.graphs import postorder
+from warpsan.digraphs import postorder
 from warpsan.lowering.ir.ops import BasicBlock, Operation, Routine
 
 

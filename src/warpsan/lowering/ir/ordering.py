@@ -2,8 +2,8 @@
 
 from heapq import heapify, heappop, heappush
 
+from warpsan.digraphs import closure, components, reverse
 from warpsan.errors import Unsupported
-from warpsan.lowering.ir.graphs import closure, components, reverse
 from warpsan.lowering.ir.ops import BasicBlock, Loop, Operation, Routine
 
 _DEEPEST = 200

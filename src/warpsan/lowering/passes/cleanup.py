@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from warpsan.lowering.ir.graphs import closure
+from warpsan.digraphs import closure
 from warpsan.lowering.ir.ops import BasicBlock, Operation, Routine, width_class
 from warpsan.ptx.instruction import Register
 from warpsan.ptx.variables import TYPE_BITS

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
+from warpsan.digraphs import postorder
 from warpsan.lowering.functions.names import MEMORY_ACCESSES, space_of
-from warpsan.lowering.ir.graphs import postorder
 from warpsan.lowering.ir.layout import GENERIC_LOCAL, Layout, local_symbol
 from warpsan.lowering.ir.ops import BasicBlock, Operation, Routine
 from warpsan.lowering.passes.cleanup import (

@@ -6,9 +6,10 @@ from warpsan.device.memory import Allocated
 from warpsan.device.merging import ANONYMOUS
 from warpsan.device.transaction import RACES, Transaction
 from warpsan.engine.core.codes import Fault, Polled, Status, WaitReason
-from warpsan.engine.core.ops import AccessOp, Actor, Space, Use
+from warpsan.engine.core.ops import AccessOp, Use
 from warpsan.engine.core.records import Evidence
 from warpsan.findings import Cause, Facts, Finding, Memory, Party
+from warpsan.model.qualifiers import Actor, Space
 
 NEARBY = 1 << 30
 FACT_NAMES = {

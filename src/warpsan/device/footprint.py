@@ -4,9 +4,10 @@ import ctypes
 
 from warpsan.device.launch import FOOTPRINT_PAGE, Touch
 from warpsan.device.transaction import Transaction
-from warpsan.engine.core.ops import AccessOp, Scope
+from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import HashTable
 from warpsan.findings import Party
+from warpsan.model.qualifiers import Scope
 
 
 def cells(table: HashTable) -> list[tuple[int, int, int]]:

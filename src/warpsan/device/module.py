@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class LoadedModule:
     def __init__(self, text: str, name: str, memory: GlobalMemory) -> None:
         self.text, self._name, self.memory = text, name, memory
-        stamp = cache.source_stamp(".", "ptx", "lowering", "isa", "native", "engine", "device")
+        stamp = cache.source_stamp(".", "ptx", "model", "lowering", "isa", "native", "engine", "device")
         self._folder = f"modules/{cache.digest(stamp, name, text)}"
         self.declarations: Declarations = cache.value(
             f"{self._folder}/declarations", lambda: self._parsed.declarations

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from warpsan.device.program import Linked, Site, address_of_function
 from warpsan.device.transaction import PROBE_STEPS, Transaction, lines_of
 from warpsan.engine.core.codes import Fault
-from warpsan.engine.core.ops import GLOBAL_FLAG, LOCAL_FLAG, AccessOp, FenceOp, OrderingOp, Scope
+from warpsan.engine.core.ops import GLOBAL_FLAG, LOCAL_FLAG, AccessOp, FenceOp, OrderingOp
 from warpsan.engine.library import engine
 from warpsan.findings import Cause, Finding, Lack, NearMiss, Stack
+from warpsan.model.qualifiers import Scope
 from warpsan.source.text import in_library
 
 MOST_PROBES = 64

@@ -16,10 +16,11 @@ from warpsan.device.memory import Allocated
 from warpsan.device.replay.watches import Watcher, is_plain
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.codes import Status
-from warpsan.engine.core.ops import AccessOp, Space
+from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import SavedPage
 from warpsan.engine.core.watch_state import Hold, Side
 from warpsan.findings import Cause, Change, Confirmation, Finding, Piece, Reversal
+from warpsan.model.qualifiers import Space
 
 PIECE = 8  # bytes; the widest scalar
 PIECES_KEPT = 8  # of each buffer

@@ -9,13 +9,14 @@ from warpsan.engine.asynchronous.tensor_copies import copy_box, read_map
 from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.evidence import report, thread_of, with_facts
 from warpsan.engine.core.lanes import guarded, predicate
-from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, Actor, CopyOp, GroupOp
+from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, CopyOp, GroupOp
 from warpsan.engine.core.state import Mbarrier, Warp
 from warpsan.engine.core.tensor_map import TensorMap
 from warpsan.engine.memory.spaces import addresses_of, misaligned, perform
 from warpsan.engine.order.causality import learn
 from warpsan.engine.order.clocks import chain_key, collect, with_time
 from warpsan.engine.sync.mbarriers import address_in, count_bytes, find
+from warpsan.model.qualifiers import Actor
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, each, lane_numbers, lowest, proceed
 

@@ -11,14 +11,6 @@ from typing import Annotated
 
 from warpsan.native.dialect import U8, U32, Ptr, Struct
 
-
-class Space(IntEnum):
-    GLOBAL = 0  # constant and parameter memory too
-    SHARED = 1  # an address with a top byte is in the block of the cluster whose rank is one less
-    LOCAL = 2
-    GENERIC = 3
-
-
 # OpenCL's fence flags, which name the memory that an instruction orders.
 LOCAL_FLAG = 1
 GLOBAL_FLAG = 2
@@ -28,36 +20,9 @@ ARGUMENTS_SHIFT = 8  # above its flags, a barrier may carry a digest of a work-g
 # A front end that sees an index leave a thread's own array sends the access at least this far.
 PAST_LOCAL_ARRAY = 1 << 26
 
+# A shared address with a top byte is in the block of the cluster whose rank is one less.
 RANK_SHIFT = 24
 WITHIN_BLOCK = (1 << RANK_SHIFT) - 1
-
-
-class Scope(IntEnum):
-    BLOCK = 0
-    CLUSTER = 1
-    DEVICE = 2  # and system: there is one device
-
-
-class Actor(IntEnum):
-    """Who makes an access: the thread, or an asynchronous operation, named by how its end is seen."""
-
-    THREAD = 0
-    ASYNC_GROUP = 1
-    BULK_READ = 2
-    BULK_WRITE = 3
-    MBARRIER = 4
-    WGMMA = 5
-    EVENT = 6  # OpenCL's async_work_group_copy
-
-
-class Proxy(IntEnum):
-    """What a proxy fence makes earlier accesses visible to."""
-
-    GENERIC = 0
-    ASYNC_SHARED = 1
-    ASYNC_GLOBAL = 2
-    TENSOR_MAP = 3
-    MAP_RELEASED = 6  # half of the way there; 4 and 5 are OpenCL's, see `clocks`
 
 
 class Op(Struct):

@@ -31,8 +31,9 @@ from warpsan.engine.core.lanes import (
     set_lane,
     write,
 )
-from warpsan.engine.core.ops import RegisterOp, Space, Use, Width
+from warpsan.engine.core.ops import RegisterOp, Use, Width
 from warpsan.engine.core.state import Reach, Warp
+from warpsan.model.qualifiers import Space
 from warpsan.native.abi import ORIGINS_OFFSET, TAINT_OFFSET
 from warpsan.native.dialect import U8, U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, each, fill, highest, lowest, population, proceed

@@ -3,12 +3,13 @@
 from warpsan.engine.core.arena import allocate, new_table, zeroed
 from warpsan.engine.core.codes import Polled
 from warpsan.engine.core.groups import NOWHERE, enqueue
-from warpsan.engine.core.ops import Preset, PresetSource, Space, Width
+from warpsan.engine.core.ops import Preset, PresetSource, Width
 from warpsan.engine.core.records import LINE, Fences, Line
 from warpsan.engine.core.state import Barrier, Block, Cluster, Mbarrier, Run, Warp, Worker
 from warpsan.engine.order.clocks import CHANNELS
 from warpsan.engine.order.history import forget
 from warpsan.engine.order.shared_filter import clear_stamps, stamp_bytes, start_stamps
+from warpsan.model.qualifiers import Space
 from warpsan.native.abi import ALL_LANES, RESERVED_SHARED_BYTES
 from warpsan.native.dialect import U32, Ptr, Ref, inline, size_of
 from warpsan.native.primitives import V32, V64, each, fill

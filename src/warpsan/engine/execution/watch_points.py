@@ -2,13 +2,14 @@
 
 from warpsan.engine.core.groups import dispatch, enqueue, stall
 from warpsan.engine.core.lanes import guarded
-from warpsan.engine.core.ops import WITHIN_BLOCK, AccessOp, BarrierOp, CollectiveOp, MbarrierOp, Op, Space
+from warpsan.engine.core.ops import WITHIN_BLOCK, AccessOp, BarrierOp, CollectiveOp, MbarrierOp, Op
 from warpsan.engine.core.state import Warp
 from warpsan.engine.core.watch_state import Hold, LogReason, Side, Watch
 from warpsan.engine.memory.access import access
 from warpsan.engine.memory.spaces import addresses_of, perform
 from warpsan.engine.order.watching import append, includes, repeated
 from warpsan.engine.sync.mbarriers import address_in
+from warpsan.model.qualifiers import Space
 from warpsan.native.dialect import U32, Ptr, handler, size_of
 from warpsan.native.primitives import proceed, proceed_by
 

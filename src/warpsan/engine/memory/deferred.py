@@ -6,10 +6,11 @@ workers do not queue for a counter, and a floating-point sum is what one worker 
 
 from warpsan.engine.core.arena import allocate, unlock
 from warpsan.engine.core.lanes import lane_value, read, write
-from warpsan.engine.core.ops import AccessOp, Space
+from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import Deferred, Region
 from warpsan.engine.core.state import Reach, Worker
 from warpsan.engine.memory.regions import open_to_write, page_at
+from warpsan.model.qualifiers import Space
 from warpsan.native.dialect import Ptr, Ref, export, inline, size_of
 from warpsan.native.primitives import call, each, population
 

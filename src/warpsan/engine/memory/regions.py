@@ -2,9 +2,10 @@
 
 from warpsan.engine.core.arena import allocate, keep, lock, stop, unlock, zeroed
 from warpsan.engine.core.codes import Status
-from warpsan.engine.core.ops import AccessOp, Scope
+from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import LINE, PAGE, Line, Page, Region, SavedPage
 from warpsan.engine.core.state import Run, Worker
+from warpsan.model.qualifiers import Scope
 from warpsan.native.dialect import U8, U32, Ptr, export, inline, offset_of, size_of
 from warpsan.native.primitives import V32, below, copy, fill
 

@@ -4,7 +4,7 @@ from warpsan.engine.core.arena import record_at, stop
 from warpsan.engine.core.codes import Fault, Status
 from warpsan.engine.core.evidence import confirm, count, end_run, evidence_for, thread_of
 from warpsan.engine.core.lanes import SCATTERED, are_neighbours, packed_start, set_lane
-from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, AccessOp, Space
+from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, AccessOp
 from warpsan.engine.core.records import PAGE, Region
 from warpsan.engine.core.state import Block, Reach, Warp
 from warpsan.engine.memory.regions import needs_history, region_at, regions_up_to
@@ -12,6 +12,7 @@ from warpsan.engine.memory.transfer import transfer
 from warpsan.engine.order.shared_filter import admits_read, admits_write
 from warpsan.engine.sync.clusters import check_started
 from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW, WINDOW_BITS
+from warpsan.model.qualifiers import Space
 from warpsan.native.abi import RESERVED_SHARED_BYTES, TAINT_OFFSET
 from warpsan.native.dialect import U16, U32, Ptr, cold, inline
 from warpsan.native.primitives import (

@@ -15,7 +15,7 @@ from warpsan.engine.core.lanes import (
     store_elements,
     write,
 )
-from warpsan.engine.core.ops import AccessOp, Space
+from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import LINE, PAGE, Page
 from warpsan.engine.core.state import REVERSE_SEED, Reach
 from warpsan.engine.core.taint import atomic_taint, load_taint, store_taint
@@ -27,6 +27,7 @@ from warpsan.engine.order.history import PART, check_and_record
 from warpsan.engine.order.patterns import communicate
 from warpsan.engine.order.races import record_pair, taint_suspects
 from warpsan.engine.order.watching import after_transfer, before_transfer, note_race
+from warpsan.model.qualifiers import Space
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import inline, size_of
 from warpsan.native.primitives import V32, call, each, highest, lane_numbers, lowest, population

@@ -4,7 +4,6 @@ A thread is ordered after its own past, its block's epoch and clock, its warp's 
 and its private clock. Ordinary barriers only move the first few, which are plain numbers.
 """
 
-from warpsan.engine.core.ops import Proxy, Scope, Space
 from warpsan.engine.core.records import ASYNCHRONOUS, LANEWISE, HistoryEntry
 from warpsan.engine.core.state import Block, Run, Warp, Worker
 from warpsan.engine.order.clocks import (
@@ -18,6 +17,7 @@ from warpsan.engine.order.clocks import (
     with_time,
     with_times,
 )
+from warpsan.model.qualifiers import Proxy, Scope, Space
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import inline
 from warpsan.native.primitives import V32, each

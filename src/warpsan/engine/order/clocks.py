@@ -10,9 +10,10 @@ A clock is the number of its root node. Node 0 is all zeros, and is the empty cl
 
 from warpsan.engine.core.arena import GOLDEN, stop, zeroed
 from warpsan.engine.core.codes import Status
-from warpsan.engine.core.ops import BOTH_FLAGS, LOCAL_FLAG, Space
+from warpsan.engine.core.ops import BOTH_FLAGS, LOCAL_FLAG
 from warpsan.engine.core.records import HashTable, Location, Memo
 from warpsan.engine.core.state import NODE, Block, Run, Worker
+from warpsan.model.qualifiers import Space
 from warpsan.native.dialect import U32, Ptr, cold, inline, offset_of, size_of
 from warpsan.native.primitives import V32, each, fetch_add, fill
 

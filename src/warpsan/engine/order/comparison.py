@@ -2,7 +2,7 @@
 
 from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.lanes import are_neighbours, changed_bytes
-from warpsan.engine.core.ops import AccessOp, Actor, Proxy
+from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import HistoryEntry
 from warpsan.engine.core.state import Reach
 from warpsan.engine.order.causality import (
@@ -16,6 +16,7 @@ from warpsan.engine.order.causality import (
 )
 from warpsan.engine.order.clocks import proxy_bias
 from warpsan.engine.order.races import conflict, record_pair, thread_in
+from warpsan.model.qualifiers import Actor, Proxy
 from warpsan.native.dialect import inline
 from warpsan.native.primitives import V32, each, highest, lane_numbers, lowest
 

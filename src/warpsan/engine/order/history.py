@@ -4,7 +4,7 @@ An entry is dropped only when whatever would race with it would also race with o
 """
 
 from warpsan.engine.core.arena import allocate, at_unit, unit_of, zeroed
-from warpsan.engine.core.ops import AccessOp, Actor, Scope, Space
+from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import (
     ASYNCHRONOUS,
     LANEWISE,
@@ -26,6 +26,7 @@ from warpsan.engine.order.comparison import (
     offsets_of,
     overlaps,
 )
+from warpsan.model.qualifiers import Actor, Scope, Space
 from warpsan.native.dialect import U32, Ptr, inline
 from warpsan.native.primitives import V32, each, lane_numbers, lowest
 

@@ -8,16 +8,7 @@ the access beside it may be different threads', with barriers between them.
 from enum import IntEnum
 
 from warpsan.engine.core.arena import insert, look_up, record_at, zeroed
-from warpsan.engine.core.ops import (
-    BOTH_FLAGS,
-    GLOBAL_FLAG,
-    LOCAL_FLAG,
-    RANK_SHIFT,
-    AccessOp,
-    FenceOp,
-    Scope,
-    Space,
-)
+from warpsan.engine.core.ops import BOTH_FLAGS, GLOBAL_FLAG, LOCAL_FLAG, RANK_SHIFT, AccessOp, FenceOp
 from warpsan.engine.core.records import Location
 from warpsan.engine.core.state import Block, Reach, Warp, Worker
 from warpsan.engine.order.causality import (
@@ -38,6 +29,7 @@ from warpsan.engine.order.clocks import (
     with_time,
     with_times,
 )
+from warpsan.model.qualifiers import Scope, Space
 from warpsan.native.dialect import U32, Ptr, inline, size_of
 from warpsan.native.primitives import V32, each, fill, lowest
 

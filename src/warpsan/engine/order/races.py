@@ -10,12 +10,13 @@ from warpsan.engine.core.evidence import (
     thread_of,
     with_facts,
 )
-from warpsan.engine.core.ops import AccessOp, Actor, Space
+from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import ASYNCHRONOUS, LANEWISE, Evidence, HashTable, HistoryEntry
 from warpsan.engine.core.state import MEETINGS_KEPT, Reach, Worker
 from warpsan.engine.order.causality import known_lanes, own_clock, own_past, times_of_actor
 from warpsan.engine.order.clocks import times_near, warp_key
 from warpsan.engine.order.watching import note_race
+from warpsan.model.qualifiers import Actor, Space
 from warpsan.native.dialect import cold, export, inline
 from warpsan.native.primitives import V32, each, highest, lowest, population
 

@@ -3,7 +3,7 @@
 from warpsan.engine.core.arena import record_at
 from warpsan.engine.core.evidence import thread_of
 from warpsan.engine.core.lanes import lane_value, low_bytes, read
-from warpsan.engine.core.ops import Actor, Op, Space
+from warpsan.engine.core.ops import Op
 from warpsan.engine.core.records import PAGE, Evidence
 from warpsan.engine.core.state import Reach, Warp
 from warpsan.engine.core.watch_state import (
@@ -16,6 +16,7 @@ from warpsan.engine.core.watch_state import (
     Side,
     Watch,
 )
+from warpsan.model.qualifiers import Actor, Space
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import U8, Ptr, cold, inline, offset_of, size_of
 from warpsan.native.primitives import copy, each, highest

@@ -7,7 +7,7 @@ from warpsan.engine.core.codes import Fault, Polled
 from warpsan.engine.core.evidence import report, thread_of, with_facts
 from warpsan.engine.core.groups import dispatch, enqueue, stall
 from warpsan.engine.core.lanes import guarded
-from warpsan.engine.core.ops import AccessOp, Actor, CheckedOp, FenceOp, Op, Scope, Space
+from warpsan.engine.core.ops import AccessOp, CheckedOp, FenceOp, Op
 from warpsan.engine.core.records import LINE, HistoryEntry
 from warpsan.engine.core.state import Block, Cluster, Mbarrier, Warp, Worker
 from warpsan.engine.order.causality import (
@@ -21,6 +21,7 @@ from warpsan.engine.order.causality import (
 from warpsan.engine.order.clocks import collect, join, time_of, times_near, warp_key
 from warpsan.engine.order.patterns import released_by_fences
 from warpsan.engine.order.races import thread_in
+from warpsan.model.qualifiers import Actor, Scope, Space
 from warpsan.native.dialect import U32, Ptr, handler, size_of
 from warpsan.native.primitives import V32, each, lowest, population, proceed
 

@@ -4,7 +4,7 @@ from warpsan.engine.core.arena import look_up, record_at
 from warpsan.engine.core.codes import Fault, Polled, Status
 from warpsan.engine.core.evidence import end_run, evidence_for, report, thread_of, with_facts
 from warpsan.engine.core.lanes import guarded, lane_value
-from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, MbarrierOp, Op, Scope, Space
+from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, MbarrierOp, Op
 from warpsan.engine.core.records import Evidence, HistoryEntry
 from warpsan.engine.core.state import REVERSE_SEED, Block, Mbarrier, Warp, Worker
 from warpsan.engine.core.taint import clear_taint
@@ -14,6 +14,7 @@ from warpsan.engine.order.patterns import leave_for_fences, released_by_fences
 from warpsan.engine.order.races import thread_in
 from warpsan.engine.sync.clusters import check_started
 from warpsan.engine.sync.collectives import set_predicate
+from warpsan.model.qualifiers import Scope, Space
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, below, each, fill, lowest, population, proceed
 

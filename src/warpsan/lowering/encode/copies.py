@@ -6,18 +6,7 @@ from dataclasses import replace
 
 from warpsan.engine.asynchronous.pieces import PIECE
 from warpsan.engine.asynchronous.tensor_copies import MAP_BYTES
-from warpsan.engine.core.ops import (
-    AccessOp,
-    Actor,
-    Collective,
-    CopyOp,
-    GroupOp,
-    Proxy,
-    Scope,
-    Space,
-    Use,
-    Width,
-)
+from warpsan.engine.core.ops import AccessOp, Collective, CopyOp, GroupOp, Use, Width
 from warpsan.engine.core.tensor_map import ELEMENT_BYTES, ELEMENT_TYPES, TensorMap
 from warpsan.errors import BadInput, Unsupported, unsupported_instruction, wrong_operands
 from warpsan.lowering.encode.assembly import ALWAYS, Assembly, width_of
@@ -36,6 +25,7 @@ from warpsan.lowering.encode.memory import (
 )
 from warpsan.lowering.encode.sync import gather_warp
 from warpsan.lowering.kernel import Step
+from warpsan.model.qualifiers import Actor, Proxy, Scope, Space
 from warpsan.native.alu.form import Form
 from warpsan.native.alu.forms import combiner
 from warpsan.native.dialect import item_slot, layout

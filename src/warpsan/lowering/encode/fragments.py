@@ -1,12 +1,13 @@
 """wmma.load and wmma.store, as the loads and stores that each lane makes."""
 
-from warpsan.engine.core.ops import PresetSource, Space, Width
+from warpsan.engine.core.ops import PresetSource, Width
 from warpsan.errors import BadInput, unsupported_instruction
 from warpsan.isa.fragments import MOVABLE, fragment
 from warpsan.isa.types import Type
 from warpsan.lowering.encode.assembly import Assembly
 from warpsan.lowering.encode.memory import SPACES, MemoryFacts, encode_access, spaces_of
 from warpsan.lowering.kernel import Step
+from warpsan.model.qualifiers import Space
 from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register, items
 
 

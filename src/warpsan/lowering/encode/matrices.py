@@ -3,13 +3,14 @@
 from collections import defaultdict
 
 from warpsan.engine.asynchronous.matrices import Tag
-from warpsan.engine.core.ops import AccessOp, Actor, GroupOp, Proxy, RearrangeOp, Space, TagOp, WgmmaOp, Width
+from warpsan.engine.core.ops import AccessOp, GroupOp, RearrangeOp, TagOp, WgmmaOp, Width
 from warpsan.errors import unsupported_instruction, wrong_operands
 from warpsan.lowering.encode.assembly import Assembly
 from warpsan.lowering.encode.fragments import FragmentMove
 from warpsan.lowering.encode.memory import MemoryFacts, encode_access, flattened, spaces_of
 from warpsan.lowering.encode.sync import gather_warp
 from warpsan.lowering.kernel import Kernel, Step
+from warpsan.model.qualifiers import Actor, Proxy, Space
 from warpsan.native.abi import LANES
 from warpsan.native.dialect import size_of
 from warpsan.native.matrix import wgmma

@@ -1,6 +1,6 @@
 """mbarrier instructions as ops."""
 
-from warpsan.engine.core.ops import MbarrierOp, Scope, Space, Use, Width
+from warpsan.engine.core.ops import MbarrierOp, Use, Width
 from warpsan.engine.sync.mbarriers import INTACT
 from warpsan.errors import unsupported_instruction, wrong_operands
 from warpsan.lowering.encode.assembly import Assembly
@@ -13,6 +13,7 @@ from warpsan.lowering.encode.memory import (
     spaces_of,
 )
 from warpsan.lowering.kernel import Step
+from warpsan.model.qualifiers import Scope, Space
 from warpsan.ptx.instruction import Address, Instruction, Integer, Operand
 
 

@@ -6,20 +6,17 @@ from dataclasses import dataclass, field, replace
 from warpsan.engine.core.ops import (
     BOTH_FLAGS,
     AccessOp,
-    Actor,
     CheckedOp,
     FenceOp,
     PresetSource,
-    Proxy,
     RegisterOp,
-    Scope,
-    Space,
     Use,
     Width,
 )
 from warpsan.errors import BadInput, unsupported_instruction, wrong_operands
 from warpsan.lowering.encode.assembly import ALWAYS, Assembly, width_of
 from warpsan.lowering.kernel import Step
+from warpsan.model.qualifiers import Actor, Proxy, Scope, Space
 from warpsan.native.alu.forms import combiner
 from warpsan.ptx.instruction import (
     Address,

@@ -1,0 +1,1 @@
+"""The memory model and the verdicts, stated once for every other layer."""

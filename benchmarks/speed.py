@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from warpsan.languages.cuda.toolchain import find_nvcc
+from warpsan.compilers.toolchain import find_nvcc
 from warpsan.options import Options
 
 LONG_SECONDS = 10  # a run of racecheck this long is timed once

@@ -108,7 +108,7 @@ def fix(
         from warpsan.languages.okl.placement.fixing import fix_okl
 
         return fix_okl(path, options.checking_every_launch(), trim=trim, write=write)
-    from warpsan.repair.command import fix_file
+    from warpsan.fixing import fix_file
 
     return fix_file(
         path, options, trim=trim, write=write, args=args, through=os.fspath(through) if through else None

@@ -2,8 +2,8 @@ import re
 from pathlib import Path
 
 from warpsan.checking.program import run_program
+from warpsan.compilers.build import build
 from warpsan.findings import Results
-from warpsan.languages.cuda.build import build
 from warpsan.options import Options
 
 PROGRAMS = Path(__file__).parent / "programs"

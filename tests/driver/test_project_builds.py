@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from warpsan.cli.nvcc import rewritten
-from warpsan.languages.cuda.nvcc_flags import parse
-from warpsan.languages.cuda.toolchain import find_nvcc
-from warpsan.languages.cuda.toolkit import Toolkit
+from warpsan.compilers.nvcc_flags import parse
+from warpsan.compilers.toolchain import find_nvcc
+from warpsan.compilers.toolkit import Toolkit
 from warpsan.options import Options
 
 SCRIPTS = Path(sys.executable).parent

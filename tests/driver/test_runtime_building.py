@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from runtime_support import assert_clean, run
 
+from warpsan.compilers import freshness
+from warpsan.compilers.build import build
+from warpsan.compilers.toolchain import compile_ptx, find_nvcc
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages import freshness
-from warpsan.languages.cuda.build import build
-from warpsan.languages.cuda.toolchain import compile_ptx, find_nvcc
 from warpsan.options import Options
 
 KERNEL = "namespace { __global__ void store(int* out) { *out = VALUE; } }\n"

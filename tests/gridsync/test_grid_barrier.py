@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from warpsan import api, include_dir
+from warpsan.compilers.toolchain import compile_ptx, find_nvcc
 from warpsan.gridsync import HEADER
-from warpsan.languages.cuda.toolchain import compile_ptx, find_nvcc
 from warpsan.options import Options
 
 EXCHANGE = Path(__file__).parent / "programs" / "exchange.cu"

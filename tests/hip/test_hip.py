@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from warpsan.languages import clang
+from warpsan.compilers import clang
 from warpsan.languages.hip.detection import is_hip
 from warpsan.options import Options
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from warpsan import api
-from warpsan.languages.cuda.toolchain import compile_ptx
+from warpsan.compilers.toolchain import compile_ptx
 from warpsan.options import Options
 from warpsan.report.forms import text_form
 

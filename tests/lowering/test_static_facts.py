@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from warpsan.languages.cuda.toolchain import compile_ptx
+from warpsan.compilers.toolchain import compile_ptx
 from warpsan.lowering.flatten import flatten
 from warpsan.options import Options
 from warpsan.ptx.module import parse

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from warpsan.checking.program import run_program
+from warpsan.compilers.build import build
 from warpsan.findings import Cause, Results
-from warpsan.languages.cuda.build import build
 from warpsan.options import Options
 
 WAYS = ["atomic_wait", "semaphore", "poll_in_callee", "call_beside_poll", "time_limit_that_traps"]

@@ -7,12 +7,12 @@ import numpy
 import pytest
 
 from warpsan import cache
+from warpsan.compilers import clang
 from warpsan.device.device import Device
 from warpsan.device.launch import Launch
 from warpsan.findings import Results
-from warpsan.languages import clang
-from warpsan.languages.opencl import libclc
-from warpsan.languages.opencl.route import compile_ptx
+from warpsan.languages.llvm.builtins import libclc
+from warpsan.languages.opencl.language import compile_ptx
 from warpsan.options import Options
 
 needs_clang = pytest.mark.skipif(not clang.installed(), reason="needs clang")

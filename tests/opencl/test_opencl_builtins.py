@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opencl_bench import needs_clang, needs_libclc, run
 
-from warpsan.languages.opencl import builtins
+from warpsan.languages.llvm.builtins.library import is_barrier
 
 pytestmark = needs_clang
 TYPES = {"int": "i4", "uint": "u4", "long": "i8", "ulong": "u8", "float": "f4", "double": "f8"}
@@ -247,8 +247,8 @@ def test_printf():
 
 def test_only_calls_that_a_whole_group_makes_are_barriers():
     together = ("_Z7barrierj", "_Z21work_group_reduce_addf", "_Z22__spirv_ControlBarrieriii")
-    assert all(map(builtins.is_barrier, together))
-    assert not any(map(builtins.is_barrier, ("barrier", "_Z9mem_fencej", "_Z17sub_group_shuffleij")))
+    assert all(map(is_barrier, together))
+    assert not any(map(is_barrier, ("barrier", "_Z9mem_fencej", "_Z17sub_group_shuffleij")))
 
 
 @pytest.mark.parametrize(("semantics", "causes"), [(0x110, []), (0x210, ["UNORDERED"])])

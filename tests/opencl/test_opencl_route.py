@@ -7,9 +7,9 @@ import pytest
 from opencl_bench import needs_clang, needs_libclc
 
 from warpsan import api
+from warpsan.compilers import clang
 from warpsan.errors import BadInput
-from warpsan.languages import clang
-from warpsan.languages.opencl import libclc
+from warpsan.languages.llvm.builtins import libclc
 
 pytestmark = needs_clang
 REPORTS = Path(__file__).with_name("reports")

@@ -7,7 +7,7 @@ import pytest
 from racy_project import HEADER, kernel
 
 from warpsan import api
-from warpsan.languages import clang
+from warpsan.compilers import clang
 from warpsan.report.forms import sarif_form
 
 # Each has one hazard, on the line that says so, and one that a comment allows.

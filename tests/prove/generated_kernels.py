@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
+from warpsan.compilers.toolchain import compile_ptx
 from warpsan.device.device import Device
 from warpsan.device.launch import Ending, Launch
 from warpsan.errors import Unsupported
 from warpsan.findings import Results
-from warpsan.languages.cuda.toolchain import compile_ptx
 from warpsan.options import Options
 from warpsan.prove.interface import Prover
 

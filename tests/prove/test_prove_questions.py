@@ -3,7 +3,7 @@
 import pytest
 from generated_kernels import outcomes
 
-from warpsan.languages.cuda.toolchain import compile_ptx
+from warpsan.compilers.toolchain import compile_ptx
 from warpsan.markers import Strength
 from warpsan.options import Options
 from warpsan.prove.interface import Prover

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from warpsan import api, cache
-from warpsan.languages import clang
-from warpsan.languages.freshness import Inputs, kept
+from warpsan.compilers import clang
+from warpsan.compilers.freshness import Inputs, kept
 
 needs_clang = pytest.mark.skipif(not clang.installed(), reason="needs clang")
 

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from warpsan import cache
 from warpsan.bare.usage import ArgumentRole, Field, Pointee, Usage
 from warpsan.errors import BadInput
 from warpsan.ptx.declarations import Entry, Parameter
@@ -41,6 +42,18 @@ class Argument(NamedTuple):
     element_size: int | None  # of the target
     value: Number | Stated | Picked | None = None  # from --arg
     spelt: str = ""  # the same, as the user wrote it
+
+
+def usage(ptx: str, name: str, kernel: str) -> Usage:
+    def make() -> Usage:
+        from warpsan.bare.dataflow import analyse
+        from warpsan.lowering.flatten import flatten
+        from warpsan.ptx.module import parse
+
+        return analyse(flatten(parse(ptx, name), kernel))
+
+    stamp = cache.source_stamp(".", "bare", "lowering", "isa", "device", "ptx", "source")
+    return cache.value(f"usage/{cache.digest(stamp, ptx, kernel)}", make)
 
 
 def arguments(entry: Entry, usage: Usage, given: dict[str, str]) -> list[Argument]:

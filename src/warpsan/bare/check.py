@@ -3,12 +3,11 @@
 import shlex
 from collections.abc import Sequence
 
-from warpsan.bare.arguments import Argument, arguments
+from warpsan.bare.arguments import Argument, arguments, usage
 from warpsan.bare.plans import Planner
 from warpsan.bare.search import LaunchSearch
 from warpsan.bare.subjects import Subject
 from warpsan.bare.trials import Bench, Trial
-from warpsan.bare.usage import usage
 from warpsan.checking.spreading import relay
 from warpsan.device.device import Device
 from warpsan.errors import BadInput, Unsupported

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from warpsan.bare.templates import Template, guesses, kernel_templates
+from warpsan.compilers.build import linked_ptx
 from warpsan.device.device import Device
 from warpsan.errors import BadInput, NoKernels
 from warpsan.findings import Results
-from warpsan.languages.cuda.build import linked_ptx
 from warpsan.languages.routes import is_cuda, ptx_of
 from warpsan.options import Options
 from warpsan.ptx.declarations import Entry

@@ -3,7 +3,6 @@
 from enum import Flag, auto
 from typing import NamedTuple
 
-from warpsan import cache
 from warpsan.source.types import Scalar
 
 
@@ -66,15 +65,3 @@ class Usage(NamedTuple):
     loop_bounds: frozenset[int]
     place_stores: frozenset[int]  # they reach the address of a store to global memory
     place_in_tiles: frozenset[int] = frozenset()  # they reach an address in shared memory
-
-
-def usage(ptx: str, name: str, kernel: str) -> Usage:
-    def make() -> Usage:
-        from warpsan.bare.dataflow import analyse
-        from warpsan.lowering.flatten import flatten
-        from warpsan.ptx.module import parse
-
-        return analyse(flatten(parse(ptx, name), kernel))
-
-    stamp = cache.source_stamp(".", "bare", "lowering", "isa", "device", "ptx", "source")
-    return cache.value(f"usage/{cache.digest(stamp, ptx, kernel)}", make)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from fcntl import fcntl
 
+from warpsan.compilers.toolchain import find_program
 from warpsan.driver import standin
 from warpsan.driver.calls import exported_names
 from warpsan.driver.calls.lifetime import (
@@ -21,7 +22,6 @@ from warpsan.driver.server import SIGKILL, Server, lifeline_settings
 from warpsan.driver.vendor import library_of_file
 from warpsan.errors import BadInput
 from warpsan.findings import Progress, Results
-from warpsan.languages.cuda.toolchain import find_program
 from warpsan.options import Options
 
 _SIGNALS_THAT_PYTHON_IGNORES = (13, 25)  # SIGPIPE and SIGXFSZ

@@ -9,11 +9,11 @@ from typing import NoReturn
 
 from warpsan import include_dir
 from warpsan.cli.main import exit_after, require_cache
+from warpsan.compilers import nvcc_flags
+from warpsan.compilers.nvcc_flags import Flag
+from warpsan.compilers.toolchain import find_nvcc, find_program
+from warpsan.compilers.toolkit import NVCC_VARIABLE, Toolkit, toolkit
 from warpsan.errors import BadInput
-from warpsan.languages.cuda import nvcc_flags
-from warpsan.languages.cuda.nvcc_flags import Flag
-from warpsan.languages.cuda.toolchain import find_nvcc, find_program
-from warpsan.languages.cuda.toolkit import NVCC_VARIABLE, Toolkit, toolkit
 from warpsan.options import Options
 
 _ONE_IMAGE = {"ptx", "cubin", "optix-ir", "ltoir"}  # these phases take one target alone

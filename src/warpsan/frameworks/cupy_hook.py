@@ -6,6 +6,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+from warpsan.compilers.toolchain import find_nvcc
 from warpsan.driver.elf import Elf
 from warpsan.findings import Array, Finding
 from warpsan.frameworks.cuda.generated import with_own_lines
@@ -13,7 +14,6 @@ from warpsan.frameworks.cuda.process import PACKAGES
 from warpsan.frameworks.cuda.service import service
 from warpsan.frameworks.cupy_libraries import Closed, Random, refuse
 from warpsan.frameworks.session import origin, session
-from warpsan.languages.cuda.toolchain import find_nvcc
 from warpsan.source import signature
 
 _FILE = "cupy_kernel.cu"

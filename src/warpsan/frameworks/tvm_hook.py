@@ -5,11 +5,11 @@ import os
 import sys
 from types import ModuleType
 
+from warpsan.compilers.toolchain import compile_ptx
 from warpsan.frameworks.cuda.generated import saved
 from warpsan.frameworks.cuda.process import PACKAGES
 from warpsan.frameworks.cuda.service import service
 from warpsan.frameworks.session import origin, session
-from warpsan.languages.cuda.toolchain import compile_ptx
 
 _FILE = "tvm_kernels.cu"
 _CALLBACK = "tvm_callback_cuda_compile"

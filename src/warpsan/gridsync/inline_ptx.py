@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from warpsan.compilers.toolchain import compile_ptx
 from warpsan.gridsync import HEADER, SIZE_CHECK
-from warpsan.languages.cuda.toolchain import compile_ptx
 from warpsan.options import Options
 
 # nvcc passes the OPERAND names through, and they become the assembly's operands.

@@ -2,18 +2,18 @@
 
 from importlib import import_module
 
+from warpsan.compilers.toolchain import compile_ptx
 from warpsan.findings import Results
-from warpsan.languages.cuda.toolchain import compile_ptx
 from warpsan.languages.hip.detection import is_hip
 from warpsan.options import Options
 from warpsan.source.text import CPP_SUFFIXES, CUDA_SUFFIXES
 
 # Each has `compile_ptx` and `examine`, and is imported only when its language is met.
 _ROUTES = {
-    ".ll": "llvm.route",
-    ".bc": "llvm.route",
-    ".cl": "opencl.route",
-    ".hip": "hip.route",
+    ".ll": "llvm.language",
+    ".bc": "llvm.language",
+    ".cl": "opencl.language",
+    ".hip": "hip.language",
     ".okl": "okl",
 }
 KERNEL_SUFFIXES = (*CUDA_SUFFIXES, ".ptx", *_ROUTES)

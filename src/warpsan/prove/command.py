@@ -15,11 +15,11 @@ from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Results, Stack
 from warpsan.languages.routes import examine, ptx_of
 from warpsan.options import Options
+from warpsan.prove import wording
 from warpsan.prove.interface import Prover, arguments_of
 from warpsan.prove.replay import Replay, replay
 from warpsan.prove.symbolic.terms import TRUE, Term
 from warpsan.prove.witness import WitnessSearch
-from warpsan.report import proofs
 from warpsan.source import text
 
 _MOST_OPEN = 6  # questions that are followed up, for one kernel
@@ -47,7 +47,7 @@ def prove_file(path: str, options: Options, results: Results) -> None:
         try:
             chosen[subject] = arguments_of(subject.ptx, path, subject.entry.name, options)
         except Unsupported as reason:
-            results.gap(proofs.not_modelled(subject.name, str(reason)))
+            results.gap(wording.not_modelled(subject.name, str(reason)))
     if chosen and not results.gaps:
         require_known([argument for known in chosen.values() for argument in known], options)
     for subject, assumptions in zip(chosen, _assumptions_for(list(chosen.values()), options), strict=True):
@@ -83,7 +83,7 @@ def prove_subject(subject: Subject, options: Options, results: Results) -> None:
         prover = Prover(ptx, subject.path, entry.name, options)
     except Unsupported as reason:
         if not (may_guess and _record(replay(subject, options), results)):
-            results.gap(proofs.not_modelled(subject.name, str(reason)))
+            results.gap(wording.not_modelled(subject.name, str(reason)))
         return
     questions = list(_open_questions(prover, subject.name))
     if not (questions or prover.obstacles):
@@ -92,7 +92,7 @@ def prove_subject(subject: Subject, options: Options, results: Results) -> None:
     shown = _show_hazards(prover, subject, options, questions, results)
     if not (shown or (may_guess and _record(replay(subject, options), results))):
         for place, why in prover.obstacles:
-            results.gap(proofs.obstacle(subject.name, place.stack, why))
+            results.gap(wording.obstacle(subject.name, place.stack, why))
         for question in () if prover.obstacles else questions:
             results.gap(question.words)
     if not prover.obstacles:
@@ -123,13 +123,15 @@ def _open_questions(prover: Prover, kernel: str) -> Iterator[_Open]:
                 TRUE,
                 (place.stack,),
                 timed_out,
-                proofs.not_convergent(kernel, place.opcode, place.stack, proofs.because(timed_out=timed_out)),
+                wording.not_convergent(
+                    kernel, place.opcode, place.stack, wording.because(timed_out=timed_out)
+                ),
             )
         for conflict in prover.conflicts():
             pair = prover.pair_of(conflict)
             sides = [(side.action, side.stack) for side in pair[:2]]
-            why = proofs.because(timed_out=pair.timed_out, same_value=conflict.same_value)
-            words = proofs.not_separated(kernel, sides, pair.space, pair.across_blocks, why)
+            why = wording.because(timed_out=pair.timed_out, same_value=conflict.same_value)
+            words = wording.not_separated(kernel, sides, pair.space, pair.across_blocks, why)
             yield _Open(
                 conflict.condition,
                 conflict.first.guard,
@@ -188,7 +190,7 @@ def _record(found: Replay | None, results: Results) -> bool:
         results.add(hazard)
     if found and fresh:
         results.launches[fresh[0].kernel] = results.launches.get(fresh[0].kernel, 0) + 1
-        results.remarks.append(proofs.repeated_by(found.command))
+        results.remarks.append(wording.repeated_by(found.command))
     return found is not None
 
 
@@ -200,11 +202,11 @@ def _advice(
     conditions = [question.condition for question in questions]
     prover.solver.deadline = time.monotonic() + options.query_seconds / 2
     if len(questions) < _MOST_OPEN and (buffers := distinct_buffers(prover, conditions)):
-        return [proofs.distinct_would_do(subject.name, buffers)]
+        return [wording.distinct_would_do(subject.name, buffers)]
     for assumption in islice(sufficient_assumptions(prover, conditions, questions[0].guard), 2):
         stronger = options._replace(assumptions=(*options.assumptions, assumption))
         with suppress(BadInput, Unsupported):
             again = Prover(ptx, subject.path, subject.entry.name, stronger, seconds=options.query_seconds / 2)
             if not any(again.divergences()) and not any(again.conflicts()):
-                return [proofs.would_do(subject.name, assumption)]
+                return [wording.would_do(subject.name, assumption)]
     return []

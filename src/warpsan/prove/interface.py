@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from warpsan.bare.arguments import Argument, arguments
-from warpsan.bare.usage import usage
+from warpsan.bare.arguments import Argument, arguments, usage
 from warpsan.errors import BadInput, Unsupported
 from warpsan.lowering.flatten import flatten
 from warpsan.markers import Strength
@@ -24,10 +23,10 @@ from warpsan.prove.tracing.memory import may_alias
 from warpsan.prove.tracing.outline import Outline
 from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
 from warpsan.prove.tracing.walker import trace_of
+from warpsan.prove.wording import Premises, assumptions_in_words
 from warpsan.ptx.declarations import Entry, Variable
 from warpsan.ptx.instruction import Integer
 from warpsan.ptx.module import parse
-from warpsan.report.proofs import Premises, assumptions_in_words
 
 _DEEPEST_RECURSION = 5000  # terms are walked recursively
 _MOST_REFINEMENTS = 3

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from warpsan.checking.dispatch import check_files, run_command
+from warpsan.compilers.build import build
 from warpsan.errors import Unsupported
 from warpsan.findings import Finding, Frame, Results, Stack
-from warpsan.languages.cuda.build import build
 from warpsan.options import Options
 from warpsan.repair import patch
 from warpsan.repair.languages import is_source, language_of

@@ -10,8 +10,8 @@ from warpsan.report.forms.markup import Content, Markup, prose, tag
 from warpsan.report.forms.page_figures import elements, timeline
 from warpsan.report.forms.page_source import source
 from warpsan.report.forms.text_form import line_runs, verdict_words, what_was_checked
-from warpsan.report.phrases import counted, position, shown_path
-from warpsan.source.text import user_frames
+from warpsan.report.phrases import counted, position
+from warpsan.source.text import shown_path, user_frames
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _OPEN_FINDINGS = 20  # the rest start folded, so that a long page stays quick

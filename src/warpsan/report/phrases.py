@@ -1,6 +1,5 @@
 """Small pieces of wording that several kinds of finding share."""
 
-import os
 import re
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from warpsan.findings import Finding, Frame, Party
 from warpsan.options import Dim3
 from warpsan.report.data import Label, Suggestion
 from warpsan.source.mangling import function_name
+from warpsan.source.text import shown_path
 
 _VERBS = {
     "read": "read",
@@ -44,11 +44,6 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 def kernel_name(mangled: str) -> str:
     return function_name(mangled).short
-
-
-def shown_path(path: str) -> str:
-    """Relative where the file lies below the working directory."""
-    return os.path.normpath(path).removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def position(frame: Frame) -> str:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from warpsan.findings import Cause, Finding
 from warpsan.report.data import Report
-from warpsan.report.phrases import shown_path
-from warpsan.source.text import in_library, user_frames
+from warpsan.source.text import in_library, shown_path, user_frames
 
 
 class Repair(NamedTuple):

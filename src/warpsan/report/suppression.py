@@ -10,7 +10,8 @@ from warpsan.findings import Cause, Frame
 from warpsan.options import Options, Suppression
 from warpsan.report.comments import Comment, comments
 from warpsan.report.data import Diagnostic, Report
-from warpsan.report.phrases import position, shown_path
+from warpsan.report.phrases import position
+from warpsan.source.text import shown_path
 
 if TYPE_CHECKING:
     from warpsan.report.identity import Identity

@@ -76,6 +76,11 @@ def in_library(path: str) -> bool:
     return re.search(f"{_LIBRARY}|{_PYTHON_LIBRARY}", os.path.normpath(path)) is not None
 
 
+def shown_path(path: str) -> str:
+    """Relative where the file lies below the working directory."""
+    return os.path.normpath(path).removeprefix(os.path.join(os.getcwd(), ""))
+
+
 def user_frames(stack: Stack) -> Stack:
     """The frames in the user's own files, innermost first; the outermost alone if there are none."""
     located = tuple(frame for frame in stack if frame.line)

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from warpsan import cache
-from warpsan.languages import clang
+from warpsan.compilers import clang, nvcc_flags
+from warpsan.compilers.compile_commands import project_flags
+from warpsan.compilers.freshness import stamp
+from warpsan.compilers.toolchain import find_nvcc
 from warpsan.languages.amdgpu.targets import parse_arch
-from warpsan.languages.cuda import nvcc_flags
-from warpsan.languages.cuda.compile_commands import project_flags
-from warpsan.languages.cuda.toolchain import find_nvcc
-from warpsan.languages.freshness import stamp
 from warpsan.languages.hip import names
 from warpsan.options import Options
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from warpsan.compilers import clang
+from warpsan.compilers.freshness import Inputs
+from warpsan.compilers.nvcc import Command, NvccRun
+from warpsan.compilers.toolchain import TranslationUnit
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages import clang
-from warpsan.languages.cuda.nvcc import Command, NvccRun
-from warpsan.languages.cuda.toolchain import TranslationUnit
-from warpsan.languages.freshness import Inputs
 from warpsan.languages.hip import amd, names
 from warpsan.options import Options
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from warpsan import cache, include_dir
+from warpsan.compilers.freshness import stamp
 from warpsan.errors import BadInput
-from warpsan.languages.freshness import stamp
 from warpsan.options import Options
 
 HEADERS = os.path.join(include_dir(), "hip")

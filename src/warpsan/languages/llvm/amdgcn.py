@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from warpsan.languages.llvm import buffers
 from warpsan.languages.llvm.atomics import fenced_spaces
+from warpsan.languages.llvm.builtins.body import Prototype
 from warpsan.languages.llvm.helpers import Helpers, assembly, refusal
-from warpsan.languages.opencl.builtins import Prototype
 from warpsan.source.ir import IrEdit, IrFunction, IrInstruction, IrOutline
 
 _AXES = "xyz"

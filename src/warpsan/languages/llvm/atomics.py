@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from warpsan.languages.llvm.builtins.body import Prototype
 from warpsan.languages.llvm.helpers import Helpers, assembly, refusal
 from warpsan.languages.llvm.legacy import RELAXED_PREFIX
-from warpsan.languages.opencl.builtins import Prototype
 from warpsan.source.ir import IrEdit, IrInstruction, IrOutline
 
 # LLVM's own names, then NVPTX's, AMDGPU's and SPIR-V's. None: atomic for its own thread alone.

@@ -14,10 +14,10 @@ from warpsan.bare.subjects import subjects
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Facts, Finding, Progress, Results
 from warpsan.languages.llvm import convergence, pipelines
+from warpsan.languages.llvm.language import listing
 from warpsan.languages.llvm.legacy import modernised
 from warpsan.languages.llvm.newer import readable
 from warpsan.languages.llvm.pipelines import Optimiser, PassResult
-from warpsan.languages.llvm.route import listing
 from warpsan.options import Options
 from warpsan.source.ir_types import ptx_name
 from warpsan.source.mangling import function_name

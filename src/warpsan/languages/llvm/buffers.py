@@ -2,7 +2,7 @@
 
 import re
 
-from warpsan.languages.opencl.builtins import Prototype
+from warpsan.languages.llvm.builtins.body import Prototype
 
 RESOURCE = "{ ptr addrspace(1), i64 }"
 RESOURCE_IN_TEXT = r"\bptr addrspace\(8\)(?: (?:no\w+|read\w+|writeonly|inreg|captures\([^)]*\)))*"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from warpsan.digraphs import closure
 from warpsan.findings import Cause, Finding, Frame, Party
+from warpsan.languages.llvm.builtins.library import is_barrier
 from warpsan.languages.llvm.legacy import predates_convergent
-from warpsan.languages.opencl.builtins import is_barrier
 from warpsan.source.ir import NAME, IrCall, IrEdit, IrFunction, outline
 from warpsan.source.ir_types import ptx_name
 

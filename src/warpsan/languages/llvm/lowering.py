@@ -5,14 +5,14 @@ import re
 import sys
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.llvm import worker
+from warpsan.languages.llvm import local_arguments, worker
+from warpsan.languages.llvm.builtins.library import library
 from warpsan.languages.llvm.legacy import modernised
 from warpsan.languages.llvm.lines import with_own_lines
 from warpsan.languages.llvm.newer import readable
 from warpsan.languages.llvm.retarget import declarations, retargeted
 from warpsan.languages.llvm.spaces import with_spaces
 from warpsan.languages.llvm.targets import Triple, for_nvptx, target_of
-from warpsan.languages.opencl import builtins, local_arguments
 from warpsan.options import Options
 from warpsan.source.ir import outline
 
@@ -25,9 +25,9 @@ def to_ptx(ir_text: str, path: str, options: Options, own_lines: bool) -> str:
     target = target_of(outline(ir_text), path)
     text = retargeted(_canonical(ir_text, path, target, own_lines), target)
     try:
-        library = builtins.library(declarations(outline(text)), options)
-        if re.search(r"^define ", library, re.MULTILINE):
-            text = worker.call("linked", text, library)
+        builtins = library(declarations(outline(text)), options)
+        if re.search(r"^define ", builtins, re.MULTILINE):
+            text = worker.call("linked", text, builtins)
         kernels, promote = sorted(outline(text).kernels), not options.device_debug
         kernels = [name for name in kernels if name == options.kernel] or kernels
         processor = _processor(text, options)

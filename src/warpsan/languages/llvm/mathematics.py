@@ -2,8 +2,8 @@
 
 import re
 
+from warpsan.languages.llvm.builtins.body import Prototype
 from warpsan.languages.llvm.helpers import Helpers
-from warpsan.languages.opencl.builtins import Prototype
 
 # Those that LLVM's back end cannot select, or only approximates.
 _INTRINSICS = "sin|cos|tan|asin|acos|atan2?|sinh|cosh|tanh|exp(?:2|10)?|log(?:2|10)?|powi?|ldexp"

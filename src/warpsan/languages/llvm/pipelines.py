@@ -8,8 +8,8 @@ from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
+from warpsan.compilers.toolchain import find_program
 from warpsan.errors import BadInput
-from warpsan.languages.cuda.toolchain import find_program
 from warpsan.languages.llvm.worker import python_command
 
 _BUILT_IN = "llvmlite"

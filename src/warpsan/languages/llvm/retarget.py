@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from warpsan.languages.llvm import amdgcn, atomics, buffers, mathematics, spirv
+from warpsan.languages.llvm.builtins.body import Prototype
 from warpsan.languages.llvm.helpers import Helpers, assembly, refusal
 from warpsan.languages.llvm.targets import Triple
-from warpsan.languages.opencl.builtins import Prototype
 from warpsan.source.ir import NAME, IrCall, IrEdit, IrFunction, IrOutline, outline
 from warpsan.source.ir_types import ptx_name
 

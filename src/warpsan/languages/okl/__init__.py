@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from warpsan import cache
 from warpsan.bare.check import check_subjects
 from warpsan.bare.subjects import Subject
+from warpsan.compilers import toolchain
 from warpsan.device.device import Device
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Cause, Finding, Origin, Progress, Results
-from warpsan.languages.cuda import toolchain
 from warpsan.languages.okl.launches import Host, OklLaunch
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.omissions import omission

@@ -10,9 +10,9 @@ from math import prod
 from typing import NamedTuple
 
 from warpsan import cache
+from warpsan.compilers.toolchain import find_host_compiler
 from warpsan.device.profile import WARP_SIZE
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.cuda.toolchain import find_host_compiler
 from warpsan.languages.okl.syntax.arithmetic import evaluate, is_integer
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.model import Binding, BindingKind, Expression, OklFunction, Parallel

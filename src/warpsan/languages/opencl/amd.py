@@ -4,7 +4,7 @@ import os
 
 from warpsan.errors import BadInput
 from warpsan.languages.amdgpu.targets import Target
-from warpsan.languages.opencl import libclc
+from warpsan.languages.llvm.builtins import libclc
 
 # libclc's barrier has no fences, and it knows nothing of 2.0. `nodebug` leaves the caller's line.
 _FUNCTION = "__attribute__((overloadable, always_inline, nodebug)) static void {}({}) {{ {}; }}\n"

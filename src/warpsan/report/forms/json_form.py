@@ -5,8 +5,7 @@ import json
 from warpsan import __version__
 from warpsan.findings import Frame
 from warpsan.report.data import Diagnostic, Label, Report
-from warpsan.report.phrases import shown_path
-from warpsan.source.text import user_frames
+from warpsan.source.text import shown_path, user_frames
 
 FORMAT_VERSION = 1
 _ONLY_DRAWN = ("timeline", "element_map")

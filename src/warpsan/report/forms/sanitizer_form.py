@@ -11,8 +11,8 @@ from warpsan import __version__
 from warpsan.report.data import Diagnostic, Label, Report
 from warpsan.report.forms.style import Pen, printable
 from warpsan.report.forms.text_form import diagnostic_lines, folded_notes, summary_lines
-from warpsan.report.phrases import counted, shown_path
-from warpsan.source.text import user_frames
+from warpsan.report.phrases import counted
+from warpsan.source.text import shown_path, user_frames
 
 _PLAIN = Pen(False)
 

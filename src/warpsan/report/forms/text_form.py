@@ -6,8 +6,8 @@ from itertools import groupby
 from warpsan.findings import Frame
 from warpsan.report.data import Diagnostic, Report
 from warpsan.report.forms.style import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, Pen, printable, printable_lines
-from warpsan.report.phrases import counted, shown_path
-from warpsan.source.text import user_frames
+from warpsan.report.phrases import counted
+from warpsan.source.text import shown_path, user_frames
 
 _KERNELS_NAMED = 4
 _RUNS_LISTED = 20

@@ -5,6 +5,7 @@ from functools import cache
 
 from warpsan.errors import Unsupported
 from warpsan.findings import Finding, Results
+from warpsan.fixing import concluded, first_draft
 from warpsan.languages import okl
 from warpsan.languages.okl.placement.edits import Editor
 from warpsan.languages.okl.placement.placing import by_site, cost
@@ -19,7 +20,6 @@ from warpsan.languages.okl.writers.writer import WrittenBarrier, plain_text
 from warpsan.markers import Strength
 from warpsan.options import Options
 from warpsan.repair import cover, patch
-from warpsan.repair.command import concluded, first_draft
 from warpsan.repair.drafts import Draft, silenced
 from warpsan.repair.search import Witnesses, fewest_barriers
 from warpsan.report.repairs import Repair

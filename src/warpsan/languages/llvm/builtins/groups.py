@@ -5,12 +5,12 @@ Sub-groups pass values by shuffles, and work-groups through the shared area that
 
 from functools import partial
 
-from warpsan.languages.opencl.builtins import work_items
-from warpsan.languages.opencl.builtins.arithmetic import extreme
-from warpsan.languages.opencl.builtins.body import IrBody, IrValue, bits_of, i32, is_real
-from warpsan.languages.opencl.builtins.ordering import gather
-from warpsan.languages.opencl.builtins.table import Rows
-from warpsan.languages.opencl.builtins.work_items import SUB_GROUP_SIZE, sub_group_id, sub_group_local_id
+from warpsan.languages.llvm.builtins import work_items
+from warpsan.languages.llvm.builtins.arithmetic import extreme
+from warpsan.languages.llvm.builtins.body import IrBody, IrValue, bits_of, i32, is_real
+from warpsan.languages.llvm.builtins.ordering import gather
+from warpsan.languages.llvm.builtins.table import Rows
+from warpsan.languages.llvm.builtins.work_items import SUB_GROUP_SIZE, sub_group_id, sub_group_local_id
 from warpsan.lowering.kernel import RESERVED_SHARED
 
 ROWS = Rows()

@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from warpsan import cache
+from warpsan.compilers.freshness import stamp
 from warpsan.errors import BadInput
-from warpsan.languages.freshness import stamp
 
 NVCC_VARIABLE = "WARPSAN_NVCC"
 
@@ -42,7 +42,7 @@ def _make(nvcc: str, root: str) -> Toolkit:
     import shlex
     from glob import escape, glob
 
-    from warpsan.languages.cuda.nvcc import run_together
+    from warpsan.compilers.nvcc import run_together
 
     plan, listed = run_together([[nvcc, "--dryrun", "-c", "x.cu"], [nvcc, "--list-gpu-arch"]], os.environ)
     settings = dict(re.findall(r"^#\$ (\w+)=(.*)", plan, re.MULTILINE))

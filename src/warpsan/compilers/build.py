@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from warpsan import cache
-from warpsan.errors import BadInput, UndefinedSymbols, Unsupported
-from warpsan.languages.cuda.toolchain import (
+from warpsan.compilers.toolchain import (
     TranslationUnit,
     compile_ptx,
     compile_unit,
     find_host_compiler,
     find_nvcc,
 )
+from warpsan.errors import BadInput, UndefinedSymbols, Unsupported
 from warpsan.options import Options
 
 
@@ -76,7 +76,7 @@ def _each(
         try:
             return list(pool.map(compile_one, paths))
         except KeyboardInterrupt:
-            from warpsan.languages.cuda.nvcc import stop_compilers
+            from warpsan.compilers.nvcc import stop_compilers
 
             pool.shutdown(wait=False, cancel_futures=True)
             stop_compilers()
@@ -87,12 +87,12 @@ def _link(units: Sequence[TranslationUnit], options: Options, output: str) -> No
     import re
     import tempfile
 
+    from warpsan.compilers.nvcc import link_device_code, run_together, symbols
     from warpsan.driver import standin
     from warpsan.driver.calls import exported_names
     from warpsan.driver.calls.lifetime import driver_refusal, unserved_driver_function
     from warpsan.driver.libraries import prefix_of
     from warpsan.driver.protocol import is_driver_function
-    from warpsan.languages.cuda.nvcc import link_device_code, run_together, symbols
 
     objects = [unit.object for unit in units if unit.object]
     imported = {name for path in objects for name in symbols(path, "--undefined-only")}

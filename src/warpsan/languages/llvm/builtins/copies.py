@@ -1,10 +1,10 @@
 """Asynchronous copies (OpenCL C 3.0 §6.15.11), printf, and what `exposure` calls."""
 
 from warpsan.engine.core.ops import LOCAL_FLAG
-from warpsan.languages.opencl.builtins.body import IrBody, IrValue, bits_of, i32, state_space
-from warpsan.languages.opencl.builtins.ordering import gather
-from warpsan.languages.opencl.builtins.table import Rows
-from warpsan.languages.opencl.builtins.work_items import local_linear_id, work_group_size
+from warpsan.languages.llvm.builtins.body import IrBody, IrValue, bits_of, i32, state_space
+from warpsan.languages.llvm.builtins.ordering import gather
+from warpsan.languages.llvm.builtins.table import Rows
+from warpsan.languages.llvm.builtins.work_items import local_linear_id, work_group_size
 
 ROWS = Rows()
 _LARGEST_PIECE = 8

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warpsan.findings import Stack
 from warpsan.options import Dim3, Options
-from warpsan.report.phrases import shown_path
+from warpsan.source.text import shown_path
 
 _KINDS = {
     "asserts": "no assert or `__builtin_assume` fails",

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from warpsan.languages.opencl.builtins.body import IrBody, IrValue, i32
-from warpsan.languages.opencl.builtins.table import Rows
+from warpsan.languages.llvm.builtins.body import IrBody, IrValue, i32
+from warpsan.languages.llvm.builtins.table import Rows
 
 ROWS = Rows()
 SUB_GROUP_SIZE = 32

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from warpsan.languages.opencl.builtins.body import IrBody, IrValue, element_of, is_real
-from warpsan.languages.opencl.builtins.table import Rows
+from warpsan.languages.llvm.builtins.body import IrBody, IrValue, element_of, is_real
+from warpsan.languages.llvm.builtins.table import Rows
 
 ROWS = Rows()
 _INTRINSICS = {name: name for name in ("fabs", "floor", "ceil", "trunc", "rint", "sqrt", "fma", "copysign")}

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpsan import cache
+from warpsan.compilers.compile_commands import project_flags
+from warpsan.compilers.freshness import Inputs, kept, stamp
 from warpsan.errors import BadInput
-from warpsan.languages.cuda.compile_commands import project_flags
-from warpsan.languages.freshness import Inputs, kept, stamp
 from warpsan.languages.hip.detection import is_hip
 from warpsan.options import Options
 
-_MAKERS = ("toolchain.py", "nvcc.py", "nvcc_flags.py", "../freshness.py", "build.py")
+_MAKERS = ("toolchain.py", "nvcc.py", "nvcc_flags.py", "freshness.py", "build.py")
 INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # The variables through which nvcc and gcc take more flags or headers.
 _ENVIRONMENT = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", *INCLUDE_VARIABLES)
@@ -62,7 +62,7 @@ def compile_unit(
     )
 
     def make(folder: str) -> tuple[TranslationUnit, Inputs]:
-        from warpsan.languages.cuda.nvcc import NvccRun
+        from warpsan.compilers.nvcc import NvccRun
         from warpsan.languages.hip.compilation import HipCompilation
 
         compilation = HipCompilation if hip else NvccRun

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpsan import cache
+from warpsan.compilers.freshness import Inputs, kept, stamp
 from warpsan.errors import BadInput
-from warpsan.languages.freshness import Inputs, kept, stamp
 from warpsan.options import Options
 
 _NAME = "compile_commands.json"
@@ -90,7 +90,7 @@ def _flags(database: str, entry: _Entry, read: list[str]) -> Iterator[str]:
     import re
     import shlex
 
-    from warpsan.languages.cuda import nvcc_flags
+    from warpsan.compilers import nvcc_flags
 
     try:
         command = entry.command

@@ -4,11 +4,11 @@ import re
 from typing import NamedTuple
 
 from warpsan import cache
+from warpsan.compilers import clang
 from warpsan.errors import BadInput
 from warpsan.findings import Results
-from warpsan.languages import clang
-from warpsan.languages.llvm.route import lowering_key
-from warpsan.languages.opencl import libclc
+from warpsan.languages.llvm.builtins import libclc
+from warpsan.languages.llvm.language import lowering_key
 from warpsan.options import Options
 
 _PACKAGES = "clang-19 libclc-19"

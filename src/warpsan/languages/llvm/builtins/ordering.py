@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from warpsan.engine.core.ops import ARGUMENTS_SHIFT, GLOBAL_FLAG, LOCAL_FLAG
-from warpsan.languages.opencl.builtins.body import IrBody, IrValue, i32, nothing
-from warpsan.languages.opencl.builtins.table import Rows
+from warpsan.languages.llvm.builtins.body import IrBody, IrValue, i32, nothing
+from warpsan.languages.llvm.builtins.table import Rows
 
 ROWS = Rows()
 # clang's numbers for `memory_order` and `memory_scope`.

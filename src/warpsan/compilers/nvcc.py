@@ -16,12 +16,12 @@ from pathlib import Path
 from weakref import WeakSet
 
 from warpsan import cache, include_dir
+from warpsan.compilers import nvcc_flags
+from warpsan.compilers.freshness import Inputs
+from warpsan.compilers.toolchain import TranslationUnit, refuse_utf16
 from warpsan.driver.libraries import refusal
 from warpsan.driver.vendor import library_of_header
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.cuda import nvcc_flags
-from warpsan.languages.cuda.toolchain import TranslationUnit, refuse_utf16
-from warpsan.languages.freshness import Inputs
 from warpsan.options import Options
 from warpsan.source.text import HOST_SUFFIXES
 

@@ -1,9 +1,9 @@
 """HIP's kernels. They run as nvcc compiles them, and for an AMD target clang's assembly is checked too."""
 
+from warpsan.compilers.toolchain import compile_ptx as compile_ptx
+from warpsan.compilers.toolchain import compile_unit
 from warpsan.errors import BadInput, Unsupported
 from warpsan.findings import Results
-from warpsan.languages.cuda.toolchain import compile_ptx as compile_ptx
-from warpsan.languages.cuda.toolchain import compile_unit
 from warpsan.languages.hip.detection import mentions
 from warpsan.options import Options
 
@@ -19,7 +19,7 @@ def examine(path: str, options: Options, results: Results) -> None:
 
 
 def _check_waits(path: str, options: Options, results: Results) -> None:
-    from warpsan.languages import clang
+    from warpsan.compilers import clang
     from warpsan.languages.amdgpu.check import check_compiled
     from warpsan.languages.amdgpu.targets import parse_arch
     from warpsan.languages.hip import amd

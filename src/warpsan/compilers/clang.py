@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from warpsan import cache
+from warpsan.compilers.freshness import Inputs, kept, stamp
+from warpsan.compilers.toolchain import INCLUDE_VARIABLES, find_program, refuse_utf16
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.cuda.toolchain import INCLUDE_VARIABLES, find_program, refuse_utf16
-from warpsan.languages.freshness import Inputs, kept, stamp
 from warpsan.options import Options
 
 T = TypeVar("T")

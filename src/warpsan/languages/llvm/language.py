@@ -4,12 +4,12 @@ import os
 import sys
 
 from warpsan import cache
+from warpsan.compilers import clang
+from warpsan.compilers.freshness import stamp
+from warpsan.compilers.toolchain import find_program
 from warpsan.errors import BadInput
 from warpsan.findings import Finding, Results
-from warpsan.languages import clang
-from warpsan.languages.cuda.toolchain import find_program
-from warpsan.languages.freshness import stamp
-from warpsan.languages.opencl import libclc
+from warpsan.languages.llvm.builtins import libclc
 from warpsan.options import Options
 
 

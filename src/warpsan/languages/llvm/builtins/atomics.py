@@ -1,6 +1,6 @@
 """The atomics of OpenCL 1.x, which order nothing, and those of 2.0 (OpenCL C 3.0 §6.15.12)."""
 
-from warpsan.languages.opencl.builtins.body import (
+from warpsan.languages.llvm.builtins.body import (
     IrBody,
     IrValue,
     bits_of,
@@ -9,14 +9,14 @@ from warpsan.languages.opencl.builtins.body import (
     nothing,
     state_space,
 )
-from warpsan.languages.opencl.builtins.ordering import (
+from warpsan.languages.llvm.builtins.ordering import (
     DEVICE,
     RELAXED,
     SEQ_CST,
     for_order_and_scope,
     from_spirv,
 )
-from warpsan.languages.opencl.builtins.table import Rows
+from warpsan.languages.llvm.builtins.table import Rows
 
 ROWS = Rows()
 _SYNONYMS = {"xchg": "exch", "exchange": "exch", "cmpxchg": "cas", "iincrement": "inc", "idecrement": "dec"}

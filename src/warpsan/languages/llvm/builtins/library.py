@@ -1,26 +1,13 @@
-"""OpenCL's built-in functions, as LLVM IR for NVPTX that is generated from tables.
-
-Whatever synchronises is inline PTX, in the spelling of docs/model.md, so that LLVM cannot weaken it.
-"""
+"""Defines the built-ins that a module declares."""
 
 from collections.abc import Iterable
 
 from warpsan.errors import Unsupported
-from warpsan.languages.opencl.builtins import (
-    arithmetic,
-    atomics,
-    copies,
-    groups,
-    ordering,
-    vectors,
-    work_items,
-)
-from warpsan.languages.opencl.builtins.body import IrBody, Prototype
-from warpsan.languages.opencl.builtins.table import demangled, row_for
-from warpsan.languages.opencl.libclc import definitions
+from warpsan.languages.llvm.builtins import arithmetic, atomics, copies, groups, ordering, vectors, work_items
+from warpsan.languages.llvm.builtins.body import IrBody, Prototype
+from warpsan.languages.llvm.builtins.libclc import definitions
+from warpsan.languages.llvm.builtins.table import demangled, row_for
 from warpsan.options import Options
-
-__all__ = ["Prototype", "is_barrier", "library"]
 
 _ROWS = [
     row

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from warpsan.languages.opencl.builtins.body import IrValue
+from warpsan.languages.llvm.builtins.body import IrValue
 
 Writer = Callable[..., IrValue | None]  # is given a `Body`, and then the groups of its pattern
 W = TypeVar("W", bound=Writer)

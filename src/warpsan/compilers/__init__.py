@@ -1,0 +1,1 @@
+"""Finds and runs nvcc, clang and g++, and keeps what they make."""

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 from warpsan.checking.dispatch import check_files, require_modest, require_source, run_command
 from warpsan.checking.spreading import Job, spread
 from warpsan.errors import BadInput, Unsupported, within_limits
-from warpsan.findings import Progress, Results
+from warpsan.model.findings import Progress
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.report.assemble import assemble
 from warpsan.report.data import Report

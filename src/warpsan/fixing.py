@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 from warpsan.checking.dispatch import require_source
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Finding, Results
+from warpsan.model.findings import Finding
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.repair import patch
 from warpsan.repair.drafts import Draft
@@ -121,9 +122,8 @@ def _shown(draft: Draft, results: Results) -> Report:
     """With the findings on the user's own lines."""
     shown = Results()
     shown.merge(results)
-    shown.findings, shown.reached = {}, {}
-    for finding in results.findings.values():
-        shown.add(draft.in_original(finding))
+    shown.revise(draft.in_original)
+    shown.reached.clear()
     shown.gaps, shown.remarks = (
         [text.replace(draft.path, draft.original) for text in texts] for texts in (shown.gaps, shown.remarks)
     )

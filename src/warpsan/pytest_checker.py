@@ -7,9 +7,9 @@ from typing import Any
 import pytest
 
 from warpsan.errors import BadInput
-from warpsan.findings import Results
 from warpsan.frameworks import hooks
 from warpsan.frameworks.session import session
+from warpsan.model.results import Results
 from warpsan.report.assemble import assemble
 from warpsan.report.phrases import counted
 from warpsan.settings import validated

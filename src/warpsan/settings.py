@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from warpsan import settings_file
 from warpsan.errors import BadInput
-from warpsan.findings import Cause
+from warpsan.model.findings import Cause
 from warpsan.options import BARRIER_RULES, Dim3, Options
 
 _RANGES = {

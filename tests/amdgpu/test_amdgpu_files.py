@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from warpsan import api
-from warpsan.findings import Results
 from warpsan.languages.amdgpu.check import check_compiled
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.report.assemble import assemble
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Results
 from warpsan.languages.amdgpu.check import check_text
 from warpsan.languages.amdgpu.mend import mended
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 WORDS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from warpsan import __version__
-from warpsan.findings import Cause
+from warpsan.model.findings import Cause
 from warpsan.report.explanations import explanation
 
 ROOT = Path(__file__).parents[2]

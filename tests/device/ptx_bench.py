@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warpsan.device.device import Device
 from warpsan.device.launch import Launch, Outcome
-from warpsan.findings import Results
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 WORDS = 4096

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from warpsan.device.device import Device
 from warpsan.device.launch import Launch
-from warpsan.findings import Results
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 SIZE = 400

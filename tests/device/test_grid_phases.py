@@ -1,7 +1,7 @@
 import pytest
 from ptx_bench import run
 
-from warpsan.findings import Cause
+from warpsan.model.findings import Cause
 
 BLOCKS = 8
 BARRIER = """

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from warpsan.checking.program import run_program
 from warpsan.compilers.build import build
-from warpsan.findings import Results
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 PROGRAMS = Path(__file__).parent / "programs"

@@ -12,7 +12,7 @@ from runtime_support import PROGRAMS, assert_clean, executable, run, scenarios
 from warpsan.driver import standin
 from warpsan.driver.calls import exported_names
 from warpsan.driver.elf import Elf
-from warpsan.findings import Cause
+from warpsan.model.findings import Cause
 
 
 @pytest.fixture(scope="module")

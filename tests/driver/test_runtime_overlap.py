@@ -1,7 +1,7 @@
 import pytest
 from runtime_support import PROGRAMS, assert_clean, executable, run, scenarios
 
-from warpsan.findings import Cause, Memory
+from warpsan.model.findings import Cause, Memory
 
 SOURCE = PROGRAMS / "overlap.cu"
 MARKS = {

@@ -17,7 +17,7 @@ from tile_products import types_of
 from warpsan.device.device import Device
 from warpsan.device.launch import Ending, Launch
 from warpsan.driver.calls.tensor_maps import cuTensorMapEncodeTiled
-from warpsan.findings import Results
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 # A thread of a program whose memory is this process's.

@@ -4,7 +4,8 @@ import pytest
 
 from warpsan.checking.program import run_program
 from warpsan.compilers.build import build
-from warpsan.findings import Cause, Results
+from warpsan.model.findings import Cause
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 WAYS = ["atomic_wait", "semaphore", "poll_in_callee", "call_beside_poll", "time_limit_that_traps"]

@@ -10,9 +10,9 @@ from warpsan import cache
 from warpsan.compilers import clang
 from warpsan.device.device import Device
 from warpsan.device.launch import Launch
-from warpsan.findings import Results
 from warpsan.languages.llvm.builtins import libclc
 from warpsan.languages.opencl.language import compile_ptx
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 needs_clang = pytest.mark.skipif(not clang.installed(), reason="needs clang")

@@ -15,7 +15,8 @@ from oracle_ptx import HEADER, render
 
 from warpsan.device.device import Device
 from warpsan.device.launch import Launch
-from warpsan.findings import Cause, Results
+from warpsan.model.findings import Cause
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 SCHEDULES = 40  # the most that the oracle tries, in search of those that warpsan ran

@@ -10,7 +10,7 @@ from oracle_model import Verdict
 from oracle_parts import among
 
 from warpsan.device.device import Device
-from warpsan.findings import Results
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 DATA, FLAGS = Buffer("a", "global", 1, 4), Buffer("flags", "global", 1, 4)

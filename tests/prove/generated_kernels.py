@@ -9,7 +9,7 @@ from warpsan.compilers.toolchain import compile_ptx
 from warpsan.device.device import Device
 from warpsan.device.launch import Ending, Launch
 from warpsan.errors import Unsupported
-from warpsan.findings import Results
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.prove.interface import Prover
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.ptx.declarations import Parameter, Relocation
 from warpsan.ptx.instruction import (
     Address,

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from warpsan.device.memory import GlobalMemory
-from warpsan.findings import Array
 from warpsan.frameworks.arrays import HostArray, HostArrays
+from warpsan.model.findings import Array
 from warpsan.report.python import element
 
 BUFFER = ctypes.create_string_buffer(512)

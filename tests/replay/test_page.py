@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from warpsan.api import check
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Label, Report
 from warpsan.report.page import render
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warpsan.findings import Cause, Finding, Frame, Memory, Party, Results
+from warpsan.model.findings import Cause, Finding, Frame, Memory, Party
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.report.assemble import assemble
 from warpsan.report.forms import json_form, text_form

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.source import text
 from warpsan.source.arrays import ArrayShape, shape
 from warpsan.source.mangling import FunctionName, function_name, variable_name

@@ -9,7 +9,8 @@ from texture_cases import CASES, HERE, RECORDED, answers, encode
 
 from warpsan.checking.program import run_program
 from warpsan.compilers.build import build
-from warpsan.findings import Cause, Results
+from warpsan.model.findings import Cause
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 # For a blend of texels from -1 to 1: a step of the 16-bit result, or rounding. Anything else is exact.

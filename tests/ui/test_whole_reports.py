@@ -7,7 +7,7 @@ import pytest
 
 from warpsan import api
 from warpsan.cli.arguments import parse
-from warpsan.findings import Cause
+from warpsan.model.findings import Cause
 from warpsan.report.forms import text_form
 
 HERE = Path(__file__).parent

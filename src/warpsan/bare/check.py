@@ -11,7 +11,9 @@ from warpsan.bare.trials import Bench, Trial
 from warpsan.checking.spreading import relay
 from warpsan.device.device import Device
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Cause, Progress, Results
+from warpsan.model import policy
+from warpsan.model.findings import Cause, Finding, Progress
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.source.mangling import variable_name
 
@@ -35,14 +37,20 @@ def check_subjects(
         except Unsupported as reason:
             results.gap(str(reason))
         except KeyboardInterrupt:
-            for finding in () if search.counted else bench.latest.findings.values():
-                if finding.cause is not Cause.OUT_OF_BOUNDS:  # the buffers may have had more growing to do
+            if not search.counted:
+                bench.latest.revise(_unfinished)
+                for finding in bench.latest.findings.values():
                     results.add(finding)
             raise
         finally:
             _record(search, results)
         launches += [bench.planner.stating(trial.plan) for trial in search.counted]
     return launches
+
+
+def _unfinished(finding: Finding) -> Finding:
+    may_grow = finding.cause is Cause.OUT_OF_BOUNDS
+    return finding._replace(unmodelled="the made-up buffers were still growing") if may_grow else finding
 
 
 def _planner(subject: Subject, options: Options) -> Planner:
@@ -97,7 +105,7 @@ def _record(search: LaunchSearch, results: Results) -> None:
                     f"if the kernel needs particular ones, pass --arg {steering.name}=FILE.npy"
                 )
     if first := search.passed_over:
-        kinds = dict.fromkeys(one.cause.kind for one in first.findings if not one.cause.is_note)
+        kinds = dict.fromkeys(one.cause.kind for one in first.findings if policy.counts(one))
         results.remarks.append(
             f"`{name}` seems not to be written for {' '.join(planner.flags(first.plan))}, which gives "
             f"{' and '.join(kinds)}; pass those flags if it is"

@@ -7,7 +7,8 @@ from warpsan.bare.buffers import Repeats
 from warpsan.bare.plans import Plan
 from warpsan.bare.trials import Bench, Trial
 from warpsan.device.launch import Ending
-from warpsan.findings import Cause, Finding
+from warpsan.model import policy
+from warpsan.model.findings import Cause, Circumstance, Finding
 
 _FEW_VALUES = 3  # odd, so that equal values fall in one warp and in different ones
 
@@ -143,11 +144,11 @@ class LaunchSearch:
             return
         repeated = self.bench.run(base.plan._replace(repeats=Repeats(names, _FEW_VALUES)))
         facts = (("buffers", tuple(sorted(names))),)
-        for key, finding in list(repeated.results.findings.items()):
+        for key, finding in repeated.results.findings.items():
             if finding.cause is Cause.UNORDERED and not any(
                 key in one.results.findings for one in self.counted
             ):
-                base.results.add(finding._replace(cause=Cause.DUPLICATE_INDICES, facts=facts, near_misses=()))
+                base.results.add(finding._replace(facts=facts).given(Circumstance.REPEATED_INDICES))
 
 
 def _overruns(trial: Trial) -> int:
@@ -166,11 +167,11 @@ def _needs_whole_blocks(finding: Finding) -> bool:
 
 
 def _hazards(trial: Trial) -> list[Finding]:
-    return [finding for finding in trial.findings if not finding.cause.is_note]
+    return [finding for finding in trial.findings if policy.counts(finding)]
 
 
 def _keys(trial: Trial) -> set[object]:
-    return {key for key, finding in trial.results.findings.items() if not finding.cause.is_note}
+    return {key for key, finding in trial.results.findings.items() if policy.counts(finding)}
 
 
 def _misfits(trial: Trial) -> int:

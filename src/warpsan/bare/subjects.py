@@ -8,8 +8,8 @@ from warpsan.bare.templates import Template, guesses, kernel_templates
 from warpsan.compilers.build import linked_ptx
 from warpsan.device.device import Device
 from warpsan.errors import BadInput, NoKernels
-from warpsan.findings import Results
 from warpsan.languages.routes import is_cuda, ptx_of
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.ptx.declarations import Entry
 from warpsan.source import text

@@ -10,7 +10,8 @@ from warpsan.device.device import Device
 from warpsan.device.launch import Ending, Launch, Outcome
 from warpsan.device.profile import blocks_per_multiprocessor, launch_error
 from warpsan.errors import BadInput
-from warpsan.findings import Cause, Finding, Frame, Memory, Progress, Results
+from warpsan.model.findings import Cause, Finding, Frame, Memory, Progress
+from warpsan.model.results import Results
 
 _WIDEST_ELEMENT = 16
 
@@ -50,7 +51,8 @@ class Bench:
                 trial = self._launch(plan)
             roomier = self.planner.with_most_shared(plan)
             overran = any(_overruns(finding, plan.shared_bytes) for finding in trial.findings)
-            self._done[plan] = self.run(roomier) if overran and roomier != plan else self._settled(trial)
+            trial.results.revise(self._described)
+            self._done[plan] = self.run(roomier) if overran and roomier != plan else trial
         return self._done[plan]
 
     def cut_short(self, trial: Trial) -> bool:
@@ -98,18 +100,15 @@ class Bench:
             grown |= min(live, key=lambda buffer: abs(address - buffer.pointer)).stretch_to(address)
         return grown
 
-    def _settled(self, trial: Trial) -> Trial:
-        """Measures offsets from the pointers, and blames no kernel for the limits of made-up memory."""
-        findings = trial.results.findings
-        for key, finding in list(findings.items()):
-            memory = finding.memory
-            buffer = self._buffer_of(memory) if memory and memory.space == "global" else None
-            if memory and buffer and memory.parameter is None:
-                findings[key] = finding._replace(memory=memory._replace(offset=memory.offset - buffer.before))
-            if finding.cause.kind == "out-of-bounds" and (reason := self._made_up(finding, buffer)):
-                del findings[key]
-                trial.results.gap(f"`{self.subject.name}` {reason}")
-        return trial
+    def _described(self, finding: Finding) -> Finding:
+        """Measures offsets from the pointers, and says where made-up memory may be to blame."""
+        memory = finding.memory
+        buffer = self._buffer_of(memory) if memory and memory.space == "global" else None
+        if finding.cause.kind == "out-of-bounds" and (reason := self._made_up(finding, buffer)):
+            return finding._replace(unmodelled=f"`{self.subject.name}` {reason}")
+        if memory and buffer and memory.parameter is None:
+            return finding._replace(memory=memory._replace(offset=memory.offset - buffer.before))
+        return finding
 
     def _buffer_of(self, memory: Memory) -> Buffer | None:
         if memory.parameter is not None:

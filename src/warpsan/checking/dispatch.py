@@ -9,8 +9,9 @@ from warpsan.checking.spreading import Job, by_schedule, spread
 from warpsan.compilers.build import build
 from warpsan.compilers.toolchain import find_program
 from warpsan.errors import BadInput, NoKernels, UndefinedSymbols
-from warpsan.findings import Progress, Results
 from warpsan.languages.routes import KERNEL_SUFFIXES, examine, has_kernels
+from warpsan.model.findings import Progress
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.source.text import ASSEMBLY_SUFFIXES, CUDA_SUFFIXES, HOST_SUFFIXES
 

@@ -21,7 +21,8 @@ from warpsan.driver.protocol import SOCKET_VARIABLE, STOPPED_STATUS
 from warpsan.driver.server import SIGKILL, Server, lifeline_settings
 from warpsan.driver.vendor import library_of_file
 from warpsan.errors import BadInput
-from warpsan.findings import Progress, Results
+from warpsan.model.findings import Progress
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 _SIGNALS_THAT_PYTHON_IGNORES = (13, 25)  # SIGPIPE and SIGXFSZ

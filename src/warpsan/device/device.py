@@ -12,7 +12,8 @@ from warpsan.device.services import Heap
 from warpsan.device.transaction import Setting, Transaction
 from warpsan.device.worker_pool import worker_pool
 from warpsan.engine.core.codes import Fault, Status
-from warpsan.findings import Cause, Finding, Launched, NearMiss, Progress, Results
+from warpsan.model.findings import Cause, Describe, Finding, NearMiss, Progress
+from warpsan.model.results import Launched, Results
 from warpsan.options import Options
 
 USUAL_SCHEDULES = 4
@@ -49,7 +50,8 @@ class Device:
             ptx = switched(ptx, self.options.markers)
         return LoadedModule(ptx, name, self.memory)
 
-    def launch(self, kernel: LoadedKernel, launch: Launch) -> Outcome:
+    def launch(self, kernel: LoadedKernel, launch: Launch, describe: Describe = lambda one: one) -> Outcome:
+        """`describe` adds to each finding what only the caller knows."""
         name = kernel.entry.name
         if prod(launch.grid) > MOST_BLOCKS:
             self.results.gap(f"a grid of {prod(launch.grid)} blocks is past the limit of {MOST_BLOCKS}")
@@ -84,7 +86,7 @@ class Device:
             raise
         finally:
             for finding in findings:
-                self.results.add(finding)
+                self.results.add(describe(finding))
         return outcome
 
     def _fresh_workspace(self) -> int:

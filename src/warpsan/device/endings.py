@@ -4,7 +4,7 @@ import os
 
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.codes import Status
-from warpsan.findings import Results
+from warpsan.model.results import Results
 from warpsan.source.mangling import function_name
 
 

@@ -5,7 +5,7 @@ from math import prod
 from warpsan.device.program import Program, Site
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.ops import AccessOp
-from warpsan.findings import Cause, Finding, Stack
+from warpsan.model.findings import Cause, Finding, Stack
 from warpsan.model.qualifiers import Space
 from warpsan.source.text import in_library, user_frames
 

@@ -8,7 +8,8 @@ from warpsan import cache
 from warpsan.device.memory import Allocated, GlobalMemory
 from warpsan.device.program import Linked, Program
 from warpsan.errors import Unsupported
-from warpsan.findings import Results, Stack
+from warpsan.model.findings import Stack
+from warpsan.model.results import Results
 from warpsan.ptx.declarations import PARAMETERS, Declarations, Entry
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from warpsan.device.transaction import PROBE_STEPS, Transaction, lines_of
 from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.ops import GLOBAL_FLAG, LOCAL_FLAG, AccessOp, FenceOp, OrderingOp
 from warpsan.engine.library import engine
-from warpsan.findings import Cause, Finding, Lack, NearMiss, Stack
+from warpsan.model.findings import Cause, Circumstance, Finding, Lack, NearMiss, Stack
 from warpsan.model.qualifiers import Scope
 from warpsan.source.text import in_library
 
@@ -180,8 +180,5 @@ class NearMissSearch:
 
 
 def with_near_misses(finding: Finding, misses: tuple[NearMiss, ...]) -> Finding:
-    """In place, CUB trusts a dependency to keep a load before a relaxed flag. No user can mend that."""
-    is_library = all(party.stack and in_library(party.stack[-1].file) for party in finding.parties)
-    only_relaxed = misses and all(miss.lack in (Lack.NO_RELEASE, Lack.NO_ACQUIRE) for miss in misses)
-    trusted = is_library and only_relaxed and finding.parties[0].action == "read"
-    return finding._replace(cause=Cause.RELAXED_IN_LIBRARY if trusted else finding.cause, near_misses=misses)
+    in_toolkit = all(party.stack and in_library(party.stack[-1].file) for party in finding.parties)
+    return finding._replace(near_misses=misses).given(Circumstance.IN_TOOLKIT, in_toolkit)

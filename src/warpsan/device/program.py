@@ -11,7 +11,7 @@ from warpsan.device.launch import Launch
 from warpsan.device.memory import Storage
 from warpsan.engine.core.ops import CheckedOp
 from warpsan.engine.library import engine
-from warpsan.findings import Frame, Stack
+from warpsan.model.findings import Frame, Stack
 from warpsan.native.alu.build import library
 from warpsan.native.alu.form import Form
 

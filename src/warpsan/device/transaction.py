@@ -19,7 +19,7 @@ from warpsan.engine.core.records import LINE, Evidence, HashTable, SavedPage
 from warpsan.engine.core.state import ASYNCHRONOUS_CHAINS, CHAINS
 from warpsan.engine.core.watch_state import Watch
 from warpsan.engine.library import entry
-from warpsan.findings import Stack
+from warpsan.model.findings import Stack
 from warpsan.native.abi import RESERVED_SHARED_BYTES
 from warpsan.native.dialect import Ptr
 from warpsan.options import Options

@@ -19,7 +19,8 @@ from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.driver.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Stream, Streams
 from warpsan.driver.turns import Rank, Turns
 from warpsan.driver.worker import CallbackThread
-from warpsan.findings import Party, Results
+from warpsan.model.findings import Party
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 if TYPE_CHECKING:

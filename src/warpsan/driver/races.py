@@ -7,7 +7,8 @@ from warpsan.device.memory import GlobalMemory
 from warpsan.driver.history import Accessor, lowest_address
 from warpsan.driver.mappings import source_of
 from warpsan.driver.ordering import StreamConflict, Timeline
-from warpsan.findings import Cause, Finding, Memory, Party, Results, Stack
+from warpsan.model.findings import Cause, Circumstance, Finding, Memory, Party, Stack
+from warpsan.model.results import Results
 
 _SIGNALLED = (
     "kernels that may overlap share data and also a flag or lock; "
@@ -30,23 +31,21 @@ class Reporter:
     ) -> None:
         """`arguments` holds the later launch's pointer-sized parameters, by position."""
         earlier, later = conflict.earlier, conflict.later
-        if conflict.signalled:
-            self._results.gap(_SIGNALLED)
-            return
         in_kernel = later if later.party.kernel else earlier
         same_stream = conflict.timeline is timeline
         cause = Cause.BEFORE_DEPENDENCY_WAIT if same_stream else Cause.BETWEEN_STREAMS
         overlapping = sum(bits.bit_count() for bits in conflict.pages.values())
         self._results.add(
             Finding(
-                Cause.SAME_VALUE if same_value else cause,
+                cause,
                 in_kernel.party.kernel,
                 (self._party(earlier), self._party(later)),
                 _describe(memory, lowest_address(conflict.pages), in_kernel.size, arguments),
                 facts=() if same_stream else (("streams", (conflict.timeline.name, timeline.name)),),
                 occurrences=max(1, overlapping // in_kernel.size) if in_kernel.party.kernel else 1,
                 kernel_frame=in_kernel.kernel_frame,
-            )
+                unmodelled=_SIGNALLED if conflict.signalled else "",
+            ).given(Circumstance.EQUAL_VALUES, same_value)
         )
 
     def _party(self, site: Accessor) -> Party:

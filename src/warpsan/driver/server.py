@@ -17,7 +17,8 @@ from warpsan.driver.registry import Registry
 from warpsan.driver.status import Stop
 from warpsan.driver.turns import rank_of
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Progress, Results
+from warpsan.model.findings import Progress
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 SIGKILL = 9  # importing `signal` builds enums, which a warm run would notice

@@ -8,12 +8,12 @@ from typing import Any
 
 from warpsan.compilers.toolchain import find_nvcc
 from warpsan.driver.elf import Elf
-from warpsan.findings import Array, Finding
 from warpsan.frameworks.cuda.generated import with_own_lines
 from warpsan.frameworks.cuda.process import PACKAGES
 from warpsan.frameworks.cuda.service import service
 from warpsan.frameworks.cupy_libraries import Closed, Random, refuse
 from warpsan.frameworks.session import origin, session
+from warpsan.model.findings import Array, Circumstance, Finding
 from warpsan.source import signature
 
 _FILE = "cupy_kernel.cu"
@@ -40,12 +40,11 @@ def install(cupy: ModuleType) -> None:
     cupy._core.set_reduction_accelerators([])
 
 
-def _describe(compiler: str, finding: Finding) -> Finding | None:
+def _describe(compiler: str, finding: Finding) -> Finding:
     files = (frame.file for party in finding.parties for frame in party.stack)
     is_cupys = finding.kernel.startswith(("cupy_", "cupyx_")) and not any(f.endswith(".py") for f in files)
-    if is_cupys and finding.memory and finding.memory.space == "shared" and not session.options.strict:
-        session.remark(f"--strict reports a {finding.cause.kind} inside CuPy's own `{finding.kernel}`")
-        return None
+    if is_cupys and finding.memory and finding.memory.space == "shared":
+        finding = finding.given(Circumstance.IN_FRAMEWORK | Circumstance.COMPILERS_MEMORY)
     return finding._replace(origin=origin(compiler, *PACKAGES)._replace(array=_wrapped_array(finding)))
 
 

@@ -16,10 +16,10 @@ from warpsan.device import profile
 from warpsan.device.launch import Launch
 from warpsan.device.module import LoadedModule
 from warpsan.errors import BadInput
-from warpsan.findings import Array, Finding
 from warpsan.frameworks.arrays import HostArray
 from warpsan.frameworks.cuda.generated import relocated, saved
 from warpsan.frameworks.session import origin, session
+from warpsan.model.findings import Array, Finding
 from warpsan.options import Options
 from warpsan.ptx.declarations import Entry, Parameter
 from warpsan.source import signature
@@ -35,7 +35,7 @@ def launch(source: str | os.PathLike[str], values: Sequence[object], options: Op
     path = _path(source)
     found = subjects([path], options, session.news)
     if len(found) != 1:
-        gaps = session.news.take(lambda finding: finding).gaps
+        gaps = session.news.take().gaps
         raise BadInput("; ".join(gaps) or f"name one of {', '.join(one.name for one in found)} as `kernel`")
     module = _load(found[0].ptx, path)
     entry = module.declarations.entries[found[0].entry.name]

@@ -7,8 +7,8 @@ from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
-from warpsan.findings import Results
 from warpsan.frameworks.session import Session, session
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from warpsan import cache
-from warpsan.findings import Results
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 FOLDER_VARIABLE = "WARPSAN_JOURNAL"

@@ -11,11 +11,11 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from warpsan.findings import Array, Finding
 from warpsan.frameworks.cuda.generated import as_if_in, with_own_lines
 from warpsan.frameworks.cuda.process import PACKAGES
 from warpsan.frameworks.cuda.service import service
 from warpsan.frameworks.session import origin
+from warpsan.model.findings import Array, Circumstance, Finding
 from warpsan.source import text
 
 _DATA = 4  # which of an array's parameters points to its elements; its shape and strides follow
@@ -132,9 +132,8 @@ def _describe_launches(dispatcher: Any, compiler: str) -> None:
     dispatcher.launch = described
 
 
-def _describe(compiler: str, kernel: Any, words: Sequence[Any], finding: Finding) -> Finding | None:
-    if finding.cause.is_note and text.in_library(kernel.py_func.__code__.co_filename):
-        return None
+def _describe(compiler: str, kernel: Any, words: Sequence[Any], finding: Finding) -> Finding:
+    finding = finding.given(Circumstance.IN_FRAMEWORK, text.in_library(kernel.py_func.__code__.co_filename))
     array = None
     if memory := finding.memory:
         array = _shared_arrays.get(memory.variable or "")

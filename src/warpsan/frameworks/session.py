@@ -5,12 +5,13 @@ import sys
 from _thread import RLock
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from typing import TYPE_CHECKING
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Finding, Frame, Origin, Results
+from warpsan.model.findings import Describe, Finding, Frame, Origin
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 if TYPE_CHECKING:
@@ -19,52 +20,20 @@ if TYPE_CHECKING:
     from warpsan.device.module import LoadedKernel, LoadedModule
     from warpsan.frameworks.arrays import HostArray, HostArrays
 
-Describe = Callable[[Finding], Finding | None]  # None drops it
-
 
 class LaunchError(RuntimeError):
     """Raised in the program where a kernel did not run to its end. The report says why."""
 
 
-class _News(Results):
-    """Remembers every finding, so that the device explains each once, and hands on only what is new."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._added: list[Finding] = []
-
-    def add(self, finding: Finding) -> None:
-        known = self.findings.setdefault(self.key(finding), finding)
-        self._added.append(finding._replace(near_misses=finding.near_misses or known.near_misses))
-
-    @property
-    def is_pending(self) -> bool:
-        return any((self._added, self.launches, self.unchecked, self.gaps, self.remarks, self.failures))
-
-    def take(self, describe: Describe) -> Results:
-        news = Results()
-        for name in vars(news).keys() - {"findings"}:
-            vars(news)[name], vars(self)[name] = vars(self)[name], vars(news)[name]
-        added, self._added = self._added, []
-        folded = Results()  # the first of a fold is its surest and widest example, so only it is judged
-        for finding in added:
-            if self.key(finding) in self.findings:  # one may be withdrawn
-                folded.add(finding)
-        for finding in filter(None, map(describe, folded.findings.values())):
-            news.add(_with_arrays(finding, describe))
-        return news
-
-
-def _with_arrays(finding: Finding, describe: Describe) -> Finding:
-    """Names the outputs that a replay changed as the framework would, were the finding about them."""
+def _described(describe: Describe, finding: Finding) -> Finding:
+    """Also names the outputs that a replay changed as the framework would, were the finding about them."""
+    finding = describe(finding)
     if finding.confirmation is None:
         return finding
     changes = []
     for change in finding.confirmation.changes:
         described = describe(finding._replace(memory=change.memory, confirmation=None))
-        changes.append(
-            change._replace(array=described.origin.array if described and described.origin else None)
-        )
+        changes.append(change._replace(array=described.origin.array if described.origin else None))
     return finding._replace(confirmation=finding.confirmation._replace(changes=tuple(changes)))
 
 
@@ -74,7 +43,7 @@ class Session:
         self.sink: Callable[[Results], None] = lambda news: None
         self.announce: Callable[[str], None] = lambda kernel: None  # told of each launch before it starts
         self.lock = RLock()  # the device runs one launch at a time
-        self.news = _News()
+        self.news = Results()  # what launches have shown since `take` was last called
         self.standing_gaps: list[str] = []  # why any launch from now on might be missed
 
     def configure(self, options: Options, sink: Callable[[Results], None]) -> None:
@@ -98,6 +67,16 @@ class Session:
         from warpsan.frameworks.arrays import HostArrays
 
         return HostArrays(self.device.memory)
+
+    @property
+    def has_news(self) -> bool:
+        news = self.news
+        return any((news.findings, news.launches, news.unchecked, news.gaps, news.remarks, news.failures))
+
+    def take(self, describe: Describe) -> Results:
+        news = self.news.take()
+        news.revise(partial(_described, describe))
+        return news
 
     def gap(self, reason: str) -> None:
         news = Results()
@@ -160,7 +139,7 @@ class Session:
             try:
                 outcome = self.device.launch(kernel, launch)
             finally:
-                self.sink(self.news.take(describe))
+                self.sink(self.take(describe))
         _print(outcome)
         if outcome.ending is not Ending.FINISHED:
             raise LaunchError(f"warpsan: kernel `{name}` did not finish ({outcome.ending.value})")

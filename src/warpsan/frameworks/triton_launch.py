@@ -13,9 +13,9 @@ from triton.backends.nvidia.driver import make_tensordesc_arg
 from triton.runtime import _allocation
 
 from warpsan.device.launch import Launch
-from warpsan.findings import Array, Cause, Finding
 from warpsan.frameworks.session import origin, session
 from warpsan.frameworks.triton_ptx import located
+from warpsan.model.findings import Array, Circumstance, Finding
 
 if TYPE_CHECKING:
     from warpsan.device.module import LoadedModule
@@ -76,12 +76,12 @@ class Launcher:
         values = [_encoded(argument) for argument in arguments]
         session.launch(self._module, metadata.name, launch, partial(self._describe, arguments), values)
 
-    def _describe(self, arguments: list[_Argument], finding: Finding) -> Finding | None:
+    def _describe(self, arguments: list[_Argument], finding: Finding) -> Finding:
         array, memory = None, finding.memory
-        if _is_the_compilers_habit(finding) and not session.options.strict:
-            return None
-        if _is_read_then_write_in_a_warp(finding):
-            finding = finding._replace(cause=Cause.WARP_READ_THEN_WRITE, near_misses=())
+        finding = finding.given(Circumstance.REPLICATED_LANES)
+        finding = finding.given(
+            Circumstance.COMPILERS_MEMORY, memory is not None and memory.space == "shared"
+        )
         if _is_poll_of_a_broadcast(finding):
             finding = finding._replace(memory=None)
         if memory and memory.parameter is not None:
@@ -107,22 +107,6 @@ class Launcher:
         settings |= {"num_warps": metadata.num_warps, "num_stages": metadata.num_stages}
         settings |= {"num_ctas": metadata.num_ctas} if metadata.num_ctas > 1 else {}
         return ", ".join(f"{name}={getattr(value, 'value', value)}" for name, value in settings.items())
-
-
-def _is_the_compilers_habit(finding: Finding) -> bool:
-    """Every thread stores its copy of a reduction, and fused rounding can make the copies differ."""
-    if finding.memory is None or finding.memory.space != "shared":
-        return False
-    stores = {(party.action, party.stack, party.opcode, party.block) for party in finding.parties}
-    is_one_store = finding.cause is Cause.UNORDERED and len(stores) == 1
-    return finding.cause.is_note or (is_one_store and finding.parties[0].opcode.startswith("st"))
-
-
-def _is_read_then_write_in_a_warp(finding: Finding) -> bool:
-    """Any update in place of a block smaller than a warp has this shape, since lanes hold copies."""
-    warps = {(party.block, party.warp) for party in finding.parties}
-    opcodes = [party.opcode[:9] for party in finding.parties]
-    return finding.cause is Cause.UNORDERED and len(warps) == 1 and opcodes == ["ld.global", "st.global"]
 
 
 def _is_poll_of_a_broadcast(finding: Finding) -> bool:

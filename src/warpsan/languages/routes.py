@@ -3,8 +3,8 @@
 from importlib import import_module
 
 from warpsan.compilers.toolchain import compile_ptx
-from warpsan.findings import Results
 from warpsan.languages.hip.detection import is_hip
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.source.text import CPP_SUFFIXES, CUDA_SUFFIXES
 

@@ -3,7 +3,6 @@
 import gc
 from itertools import takewhile
 
-from warpsan.findings import Stack
 from warpsan.lowering.analysis.callees import Callees
 from warpsan.lowering.analysis.facts import Facts
 from warpsan.lowering.analysis.flags import find_flags
@@ -23,6 +22,7 @@ from warpsan.lowering.kernel import Kernel, Placed
 from warpsan.lowering.passes.emission import StepEmitter
 from warpsan.lowering.passes.promotion import promote_locals
 from warpsan.lowering.passes.simplify import simplify
+from warpsan.model.findings import Stack
 from warpsan.ptx.instruction import Integer
 from warpsan.ptx.module import Module
 from warpsan.sizes import round_up

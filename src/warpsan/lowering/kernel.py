@@ -22,7 +22,7 @@ What is left in `steps`:
 
 from dataclasses import dataclass
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.ptx.instruction import Instruction, Register
 
 # The shared variable that stands for the device's own area, where cooperative groups keep their scratch.

@@ -12,8 +12,9 @@ from warpsan.bare.check import require_known
 from warpsan.bare.subjects import Subject, subjects
 from warpsan.device.profile import launch_error
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Results, Stack
 from warpsan.languages.routes import examine, ptx_of
+from warpsan.model.findings import Stack
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.prove import wording
 from warpsan.prove.interface import Prover, arguments_of

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from warpsan.findings import Stack
 from warpsan.markers import Strength
+from warpsan.model.findings import Stack
 
 
 class SyncPoint(NamedTuple):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from warpsan.bare.check import check_subjects
 from warpsan.bare.subjects import Subject
 from warpsan.errors import BadInput
-from warpsan.findings import Cause, Finding, Results
+from warpsan.model.findings import Circumstance, Finding
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 _KINDS = ("data-race", "barrier-divergence", "warp-mask", "deadlock", "residency")
@@ -31,10 +32,10 @@ def replay(subject: Subject, options: Options) -> Replay | None:
             )
     except BadInput:
         return None  # no device takes this launch
-    counted = [one for one in results.findings.values() if options.strict or not one.cause.is_note]
-    hazards = [
-        one for one in counted if one.cause.kind in _KINDS and one.cause is not Cause.DUPLICATE_INDICES
-    ]
+    counted = results.hazards(options._replace(allow=()))
+    # A witness states every input, so what needs others is no part of it.
+    stated = (one for one in counted if Circumstance.REPEATED_INDICES not in one.circumstances)
+    hazards = [one for one in stated if one.cause.kind in _KINDS]
     flags = [remark.removeprefix(_RAN_WITH) for remark in results.remarks if remark.startswith(_RAN_WITH)]
     if not (hazards and flags):
         return None

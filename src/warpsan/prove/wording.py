@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from warpsan.findings import Stack
+from warpsan.model.findings import Stack
 from warpsan.options import Dim3, Options
 from warpsan.source.text import shown_path
 

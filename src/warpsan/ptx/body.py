@@ -8,7 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Frame, Stack
+from warpsan.model.findings import Frame, Stack
 from warpsan.ptx.declarations import Variable
 from warpsan.ptx.initialisers import read_variable
 from warpsan.ptx.instruction import BranchLabel, Group, Instruction, Operand, Register, Symbol

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.options import Dim3
 
 PARAMETERS = "%parameters"  # the symbol for the address of a kernel's parameters

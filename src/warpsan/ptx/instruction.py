@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from warpsan.findings import Stack
+from warpsan.model.findings import Stack
 
 
 @dataclass(frozen=True, slots=True)

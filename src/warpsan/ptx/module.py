@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.options import Dim3
 from warpsan.ptx.body import LOCATION, Body, Signature, parse_body
 from warpsan.ptx.declarations import Declarations, Entry, Parameter

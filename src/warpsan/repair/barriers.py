@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from warpsan.device.profile import WARP_SIZE
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Finding, Frame, Launched, Results
 from warpsan.markers import Strength, named_in
+from warpsan.model.findings import Finding, Frame
+from warpsan.model.results import Launched, Results
 from warpsan.repair import patch
 from warpsan.repair.cover import Placement, Spot
 from warpsan.repair.drafts import Draft

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from warpsan.checking.dispatch import check_files, run_command
 from warpsan.compilers.build import build
 from warpsan.errors import Unsupported
-from warpsan.findings import Finding, Frame, Results, Stack
+from warpsan.model.findings import Finding, Frame, Stack
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.repair import patch
 from warpsan.repair.languages import is_source, language_of

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from warpsan.findings import Finding
 from warpsan.markers import Strength
+from warpsan.model.findings import Finding
 from warpsan.repair.cover import Placement
 from warpsan.repair.views import SPACE_FLAGS, View
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from warpsan.findings import Cause, Finding, Stack
+from warpsan.model.findings import Cause, Finding, Stack
 from warpsan.repair.drafts import Draft
 from warpsan.repair.expressions import CALLS, arguments, callee, declared, is_pure, negated, unwrapped
 from warpsan.repair.patch import Edit

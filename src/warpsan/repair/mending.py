@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import chain
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Cause, Finding
+from warpsan.model.findings import Cause, Finding
 from warpsan.repair import barriers, patch
 from warpsan.repair.atomics import made_atomic
 from warpsan.repair.barriers import Aim

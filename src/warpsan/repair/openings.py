@@ -5,8 +5,8 @@ from itertools import zip_longest
 
 from tree_sitter import Node
 
-from warpsan.findings import Finding
 from warpsan.markers import Strength
+from warpsan.model.findings import Finding
 from warpsan.repair.branches import cut_branch, guard_instead_of_leaving, leaves
 from warpsan.repair.drafts import Draft
 from warpsan.repair.expressions import assignment_in, is_in_memory, is_pure, operand, operator, type_like

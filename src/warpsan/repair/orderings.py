@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 
 from tree_sitter import Node
 
-from warpsan.findings import Cause, Finding, Lack, NearMiss
+from warpsan.model.findings import Cause, Finding, Lack, NearMiss
 from warpsan.repair.drafts import Draft
 from warpsan.repair.expressions import (
     CALLS,

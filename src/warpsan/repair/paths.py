@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations_with_replacement
 
 from warpsan.digraphs import closure, reverse
-from warpsan.findings import Party, Stack
 from warpsan.lowering.kernel import Kernel, Step
+from warpsan.model.findings import Party, Stack
 from warpsan.ptx.instruction import Address, BranchLabel, Instruction, items
 
 _ORDERING = frozenset(["acquire", "release", "acq_rel"])

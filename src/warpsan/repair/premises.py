@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from warpsan.errors import Unsupported
-from warpsan.findings import Results
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 _ROOMY = 256  # a size at which most guards pass

@@ -4,8 +4,9 @@ from operator import mul
 
 from warpsan.bare.usage import ArgumentRole
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Cause, Finding, Launched, Results
 from warpsan.lowering.flatten import flatten
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.results import Launched, Results
 from warpsan.options import Options
 from warpsan.prove.interface import Prover, arguments_of
 from warpsan.ptx.module import parse

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from warpsan.errors import Unsupported
-from warpsan.findings import Cause, Finding, Lack, Party
 from warpsan.markers import Strength
+from warpsan.model.findings import Cause, Finding, Lack, Party
 from warpsan.prove.questions import Pair, PairedAccess
 from warpsan.repair.cover import Need, Placement, Spot, cheapest
 from warpsan.repair.fencing import fenced_spaces

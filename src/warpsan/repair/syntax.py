@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.repair.languages import OPENCL, Language
 from warpsan.repair.patch import Edit
 from warpsan.source.trees import field, parser

@@ -1,7 +1,7 @@
 """Wording for accesses outside an object, and for uninitialised values."""
 
 from warpsan.engine.core.ops import PAST_LOCAL_ARRAY
-from warpsan.findings import Cause, Finding
+from warpsan.model.findings import Cause, Finding
 from warpsan.report.barriers import use_of_value
 from warpsan.report.phrases import Wording, access_label, counted, label, number
 from warpsan.report.places import NamedMemory

@@ -1,16 +1,17 @@
 """From what a check learned to its report."""
 
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from warpsan.findings import Cause, Finding, Frame, Results
+from warpsan.model import policy
+from warpsan.model.findings import Cause, Finding, Frame
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.report.data import Diagnostic, Report
-from warpsan.report.phrases import kernel_name
+from warpsan.report.phrases import counted, kernel_name
 from warpsan.report.suppression import Suppressions
 from warpsan.source.text import in_library
-
-_RACES = (Cause.UNORDERED, Cause.STILL_IN_FLIGHT)
 
 
 def assemble(results: Results, options: Options, inputs: Sequence[str] | None = None) -> Report:
@@ -18,25 +19,21 @@ def assemble(results: Results, options: Options, inputs: Sequence[str] | None = 
     suppressions = Suppressions(options)
     findings: list[Diagnostic] = []
     notes: list[Diagnostic] = []
-    allowed = {cause for cause in Cause if cause.is_allowed(options)}
-    found = list(results.findings.values())
-    races = [finding for finding in found if finding.cause in _RACES and finding.cause not in allowed]
+    found = results.findings.values()
     unset = [finding for finding in found if finding.cause is Cause.UNINITIALISED]
-    for finding in found:
+    for finding in policy.distinct(found, options):
         from warpsan.report.diagnose import diagnose  # a clean check has no need of the wording
 
-        if any(_is_symptom(finding, race) for race in races):
-            continue
         diagnostic = diagnose(finding)
         if finding.cause.kind == "data-race" and (options.confirm or options.timelines):
             from warpsan.report.replays import with_replays
 
             diagnostic = with_replays(diagnostic, finding, options)
-        if any(_is_symptom(other, finding) for other in unset):
+        if any(policy.is_symptom(other, finding) for other in unset):
             detail = "where the read comes first, it sees an uninitialised value"
             diagnostic = diagnostic._replace(details=(detail, *diagnostic.details))
-        counts = finding.cause.counts(options)
-        if finding.cause in allowed:
+        counts = policy.counts(finding, options)
+        if policy.is_allowed(finding.cause, options):
             diagnostic = diagnostic._replace(allowed=True, allowed_by="--allow")
         diagnostic = suppressions.applied(diagnostic, counts=counts)
         (findings if counts and not diagnostic.allowed else notes).append(diagnostic)
@@ -47,7 +44,7 @@ def assemble(results: Results, options: Options, inputs: Sequence[str] | None = 
         notes=tuple(notes),
         gaps=tuple(results.gaps) or idle,
         failures=tuple(dict.fromkeys(results.failures)),
-        remarks=tuple(dict.fromkeys(results.remarks)),
+        remarks=tuple(dict.fromkeys([*results.remarks, *_only_counted(found, options)])),
         launches=_by_name(results.launches),
         unreached=_unreached(results),
         unchecked=_by_name(results.unchecked),
@@ -81,16 +78,12 @@ def _by_name(counts: dict[str, int]) -> dict[str, int]:
     return named
 
 
-def _is_symptom(finding: Finding, race: Finding) -> bool:
-    """Whether this is the same race, seen with its two accesses in the other order."""
-    if finding.cause is Cause.UNORDERED:
-        same_lines = {party.stack for party in finding.parties} == {party.stack for party in race.parties}
-        return race.cause is Cause.STILL_IN_FLIGHT and same_lines
-    if finding.cause.kind != "uninitialised-read" or race.cause not in _RACES:
-        return False
-    load = finding.parties[0]
-    loads = [party for party in race.parties if (party.stack, party.action) == (load.stack, load.action)]
-    return len(loads) == 1 and race.parties[0].stack != race.parties[1].stack
+def _only_counted(found: Iterable[Finding], options: Options) -> list[str]:
+    unlisted = Counter(kernel_name(one.kernel) for one in found if not policy.is_listed(one, options))
+    return [
+        f"--strict reports {counted(count, 'note')} on generated or library code in `{kernel}`"
+        for kernel, count in unlisted.items()
+    ]
 
 
 def _unreached(results: Results) -> tuple[Frame, ...]:

@@ -1,6 +1,6 @@
 """Wording for races that involve asynchronous copies, wgmma, or another block's shared memory."""
 
-from warpsan.findings import Cause, Finding
+from warpsan.model.findings import Cause, Finding
 from warpsan.report import opencl
 from warpsan.report.phrases import Wording, access_label, label, number, operation, who
 from warpsan.report.places import NamedMemory

@@ -1,6 +1,6 @@
 """Wording for misused block barriers and warp masks."""
 
-from warpsan.findings import Cause, Finding
+from warpsan.model.findings import Cause, Finding
 from warpsan.report import opencl
 from warpsan.report.phrases import Wording, label, listed, number, who
 from warpsan.report.places import NamedMemory

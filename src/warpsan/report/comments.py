@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.source import text
 
 _COMMENT = r"(//+|/\*+|#|;+)\s*warpsan:\s*allow\b(?P<kinds>.*?)(\s--(?P<reason>.*?))?(\*/.*)?$"

@@ -1,6 +1,6 @@
 """Wording for barriers that an optimiser may copy, and for the pass that broke a kernel."""
 
-from warpsan.findings import Finding, Frame
+from warpsan.model.findings import Finding, Frame
 from warpsan.report.data import Diagnostic, Label
 from warpsan.report.phrases import Wording, counted, label, listed, position
 from warpsan.report.places import NamedMemory

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from warpsan.findings import Event, Frame, Stack
+from warpsan.model.findings import Event, Frame, Stack
 from warpsan.options import Dim3
 from warpsan.source.text import user_frames
 

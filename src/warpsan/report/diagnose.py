@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from warpsan.findings import Cause, Finding
+from warpsan.model.findings import Cause, Finding
 from warpsan.report import hangs, python
 from warpsan.report.data import Diagnostic
 from warpsan.report.phrases import Wording, counted, kernel_name

@@ -7,7 +7,7 @@ from math import prod
 import numpy
 from numpy.typing import NDArray
 
-from warpsan.findings import Array, Finding, Raced
+from warpsan.model.findings import Array, Finding, Raced
 from warpsan.report.data import ElementMap
 from warpsan.report.phrases import counted
 from warpsan.report.places import accessed_size, declaration

@@ -3,7 +3,7 @@
 from importlib.resources import files
 
 from warpsan.errors import BadInput
-from warpsan.findings import Cause
+from warpsan.model.findings import Cause
 
 
 def explanation(name: str | None) -> str:

@@ -1,6 +1,6 @@
 """Wording for deadlocks, and for launches that end only if their blocks are resident together."""
 
-from warpsan.findings import Cause, Finding, Frame, Party
+from warpsan.model.findings import Cause, Finding, Frame, Party
 from warpsan.report import near_misses
 from warpsan.report.data import Label
 from warpsan.report.phrases import Wording, counted, label, listed, number, position, who

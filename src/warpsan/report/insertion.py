@@ -2,7 +2,7 @@
 
 import re
 
-from warpsan.findings import Frame, Party
+from warpsan.model.findings import Frame, Party
 from warpsan.report.data import Suggestion
 from warpsan.source import text
 

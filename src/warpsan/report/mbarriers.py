@@ -1,6 +1,6 @@
 """Wording for misused mbarriers."""
 
-from warpsan.findings import Cause, Finding
+from warpsan.model.findings import Cause, Finding
 from warpsan.report.hangs import waiter
 from warpsan.report.phrases import Wording, access_label, counted, number
 from warpsan.report.places import NamedMemory

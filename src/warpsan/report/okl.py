@@ -2,7 +2,7 @@
 
 import re
 
-from warpsan.findings import Finding
+from warpsan.model.findings import Finding
 from warpsan.report.data import Diagnostic
 
 _SPELLINGS = {

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from warpsan.findings import Finding, Frame, Party
+from warpsan.model.findings import Finding, Frame, Party
 from warpsan.options import Dim3
 from warpsan.report.data import Label, Suggestion
 from warpsan.source.mangling import function_name

@@ -2,7 +2,7 @@
 
 import re
 
-from warpsan.findings import Array, Cause, Finding, Lack, Origin
+from warpsan.model.findings import Array, Cause, Finding, Lack, Origin
 from warpsan.report.data import Diagnostic
 from warpsan.report.near_misses import ATOMIC_REF
 from warpsan.report.phrases import position

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warpsan.findings import Cause, Finding
+from warpsan.model.findings import Cause, Finding
 from warpsan.report.data import Report
 from warpsan.source.text import in_library, shown_path, user_frames
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from warpsan.findings import Cause, Frame
+from warpsan.model.findings import Cause, Frame
 from warpsan.options import Options, Suppression
 from warpsan.report.comments import Comment, comments
 from warpsan.report.data import Diagnostic, Report

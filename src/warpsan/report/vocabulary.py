@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from warpsan.findings import Finding, Lack
+from warpsan.model.findings import Finding, Lack
 from warpsan.report.data import Diagnostic
 from warpsan.source import text
 

@@ -1,6 +1,6 @@
 """Wording for waits and cache invalidations that AMDGPU code lacks."""
 
-from warpsan.findings import Cause, Finding, Frame, Party
+from warpsan.model.findings import Cause, Finding, Frame, Party
 from warpsan.report.data import Suggestion
 from warpsan.report.phrases import Wording, label, listed, number, position
 from warpsan.report.places import NamedMemory

@@ -6,7 +6,7 @@ import re
 from math import prod
 from typing import NamedTuple
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.source import text
 from warpsan.source.types import cxx_type
 

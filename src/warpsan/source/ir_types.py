@@ -3,7 +3,7 @@
 import re
 from math import prod
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.source import text
 from warpsan.source.ir import NAME, IrFunction, IrOutline, outline
 from warpsan.source.mangling import variable_name

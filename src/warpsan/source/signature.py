@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.source import text
 from warpsan.source.mangling import function_name
 from warpsan.source.types import SourceType, cxx_type

@@ -9,7 +9,8 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Progress, Results
+from warpsan.model.findings import Progress
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 if TYPE_CHECKING:
@@ -32,6 +33,9 @@ class Job(NamedTuple):
     def is_repeat(self) -> bool:
         """Whether another job has given the first schedule's launches, output and findings."""
         return self.options.schedule_share[0] > 0
+
+    def join(self, news: Results, results: Results) -> None:
+        (results.merge_repeat if self.is_repeat else results.merge)(news)
 
     def do(self, results: Results, progress: Progress | None) -> None:
         with (
@@ -61,7 +65,7 @@ def spread(jobs: Sequence[Job], options: Options, results: Results, progress: Pr
         try:
             job.do(news, progress)
         finally:
-            _join(job, news, results)
+            job.join(news, results)
     if not waiting:
         return
     from warpsan.checking.spreading import pools
@@ -70,7 +74,7 @@ def spread(jobs: Sequence[Job], options: Options, results: Results, progress: Pr
         relay(answer.output, answer.errors)
         if answer.complaint:
             raise BadInput(answer.complaint)
-        _join(job, answer.results, results)
+        job.join(answer.results, results)
 
     if options.scheduler:
         pools.on_cluster(waiting, options.scheduler, receive)
@@ -83,11 +87,3 @@ def relay(output: bytes, errors: bytes) -> None:
     for stream, data in ((sys.stdout, output), (sys.stderr, errors)):
         with suppress(BrokenPipeError):
             print(data.decode(errors="replace"), end="", file=stream, flush=True)
-
-
-def _join(job: Job, news: Results, results: Results) -> None:
-    if job.is_repeat:
-        news.launches = {}
-        news.findings = {key: one for key, one in news.findings.items() if key not in results.findings}
-        news.remarks = news.remarks if news.findings else []
-    results.merge(news)

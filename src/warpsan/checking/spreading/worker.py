@@ -11,7 +11,7 @@ from typing import NamedTuple
 from warpsan import __version__
 from warpsan.checking.spreading import Job
 from warpsan.errors import BadInput, Unsupported, within_limits
-from warpsan.findings import Results
+from warpsan.model.results import Results
 
 
 class JobResult(NamedTuple):

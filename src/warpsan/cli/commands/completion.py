@@ -5,7 +5,7 @@ from typing import Any
 
 from warpsan.cli import grammar
 from warpsan.cli.arguments import module_of
-from warpsan.findings import Cause
+from warpsan.model.findings import Cause
 
 _PATHS = ("FILE", "FILE.ll", "FILE.okl", "PATH", "PROGRAM [ARGS]")
 

@@ -10,7 +10,8 @@ from warpsan.device.transaction import Transaction, lines_of
 from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.records import PAGE, Evidence, HashTable
 from warpsan.engine.core.watch_state import Sample, Side
-from warpsan.findings import Cause, Confirmation, Finding, Party, Raced, Reversal
+from warpsan.model import policy
+from warpsan.model.findings import Confirmation, Finding, Party, Raced, Reversal
 
 MOST_REPLAYED = 32  # races in one launch
 OTHER_PAIRS = 5
@@ -22,7 +23,7 @@ def replay(
 ) -> Iterator[tuple[int, Finding]]:
     """`budgets` are those of the schedules that showed the findings, and `steps` what the first one took."""
     races = sorted(
-        (at for at in findings if _is_pair(findings[at])), key=lambda at: findings[at].cause.is_note
+        (at for at in findings if _is_pair(findings[at])), key=lambda at: not policy.counts(findings[at])
     )
     for index in races[MOST_REPLAYED:]:
         yield index, findings[index]._replace(confirmation=Confirmation(Reversal.TOO_MANY))
@@ -93,8 +94,7 @@ class _Trace:
 
 
 def _fold(finding: Finding) -> object:
-    cause = Cause.UNORDERED if finding.cause is Cause.RELAXED_IN_LIBRARY else finding.cause
-    return cause.name, lines_of(*(party.stack for party in finding.parties))
+    return finding.cause.name, lines_of(*(party.stack for party in finding.parties))
 
 
 def _of_schedule(transaction: Transaction, findings: list[Finding], budget: int, steps: int) -> list[Finding]:
@@ -109,7 +109,7 @@ def _of_schedule(transaction: Transaction, findings: list[Finding], budget: int,
     others = run.other_pairs()
     for place, result in enumerate(run.confirmations(steps)):
         # One pair may happen to see equal values, or to be kept in order by something that others lack.
-        if not _has_effect(result) and others[place] and not findings[place].cause.is_note:
+        if not _has_effect(result) and others[place] and policy.counts(findings[place]):
             more = _Trace(transaction, others[place], budget).confirmations(steps)
             result = _best(result, zip(others[place], more, strict=True))
         findings[place] = findings[place]._replace(confirmation=result)

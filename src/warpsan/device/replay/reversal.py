@@ -19,7 +19,7 @@ from warpsan.engine.core.codes import Status
 from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import SavedPage
 from warpsan.engine.core.watch_state import Hold, Side
-from warpsan.findings import Cause, Change, Confirmation, Finding, Piece, Reversal
+from warpsan.model.findings import Cause, Change, Confirmation, Finding, Piece, Reversal
 from warpsan.model.qualifiers import Space
 
 PIECE = 8  # bytes; the widest scalar

@@ -1,5 +1,6 @@
 """Kernel launches."""
 
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from warpsan.driver.process import Process, Thread
 from warpsan.driver.registry import RegisteredKernel
 from warpsan.driver.same_values import Stored
 from warpsan.driver.status import CudaError, ErrorCode, Stop, describe
-from warpsan.findings import Cause
+from warpsan.model.findings import Cause, Finding
 from warpsan.options import Dim3
 
 _BUFFER, _BUFFER_SIZE = 1, 2  # keys in a launch's `extra`
@@ -33,9 +34,12 @@ class _Job(NamedTuple):
     def run(self, thread: Thread, timeline: Timeline) -> None:
         process = thread.process
         is_watched = self.programmatic or process.may_overlap(timeline, kernel=True)
-        earlier_findings = len(process.results.findings)
         stored = Stored(process.device.memory, process.streams.ordering, timeline)
-        outcome = process.device.launch(self.function.kernel, self.launch._replace(footprint=is_watched))
+        outcome = process.device.launch(
+            self.function.kernel,
+            self.launch._replace(footprint=is_watched),
+            partial(self._described, process),
+        )
         process.unprinted += [
             item for item in (("stdout", outcome.output), ("stderr", outcome.errors)) if item[1]
         ]
@@ -47,33 +51,27 @@ class _Job(NamedTuple):
                 process.streams.ordering.finish_up_to(timeline)
         else:
             process.perform(timeline, None, {})
-        if outcome.ending is Ending.HUNG:
-            self._excuse_waits_for_the_host(process, earlier_findings)
         if outcome.ending in (Ending.HUNG, Ending.ABANDONED):
             raise Stop
         process.fault = _FAULTS.get(outcome.ending, ErrorCode.SUCCESS)
 
-    def _excuse_waits_for_the_host(self, process: Process, earlier_findings: int) -> None:
+    def _described(self, process: Process, finding: Finding) -> Finding:
         """The host stands still during a launch, though beside a GPU it could set a pinned flag."""
-        results, allocations = process.results, process.allocations
+        memory, allocations = finding.memory, process.allocations
+        if (
+            finding.cause is not Cause.ENDLESS_WAIT
+            or not memory
+            or memory.space != "global"
+            or memory.variable
+        ):
+            return finding
         pinned = [region for region, kind, _ in allocations.live.values() if kind in HOST_KINDS]
-        for key, finding in list(results.findings.items())[earlier_findings:]:
-            memory = finding.memory
-            if (
-                finding.cause is Cause.ENDLESS_WAIT
-                and memory
-                and memory.space == "global"
-                and not memory.variable
-            ):
-                if memory.parameter is None:
-                    is_pinned = any(region.size == memory.size for region in pinned)
-                else:
-                    is_pinned = allocations.memory.find(self._words().get(memory.parameter, 0)) in pinned
-                if is_pinned:
-                    del results.findings[key]
-                    results.gap(
-                        "a kernel waits for pinned memory, which the host cannot write while it runs here"
-                    )
+        if memory.parameter is None:
+            is_pinned = any(region.size == memory.size for region in pinned)
+        else:
+            is_pinned = allocations.memory.find(self._words().get(memory.parameter, 0)) in pinned
+        reason = "a kernel waits for pinned memory, which the host cannot write while it runs here"
+        return finding._replace(unmodelled=reason) if is_pinned else finding
 
     def _overlap(self, outcome: Outcome) -> Overlap:
         if not self.programmatic:

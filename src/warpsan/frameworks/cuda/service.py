@@ -21,11 +21,11 @@ from warpsan.driver.protocol import plain_name
 from warpsan.driver.status import CudaError, ErrorCode, Stop
 from warpsan.driver.vendor import library_of_file
 from warpsan.errors import Unsupported
-from warpsan.findings import Finding
 from warpsan.frameworks.cuda.generated import is_generated
 from warpsan.frameworks.cuda.library import Libraries
 from warpsan.frameworks.cuda.process import LocalProcess, LocalThread
-from warpsan.frameworks.session import Describe, LaunchError, session
+from warpsan.frameworks.session import LaunchError, session
+from warpsan.model.findings import Describe, Finding
 
 # These load the real runtime, for its version or its messages.
 _ASK_ONLY_FOR_TEXT = {"numba.cuda.debuginfo", "warpsan.driver.status"}
@@ -94,15 +94,15 @@ class Service:
             return ErrorCode.LAUNCH_TIMEOUT
         finally:
             thread.print_pending()
-            if session.news.is_pending:
-                news = session.news.take(getattr(self._local, "describe", self._describe))
+            if session.has_news:
+                news = session.take(getattr(self._local, "describe", self._describe))
                 news.reached = {at: was for at, was in news.reached.items() if not is_generated(at.file)}
                 session.sink(news)
         if process.fault_is_known:  # it is told once, so that later tests still have a device
             process.fault, process.fault_is_known = ErrorCode.SUCCESS, False
         return thread.local_link.result
 
-    def _describe(self, finding: Finding) -> Finding | None:
+    def _describe(self, finding: Finding) -> Finding:
         """By the framework that Python is inside, or else by the one that generated the source."""
         frames = walk_stack(sys._getframe())
         inside = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames]

@@ -3,10 +3,11 @@
 import os
 
 from warpsan.errors import BadInput
-from warpsan.findings import Cause, Finding, Frame, Party, Results
 from warpsan.languages.amdgpu.effects import LDS
 from warpsan.languages.amdgpu.kernels import AsmKernel, kernels
 from warpsan.languages.amdgpu.rules import Exemption, Ruling
+from warpsan.model.findings import Cause, Finding, Frame, Party
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 

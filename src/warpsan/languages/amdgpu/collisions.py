@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warpsan.findings import Cause
 from warpsan.languages.amdgpu.effects import (
     GLOBAL,
     LDS,
@@ -24,6 +23,7 @@ from warpsan.languages.amdgpu.registers import split
 from warpsan.languages.amdgpu.rules import Ruling
 from warpsan.languages.amdgpu.targets import Target
 from warpsan.languages.amdgpu.values import LaneValues, Workgroup
+from warpsan.model.findings import Cause
 from warpsan.options import Dim3
 
 _MOST_TRIPS = 6  # enough to go round a ring of buffers

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from warpsan.findings import Cause, Frame
 from warpsan.languages.amdgpu.effects import LDS, is_copy
 from warpsan.languages.amdgpu.kernels import AsmKernel
 from warpsan.languages.amdgpu.rules import Exemption, Ruling
 from warpsan.languages.amdgpu.targets import Mode
+from warpsan.model.findings import Cause, Frame
 from warpsan.source.mangling import function_name
 
 _ONE_CACHE = {

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from warpsan.device.selection import Selection
 from warpsan.errors import BadInput
-from warpsan.findings import Cause
 from warpsan.languages.amdgpu.effects import Unknown, is_amdgpu
 from warpsan.languages.amdgpu.graph import AsmBlocks, AsmGraph
 from warpsan.languages.amdgpu.jumps import Way
@@ -14,6 +13,7 @@ from warpsan.languages.amdgpu.reader import CodeObject, read
 from warpsan.languages.amdgpu.rules import Exemption, Ruling, rulings
 from warpsan.languages.amdgpu.targets import Target, parse_arch
 from warpsan.languages.amdgpu.unoptimised import uncertain
+from warpsan.model.findings import Cause
 from warpsan.options import Options
 from warpsan.source.mangling import answers_to, function_name
 

@@ -3,10 +3,11 @@
 import re
 
 from warpsan.errors import BadInput
-from warpsan.findings import Cause
 from warpsan.languages.amdgpu.check import cure
 from warpsan.languages.amdgpu.kernels import kernels
 from warpsan.languages.amdgpu.reader import AsmInstruction
+from warpsan.model import policy
+from warpsan.model.findings import Cause
 from warpsan.options import Options
 
 Insertion = tuple[AsmInstruction, bool, str]  # where, whether before it, and what
@@ -34,7 +35,7 @@ def _missing(text: str, path: str, options: Options) -> set[Insertion]:
             cause = ruling.outcome
             if not isinstance(cause, Cause) or cause is Cause.BEFORE_BARRIER_WAIT:
                 continue
-            if cause.counts(options):
+            if policy.cause_counts(cause, options):
                 place = ruling.barrier if ruling.passed is None else ruling.passed
                 insertion = (kernel.unit.instructions[place], bool(ruling.counter), cure(kernel, ruling))
                 earliest.setdefault((ruling.counter, ruling.earlier), insertion)

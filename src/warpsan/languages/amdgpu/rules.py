@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from warpsan.findings import Cause
 from warpsan.languages.amdgpu.buffers import name_buffers
 from warpsan.languages.amdgpu.effects import ANY_BUFFER, GLOBAL, LDS, BarrierEffect, WaveAccess
 from warpsan.languages.amdgpu.graph import AsmGraph
@@ -19,6 +18,7 @@ from warpsan.languages.amdgpu.paths import (
 )
 from warpsan.languages.amdgpu.reader import CodeObject
 from warpsan.languages.amdgpu.targets import Mode, Target
+from warpsan.model.findings import Cause
 
 
 class Exemption(Enum):

@@ -1,10 +1,10 @@
 """Unoptimised code keeps branches that never go both ways, such as a test of a barrier's constant flags."""
 
-from warpsan.findings import Cause
 from warpsan.languages.amdgpu.graph import AsmGraph
 from warpsan.languages.amdgpu.reader import CodeObject
 from warpsan.languages.amdgpu.registers import split
 from warpsan.languages.amdgpu.rules import Ruling
+from warpsan.model.findings import Cause
 
 
 def uncertain(graph: AsmGraph, unit: CodeObject, rulings: list[Ruling]) -> list[Ruling]:

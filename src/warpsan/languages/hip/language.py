@@ -3,8 +3,8 @@
 from warpsan.compilers.toolchain import compile_ptx as compile_ptx
 from warpsan.compilers.toolchain import compile_unit
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Results
 from warpsan.languages.hip.detection import mentions
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 

@@ -12,12 +12,13 @@ from warpsan import cache
 from warpsan.bare.check import check_subjects
 from warpsan.bare.subjects import subjects
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Facts, Finding, Progress, Results
 from warpsan.languages.llvm import convergence, pipelines
 from warpsan.languages.llvm.language import listing
 from warpsan.languages.llvm.legacy import modernised
 from warpsan.languages.llvm.newer import readable
 from warpsan.languages.llvm.pipelines import Optimiser, PassResult
+from warpsan.model.findings import Facts, Finding, Progress
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.source.ir_types import ptx_name
 from warpsan.source.mangling import function_name
@@ -40,7 +41,7 @@ def bisect_file(
     shown, text = listing(path)
     chosen = subjects([path], options, results)
     launches = check_subjects(chosen, options, results, progress)
-    if any(_is_hazard(finding, options) for finding in results.findings.values()):
+    if results.hazards(options):
         results.remarks.append(
             "the input has this hazard before any pass runs, so there is nothing to bisect"
         )
@@ -51,13 +52,8 @@ def bisect_file(
     else:
         search = _Search(shown, text, launches, options, results)
         results.remarks.append(search.run(optimiser, readable(modernised(text)), passes))
-        if search.lapses and not results.findings:
+        if search.lapses and not results.hazards(options):
             results.remarks.append("another pipeline may: `warpsan check` reports missing-convergent")
-
-
-def _is_hazard(finding: Finding, options: Options) -> bool:
-    cause = finding.cause
-    return cause.counts(options)
 
 
 class _Search:
@@ -76,7 +72,7 @@ class _Search:
         in_turn = len(steps) * len(text) <= _MOST_BYTES_IN_TURN
         if in_turn:
             with closing(pipelines.changes(optimiser, text, passes)) as changes:
-                culprit = next((one for one in changes if self._outcome(one.after, one.name).findings), None)
+                culprit = next((one for one in changes if self._hazards(one.after, one.name)), None)
         else:
             culprit = self._halved(partial(pipelines.limited, optimiser, text, passes), last, steps)
         if culprit:
@@ -92,32 +88,32 @@ class _Search:
         self, limited: Callable[[int], tuple[str, object]], after: str, steps: list[tuple[str, str]]
     ) -> PassResult | None:
         """A pass with a clean kernel before it and a hazard after it."""
-        hazards = list(self._outcome(after, steps[-1][0]).findings.values())
+        hazards = self._hazards(after, steps[-1][0])
         if not hazards:
             return None
         self.kernels = [hazards[0].kernel]
         low, high, before = 0, len(steps), limited(0)[0]
-        if self._outcome(before, "required").findings:
+        if self._hazards(before, "required"):
             raise Unsupported("the hazard comes from a pass that opt cannot skip; bisect a smaller module")
         while high - low > 1:
             middle = (low + high) // 2
             module = limited(middle)[0]
-            if self._outcome(module, steps[middle - 1][0]).findings:
+            if self._hazards(module, steps[middle - 1][0]):
                 high, after = middle, module
             else:
                 low, before = middle, module
         return PassResult(*steps[high - 1], before, after)
 
+    def _hazards(self, text: str, name: str) -> list[Finding]:
+        return self._outcome(text, name).hazards(self.options)
+
     def _outcome(self, text: str, name: str) -> Results:
-        """Of the kernels whose code is new after that pass. Its findings are the hazards alone."""
+        """Of the kernels whose code is new after that pass."""
         fresh = {kernel: code for kernel, code in self._fingerprints(text).items() if code not in self.clean}
         if not fresh:
             return Results()
         outcome = self._checked(self._saved(text, "after", name), fresh)
-        outcome.findings = {
-            key: one for key, one in outcome.findings.items() if _is_hazard(one, self.options)
-        }
-        if not outcome.findings:
+        if not outcome.hazards(self.options):
             self.clean.update(fresh.values())
             for reason in () if self.results.gaps else outcome.gaps + outcome.failures:
                 self.results.gap(f"after {name}: {reason}")
@@ -125,10 +121,9 @@ class _Search:
 
     def _record(self, culprit: PassResult) -> None:
         outcome = self._outcome(culprit.after, culprit.name)
-        self.results.findings.clear()
         self.results.remarks[:] = outcome.remarks
         # One fault shows at each barrier that it touches, so each kernel's first speaks for the rest.
-        for hazard in {one.kernel: one for one in reversed(outcome.findings.values())}.values():
+        for hazard in {one.kernel: one for one in reversed(outcome.hazards(self.options))}.values():
             self.results.add(self._blamed(hazard, culprit))
 
     def _checked(self, path: str, fresh: Collection[str]) -> Results:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from warpsan.digraphs import closure
-from warpsan.findings import Cause, Finding, Frame, Party
 from warpsan.languages.llvm.builtins.library import is_barrier
 from warpsan.languages.llvm.legacy import predates_convergent
+from warpsan.model.findings import Cause, Finding, Frame, Party
 from warpsan.source.ir import NAME, IrCall, IrEdit, IrFunction, outline
 from warpsan.source.ir_types import ptx_name
 

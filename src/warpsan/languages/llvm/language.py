@@ -8,8 +8,9 @@ from warpsan.compilers import clang
 from warpsan.compilers.freshness import stamp
 from warpsan.compilers.toolchain import find_program
 from warpsan.errors import BadInput
-from warpsan.findings import Finding, Results
 from warpsan.languages.llvm.builtins import libclc
+from warpsan.model.findings import Finding
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from warpsan import cache
 from warpsan.bare.check import check_subjects
@@ -11,7 +12,6 @@ from warpsan.bare.subjects import Subject
 from warpsan.compilers import toolchain
 from warpsan.device.device import Device
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Cause, Finding, Origin, Progress, Results
 from warpsan.languages.okl.launches import Host, OklLaunch
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.omissions import omission
@@ -20,6 +20,8 @@ from warpsan.languages.okl.syntax.program import OklProgram, read_program
 from warpsan.languages.okl.syntax.sites import Placement, as_written
 from warpsan.languages.okl.writers.cuda import Cuda
 from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, located_text
+from warpsan.model.findings import Cause, Finding, Origin, Progress
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 _MOST_LAUNCHES = 16  # that differ, of one device kernel
@@ -152,7 +154,8 @@ def check_kernels(
             try:
                 for launch in _sample(own, found):
                     _check_launch(program, ptx, launch, options, found, progress)
-                _excuse_overruns(found, host, options)
+                if host.sizing and options.arguments:
+                    found.revise(partial(_sized_by_guess, host))
                 if own and not (found.findings or found.gaps):
                     for launch in host.ragged(own[0]):
                         _check_ragged(program, ptx, launch, options, found)
@@ -184,13 +187,13 @@ def explained(results: Results, kernel: OklKernel, placement: Placement, options
         facts = finding.facts + omission(finding, kernel, placement, automatic=options.barriers != "none")
         return finding._replace(origin=Origin("OCCA"), facts=tuple(dict(facts).items()))
 
-    results.findings = {key: marked(finding) for key, finding in results.findings.items()}
+    results.revise(marked)
     return results
 
 
 def about_barriers(results: Results) -> Results:
-    """Drops the findings that barriers have no bearing on."""
-    results.findings = {key: one for key, one in results.findings.items() if one.cause.kind in _OF_BARRIERS}
+    """For a verdict on a placement of barriers, which has no bearing on other kinds."""
+    results.narrow(_OF_BARRIERS)
     results.reached.clear()
     return results
 
@@ -223,15 +226,13 @@ def _check_launch(
     results.remarks[known:] = [_with_host_arguments(remark, launch) for remark in results.remarks[known:]]
 
 
-def _excuse_overruns(results: Results, host: Host, options: Options) -> None:
+def _sized_by_guess(host: Host, finding: Finding) -> Finding:
     """A buffer of stated size may be too small only for the launch that warpsan chose."""
-    for key, finding in list(results.findings.items()) if host.sizing and options.arguments else ():
-        if finding.cause is Cause.OUT_OF_BOUNDS and finding.memory and finding.memory.space == "global":
-            del results.findings[key]
-            names = " and ".join(f"`{symbol.name}`" for symbol in host.sizing)
-            results.gap(
-                f"a buffer is too small for the launch that warpsan chose; give {names} with --arg too"
-            )
+    if finding.cause is not Cause.OUT_OF_BOUNDS or not finding.memory or finding.memory.space != "global":
+        return finding
+    names = " and ".join(f"`{symbol.name}`" for symbol in host.sizing)
+    reason = f"a buffer is too small for the launch that warpsan chose; give {names} with --arg too"
+    return finding._replace(unmodelled=reason)
 
 
 def _check_ragged(

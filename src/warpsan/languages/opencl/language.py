@@ -6,9 +6,9 @@ from typing import NamedTuple
 from warpsan import cache
 from warpsan.compilers import clang
 from warpsan.errors import BadInput
-from warpsan.findings import Results
 from warpsan.languages.llvm.builtins import libclc
 from warpsan.languages.llvm.language import lowering_key
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 _PACKAGES = "clang-19 libclc-19"

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpsan.digraphs import components
-from warpsan.findings import Stack
 from warpsan.lowering.functions.catalogue import Functions
 from warpsan.lowering.functions.template import InlineBody, template_of
 from warpsan.lowering.ir.layout import FIRST_LOCAL_ADDRESS
 from warpsan.lowering.ir.ops import ENTER, INVOKE, BasicBlock, Operation, Routine
+from warpsan.model.findings import Stack
 from warpsan.ptx.instruction import Symbol
 from warpsan.sizes import round_up
 

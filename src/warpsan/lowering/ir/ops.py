@@ -6,7 +6,7 @@ A value is a register's number if it is zero or more, and otherwise stands for a
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from warpsan.findings import Stack
+from warpsan.model.findings import Stack
 from warpsan.ptx.instruction import Integer, Operand, Real, Register, Special, Symbol
 
 Constant = Integer | Real | Symbol | Special

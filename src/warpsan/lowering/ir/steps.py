@@ -1,8 +1,8 @@
 """The growing list of a kernel's steps."""
 
-from warpsan.findings import Frame
 from warpsan.lowering.ir.ops import MOVE_TYPES, Operation
 from warpsan.lowering.kernel import Step, WaitingLoop
+from warpsan.model.findings import Frame
 from warpsan.ptx.instruction import BranchLabel, Instruction, Operand, Register
 
 

@@ -3,7 +3,7 @@
 import json
 
 from warpsan import __version__
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Label, Report
 from warpsan.source.text import shown_path, user_frames
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from warpsan.findings import Event, Frame
+from warpsan.model.findings import Event, Frame
 from warpsan.report.data import Diagnostic, ElementMap, Label
 from warpsan.report.forms.markup import Markup, prose, tag
 from warpsan.report.phrases import counted, position, triple

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Label
 from warpsan.report.forms import snippet
 from warpsan.report.forms.markup import Markup, prose, tag

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from warpsan import __version__, cache
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Label, Report
 from warpsan.report.explanations import page
 from warpsan.report.identity import identity

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Label
 from warpsan.report.forms.style import BLUE, Pen, printable
 from warpsan.report.phrases import position

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from itertools import groupby
 
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Report
 from warpsan.report.forms.style import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, Pen, printable, printable_lines
 from warpsan.report.phrases import counted

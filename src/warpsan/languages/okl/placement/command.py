@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from warpsan.device.profile import WARP_SIZE
 from warpsan.errors import BadInput
-from warpsan.findings import Results
 from warpsan.languages import okl
 from warpsan.languages.okl.placement.placing import Choice, Request, choose, without_proof
 from warpsan.languages.okl.placement.survey import Survey, require_applicable
@@ -19,6 +18,7 @@ from warpsan.languages.okl.writers.opencl import OpenCl
 from warpsan.languages.okl.writers.sycl import Sycl
 from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, plain_text
 from warpsan.markers import Strength
+from warpsan.model.results import Results
 from warpsan.options import Options
 
 _PREMISES = "pointer arguments do not overlap, and index arithmetic does not overflow"

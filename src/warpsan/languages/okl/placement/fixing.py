@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache
 
 from warpsan.errors import Unsupported
-from warpsan.findings import Finding, Results
 from warpsan.fixing import concluded, first_draft
 from warpsan.languages import okl
 from warpsan.languages.okl.placement.edits import Editor
@@ -18,6 +17,8 @@ from warpsan.languages.okl.syntax.sites import Placement
 from warpsan.languages.okl.writers.cuda import Cuda
 from warpsan.languages.okl.writers.writer import WrittenBarrier, plain_text
 from warpsan.markers import Strength
+from warpsan.model.findings import Finding
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.repair import cover, patch
 from warpsan.repair.drafts import Draft, silenced

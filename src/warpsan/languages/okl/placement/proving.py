@@ -1,11 +1,13 @@
 """`warpsan prove` for OKL, and `warpsan check` where barriers are placed by proof."""
 
-from warpsan.findings import Progress, Results
 from warpsan.languages import okl
 from warpsan.languages.okl.placement.placing import Request, choose
 from warpsan.languages.okl.placement.survey import Survey, is_exact, launch_options, require_applicable
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
+from warpsan.model import policy
+from warpsan.model.findings import Progress
+from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.prove.command import prove_subject
 
@@ -43,7 +45,7 @@ def prove_kernels(
             run = Results()
             if not options.assumptions:  # chosen arguments might break them
                 okl.check_kernels(program._replace(kernels=[kernel]), ptx, placement, options, run)
-            if any(not one.cause.is_note for one in okl.about_barriers(run).findings.values()):
+            if any(policy.counts(one) for one in okl.about_barriers(run).findings.values()):
                 found = run
             elif found.findings:
                 found = Results()

@@ -1,13 +1,13 @@
 """Looks for the hazards that remain in a translation which was not proved."""
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.findings import Results
 from warpsan.languages import okl
 from warpsan.languages.okl.placement.placing import Choice, Request
 from warpsan.languages.okl.placement.proving import prove_kernels
 from warpsan.languages.okl.placement.survey import Survey
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.sites import Placement
+from warpsan.model.results import Results
 from warpsan.repair.drafts import silenced
 
 _WIDE_TARGET = "gfx90a"  # any whose wavefronts have 64 lanes

@@ -4,8 +4,8 @@ import re
 from bisect import bisect_left
 from typing import NamedTuple
 
-from warpsan.findings import Frame
 from warpsan.languages.okl.syntax.preprocess import Preprocessed, error
+from warpsan.model.findings import Frame
 from warpsan.source.text import closing
 
 # The fewest and the most arguments of each.

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from warpsan.findings import Frame
 from warpsan.languages.okl.syntax.arithmetic import evaluate, is_integer
 from warpsan.languages.okl.syntax.attributes import Attribute, attribute_at
 from warpsan.languages.okl.syntax.declarations import require_only
@@ -25,6 +24,7 @@ from warpsan.languages.okl.syntax.model import (
     text,
 )
 from warpsan.languages.okl.syntax.preprocess import error
+from warpsan.model.findings import Frame
 
 OF_LOOPS = ("outer", "inner", "tile", "nobarrier", "max_inner_dims", "simd_length")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
-from warpsan.findings import Frame
 from warpsan.markers import Strength
+from warpsan.model.findings import Frame
 
 
 class Level(IntEnum):

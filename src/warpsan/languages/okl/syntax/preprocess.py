@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from warpsan import cache
 from warpsan.errors import BadInput
-from warpsan.findings import Frame
+from warpsan.model.findings import Frame
 from warpsan.options import Options
 
 _OCCA_MACROS = (

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from warpsan.findings import Frame
 from warpsan.languages.okl.syntax.arithmetic import evaluate
 from warpsan.languages.okl.syntax.attributes import LITERAL
 from warpsan.languages.okl.syntax.kernels import OklKernel
@@ -26,6 +25,7 @@ from warpsan.languages.okl.syntax.model import (
 )
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.markers import Strength
+from warpsan.model.findings import Frame
 
 ALL_SPACES = frozenset(("shared", "global"))
 _WIDTH = 100

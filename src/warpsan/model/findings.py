@@ -1,10 +1,10 @@
 """What a check learned, as data. `report` alone puts it into words."""
 
 from collections.abc import Callable
-from enum import Enum
+from enum import Enum, Flag, auto
 from typing import NamedTuple
 
-from warpsan.options import Dim3, Options
+from warpsan.options import Dim3
 
 
 class Frame(NamedTuple):
@@ -116,13 +116,6 @@ class Cause(Enum):
     def slug(self) -> str:
         """What users call it, in JSON and after --allow."""
         return self.value[2]
-
-    def is_allowed(self, options: Options) -> bool:
-        return self.kind in options.allow or self.slug in options.allow
-
-    def counts(self, options: Options) -> bool:
-        """Whether a finding of this cause fails the check, unless it is suppressed."""
-        return (options.strict or not self.is_note) and not self.is_allowed(options)
 
 
 class Party(NamedTuple):
@@ -253,6 +246,18 @@ class Confirmation(NamedTuple):
     parties: tuple[Party, ...] = ()  # the pair that showed a change, if not the finding's own
 
 
+class Circumstance(Flag):
+    """What only the code around a launch can know of a finding. `policy` decides what follows from it."""
+
+    NONE = 0
+    EQUAL_VALUES = auto()  # two launches stored the same bytes
+    REPEATED_INDICES = auto()  # it shows only where a made-up buffer of indices repeats a value
+    REPLICATED_LANES = auto()  # the compiler gives a warp's spare lanes copies of the others' elements
+    COMPILERS_MEMORY = auto()  # the user's code never names this memory
+    IN_TOOLKIT = auto()  # every party lies in a kernel of the toolkit's libraries
+    IN_FRAMEWORK = auto()  # the kernel is a Python framework's own
+
+
 class Finding(NamedTuple):
     cause: Cause
     kernel: str  # mangled
@@ -268,72 +273,11 @@ class Finding(NamedTuple):
     raced: Raced | None = None
     confirmation: Confirmation | None = None
     programs: tuple[str, ...] = ()  # the command line of each child process that showed it
+    circumstances: Circumstance = Circumstance.NONE
+    unmodelled: str = ""  # what warpsan made up or left out, if that alone may have brought it about
+
+    def given(self, circumstance: Circumstance, holds: bool = True) -> "Finding":
+        return self._replace(circumstances=self.circumstances | circumstance) if holds else self
 
 
-class Launched(NamedTuple):
-    kernel: str  # mangled
-    ptx: str
-    grid: Dim3
-    block: Dim3
-
-
-class Results:
-    """Everything learned so far. It is filled as the check goes, so it survives a crash or Ctrl-C."""
-
-    def __init__(self) -> None:
-        self.findings: dict[object, Finding] = {}
-        self.gaps: list[str] = []  # why the verdict cannot be clean
-        self.failures: list[str] = []  # traps, failed asserts, a non-zero exit status
-        self.program_status = 0  # the command's own exit status, as a shell gives it
-        self.child = ""  # the command line of the process being served, unless it is the user's own command
-        self.remarks: list[str] = []
-        self.launches: dict[str, int] = {}  # by mangled kernel name
-        self.launched: set[Launched] = set()  # only for `fix`
-        self.unchecked: dict[str, int] = {}  # launches that the user chose to leave out; 0 for a bare kernel
-        self.analysed: list[str] = []  # kernels that were checked without a launch
-        self.proved: dict[str, tuple[str, ...]] = {}  # what each kernel's proof assumes
-        self.reached: dict[Frame, bool] = {}  # synchronisation and memory lines of launched kernels
-
-    @staticmethod
-    def key(finding: Finding) -> object:
-        """Findings of one cause on the same source lines are folded."""
-        lines = (
-            tuple(frame[:2] for frame in party.stack) or ((party.action, 0),) for party in finding.parties
-        )
-        return (finding.cause, *sorted(lines))
-
-    def add(self, finding: Finding) -> None:
-        key = self.key(finding)
-        if self.child:
-            finding = finding._replace(programs=(self.child,))
-        if first := self.findings.get(key):
-            origin = first.origin
-            if origin and finding.origin:
-                both = dict.fromkeys(origin.configurations + finding.origin.configurations)
-                origin = origin._replace(configurations=tuple(both))
-            finding = first._replace(
-                occurrences=first.occurrences + finding.occurrences,
-                origin=origin,
-                programs=tuple(dict.fromkeys(first.programs + finding.programs)),
-            )
-        self.findings[key] = finding
-
-    def merge(self, other: "Results") -> None:
-        for finding in other.findings.values():
-            self.add(finding)
-        for reason in other.gaps:
-            self.gap(reason)
-        self.failures += other.failures
-        self.remarks += other.remarks
-        for counts, more in ((self.launches, other.launches), (self.unchecked, other.unchecked)):
-            for kernel, count in more.items():
-                counts[kernel] = counts.get(kernel, 0) + count
-        self.launched |= other.launched
-        self.analysed += other.analysed
-        self.proved |= other.proved
-        for frame, was_reached in other.reached.items():
-            self.reached[frame] = was_reached or self.reached.get(frame, False)
-
-    def gap(self, reason: str) -> None:
-        if reason not in self.gaps:
-            self.gaps.append(reason)
+Describe = Callable[[Finding], Finding]

@@ -9,11 +9,11 @@ import pytest
 from runtime_support import PROGRAMS, assert_clean, executable, run
 
 from warpsan import api
+from warpsan.cache.eviction import trim
 from warpsan.compilers.build import build
 from warpsan.compilers.compile_commands import project_flags
 from warpsan.compilers.toolchain import compile_ptx, compile_unit
 from warpsan.errors import BadInput
-from warpsan.eviction import trim
 from warpsan.options import Options
 
 

@@ -52,8 +52,7 @@ def usage(ptx: str, name: str, kernel: str) -> Usage:
 
         return analyse(flatten(parse(ptx, name), kernel))
 
-    stamp = cache.source_stamp(".", "bare", "lowering", "isa", "device", "ptx", "source")
-    return cache.value(f"usage/{cache.digest(stamp, ptx, kernel)}", make)
+    return cache.value(f"usage/{cache.key(__name__, ptx, kernel)}", make)
 
 
 def arguments(entry: Entry, usage: Usage, given: dict[str, str]) -> list[Argument]:

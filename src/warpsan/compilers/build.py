@@ -39,7 +39,7 @@ def build(paths: Sequence[str], options: Options, flags: Sequence[str] = ()) -> 
     if main is None:
         return Built(None, ptx)
     # Kept inside a unit's folder, so that it goes when that unit is rebuilt.
-    folder = os.path.join(units[main].folder, cache.digest(*(unit.folder for unit in units)))
+    folder = os.path.join(units[main].folder, cache.key(__name__, *(unit.folder for unit in units)))
     name = os.path.splitext(os.path.basename(paths[main]))[0]
     return Built(cache.file(os.path.join(folder, name), lambda output: _link(units, options, output)), ptx)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from warpsan import cache
-from warpsan.compilers.freshness import Inputs, kept, stamp
+from warpsan.compilers.freshness import Inputs, kept
 from warpsan.compilers.toolchain import INCLUDE_VARIABLES, find_program, refuse_utf16
 from warpsan.errors import BadInput, Unsupported
 from warpsan.options import Options
@@ -90,4 +90,4 @@ def compiled(clang: str, path: str, options: Options, key: object, make: Callabl
         compilation = ClangRun(clang, path, options, folder)
         return make(compilation), Inputs(compilation.files, folders)
 
-    return kept(cache.digest(repr((stamp(__file__), clang, stamp(clang), settings, key))), compile_into)
+    return kept(cache.key(make.__module__, repr((clang, cache.stamp(clang), settings, key))), compile_into)

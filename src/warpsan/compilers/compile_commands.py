@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpsan import cache
-from warpsan.compilers.freshness import Inputs, kept, stamp
+from warpsan.compilers.freshness import Inputs, kept
 from warpsan.errors import BadInput
 from warpsan.options import Options
 
@@ -58,7 +58,7 @@ def _kept_flags(database: str, path: str, borrows: bool) -> tuple[str, ...] | No
             entry = max(cuda, key=lambda entry: _nearness(entry.file, path), default=None)
         return entry and tuple(_flags(database, entry, read)), Inputs(read, [])
 
-    return kept(cache.digest(repr((stamp(__file__), database, path, borrows))), make)
+    return kept(cache.key(__name__, database, path, str(borrows)), make)
 
 
 def _nearness(one: str, other: str) -> tuple[bool, int]:

@@ -7,10 +7,10 @@ from itertools import filterfalse
 from typing import Any, NamedTuple, TypeVar
 
 from warpsan import cache
+from warpsan.cache import Stamp, stamp
 from warpsan.source.text import in_library
 
 T = TypeVar("T")
-Stamp = tuple[int, int, int, int] | None
 
 _found_fresh: set[str] = set()  # records, by their folders
 
@@ -35,14 +35,6 @@ class _Record(NamedTuple):
         return all(_listing(folder) & self.names == old for folder, old in self.present.items())
 
 
-def stamp(path: str) -> Stamp:
-    try:
-        stat = os.stat(path)
-    except OSError:
-        return None
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-
-
 def kept(key: str, make: Callable[[str], tuple[T, Inputs]]) -> T:
     """What `make` returned for `key`. It is given a folder for its files, and runs again after an edit."""
     index = os.path.join(cache.folder(), "build", key)
@@ -61,7 +53,7 @@ def _fresh(index: str) -> tuple[Any, ...] | None:
 def _remade(index: str, make: Callable[[str], tuple[T, Inputs]]) -> tuple[_Record, T]:
     import shutil
 
-    from warpsan.eviction import trim_if_due
+    from warpsan.cache.eviction import trim_if_due
 
     trim_if_due()
     earlier = cache.load(index)

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from warpsan import cache
 from warpsan.compilers.compile_commands import project_flags
-from warpsan.compilers.freshness import Inputs, kept, stamp
+from warpsan.compilers.freshness import Inputs, kept
 from warpsan.errors import BadInput
 from warpsan.languages.hip.detection import is_hip
 from warpsan.options import Options
 
-_MAKERS = ("toolchain.py", "nvcc.py", "nvcc_flags.py", "freshness.py", "build.py")
 INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # The variables through which nvcc and gcc take more flags or headers.
 _ENVIRONMENT = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", *INCLUDE_VARIABLES)
@@ -53,12 +52,11 @@ def compile_unit(
     places = [(place, os.path.abspath(place)) for place in (path, *options.includes)]
     hip = is_hip(path, options)
     cicc = os.path.join(os.path.dirname(nvcc), "..", "nvvm", "bin", "cicc")  # upgraded apart from nvcc
-    compilers = [stamp(one) for one in (nvcc, cicc, host_compiler)]
-    key = cache.digest(
-        cache.source_stamp("languages/hip") if hip else "",
-        repr([stamp(os.path.join(os.path.dirname(__file__), name)) for name in _MAKERS]),
+    compilers = [cache.stamp(one) for one in (nvcc, cicc, host_compiler)]
+    key = cache.key(
+        __name__,
         repr((places, options.defines, options.arch, options.device_debug, alone, extra_source, flags)),
-        repr((nvcc, compilers, [os.environ.get(name) for name in _ENVIRONMENT])),
+        repr((nvcc, hip, compilers, [os.environ.get(name) for name in _ENVIRONMENT])),
     )
 
     def make(folder: str) -> tuple[TranslationUnit, Inputs]:

@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from warpsan import cache
-from warpsan.compilers.freshness import stamp
 from warpsan.errors import BadInput
 
 NVCC_VARIABLE = "WARPSAN_NVCC"
@@ -30,8 +29,8 @@ def toolkit(nvcc: str) -> Toolkit:
     """Build folders remember the view's path, so it stays the same when the toolkit is upgraded."""
     root = os.path.join(cache.folder(), "toolkits", cache.digest(nvcc, sys.executable)[:12])
     top = os.path.dirname(os.path.dirname(nvcc))
-    made_from = (__file__, nvcc, os.path.join(top, "lib"), os.path.join(top, "lib64"))
-    state = cache.digest(repr([stamp(path) for path in made_from]))
+    made_from = (nvcc, os.path.join(top, "lib"), os.path.join(top, "lib64"))
+    state = cache.key(__name__, repr([cache.stamp(path) for path in made_from]))
     made = cache.value(os.path.join(root, f".{state}"), lambda: _make(nvcc, root))
     cache.file(os.path.join(root, "bin", "nvcc"), lambda path: _write_launcher(path, nvcc))
     return made

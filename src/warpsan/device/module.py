@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 class LoadedModule:
     def __init__(self, text: str, name: str, memory: GlobalMemory) -> None:
         self.text, self._name, self.memory = text, name, memory
-        stamp = cache.source_stamp(".", "ptx", "model", "lowering", "isa", "native", "engine", "device")
-        self._folder = f"modules/{cache.digest(stamp, name, text)}"
+        self._folder = f"modules/{cache.key(__name__, name, text)}"
         self.declarations: Declarations = cache.value(
             f"{self._folder}/declarations", lambda: self._parsed.declarations
         )
@@ -31,7 +30,7 @@ class LoadedModule:
 
     @cached_property
     def _parsed(self) -> "Module":
-        from warpsan.eviction import trim_if_due
+        from warpsan.cache.eviction import trim_if_due
         from warpsan.ptx.module import parse
 
         trim_if_due()

@@ -167,7 +167,7 @@ def linked(texts: list[str]) -> str:
 
     if len(texts) == 1:
         return texts[0]
-    return cache.value(f"modules/{cache.digest(cache.source_stamp('machine', 'ptx'), *texts)}/linked", make)
+    return cache.value(f"modules/{cache.key(__name__, *texts)}/linked", make)
 
 
 def _definer(module: "LoadedModule", name: str) -> "LoadedModule":

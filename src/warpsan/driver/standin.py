@@ -12,7 +12,6 @@ from warpsan.native.host import processor_stamp
 
 RUNTIMES = ("libcudart.so.13", "libcudart.so.12")
 DRIVER = "libcuda.so.1"  # it has only the served functions, and tells the checker when it is loaded
-_MAKERS = ("standin.py", "standin_ir.py", "protocol.py")
 
 
 def real_runtime() -> str:
@@ -31,9 +30,7 @@ def library_folder(served: Iterable[str]) -> str:
 def cached_folder(served: Iterable[str], build: Callable[[str, set[str]], None]) -> str:
     """`build` is given the folder and the names, and must link the driver last."""
     real, names = real_runtime(), sorted(served)
-    here = os.path.dirname(__file__)
-    makers = (real, build.__code__.co_filename, *(os.path.join(here, name) for name in _MAKERS))
-    key = cache.digest(processor_stamp(), *names, *(str(os.stat(path).st_mtime_ns) for path in makers))
+    key = cache.key(build.__module__, processor_stamp(), repr(cache.stamp(real)), *names)
     folder = os.path.join(cache.folder(), "standin", key)
     runtimes = filter(os.path.exists, (os.path.join(folder, name) for name in RUNTIMES))
     if not all(map(cache.is_whole, (os.path.join(folder, DRIVER), *runtimes))):

@@ -1,5 +1,6 @@
 """Compiles the engine. Imported only when the cache lacks it."""
 
+from collections.abc import Callable
 from importlib import import_module
 from pkgutil import walk_packages
 
@@ -8,8 +9,11 @@ from warpsan.native.compiler import compile_functions
 from warpsan.native.library import link, object_code
 
 
-def build(path: str) -> None:
+def entries() -> list[Callable[..., object]]:
     modules = [import_module(found.name) for found in walk_packages(engine.__path__, f"{engine.__name__}.")]
     members = [member for module in modules for member in vars(module).values()]
-    entries = [member for member in members if getattr(member, "role", None) in ("export", "handler")]
-    link([object_code(compile_functions(entries))], path, ["-Wl,-Bsymbolic"])
+    return [member for member in members if getattr(member, "role", None) in ("export", "handler")]
+
+
+def build(path: str) -> None:
+    link([object_code(compile_functions(entries()))], path, ["-Wl,-Bsymbolic"])

@@ -16,7 +16,7 @@ def _build(path: str) -> None:
 
 @cache
 def engine() -> ctypes.CDLL:
-    stamp = disk.digest(disk.source_stamp("engine", "native", "isa", "model"), processor_stamp())
+    stamp = disk.key(__name__, processor_stamp())
     return ctypes.CDLL(disk.file(f"engine/{stamp}.so", _build))
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from warpsan import cache
 from warpsan.compilers import clang, nvcc_flags
 from warpsan.compilers.compile_commands import project_flags
-from warpsan.compilers.freshness import stamp
 from warpsan.compilers.toolchain import find_nvcc
 from warpsan.languages.amdgpu.targets import parse_arch
 from warpsan.languages.hip import names
@@ -46,8 +45,7 @@ def assembly(compiler: str, path: str, options: Options, instances: Sequence[str
         compilation.files = names.without_generated(compilation.files)
         return text
 
-    key = (cache.source_stamp("languages/hip", "languages/amdgpu"), nvcc, options.arch, project, instances)
-    return clang.compiled(compiler, path, options, key, make)
+    return clang.compiled(compiler, path, options, (nvcc, options.arch, project, instances), make)
 
 
 def _target(options: Options) -> list[str]:
@@ -65,7 +63,7 @@ def _arithmetic(compiler: str, toolkit: str) -> str:
             lines += _definitions(Path(toolkit, name), "template <class = void>")
         Path(path).write_text("".join(dict.fromkeys(lines)), encoding="utf-8")
 
-    key = cache.digest(repr((stamp(__file__), compiler, stamp(compiler), toolkit)))
+    key = cache.key(__name__, compiler, repr(cache.stamp(compiler)), toolkit)
     return os.path.dirname(cache.file(f"hip/{key}/warpsan_hip_arithmetic.h", write))
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from warpsan import cache, include_dir
-from warpsan.compilers.freshness import stamp
 from warpsan.errors import BadInput
 from warpsan.options import Options
 
@@ -55,7 +54,7 @@ _OWN |= {"hipGraphInstantiate", "hipGetErrorName"}
 def common_flags(nvcc: str, options: Options) -> list[str]:
     """For either compiler."""
     toolkit = toolkit_headers(nvcc)
-    key = cache.digest(repr((stamp(__file__), toolkit, stamp(os.path.join(toolkit, _SOURCES[0])))))
+    key = cache.key(__name__, toolkit, repr(cache.stamp(os.path.join(toolkit, _SOURCES[0]))))
     header = cache.file(f"hip/{key}/warpsan_hip_names.h", lambda path: _write_names(toolkit, path))
     macros = {
         "__HIPCC__": 1,

@@ -5,7 +5,6 @@ import sys
 
 from warpsan import cache
 from warpsan.compilers import clang
-from warpsan.compilers.freshness import stamp
 from warpsan.compilers.toolchain import find_program
 from warpsan.errors import BadInput
 from warpsan.languages.llvm.builtins import libclc
@@ -22,7 +21,7 @@ def compile_ptx(path: str, options: Options, extra_source: str = "") -> str:
 
         return to_ptx(text, shown, options, own_lines=True)
 
-    return cache.value(f"llvm/{cache.digest(lowering_key(options), shown, text)}", make)
+    return cache.value(f"llvm/{cache.key(__name__, lowering_key(options), shown, text)}", make)
 
 
 def lowering_key(options: Options) -> str:
@@ -31,7 +30,7 @@ def lowering_key(options: Options) -> str:
     compiler = find_program(options.clang) if options.clang else clang.installed()
     tools = (next(filter(os.path.exists, llvmlites), None), compiler, libclc.find())
     settings = (options.arch, options.device_debug, options.arguments, options.kernel, options.clang)
-    return repr((_stamp(), [tool and stamp(tool) for tool in tools], settings))
+    return repr(([tool and cache.stamp(tool) for tool in tools], settings))
 
 
 def examine(path: str, options: Options, results: Results) -> None:
@@ -49,7 +48,7 @@ def examine(path: str, options: Options, results: Results) -> None:
             return []
 
     for finding in cache.value(
-        f"llvm/{cache.digest(_stamp(), shown, text, repr(options.kernel))}.convergence", make
+        f"llvm/{cache.key(__name__, shown, text, repr(options.kernel))}.convergence", make
     ):
         results.add(finding)
     if shown != path:
@@ -61,7 +60,7 @@ def listing(path: str) -> tuple[str, str]:
     if path.endswith(".bc"):
         with open(path, "rb") as file:
             bitcode = file.read()
-        name = f"llvm/{cache.digest(_stamp(), bitcode)}/{os.path.basename(path)}.ll"
+        name = f"llvm/{cache.key(__name__, bitcode)}/{os.path.basename(path)}.ll"
         path = cache.file(name, lambda draft: _disassemble(bitcode, path, draft))
     with open(path, encoding="utf-8-sig", errors="replace") as listed:
         return path, listed.read()
@@ -78,7 +77,3 @@ def _disassemble(bitcode: bytes, path: str, output: str) -> None:
         ) from None
     with open(output, "w", encoding="utf-8") as file:
         file.write(text)
-
-
-def _stamp() -> str:
-    return cache.source_stamp(".", "ptx", "source", "bare", "languages/llvm", "languages/opencl")

@@ -200,7 +200,7 @@ class Host:
                 errors = re.findall(r".*\berror: .*", done.stderr.decode(errors="replace"))
                 raise BadInput("\n".join(errors) or done.stderr.decode(errors="replace"))
 
-        return cache.file(os.path.join("okl", cache.digest(compiler, code)), make)
+        return cache.file(os.path.join("okl", cache.key(__name__, compiler, code)), make)
 
 
 def _parsed(symbol: Binding, spelt: str) -> str:

@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from warpsan import cache
 from warpsan.compilers import clang
 from warpsan.errors import BadInput
 from warpsan.languages.llvm.builtins import libclc
@@ -52,8 +51,7 @@ def _check_waits(path: str, options: Options, results: Results) -> None:
     def make(compilation: clang.ClangRun) -> str:
         return _output(compilation, *amd.flags(target, compilation.folder))
 
-    key = (cache.source_stamp("languages/opencl", "languages/amdgpu"), options.arch)
-    check_compiled(clang.compiled(_clang(options), path, options, key, make), path, options, results)
+    check_compiled(clang.compiled(_clang(options), path, options, options.arch, make), path, options, results)
 
 
 def _clang(options: Options) -> str:

@@ -11,8 +11,7 @@ from warpsan.native.host import processor_stamp
 def library(forms: Iterable[Form], tracked: bool) -> str:
     """The path of a shared library that exports the `symbol` of each form."""
     by_symbol = dict(sorted({form.symbol: form for form in forms}.items()))
-    stamp = cache.digest(cache.source_stamp("isa", "native"), processor_stamp())
-    folder = f"alu/{stamp}/{'tracked' if tracked else 'plain'}"
+    folder = f"alu/{cache.key(__name__, processor_stamp())}/{'tracked' if tracked else 'plain'}"
 
     def make(path: str) -> None:
         from warpsan.native.library import link

@@ -12,7 +12,10 @@ from warpsan.errors import BadInput
 
 LIMIT_VARIABLE = "WARPSAN_CACHE_MIB"
 _USUAL_MIB = 2048
-_AREAS = ("alu", "bisect", "build", "engine", "hip", "journals", "llvm", "modules", "okl", "standin", "usage")
+_AREAS = (
+    "alu", "bisect", "build", "engine", "hip", "journals", "llvm", "modules", "okl", "sources", "standin",
+    "usage",
+)  # fmt: skip
 _SECONDS_BETWEEN_LOOKS = 3600
 # Linux notes a read only once a day, so anything younger may be in use.
 _SECONDS_IN_USE = 25 * 3600

@@ -10,7 +10,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-PACKAGE = os.path.dirname(__file__)
+Stamp = tuple[int, int, int, int] | None
+PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _CHECKSUM_BYTES = 4
 
 
@@ -31,19 +32,37 @@ def digest(*parts: str | bytes) -> str:
     return summary.hexdigest()
 
 
-@cache
-def source_stamp(*packages: str) -> str:
-    """Changes whenever the code of these warpsan sub-packages does, so no entry outlives its maker."""
-    return digest(*map(_package_stamp, packages))
+def key(maker: str, *parts: str | bytes) -> str:
+    """A digest that also changes with the module `maker`, usually `__name__`, or anything that it imports."""
+    return digest(_source_digest(maker), *parts)
+
+
+def stamp(path: str) -> Stamp:
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+_source_stamp = cache(stamp)  # makers share most of their files
 
 
 @cache
-def _package_stamp(name: str) -> str:
-    entries = sorted(os.scandir(os.path.join(PACKAGE, name)), key=lambda entry: entry.name)
-    stats = [(entry.path, entry.stat()) for entry in entries if entry.name.endswith(".py")]
-    inner = [entry.name for entry in entries if name != "." and entry.is_dir() and entry.name[0] != "_"]
-    stamps = [_package_stamp(f"{name}/{folder}") for folder in inner]
-    return repr([(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats]) + "".join(stamps)
+def _source_digest(module: str) -> str:
+    """The files are read only when a stamp changes. One that was merely touched gives the same digest."""
+    index = os.path.join(folder(), "sources", digest(PACKAGE, module))
+    kept = load(index)
+    if kept is None or any(_source_stamp(path) != old for path, old in kept[0].items()):
+        from pathlib import Path
+
+        from warpsan.cache.imports import reachable
+
+        stamps = {path: _source_stamp(path) for path in reachable(PACKAGE, module)}
+        files = sorted(filter(os.path.isfile, stamps))
+        with making(index):
+            store(index, kept := (stamps, digest(*files, *(Path(path).read_bytes() for path in files))))
+    return str(kept[1])
 
 
 def file(name: str, make: Callable[[str], object]) -> str:

@@ -1,7 +1,6 @@
 """The cache, when it is shared, damaged, stale or on a full disk."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -137,11 +136,3 @@ def test_a_changed_compiler_is_noticed(tmp_path):
         compiler.write_text(f'#!/bin/sh\nexec {clang.installed()} -DSTEP={step} "$@"\n')
         compiler.chmod(0o755)
         assert bool(api.check(source, clang=str(compiler), grid=1, block=64).findings) == (step == 0)
-
-
-def test_a_change_to_our_own_source_is_noticed(tmp_path, monkeypatch):
-    shutil.copy(cache.__file__, tmp_path)
-    monkeypatch.setattr(cache, "PACKAGE", str(tmp_path))
-    before = cache._package_stamp.__wrapped__(".")
-    (tmp_path / "cache.py").write_text("")
-    assert cache._package_stamp.__wrapped__(".") != before

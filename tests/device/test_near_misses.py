@@ -2,7 +2,7 @@ import pytest
 from ptx_bench import run
 
 from warpsan.device.near_misses import MOST_PROBES
-from warpsan.model.findings import Lack
+from warpsan.model.parties import Lack
 
 LAST_BLOCK = """
 @%first st.shared.u32 [tile], 0; bar.sync 0; mov.u32 %r1, 0;

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ptx_bench import run
 
-from warpsan.model.findings import Lack
+from warpsan.model.parties import Lack
 
 FLAGS = {"shared": 1, "global": 2}
 # %r1 and %d1 are the slots of a thread in the other warp.

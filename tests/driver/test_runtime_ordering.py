@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from warpsan.device.launch import FOOTPRINT_PAGE
 from warpsan.driver.history import Accessor, Trail, pages_of
 from warpsan.driver.ordering import StreamOrder, Timeline, Touch
-from warpsan.model.findings import Party
+from warpsan.model.parties import Party
 
 LEGACY, BLOCKING = 0, (1, 2)
 STREAM, EVENT = st.integers(0, 4), st.integers(0, 1)

@@ -1,7 +1,8 @@
 import pytest
 from runtime_support import PROGRAMS, assert_clean, executable, run, scenarios
 
-from warpsan.model.findings import Cause, Memory
+from warpsan.model.findings import Cause
+from warpsan.model.parties import Memory
 
 SOURCE = PROGRAMS / "overlap.cu"
 MARKS = {

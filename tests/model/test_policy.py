@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 
 import warpsan
 from warpsan.model import policy
-from warpsan.model.findings import Cause, Circumstance, Finding, Frame, Lack, Memory, NearMiss, Party
+from warpsan.model.findings import Cause, Circumstance, Finding
+from warpsan.model.parties import Lack, Memory, NearMiss, Party
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.report.assemble import assemble
+from warpsan.source.frames import Frame
 
 SOURCE = Path(warpsan.__file__).parent
 POLICY, RESULTS = "model/policy.py", "model/results.py"

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.model.findings import Frame
 from warpsan.ptx.declarations import Parameter, Relocation
 from warpsan.ptx.instruction import (
     Address,
@@ -19,6 +18,7 @@ from warpsan.ptx.instruction import (
     Symbol,
 )
 from warpsan.ptx.module import parse
+from warpsan.source.frames import Frame
 
 HEADER = ".version 8.0\n.target sm_90a, debug\n.address_size 64\n"
 REGISTERS = ".reg .pred %p<2>; .reg .b32 %r<4>; .reg .b64 %rd<4>;"

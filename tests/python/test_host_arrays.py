@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from warpsan.device.memory import GlobalMemory
 from warpsan.frameworks.arrays import HostArray, HostArrays
-from warpsan.model.findings import Array
+from warpsan.model.origins import Array
 from warpsan.report.python import element
 
 BUFFER = ctypes.create_string_buffer(512)

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from warpsan.api import check
-from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Label, Report
 from warpsan.report.page import render
+from warpsan.source.frames import Frame
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HOSTILE = "</style></title><img src=x onerror=\"document.title='ran'\"><b id='injected'>"

@@ -4,13 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warpsan.model.findings import Cause, Finding, Frame, Memory, Party
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.parties import Memory, Party
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.report.assemble import assemble
 from warpsan.report.forms import json_form, text_form
 from warpsan.report.forms.style import printable
 from warpsan.report.insertion import barrier_between
+from warpsan.source.frames import Frame
 
 HEADER = Frame("/usr/local/cuda/include/device_atomic_functions.hpp", 107)
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warpsan.model.findings import Frame
 from warpsan.source import text
 from warpsan.source.arrays import ArrayShape, shape
+from warpsan.source.frames import Frame
 from warpsan.source.mangling import FunctionName, function_name, variable_name
 from warpsan.source.signature import parameters
 from warpsan.source.types import Scalar, SourceType, cxx_type

@@ -10,8 +10,10 @@ from warpsan.device.device import Device
 from warpsan.device.launch import Ending, Launch, Outcome
 from warpsan.device.profile import blocks_per_multiprocessor, launch_error
 from warpsan.errors import BadInput
-from warpsan.model.findings import Cause, Finding, Frame, Memory, Progress
+from warpsan.model.findings import Cause, Finding, Progress
+from warpsan.model.parties import Memory
 from warpsan.model.results import Results
+from warpsan.source.frames import Frame
 
 _WIDEST_ELEMENT = 16
 

@@ -12,7 +12,8 @@ from warpsan.device.services import Heap
 from warpsan.device.transaction import Setting, Transaction
 from warpsan.device.worker_pool import worker_pool
 from warpsan.engine.core.codes import Fault, Status
-from warpsan.model.findings import Cause, Describe, Finding, NearMiss, Progress
+from warpsan.model.findings import Cause, Describe, Finding, Progress
+from warpsan.model.parties import NearMiss
 from warpsan.model.results import Launched, Results
 from warpsan.options import Options
 

@@ -8,7 +8,8 @@ from warpsan.device.transaction import RACES, Transaction
 from warpsan.engine.core.codes import Fault, Polled, Status, WaitReason
 from warpsan.engine.core.ops import AccessOp, Use
 from warpsan.engine.core.records import Evidence
-from warpsan.model.findings import Cause, Facts, Finding, Memory, Party
+from warpsan.model.findings import Cause, Facts, Finding
+from warpsan.model.parties import Memory, Party
 from warpsan.model.qualifiers import Actor, Space
 
 NEARBY = 1 << 30

@@ -6,7 +6,7 @@ from warpsan.device.launch import FOOTPRINT_PAGE, Touch
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import HashTable
-from warpsan.model.findings import Party
+from warpsan.model.parties import Party
 from warpsan.model.qualifiers import Scope
 
 

@@ -5,8 +5,9 @@ from math import prod
 from warpsan.device.program import Program, Site
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.ops import AccessOp
-from warpsan.model.findings import Cause, Finding, Stack
+from warpsan.model.findings import Cause, Finding
 from warpsan.model.qualifiers import Space
+from warpsan.source.frames import Stack
 from warpsan.source.text import in_library, user_frames
 
 _SHIPPED = ("warpsan/grid_barrier.cuh", "warpsan/gridsync/triton.py", "warpsan/gridsync/numba.py")

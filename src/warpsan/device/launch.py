@@ -5,7 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 from warpsan.engine.core.records import PAGE
-from warpsan.model.findings import Party
+from warpsan.model.parties import Party
 from warpsan.options import Dim3
 
 FOOTPRINT_PAGE = PAGE

@@ -8,9 +8,9 @@ from warpsan import cache
 from warpsan.device.memory import Allocated, GlobalMemory
 from warpsan.device.program import Linked, Program
 from warpsan.errors import Unsupported
-from warpsan.model.findings import Stack
 from warpsan.model.results import Results
 from warpsan.ptx.declarations import PARAMETERS, Declarations, Entry
+from warpsan.source.frames import Stack
 
 if TYPE_CHECKING:
     from warpsan.lowering.kernel import Kernel

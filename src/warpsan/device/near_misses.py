@@ -9,8 +9,10 @@ from warpsan.device.transaction import PROBE_STEPS, Transaction, lines_of
 from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.ops import GLOBAL_FLAG, LOCAL_FLAG, AccessOp, FenceOp, OrderingOp
 from warpsan.engine.library import engine
-from warpsan.model.findings import Cause, Circumstance, Finding, Lack, NearMiss, Stack
+from warpsan.model.findings import Cause, Circumstance, Finding
+from warpsan.model.parties import Lack, NearMiss
 from warpsan.model.qualifiers import Scope
+from warpsan.source.frames import Stack
 from warpsan.source.text import in_library
 
 MOST_PROBES = 64

@@ -19,11 +19,11 @@ from warpsan.engine.core.records import LINE, Evidence, HashTable, SavedPage
 from warpsan.engine.core.state import ASYNCHRONOUS_CHAINS, CHAINS
 from warpsan.engine.core.watch_state import Watch
 from warpsan.engine.library import entry
-from warpsan.model.findings import Stack
 from warpsan.native.abi import RESERVED_SHARED_BYTES
 from warpsan.native.dialect import Ptr
 from warpsan.options import Options
 from warpsan.sizes import round_up
+from warpsan.source.frames import Stack
 
 FIRST_SUSPECTS = 1 << 10  # for each pair of lines
 MOST_SUSPECTS = 1 << 22

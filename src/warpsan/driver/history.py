@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 from warpsan.device.launch import FOOTPRINT_PAGE
-from warpsan.model.findings import Frame, Party
+from warpsan.model.parties import Party
+from warpsan.source.frames import Frame
 
 Owner = TypeVar("Owner")
 Pages = dict[int, int]  # by address // FOOTPRINT_PAGE: one bit a byte

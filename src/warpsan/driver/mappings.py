@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from warpsan.driver.elf import Elf
-from warpsan.model.findings import Frame, Stack
+from warpsan.source.frames import Frame, Stack
 
 
 class _Mapping(NamedTuple):

@@ -19,7 +19,7 @@ from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.driver.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Stream, Streams
 from warpsan.driver.turns import Rank, Turns
 from warpsan.driver.worker import CallbackThread
-from warpsan.model.findings import Party
+from warpsan.model.parties import Party
 from warpsan.model.results import Results
 from warpsan.options import Options
 

@@ -7,8 +7,10 @@ from warpsan.device.memory import GlobalMemory
 from warpsan.driver.history import Accessor, lowest_address
 from warpsan.driver.mappings import source_of
 from warpsan.driver.ordering import StreamConflict, Timeline
-from warpsan.model.findings import Cause, Circumstance, Finding, Memory, Party, Stack
+from warpsan.model.findings import Cause, Circumstance, Finding
+from warpsan.model.parties import Memory, Party
 from warpsan.model.results import Results
+from warpsan.source.frames import Stack
 
 _SIGNALLED = (
     "kernels that may overlap share data and also a flag or lock; "

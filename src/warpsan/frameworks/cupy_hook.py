@@ -13,7 +13,8 @@ from warpsan.frameworks.cuda.process import PACKAGES
 from warpsan.frameworks.cuda.service import service
 from warpsan.frameworks.cupy_libraries import Closed, Random, refuse
 from warpsan.frameworks.session import origin, session
-from warpsan.model.findings import Array, Circumstance, Finding
+from warpsan.model.findings import Circumstance, Finding
+from warpsan.model.origins import Array
 from warpsan.source import signature
 
 _FILE = "cupy_kernel.cu"

@@ -19,7 +19,8 @@ from warpsan.errors import BadInput
 from warpsan.frameworks.arrays import HostArray
 from warpsan.frameworks.cuda.generated import relocated, saved
 from warpsan.frameworks.session import origin, session
-from warpsan.model.findings import Array, Finding
+from warpsan.model.findings import Finding
+from warpsan.model.origins import Array
 from warpsan.options import Options
 from warpsan.ptx.declarations import Entry, Parameter
 from warpsan.source import signature

@@ -15,7 +15,8 @@ from warpsan.frameworks.cuda.generated import as_if_in, with_own_lines
 from warpsan.frameworks.cuda.process import PACKAGES
 from warpsan.frameworks.cuda.service import service
 from warpsan.frameworks.session import origin
-from warpsan.model.findings import Array, Circumstance, Finding
+from warpsan.model.findings import Circumstance, Finding
+from warpsan.model.origins import Array
 from warpsan.source import text
 
 _DATA = 4  # which of an array's parameters points to its elements; its shape and strides follow

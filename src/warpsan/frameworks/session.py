@@ -10,9 +10,11 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.model.findings import Describe, Finding, Frame, Origin
+from warpsan.model.findings import Describe, Finding
+from warpsan.model.origins import Origin
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.source.frames import Frame
 
 if TYPE_CHECKING:
     from warpsan.device.device import Device

@@ -15,7 +15,8 @@ from triton.runtime import _allocation
 from warpsan.device.launch import Launch
 from warpsan.frameworks.session import origin, session
 from warpsan.frameworks.triton_ptx import located
-from warpsan.model.findings import Array, Circumstance, Finding
+from warpsan.model.findings import Circumstance, Finding
+from warpsan.model.origins import Array
 
 if TYPE_CHECKING:
     from warpsan.device.module import LoadedModule

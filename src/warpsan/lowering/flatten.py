@@ -22,10 +22,10 @@ from warpsan.lowering.kernel import Kernel, Placed
 from warpsan.lowering.passes.emission import StepEmitter
 from warpsan.lowering.passes.promotion import promote_locals
 from warpsan.lowering.passes.simplify import simplify
-from warpsan.model.findings import Stack
 from warpsan.ptx.instruction import Integer
 from warpsan.ptx.module import Module
 from warpsan.sizes import round_up
+from warpsan.source.frames import Stack
 
 
 def flatten(module: Module, entry_name: str, *, symbolic: bool = False) -> Kernel:

@@ -22,8 +22,8 @@ What is left in `steps`:
 
 from dataclasses import dataclass
 
-from warpsan.model.findings import Frame
 from warpsan.ptx.instruction import Instruction, Register
+from warpsan.source.frames import Frame
 
 # The shared variable that stands for the device's own area, where cooperative groups keep their scratch.
 RESERVED_SHARED = "%reserved_smem_offset_1"

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable
 from enum import Enum, Flag, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from warpsan.options import Dim3
+from warpsan.model.parties import Memory, NearMiss, Party
+from warpsan.source.frames import Frame
 
+if TYPE_CHECKING:  # a clean check has no need of these
+    from warpsan.model.origins import Origin
+    from warpsan.model.replays import Confirmation, Event, Raced
 
-class Frame(NamedTuple):
-    file: str
-    line: int
-    column: int = 0
-
-
-Stack = tuple[Frame, ...]  # innermost first; the last frame lies in the kernel itself
 Facts = tuple[tuple[str, int | tuple[int | str, ...]], ...]
 Progress = Callable[[str, int, int], None]  # the kernel's mangled name, blocks done, blocks
 
@@ -118,134 +115,6 @@ class Cause(Enum):
         return self.value[2]
 
 
-class Party(NamedTuple):
-    """One side of a finding.
-
-    `action` is read, write, atomic, barrier, syncwarp, shuffle, vote, match, redux, matrix, poll or free; on
-    an mbarrier, init, arrive or wait; for the use of a bad value, branch, address, store or use; for a call
-    by the host, the name of that call.
-    """
-
-    action: str
-    stack: Stack
-    thread: Dim3 | None = None
-    block: Dim3 | None = None
-    warp: int | None = None
-    opcode: str = ""  # in full, such as ld.volatile.shared.u32
-    kernel: str = ""  # mangled; set only where the parties belong to different launches
-    threads: int = 1  # how many threads are in the same position
-
-
-class Memory(NamedTuple):
-    space: str  # global, shared, local, const or param
-    offset: int  # in bytes, from the start of the variable, or from where the parameter points
-    access_size: int
-    size: int | None = None  # of the whole object, in bytes
-    variable: str | None = None  # mangled
-    parameter: int | None = None  # which kernel parameter points into the object
-    holder: int | None = None  # if none does: a structure among the parameters whose first word does
-
-
-class Lack(Enum):
-    """What keeps an instruction from ordering a racing pair."""
-
-    WEAK_POLL = "weak-poll"
-    WEAK_FLAG_STORE = "weak-flag-store"
-    NARROW_SCOPE = "narrow-scope"  # of a fence, a flag access, or the racing atomics themselves
-    NO_RELEASE = "no-release"
-    NO_ACQUIRE = "no-acquire"
-    WRITER_EXITED = "writer-exited"  # the instruction is the barrier that the earlier thread never reached
-    NO_LOCAL_FLAG = "no-local-flag"  # of an OpenCL barrier or fence
-    NO_GLOBAL_FLAG = "no-global-flag"
-
-
-class NearMiss(NamedTuple):
-    lack: Lack
-    stack: Stack
-    opcode: str
-
-
-class Array(NamedTuple):
-    """An argument of a launch from Python, which a finding's `memory.offset` counts from."""
-
-    name: str
-    element_size: int
-    shape: tuple[int, ...] = ()  # empty if it is not known
-    strides: tuple[int, ...] = ()  # in bytes
-    element_type: str = ""  # as NumPy names it, or bfloat16
-
-
-class Origin(NamedTuple):
-    """What a Python framework knows of the launch that showed a finding."""
-
-    compiler: str  # such as `Triton 3.9.0`
-    call: Frame | None = None  # the line that made the launch
-    array: Array | None = None
-    configurations: tuple[str, ...] = ()  # each one that showed the finding
-
-    @property
-    def framework(self) -> str:
-        """It picks the language of the cures."""
-        return self.compiler.partition(" ")[0]
-
-
-class Event(NamedTuple):
-    """Something that one of a race's two threads did, or that they did together."""
-
-    sides: tuple[int, ...]  # indices of the finding's parties
-    action: str  # as a party's; or fence, exit, or `omitted` for events that are left out
-    stack: Stack = ()
-    opcode: str = ""
-    times: int = 1  # in a row
-    is_racing: bool = False
-    flag: int = 0  # the same number for accesses to the same flag or mbarrier
-    value: int | None = None  # that a flag was set to, or was last seen to hold
-    misses: tuple[int, ...] = ()  # indices of the finding's near misses that are about it
-
-
-class Raced(NamedTuple):
-    """The bytes on which a race was seen."""
-
-    start: int  # counted from the byte that the finding names
-    bits: bytes  # one for each byte, the lowest for the first
-
-
-class Piece(NamedTuple):
-    distance: int  # from its change's `memory`
-    kept: bytes  # in a replay that keeps the order of the two accesses
-    reversed: bytes
-    first: bytes  # what the program got, if its run had that order; else the same as `kept`
-
-
-class Change(NamedTuple):
-    """The bytes of one buffer that depend on the order of a race's accesses."""
-
-    memory: Memory  # of the first of `pieces`
-    pieces: tuple[Piece, ...]  # the first few
-    counts: tuple[int, ...]  # how many elements changed, if they are of 1, 2, 4 and 8 bytes
-    opcode: str  # of a store to it, if one is known
-    array: Array | None = None
-
-
-class Reversal(Enum):
-    HELD = "held"  # the earlier thread waited until the later had made its access
-    LATE_WRITE = "late-write"  # the threads ran as before, and the read was given the old value
-    # The order could not be forced.
-    WAITS = "waits"  # the later thread does not get to its access while the earlier is held
-    ASYNCHRONOUS = "asynchronous"
-    NOT_REPEATED = "not-repeated"
-    TOO_MANY = "too-many"
-
-
-class Confirmation(NamedTuple):
-    reversal: Reversal
-    changes: tuple[Change, ...] = ()
-    printed: tuple[str, str] | None = None  # a line from printf in each order
-    ending: str = ""  # of the launch in the other order, if that differs: trapped, asserted, faulted or hung
-    pairs: int = 1  # of threads, on the same lines, that were reversed
-    parties: tuple[Party, ...] = ()  # the pair that showed a change, if not the finding's own
-
-
 class Circumstance(Flag):
     """What only the code around a launch can know of a finding. `policy` decides what follows from it."""
 
@@ -268,10 +137,10 @@ class Finding(NamedTuple):
     near_misses: tuple[NearMiss, ...] = ()  # mending all of them orders the pair
     seed: int = 0  # the schedule that showed it
     kernel_frame: Frame | None = None  # where the kernel is defined
-    origin: Origin | None = None
-    timeline: tuple[Event, ...] = ()
-    raced: Raced | None = None
-    confirmation: Confirmation | None = None
+    origin: "Origin | None" = None
+    timeline: "tuple[Event, ...]" = ()
+    raced: "Raced | None" = None
+    confirmation: "Confirmation | None" = None
     programs: tuple[str, ...] = ()  # the command line of each child process that showed it
     circumstances: Circumstance = Circumstance.NONE
     unmodelled: str = ""  # what warpsan made up or left out, if that alone may have brought it about

@@ -6,7 +6,8 @@ docs/findings.md gives users the same rules.
 
 from collections.abc import Collection
 
-from warpsan.model.findings import Cause, Circumstance, Finding, Lack
+from warpsan.model.findings import Cause, Circumstance, Finding
+from warpsan.model.parties import Lack
 from warpsan.options import Options
 
 _DEFAULTS = Options()

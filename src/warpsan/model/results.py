@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from warpsan.model import policy
-from warpsan.model.findings import Describe, Finding, Frame
+from warpsan.model.findings import Describe, Finding
 from warpsan.options import Dim3, Options
+from warpsan.source.frames import Frame
 
 
 class Launched(NamedTuple):

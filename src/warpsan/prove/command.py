@@ -13,7 +13,6 @@ from warpsan.bare.subjects import Subject, subjects
 from warpsan.device.profile import launch_error
 from warpsan.errors import BadInput, Unsupported
 from warpsan.languages.routes import examine, ptx_of
-from warpsan.model.findings import Stack
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.prove import wording
@@ -22,6 +21,7 @@ from warpsan.prove.replay import Replay, replay
 from warpsan.prove.symbolic.terms import TRUE, Term
 from warpsan.prove.witness import WitnessSearch
 from warpsan.source import text
+from warpsan.source.frames import Stack
 
 _MOST_OPEN = 6  # questions that are followed up, for one kernel
 _MOST_TIMEOUTS = 2

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from warpsan.markers import Strength
-from warpsan.model.findings import Stack
+from warpsan.source.frames import Stack
 
 
 class SyncPoint(NamedTuple):

@@ -3,8 +3,8 @@
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from warpsan.model.findings import Stack
 from warpsan.options import Dim3, Options
+from warpsan.source.frames import Stack
 from warpsan.source.text import shown_path
 
 _KINDS = {

@@ -8,7 +8,6 @@ from itertools import count
 from typing import NamedTuple
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.model.findings import Frame, Stack
 from warpsan.ptx.declarations import Variable
 from warpsan.ptx.initialisers import read_variable
 from warpsan.ptx.instruction import BranchLabel, Group, Instruction, Operand, Register, Symbol
@@ -16,6 +15,7 @@ from warpsan.ptx.operands import Namespace, split
 from warpsan.ptx.shapes import check_shape
 from warpsan.ptx.tokens import COMMENT, IDENTIFIER, STRING, Malformed, Tokens
 from warpsan.ptx.variables import SPACES, Declared, declaration, parameter_list
+from warpsan.source.frames import Frame, Stack
 
 _NUMBER = r"[ \t]+(\d{1,9})"
 LOCATION = rf"\.loc{_NUMBER * 3}"

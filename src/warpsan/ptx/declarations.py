@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from warpsan.model.findings import Frame
 from warpsan.options import Dim3
+from warpsan.source.frames import Frame
 
 PARAMETERS = "%parameters"  # the symbol for the address of a kernel's parameters
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from warpsan.model.findings import Stack
+from warpsan.source.frames import Stack
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,6 @@ from math import prod
 from typing import NamedTuple
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.model.findings import Frame
 from warpsan.options import Dim3
 from warpsan.ptx.body import LOCATION, Body, Signature, parse_body
 from warpsan.ptx.declarations import Declarations, Entry, Parameter
@@ -14,6 +13,7 @@ from warpsan.ptx.expressions import literal
 from warpsan.ptx.initialisers import read_variable
 from warpsan.ptx.tokens import IDENTIFIER, Malformed, Tokens
 from warpsan.ptx.variables import Declared, attribute, declaration, parameter_list
+from warpsan.source.frames import Frame
 
 _FIRST_FUNCTION_ADDRESS = 0x0002_0000_0000_0000  # apart from all memory, so that a load from it is a finding
 _LINKAGES = (".visible", ".extern", ".weak", ".common")

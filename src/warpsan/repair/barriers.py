@@ -10,7 +10,7 @@ from typing import NamedTuple
 from warpsan.device.profile import WARP_SIZE
 from warpsan.errors import BadInput, Unsupported
 from warpsan.markers import Strength, named_in
-from warpsan.model.findings import Finding, Frame
+from warpsan.model.findings import Finding
 from warpsan.model.results import Launched, Results
 from warpsan.repair import patch
 from warpsan.repair.cover import Placement, Spot
@@ -20,6 +20,7 @@ from warpsan.repair.places import BarrierSlot, marking, places, spots
 from warpsan.repair.premises import for_kernel
 from warpsan.repair.search import Question, Solution, Witnesses, fewest_barriers
 from warpsan.repair.views import instruction, views
+from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name
 
 _MOST_MARKINGS = 4

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from warpsan.checking.dispatch import check_files, run_command
 from warpsan.compilers.build import build
 from warpsan.errors import Unsupported
-from warpsan.model.findings import Finding, Frame, Stack
+from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.repair import patch
@@ -18,6 +18,7 @@ from warpsan.repair.languages import is_source, language_of
 from warpsan.repair.mirrors import Mirror, copy_of
 from warpsan.repair.premises import satisfying
 from warpsan.report.assemble import assemble
+from warpsan.source.frames import Frame, Stack
 
 if TYPE_CHECKING:
     from tree_sitter import Node

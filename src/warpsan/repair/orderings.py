@@ -6,7 +6,8 @@ from itertools import pairwise, takewhile
 
 from tree_sitter import Node
 
-from warpsan.model.findings import Cause, Finding, Lack, NearMiss
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.parties import Lack, NearMiss
 from warpsan.repair.drafts import Draft
 from warpsan.repair.expressions import (
     CALLS,

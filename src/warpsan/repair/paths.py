@@ -6,8 +6,9 @@ from itertools import combinations_with_replacement
 
 from warpsan.digraphs import closure, reverse
 from warpsan.lowering.kernel import Kernel, Step
-from warpsan.model.findings import Party, Stack
+from warpsan.model.parties import Party
 from warpsan.ptx.instruction import Address, BranchLabel, Instruction, items
+from warpsan.source.frames import Stack
 
 _ORDERING = frozenset(["acquire", "release", "acq_rel"])
 _STRONG = frozenset(["relaxed", *_ORDERING])

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from warpsan.errors import Unsupported
 from warpsan.markers import Strength
-from warpsan.model.findings import Cause, Finding, Lack, Party
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.parties import Lack, Party
 from warpsan.prove.questions import Pair, PairedAccess
 from warpsan.repair.cover import Need, Placement, Spot, cheapest
 from warpsan.repair.fencing import fenced_spaces

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from warpsan.model.findings import Frame
 from warpsan.repair.languages import OPENCL, Language
 from warpsan.repair.patch import Edit
+from warpsan.source.frames import Frame
 from warpsan.source.trees import field, parser
 
 LOOPS = ("for_statement", "while_statement", "do_statement", "for_range_loop")

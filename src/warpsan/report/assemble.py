@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from warpsan.model import policy
-from warpsan.model.findings import Cause, Finding, Frame
+from warpsan.model.findings import Cause, Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.report.data import Diagnostic, Report
 from warpsan.report.phrases import counted, kernel_name
 from warpsan.report.suppression import Suppressions
+from warpsan.source.frames import Frame
 from warpsan.source.text import in_library
 
 

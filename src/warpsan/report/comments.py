@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpsan.model.findings import Frame
 from warpsan.source import text
+from warpsan.source.frames import Frame
 
 _COMMENT = r"(//+|/\*+|#|;+)\s*warpsan:\s*allow\b(?P<kinds>.*?)(\s--(?P<reason>.*?))?(\*/.*)?$"
 

@@ -1,9 +1,10 @@
 """Wording for barriers that an optimiser may copy, and for the pass that broke a kernel."""
 
-from warpsan.model.findings import Finding, Frame
+from warpsan.model.findings import Finding
 from warpsan.report.data import Diagnostic, Label
 from warpsan.report.phrases import Wording, counted, label, listed, position
 from warpsan.report.places import NamedMemory
+from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name
 
 _BARRIERS_SHOWN = 6

@@ -1,10 +1,13 @@
 """A report as data. The text and JSON forms are both made from it."""
 
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from warpsan.model.findings import Event, Frame, Stack
 from warpsan.options import Dim3
+from warpsan.source.frames import Frame, Stack
 from warpsan.source.text import user_frames
+
+if TYPE_CHECKING:
+    from warpsan.model.replays import Event
 
 Verdict = Literal["clean", "proved", "hazard", "inconclusive"]
 
@@ -75,7 +78,7 @@ class Diagnostic(NamedTuple):
     configurations: tuple[str, ...] = ()  # each one of a Triton kernel that showed this
     programs: tuple[str, ...] = ()  # the command line of each child process that showed this
     confirmation: Confirmed | None = None
-    timeline: tuple[Event, ...] = ()  # side 0 is the second label, and side 1 the first
+    timeline: "tuple[Event, ...]" = ()  # side 0 is the second label, and side 1 the first
     element_map: ElementMap | None = None
 
     @property

@@ -7,7 +7,9 @@ from math import prod
 import numpy
 from numpy.typing import NDArray
 
-from warpsan.model.findings import Array, Finding, Raced
+from warpsan.model.findings import Finding
+from warpsan.model.origins import Array
+from warpsan.model.replays import Raced
 from warpsan.report.data import ElementMap
 from warpsan.report.phrases import counted
 from warpsan.report.places import accessed_size, declaration

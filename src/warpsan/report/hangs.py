@@ -1,10 +1,12 @@
 """Wording for deadlocks, and for launches that end only if their blocks are resident together."""
 
-from warpsan.model.findings import Cause, Finding, Frame, Party
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.parties import Party
 from warpsan.report import near_misses
 from warpsan.report.data import Label
 from warpsan.report.phrases import Wording, counted, label, listed, number, position, who
 from warpsan.report.places import NamedMemory
+from warpsan.source.frames import Frame
 
 _OWN_BARRIERS = {"Triton": "`warpsan.gridsync.triton.sync`", "Numba": "`warpsan.gridsync.numba.sync`"}
 _WITHOUT_BARRIER = (".cl", ".hip", ".okl", ".ll", ".bc")  # languages that cannot include the header

@@ -2,9 +2,10 @@
 
 import re
 
-from warpsan.model.findings import Frame, Party
+from warpsan.model.parties import Party
 from warpsan.report.data import Suggestion
 from warpsan.source import text
+from warpsan.source.frames import Frame
 
 _BARRIER = r"__syncthreads|__syncwarp|\bsync\s*\(|(?:\b|_group_)barrier\s*\("
 _LOOP = r"\s*(for|while|do)\b"

@@ -2,7 +2,7 @@
 
 import re
 
-from warpsan.model.findings import Lack, NearMiss
+from warpsan.model.parties import Lack, NearMiss
 from warpsan.report.data import Label
 
 ATOMIC_REF = "cuda::atomic_ref<T, cuda::thread_scope_device>(flag)"

@@ -1,6 +1,7 @@
 """Wording for the rules that only OpenCL has. It uses CUDA's terms, which `vocabulary` then replaces."""
 
-from warpsan.model.findings import Cause, Finding, Lack, NearMiss, Party
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.parties import Lack, NearMiss, Party
 from warpsan.report.data import Label
 from warpsan.report.phrases import Wording, access_label, label, listed, number, who
 from warpsan.report.places import NamedMemory

@@ -3,9 +3,11 @@
 import re
 from typing import NamedTuple
 
-from warpsan.model.findings import Finding, Frame, Party
+from warpsan.model.findings import Finding
+from warpsan.model.parties import Party
 from warpsan.options import Dim3
 from warpsan.report.data import Label, Suggestion
+from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name
 from warpsan.source.text import shown_path
 

@@ -4,7 +4,8 @@ from math import prod
 from typing import NamedTuple
 
 from warpsan.engine.core.ops import PAST_LOCAL_ARRAY
-from warpsan.model.findings import Finding, Memory
+from warpsan.model.findings import Finding
+from warpsan.model.parties import Memory
 from warpsan.report import python
 from warpsan.source import signature
 from warpsan.source.arrays import ArrayShape, shape

@@ -2,7 +2,9 @@
 
 import re
 
-from warpsan.model.findings import Array, Cause, Finding, Lack, Origin
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.origins import Array, Origin
+from warpsan.model.parties import Lack
 from warpsan.report.data import Diagnostic
 from warpsan.report.near_misses import ATOMIC_REF
 from warpsan.report.phrases import position

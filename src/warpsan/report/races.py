@@ -2,7 +2,8 @@
 
 import re
 
-from warpsan.model.findings import Cause, Finding, Lack, NearMiss, Party
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.parties import Lack, NearMiss, Party
 from warpsan.report import near_misses, opencl
 from warpsan.report.data import Label
 from warpsan.report.insertion import barrier_between

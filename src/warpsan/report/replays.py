@@ -3,7 +3,9 @@
 import struct
 from collections.abc import Iterator
 
-from warpsan.model.findings import Cause, Change, Confirmation, Finding, Origin, Reversal
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.origins import Origin
+from warpsan.model.replays import Change, Confirmation, Reversal
 from warpsan.options import Options
 from warpsan.report.data import ChangedValue, Confirmed, Diagnostic
 from warpsan.report.phrases import counted, operation, who

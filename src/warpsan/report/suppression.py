@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from warpsan.model.findings import Cause, Frame
+from warpsan.model.findings import Cause
 from warpsan.options import Options, Suppression
 from warpsan.report.comments import Comment, comments
 from warpsan.report.data import Diagnostic, Report
 from warpsan.report.phrases import position
+from warpsan.source.frames import Frame
 from warpsan.source.text import shown_path
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from warpsan.model.findings import Finding, Lack
+from warpsan.model.findings import Finding
+from warpsan.model.parties import Lack
 from warpsan.report.data import Diagnostic
 from warpsan.source import text
 

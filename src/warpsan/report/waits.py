@@ -1,10 +1,12 @@
 """Wording for waits and cache invalidations that AMDGPU code lacks."""
 
-from warpsan.model.findings import Cause, Finding, Frame, Party
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.parties import Party
 from warpsan.report.data import Suggestion
 from warpsan.report.phrases import Wording, label, listed, number, position
 from warpsan.report.places import NamedMemory
 from warpsan.source import text
+from warpsan.source.frames import Frame
 
 _FENCES = (
     'put `__builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup")` before a bare '

@@ -6,8 +6,8 @@ import re
 from math import prod
 from typing import NamedTuple
 
-from warpsan.model.findings import Frame
 from warpsan.source import text
+from warpsan.source.frames import Frame
 from warpsan.source.types import cxx_type
 
 _SPACE = r"__(?:shared|device|constant|managed)__|@\s*shared\b"

@@ -3,8 +3,8 @@
 import re
 from math import prod
 
-from warpsan.model.findings import Frame
 from warpsan.source import text
+from warpsan.source.frames import Frame
 from warpsan.source.ir import NAME, IrFunction, IrOutline, outline
 from warpsan.source.mangling import variable_name
 from warpsan.source.types import Scalar, SourceType

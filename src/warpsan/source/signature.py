@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from warpsan.model.findings import Frame
 from warpsan.source import text
+from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name
 from warpsan.source.types import SourceType, cxx_type
 

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from warpsan.cache import PACKAGE
-from warpsan.model.findings import Frame, Stack
+from warpsan.source.frames import Frame, Stack
 
 CUDA_SUFFIXES = (".cu", ".cuh")
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx")

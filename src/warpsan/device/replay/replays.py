@@ -11,7 +11,9 @@ from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.records import PAGE, Evidence, HashTable
 from warpsan.engine.core.watch_state import Sample, Side
 from warpsan.model import policy
-from warpsan.model.findings import Confirmation, Finding, Party, Raced, Reversal
+from warpsan.model.findings import Finding
+from warpsan.model.parties import Party
+from warpsan.model.replays import Confirmation, Raced, Reversal
 
 MOST_REPLAYED = 32  # races in one launch
 OTHER_PAIRS = 5

@@ -19,8 +19,9 @@ from warpsan.engine.core.codes import Status
 from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import SavedPage
 from warpsan.engine.core.watch_state import Hold, Side
-from warpsan.model.findings import Cause, Change, Confirmation, Finding, Piece, Reversal
+from warpsan.model.findings import Cause, Finding
 from warpsan.model.qualifiers import Space
+from warpsan.model.replays import Change, Confirmation, Piece, Reversal
 
 PIECE = 8  # bytes; the widest scalar
 PIECES_KEPT = 8  # of each buffer

@@ -9,7 +9,10 @@ from warpsan.device.program import Linked, Site
 from warpsan.device.replay.watches import ACCESSES, LogEntry, Watcher, identity, sites_of
 from warpsan.engine.core.ops import AccessOp, Op
 from warpsan.engine.core.watch_state import LOG_LENGTH, LOGGED_AFTER, LogReason
-from warpsan.model.findings import Event, Finding, Lack, NearMiss, Stack
+from warpsan.model.findings import Finding
+from warpsan.model.parties import Lack, NearMiss
+from warpsan.model.replays import Event
+from warpsan.source.frames import Stack
 
 AROUND = 3  # events kept before the first access, and after the second
 BETWEEN = 6  # and from each end of the stretch between them

@@ -14,7 +14,8 @@ from warpsan.engine.core.ops import AccessOp, Op
 from warpsan.engine.core.records import HashTable
 from warpsan.engine.core.watch_state import LOG_LENGTH, Logged, LogReason, Side, Watch
 from warpsan.engine.library import engine
-from warpsan.model.findings import Finding, Party
+from warpsan.model.findings import Finding
+from warpsan.model.parties import Party
 from warpsan.native.dialect import U8, U32, Ptr, size_of
 
 ACCESSES = ("read", "write", "atomic")

@@ -18,7 +18,7 @@ from warpsan.driver.registry import Loader, Registry, linked
 from warpsan.driver.worker import CallbackThread
 from warpsan.frameworks.cuda.generated import relocated
 from warpsan.frameworks.session import origin, session
-from warpsan.model.findings import Party
+from warpsan.model.parties import Party
 
 PACKAGES = ("numba", "numba_cuda", "cupy", "cupyx", "tvm", "tvm_ffi", "cuda", "contextlib", "weakref")
 _Function = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_uint64] * 6)

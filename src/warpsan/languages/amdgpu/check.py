@@ -6,9 +6,11 @@ from warpsan.errors import BadInput
 from warpsan.languages.amdgpu.effects import LDS
 from warpsan.languages.amdgpu.kernels import AsmKernel, kernels
 from warpsan.languages.amdgpu.rules import Exemption, Ruling
-from warpsan.model.findings import Cause, Finding, Frame, Party
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.parties import Party
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.source.frames import Frame
 
 
 def check_file(path: str, options: Options, results: Results) -> None:

@@ -8,7 +8,8 @@ from warpsan.languages.amdgpu.effects import LDS, is_copy
 from warpsan.languages.amdgpu.kernels import AsmKernel
 from warpsan.languages.amdgpu.rules import Exemption, Ruling
 from warpsan.languages.amdgpu.targets import Mode
-from warpsan.model.findings import Cause, Frame
+from warpsan.model.findings import Cause
+from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name
 
 _ONE_CACHE = {

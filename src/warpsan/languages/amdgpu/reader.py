@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from warpsan.errors import Unsupported
-from warpsan.model.findings import Frame
+from warpsan.source.frames import Frame
 from warpsan.source.quoting import unescaped
 
 _STRING = r'"((?:\\.|[^"\\\n])*)"'

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from warpsan.digraphs import closure
 from warpsan.languages.llvm.builtins.library import is_barrier
 from warpsan.languages.llvm.legacy import predates_convergent
-from warpsan.model.findings import Cause, Finding, Frame, Party
+from warpsan.model.findings import Cause, Finding
+from warpsan.model.parties import Party
+from warpsan.source.frames import Frame
 from warpsan.source.ir import NAME, IrCall, IrEdit, IrFunction, outline
 from warpsan.source.ir_types import ptx_name
 

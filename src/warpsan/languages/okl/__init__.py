@@ -20,7 +20,8 @@ from warpsan.languages.okl.syntax.program import OklProgram, read_program
 from warpsan.languages.okl.syntax.sites import Placement, as_written
 from warpsan.languages.okl.writers.cuda import Cuda
 from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, located_text
-from warpsan.model.findings import Cause, Finding, Origin, Progress
+from warpsan.model.findings import Cause, Finding, Progress
+from warpsan.model.origins import Origin
 from warpsan.model.results import Results
 from warpsan.options import Options
 

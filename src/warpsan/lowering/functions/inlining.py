@@ -9,9 +9,9 @@ from warpsan.lowering.functions.catalogue import Functions
 from warpsan.lowering.functions.template import InlineBody, template_of
 from warpsan.lowering.ir.layout import FIRST_LOCAL_ADDRESS
 from warpsan.lowering.ir.ops import ENTER, INVOKE, BasicBlock, Operation, Routine
-from warpsan.model.findings import Stack
 from warpsan.ptx.instruction import Symbol
 from warpsan.sizes import round_up
+from warpsan.source.frames import Stack
 
 BUDGET = 200_000  # ops
 

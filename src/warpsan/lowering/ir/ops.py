@@ -6,8 +6,8 @@ A value is a register's number if it is zero or more, and otherwise stands for a
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from warpsan.model.findings import Stack
 from warpsan.ptx.instruction import Integer, Operand, Real, Register, Special, Symbol
+from warpsan.source.frames import Stack
 
 Constant = Integer | Real | Symbol | Special
 

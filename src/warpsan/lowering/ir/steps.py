@@ -2,8 +2,8 @@
 
 from warpsan.lowering.ir.ops import MOVE_TYPES, Operation
 from warpsan.lowering.kernel import Step, WaitingLoop
-from warpsan.model.findings import Frame
 from warpsan.ptx.instruction import BranchLabel, Instruction, Operand, Register
+from warpsan.source.frames import Frame
 
 
 class Steps:

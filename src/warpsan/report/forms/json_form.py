@@ -3,8 +3,8 @@
 import json
 
 from warpsan import __version__
-from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Label, Report
+from warpsan.source.frames import Frame
 from warpsan.source.text import shown_path, user_frames
 
 FORMAT_VERSION = 1

@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 
-from warpsan.model.findings import Event, Frame
+from warpsan.model.replays import Event
 from warpsan.report.data import Diagnostic, ElementMap, Label
 from warpsan.report.forms.markup import Markup, prose, tag
 from warpsan.report.phrases import counted, position, triple
 from warpsan.source import text
+from warpsan.source.frames import Frame
 
 _SIDES = ("earlier", "later")
 _TITLES = {

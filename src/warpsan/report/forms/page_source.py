@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Label
 from warpsan.report.forms import snippet
 from warpsan.report.forms.markup import Markup, prose, tag
 from warpsan.report.phrases import position
 from warpsan.source import text
+from warpsan.source.frames import Frame
 
 _CONTEXT = 2  # lines on each side of a marked one
 _WIDEST = 400

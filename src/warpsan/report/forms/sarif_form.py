@@ -6,11 +6,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from warpsan import __version__, cache
-from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Label, Report
 from warpsan.report.explanations import page
 from warpsan.report.identity import identity
 from warpsan.report.phrases import triple
+from warpsan.source.frames import Frame
 from warpsan.source.text import user_frames
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

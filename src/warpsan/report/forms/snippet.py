@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Label
 from warpsan.report.forms.style import BLUE, Pen, printable
 from warpsan.report.phrases import position
 from warpsan.source import text
+from warpsan.source.frames import Frame
 
 _WIDEST = 160
 _INNER_FRAMES = 2

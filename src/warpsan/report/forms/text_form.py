@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from itertools import groupby
 
-from warpsan.model.findings import Frame
 from warpsan.report.data import Diagnostic, Report
 from warpsan.report.forms.style import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, Pen, printable, printable_lines
 from warpsan.report.phrases import counted
+from warpsan.source.frames import Frame
 from warpsan.source.text import shown_path, user_frames
 
 _KERNELS_NAMED = 4

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from warpsan.languages.okl.syntax.preprocess import Preprocessed, error
-from warpsan.model.findings import Frame
+from warpsan.source.frames import Frame
 from warpsan.source.text import closing
 
 # The fewest and the most arguments of each.

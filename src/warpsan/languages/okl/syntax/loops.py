@@ -24,7 +24,7 @@ from warpsan.languages.okl.syntax.model import (
     text,
 )
 from warpsan.languages.okl.syntax.preprocess import error
-from warpsan.model.findings import Frame
+from warpsan.source.frames import Frame
 
 OF_LOOPS = ("outer", "inner", "tile", "nobarrier", "max_inner_dims", "simd_length")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}

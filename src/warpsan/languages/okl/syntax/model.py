@@ -6,7 +6,7 @@ from enum import Enum, IntEnum
 from typing import NamedTuple
 
 from warpsan.markers import Strength
-from warpsan.model.findings import Frame
+from warpsan.source.frames import Frame
 
 
 class Level(IntEnum):

@@ -6,7 +6,8 @@ from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.model import BarrierSite, Parallel, Statement
 from warpsan.languages.okl.syntax.sites import Placement, names_shared
 from warpsan.markers import Strength
-from warpsan.model.findings import Cause, Facts, Finding, Frame
+from warpsan.model.findings import Cause, Facts, Finding
+from warpsan.source.frames import Frame
 
 
 def omission(finding: Finding, kernel: OklKernel, placement: Placement, *, automatic: bool) -> Facts:

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from warpsan import cache
 from warpsan.errors import BadInput
-from warpsan.model.findings import Frame
 from warpsan.options import Options
+from warpsan.source.frames import Frame
 
 _OCCA_MACROS = (
     "__OKL__=1", "__OCCA__=1", "OCCA_USING_GPU=1", "OCCA_MAJOR_VERSION=2", "OCCA_MINOR_VERSION=0",

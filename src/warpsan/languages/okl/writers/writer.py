@@ -25,7 +25,7 @@ from warpsan.languages.okl.syntax.model import (
 )
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.markers import Strength
-from warpsan.model.findings import Frame
+from warpsan.source.frames import Frame
 
 ALL_SPACES = frozenset(("shared", "global"))
 _WIDTH = 100

@@ -1,0 +1,54 @@
+"""Who takes part in a finding, and on what memory."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from warpsan.options import Dim3
+from warpsan.source.frames import Stack
+
+
+class Party(NamedTuple):
+    """One side of a finding.
+
+    `action` is read, write, atomic, barrier, syncwarp, shuffle, vote, match, redux, matrix, poll or free; on
+    an mbarrier, init, arrive or wait; for the use of a bad value, branch, address, store or use; for a call
+    by the host, the name of that call.
+    """
+
+    action: str
+    stack: Stack
+    thread: Dim3 | None = None
+    block: Dim3 | None = None
+    warp: int | None = None
+    opcode: str = ""  # in full, such as ld.volatile.shared.u32
+    kernel: str = ""  # mangled; set only where the parties belong to different launches
+    threads: int = 1  # how many threads are in the same position
+
+
+class Memory(NamedTuple):
+    space: str  # global, shared, local, const or param
+    offset: int  # in bytes, from the start of the variable, or from where the parameter points
+    access_size: int
+    size: int | None = None  # of the whole object, in bytes
+    variable: str | None = None  # mangled
+    parameter: int | None = None  # which kernel parameter points into the object
+    holder: int | None = None  # if none does: a structure among the parameters whose first word does
+
+
+class Lack(Enum):
+    """What keeps an instruction from ordering a racing pair."""
+
+    WEAK_POLL = "weak-poll"
+    WEAK_FLAG_STORE = "weak-flag-store"
+    NARROW_SCOPE = "narrow-scope"  # of a fence, a flag access, or the racing atomics themselves
+    NO_RELEASE = "no-release"
+    NO_ACQUIRE = "no-acquire"
+    WRITER_EXITED = "writer-exited"  # the instruction is the barrier that the earlier thread never reached
+    NO_LOCAL_FLAG = "no-local-flag"  # of an OpenCL barrier or fence
+    NO_GLOBAL_FLAG = "no-global-flag"
+
+
+class NearMiss(NamedTuple):
+    lack: Lack
+    stack: Stack
+    opcode: str

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from runtime_support import assert_clean, executable, run, scenarios
 
-from warpsan.driver.standin import real_runtime
+from warpsan.driver.standin.build import real_runtime
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from warpsan.device.launch import FOOTPRINT_PAGE
-from warpsan.driver.history import Accessor, Trail, pages_of
-from warpsan.driver.ordering import StreamOrder, Timeline, Touch
+from warpsan.driver.ordering.happens_before import StreamOrder, Timeline, Touch
+from warpsan.driver.ordering.history import Accessor, Trail, pages_of
 from warpsan.model.parties import Party
 
 LEGACY, BLOCKING = 0, (1, 2)

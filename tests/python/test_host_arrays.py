@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from warpsan.device.memory import GlobalMemory
-from warpsan.frameworks.arrays import HostArray, HostArrays
+from warpsan.frameworks.host_arrays import HostArray, HostArrays
 from warpsan.model.origins import Array
 from warpsan.report.python import element
 

@@ -20,7 +20,7 @@ PTX = b""".version 8.0
 
 @pytest.fixture
 def launch():
-    from warpsan.frameworks.cuda.service import service
+    from warpsan.frameworks.in_process.service import service
 
     driver, module, kernel = service().libraries.driver, ctypes.c_void_p(), ctypes.c_void_p()
 

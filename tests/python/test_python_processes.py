@@ -18,7 +18,7 @@ PTX = """.version 8.0
 """
 LAUNCH = f"""
 import ctypes, os, subprocess, sys
-from warpsan.frameworks.arrays import HostArray
+from warpsan.frameworks.host_arrays import HostArray
 from warpsan.frameworks.session import session
 from warpsan.device.launch import Launch
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from fcntl import fcntl
 
 from warpsan.compilers.toolchain import find_program
-from warpsan.driver import standin
 from warpsan.driver.calls import exported_names
 from warpsan.driver.calls.lifetime import (
     driver_refusal,
@@ -15,10 +14,11 @@ from warpsan.driver.calls.lifetime import (
     static_runtime_message,
     unserved_driver_function,
 )
-from warpsan.driver.elf import Elf
-from warpsan.driver.libraries import refusal
-from warpsan.driver.protocol import SOCKET_VARIABLE, STOPPED_STATUS
-from warpsan.driver.server import SIGKILL, Server, lifeline_settings
+from warpsan.driver.host.closed_libraries import refusal
+from warpsan.driver.host.elf import Elf
+from warpsan.driver.remote.server import SIGKILL, Server, lifeline_settings
+from warpsan.driver.standin import build as standin
+from warpsan.driver.standin.protocol import SOCKET_VARIABLE, STOPPED_STATUS
 from warpsan.driver.vendor import library_of_file
 from warpsan.errors import BadInput
 from warpsan.model.findings import Progress

@@ -88,11 +88,11 @@ def _link(units: Sequence[TranslationUnit], options: Options, output: str) -> No
     import tempfile
 
     from warpsan.compilers.nvcc import link_device_code, run_together, symbols
-    from warpsan.driver import standin
     from warpsan.driver.calls import exported_names
     from warpsan.driver.calls.lifetime import driver_refusal, unserved_driver_function
-    from warpsan.driver.libraries import prefix_of
-    from warpsan.driver.protocol import is_driver_function
+    from warpsan.driver.host.closed_libraries import prefix_of
+    from warpsan.driver.standin import build as standin
+    from warpsan.driver.standin.protocol import is_driver_function
 
     objects = [unit.object for unit in units if unit.object]
     imported = {name for path in objects for name in symbols(path, "--undefined-only")}
@@ -125,7 +125,7 @@ def _link(units: Sequence[TranslationUnit], options: Options, output: str) -> No
 
 def _jumps_to_traps(functions: Sequence[str], work: str) -> str:
     """They stand for a closed library's, so that the program is checked up to its first call of one."""
-    from warpsan.driver.libraries import TRAPS, prefix_of
+    from warpsan.driver.host.closed_libraries import TRAPS, prefix_of
 
     path = os.path.join(work, "closed.s")
     with open(path, "w", encoding="ascii") as file:

@@ -19,7 +19,7 @@ from warpsan import cache, include_dir
 from warpsan.compilers import nvcc_flags
 from warpsan.compilers.freshness import Inputs
 from warpsan.compilers.toolchain import TranslationUnit, refuse_utf16
-from warpsan.driver.libraries import refusal
+from warpsan.driver.host.closed_libraries import refusal
 from warpsan.driver.vendor import library_of_header
 from warpsan.errors import BadInput, Unsupported
 from warpsan.options import Options

@@ -87,8 +87,8 @@ def _link(path: str, target: str) -> None:
 def _copy_driver(path: str) -> None:
     import shutil
 
-    from warpsan.driver import standin
     from warpsan.driver.calls import exported_names
+    from warpsan.driver.standin import build as standin
 
     shutil.copy(os.path.join(standin.library_folder(exported_names()), standin.DRIVER), path)
 

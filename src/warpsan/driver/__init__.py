@@ -1,1 +1,1 @@
-"""The stand-in CUDA runtime that whole programs run against."""
+"""The stand-in for CUDA's driver and runtime, which programs and frameworks run against."""

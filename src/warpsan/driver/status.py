@@ -82,7 +82,7 @@ def describe(function: str, code: int) -> bytes:
     """What NVIDIA's own cudaGetErrorName or cudaGetErrorString says. Neither needs a GPU."""
     import ctypes
 
-    from warpsan.driver.standin import real_runtime
+    from warpsan.driver.standin.build import real_runtime
 
     lookup = ctypes.CDLL(real_runtime())[function]
     lookup.restype = ctypes.c_char_p

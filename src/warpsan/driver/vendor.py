@@ -1,6 +1,6 @@
 """Which of NVIDIA's closed libraries a header or a file belongs to."""
 
-from warpsan.driver.libraries import LIBRARIES, prefix_of
+from warpsan.driver.host.closed_libraries import LIBRARIES, prefix_of
 
 
 def library_of_header(name: str) -> str | None:

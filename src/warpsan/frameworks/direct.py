@@ -16,8 +16,8 @@ from warpsan.device import profile
 from warpsan.device.launch import Launch
 from warpsan.device.module import LoadedModule
 from warpsan.errors import BadInput
-from warpsan.frameworks.arrays import HostArray
-from warpsan.frameworks.cuda.generated import relocated, saved
+from warpsan.frameworks.generated_source import relocated, saved
+from warpsan.frameworks.host_arrays import HostArray
 from warpsan.frameworks.session import origin, session
 from warpsan.model.findings import Finding
 from warpsan.model.origins import Array
@@ -133,7 +133,7 @@ def _number(value: Any, name: str, scalar: Scalar, *, is_certain: bool) -> bytes
 
 def _array(value: Any, name: str, spelt: SourceType) -> HostArray:
     if _is_tensor(value):
-        from warpsan.frameworks.torch_hook import host_array
+        from warpsan.frameworks.torch.hook import host_array
 
         _require_type(name, spelt, value.is_floating_point(), value.element_size(), value.dtype)
         try:

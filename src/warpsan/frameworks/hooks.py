@@ -20,27 +20,29 @@ class Framework(NamedTuple):
     distribution: str = ""  # whose version counts, if not the top-level module's `__version__`
 
 
+_SERVICE = "in_process.service"
+
 # By top-level module.
 FRAMEWORKS = {
     "torch": Framework(
         "PyTorch",
         "torch",
         ("2.13",),
-        {"torch": "torch_hook", "torch._inductor.compile_fx": "inductor_hook"},
+        {"torch": "torch.hook", "torch._inductor.compile_fx": "torch.inductor"},
         "torch",
     ),
-    "triton": Framework("Triton", "triton", ("3.6", "3.7", "3.8", "3.9"), {"triton": "triton_hook"}),
+    "triton": Framework("Triton", "triton", ("3.6", "3.7", "3.8", "3.9"), {"triton": "triton.hook"}),
     "numba": Framework(
         "Numba CUDA",
         "numba",
         ("0.30",),
-        {"numba.cuda.cudadrv.error": "cuda_hook", "numba.cuda": "numba_hook"},
+        {"numba.cuda.cudadrv.error": _SERVICE, "numba.cuda": "numba"},
         "numba-cuda",
     ),
     "cupy": Framework(
-        "CuPy", "cupy", ("14.3",), {"cupy._environment": "cuda_hook", "cupy": "cupy_hook"}, "cupy-cuda13x"
+        "CuPy", "cupy", ("14.3",), {"cupy._environment": _SERVICE, "cupy": "cupy.hook"}, "cupy-cuda13x"
     ),
-    "tvm": Framework("TVM", "tvm", ("0.27",), {"tvm.base": "cuda_hook", "tvm": "tvm_hook"}, "apache-tvm"),
+    "tvm": Framework("TVM", "tvm", ("0.27",), {"tvm.base": _SERVICE, "tvm": "tvm"}, "apache-tvm"),
 }
 
 

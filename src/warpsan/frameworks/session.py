@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from warpsan.device.device import Device
     from warpsan.device.launch import Launch, Outcome
     from warpsan.device.module import LoadedKernel, LoadedModule
-    from warpsan.frameworks.arrays import HostArray, HostArrays
+    from warpsan.frameworks.host_arrays import HostArray, HostArrays
 
 
 class LaunchError(RuntimeError):
@@ -66,7 +66,7 @@ class Session:
 
     @cached_property
     def arrays(self) -> "HostArrays":
-        from warpsan.frameworks.arrays import HostArrays
+        from warpsan.frameworks.host_arrays import HostArrays
 
         return HostArrays(self.device.memory)
 

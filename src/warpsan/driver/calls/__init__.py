@@ -5,7 +5,6 @@ from warpsan.driver.calls import (
     arrays,
     copies,
     device,
-    driver,
     driver_arrays,
     driver_memory,
     graphs,
@@ -14,14 +13,15 @@ from warpsan.driver.calls import (
     lifetime,
     memory,
     modules,
-    nodes,
-    queues,
     tensor_maps,
     textures,
     virtual_memory,
 )
+from warpsan.driver.calls import contexts as driver
+from warpsan.driver.calls import graph_nodes as nodes
+from warpsan.driver.calls import streams as queues
 from warpsan.driver.calls.table import HANDLERS, PER_THREAD_SUFFIXES, dispatch, driver_functions
-from warpsan.driver.libraries import TRAPS
+from warpsan.driver.host.closed_libraries import TRAPS
 
 __all__ = [
     "array_copies",

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from warpsan.driver.calls.arrays import CudaArray, source_array, target_array
 from warpsan.driver.calls.copies import cudaMemcpy2D, cudaMemcpy2DAsync
 from warpsan.driver.calls.table import Int32, alias, served
-from warpsan.driver.process import Thread
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.transfer import Extent, PitchedPointer
 from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.driver.transfer import Extent, PitchedPointer
 
 
 class _Run(NamedTuple):

@@ -3,12 +3,12 @@
 from struct import Struct
 from typing import NamedTuple
 
-from warpsan.driver.allocations import Kind
 from warpsan.driver.calls.memory import cudaFree
 from warpsan.driver.calls.table import Int32, always_served, served
-from warpsan.driver.process import Thread
+from warpsan.driver.state.allocations import Kind
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.transfer import Extent, PitchedPointer
 from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.driver.transfer import Extent, PitchedPointer
 from warpsan.errors import Unsupported
 from warpsan.lowering.textures.descriptor import FACES
 from warpsan.sizes import round_up

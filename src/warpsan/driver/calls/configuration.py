@@ -4,7 +4,7 @@ from struct import iter_unpack
 from typing import NamedTuple
 
 from warpsan.device.launch import Launch
-from warpsan.driver.link import Link
+from warpsan.driver.host.link import Link
 from warpsan.errors import Unsupported
 from warpsan.options import Dim3
 

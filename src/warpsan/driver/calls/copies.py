@@ -1,13 +1,13 @@
 """cudaMemcpy and cudaMemset in all their forms. A form without `Async` uses the default stream."""
 
-from warpsan.driver.allocations import DEVICE_KINDS
 from warpsan.driver.calls.arrays import box_ends
 from warpsan.driver.calls.device import require_device
 from warpsan.driver.calls.table import Int32, alias, served
-from warpsan.driver.process import Thread
+from warpsan.driver.state.allocations import DEVICE_KINDS
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.streams import Stream
+from warpsan.driver.state.transfer import Copy, Extent, Fill, PitchedPointer
 from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.driver.streams import Stream
-from warpsan.driver.transfer import Copy, Extent, Fill, PitchedPointer
 
 _HOST_TO_HOST, _TO_DEVICE, _TO_HOST, _ON_DEVICE, _INFERRED = range(5)  # `cudaMemcpyKind`
 

@@ -1,9 +1,9 @@
 """Device management, queries and errors."""
 
 from warpsan.device import profile
-from warpsan.driver import properties
+from warpsan.driver.calls import properties
 from warpsan.driver.calls.table import Int32, alias, always_served, served, succeed
-from warpsan.driver.process import Thread
+from warpsan.driver.state.process import Thread
 from warpsan.driver.status import CudaError, ErrorCode, describe
 
 _VERSION = 13000

@@ -4,9 +4,9 @@ from struct import pack
 
 from warpsan.driver.calls import arrays, textures
 from warpsan.driver.calls.table import HANDLERS, served
-from warpsan.driver.process import Thread
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.transfer import Extent
 from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.driver.transfer import Extent
 from warpsan.errors import Unsupported
 
 # By `CUarray_format`.

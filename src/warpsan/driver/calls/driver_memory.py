@@ -1,13 +1,13 @@
 """The driver's functions for memory: allocations, copies, fills and questions about pointers."""
 
-from warpsan.driver.allocations import HOST_KINDS, MANAGED_KINDS
 from warpsan.driver.calls import copies, memory
 from warpsan.driver.calls.arrays import find_array
 from warpsan.driver.calls.table import HANDLERS, Int32, alias, served, succeed
-from warpsan.driver.process import Thread
+from warpsan.driver.state.allocations import HOST_KINDS, MANAGED_KINDS
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.streams import Stream
+from warpsan.driver.state.transfer import Extent, PitchedPointer
 from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.driver.streams import Stream
-from warpsan.driver.transfer import Extent, PitchedPointer
 
 _INFERRED = 4  # `cudaMemcpyKind`
 _HOST, _ARRAY = 1, 3  # `CUmemorytype`

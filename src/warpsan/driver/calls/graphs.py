@@ -3,10 +3,10 @@
 from struct import pack
 
 from warpsan.driver.calls.table import Int32, alias, served, succeed
-from warpsan.driver.graphs import Executable, Graph, Node
-from warpsan.driver.process import Thread
+from warpsan.driver.state.graphs import Executable, Graph, Node
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.streams import Capture, Stream
 from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.driver.streams import Capture, Stream
 from warpsan.errors import Unsupported
 
 _NONE, _ACTIVE, _INVALIDATED = range(3)  # `cudaStreamCaptureStatus`

@@ -6,8 +6,8 @@ from warpsan.device import profile
 from warpsan.device.launch import Launch
 from warpsan.driver.calls.configuration import read_configuration
 from warpsan.driver.calls.table import Int32, alias, always_served, served, succeed
-from warpsan.driver.process import Thread
-from warpsan.driver.registry import RegisteredKernel
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.registry import RegisteredKernel
 from warpsan.driver.status import CudaError, ErrorCode
 
 # PTX fixes no register count. This is the most that never limits occupancy.

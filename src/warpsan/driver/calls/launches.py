@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from warpsan.device import profile
 from warpsan.device.launch import DEPENDENCY_WAIT, Ending, Launch, Outcome
-from warpsan.driver.allocations import HOST_KINDS
 from warpsan.driver.calls.configuration import Configuration, read_configuration
 from warpsan.driver.calls.table import alias, served
-from warpsan.driver.history import Accessor, lowest_address
-from warpsan.driver.ordering import Overlap, Timeline, Touch
-from warpsan.driver.process import Process, Thread
-from warpsan.driver.registry import RegisteredKernel
-from warpsan.driver.same_values import Stored
+from warpsan.driver.ordering.happens_before import Overlap, Timeline, Touch
+from warpsan.driver.ordering.history import Accessor, lowest_address
+from warpsan.driver.ordering.same_values import Stored
+from warpsan.driver.state.allocations import HOST_KINDS
+from warpsan.driver.state.process import Process, Thread
+from warpsan.driver.state.registry import RegisteredKernel
 from warpsan.driver.status import CudaError, ErrorCode, Stop, describe
 from warpsan.model.findings import Cause, Finding
 from warpsan.options import Dim3

@@ -3,12 +3,12 @@
 import os
 
 from warpsan.driver.calls.table import alias, always_served, handler_of
-from warpsan.driver.elf import Elf
-from warpsan.driver.libraries import LIBRARIES, TRAPS, linked_statically, refusal
-from warpsan.driver.mappings import imported_functions, source_of
-from warpsan.driver.process import Thread
-from warpsan.driver.protocol import is_driver_function
-from warpsan.driver.registry import REBUILD_FLAGS, RegisteredVariable
+from warpsan.driver.host.closed_libraries import LIBRARIES, TRAPS, linked_statically, refusal
+from warpsan.driver.host.elf import Elf
+from warpsan.driver.host.mappings import imported_functions, source_of
+from warpsan.driver.standin.protocol import is_driver_function
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.registry import REBUILD_FLAGS, RegisteredVariable
 from warpsan.errors import BadInput, Unsupported
 
 

@@ -1,15 +1,15 @@
 """Allocation, and questions about pointers."""
 
 from warpsan.device.profile import GLOBAL_BYTES
-from warpsan.driver.allocations import DEVICE_KINDS, HOST_KINDS, MANAGED_KINDS, Kind
 from warpsan.driver.calls.device import require_device
 from warpsan.driver.calls.table import Int32, alias, served, succeed
-from warpsan.driver.graphs import Work
-from warpsan.driver.history import Accessor, pages_of
-from warpsan.driver.ordering import Timeline, Touch
-from warpsan.driver.process import Thread
+from warpsan.driver.ordering.happens_before import Timeline, Touch
+from warpsan.driver.ordering.history import Accessor, pages_of
+from warpsan.driver.state.allocations import DEVICE_KINDS, HOST_KINDS, MANAGED_KINDS, Kind
+from warpsan.driver.state.graphs import Work
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.streams import Stream
 from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.driver.streams import Stream
 from warpsan.errors import Unsupported
 from warpsan.sizes import round_up
 

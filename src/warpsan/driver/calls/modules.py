@@ -9,9 +9,9 @@ from warpsan.driver.calls import kernels
 from warpsan.driver.calls.configuration import Configuration, read_configuration
 from warpsan.driver.calls.launches import launch_kernel
 from warpsan.driver.calls.table import HANDLERS, Int32, alias, served, succeed
-from warpsan.driver.fatbin import ptx_text, ptx_texts
-from warpsan.driver.process import Thread
-from warpsan.driver.registry import RegisteredKernel, linked
+from warpsan.driver.host.fatbin import ptx_text, ptx_texts
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.registry import RegisteredKernel, linked
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.errors import Unsupported
 

@@ -7,11 +7,11 @@ from functools import cache
 from struct import Struct
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-from warpsan.driver.graphs import Executable, Graph, Node
-from warpsan.driver.process import Thread
-from warpsan.driver.protocol import ARGUMENTS_OFFSET, NAME_BYTES, is_driver_function, plain_name
+from warpsan.driver.standin.protocol import ARGUMENTS_OFFSET, NAME_BYTES, is_driver_function, plain_name
+from warpsan.driver.state.graphs import Executable, Graph, Node
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Stream, StreamEvent
 from warpsan.driver.status import DRIVER_ERRORS, CudaError, ErrorCode, describe
-from warpsan.driver.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Stream, StreamEvent
 from warpsan.errors import Unsupported
 from warpsan.options import Dim3
 

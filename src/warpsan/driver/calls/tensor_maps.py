@@ -4,7 +4,7 @@ import ctypes
 from typing import NamedTuple
 
 from warpsan.driver.calls.table import Int32, alias, always_served
-from warpsan.driver.process import Thread
+from warpsan.driver.state.process import Thread
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.errors import Unsupported
 

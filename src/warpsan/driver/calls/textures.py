@@ -6,12 +6,12 @@ from math import ceil, floor, isfinite, isnan
 from struct import Struct, pack, unpack, unpack_from
 from typing import NamedTuple
 
-from warpsan.driver.allocations import Kind
 from warpsan.driver.calls.arrays import CUBEMAP, LAYERED, CudaArray, Format, Mipmap, find_array, format_of
 from warpsan.driver.calls.table import served
-from warpsan.driver.process import Thread
+from warpsan.driver.state.allocations import Kind
+from warpsan.driver.state.process import Thread
+from warpsan.driver.state.transfer import Extent
 from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.driver.transfer import Extent
 from warpsan.errors import Unsupported
 from warpsan.lowering.textures import descriptor as layout
 from warpsan.lowering.textures.descriptor import (

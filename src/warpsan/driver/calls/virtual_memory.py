@@ -1,8 +1,8 @@
 """The driver's virtual memory. Mappings that touch become one region, so that a copy may span them."""
 
-from warpsan.driver.allocations import Kind
 from warpsan.driver.calls.table import alias, served, succeed
-from warpsan.driver.process import Thread
+from warpsan.driver.state.allocations import Kind
+from warpsan.driver.state.process import Thread
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.errors import Unsupported
 from warpsan.sizes import round_up

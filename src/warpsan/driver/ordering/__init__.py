@@ -1,0 +1,1 @@
+"""The order between launches, copies and the host, and the races that its absence allows."""

@@ -1,0 +1,67 @@
+"""Turns conflicts between operations into findings."""
+
+from collections.abc import Callable
+from functools import cache
+
+from warpsan.device.memory import GlobalMemory
+from warpsan.driver.host.mappings import source_of
+from warpsan.driver.ordering.happens_before import StreamConflict, Timeline
+from warpsan.driver.ordering.history import Accessor, lowest_address
+from warpsan.model.findings import Cause, Circumstance, Finding
+from warpsan.model.parties import Memory, Party
+from warpsan.model.results import Results
+from warpsan.source.frames import Stack
+
+_SIGNALLED = (
+    "kernels that may overlap share data and also a flag or lock; "
+    "warpsan does not follow such synchronisation from one launch to another"
+)
+
+
+class Reporter:
+    def __init__(self, results: Results, pid: int) -> None:
+        self._results = results
+        self._source_of: Callable[[int], Stack] = cache(lambda caller: source_of(pid, caller))
+
+    def report(
+        self,
+        conflict: StreamConflict,
+        timeline: Timeline,
+        memory: GlobalMemory,
+        arguments: dict[int, int],
+        same_value: bool,
+    ) -> None:
+        """`arguments` holds the later launch's pointer-sized parameters, by position."""
+        earlier, later = conflict.earlier, conflict.later
+        in_kernel = later if later.party.kernel else earlier
+        same_stream = conflict.timeline is timeline
+        cause = Cause.BEFORE_DEPENDENCY_WAIT if same_stream else Cause.BETWEEN_STREAMS
+        overlapping = sum(bits.bit_count() for bits in conflict.pages.values())
+        self._results.add(
+            Finding(
+                cause,
+                in_kernel.party.kernel,
+                (self._party(earlier), self._party(later)),
+                _describe(memory, lowest_address(conflict.pages), in_kernel.size, arguments),
+                facts=() if same_stream else (("streams", (conflict.timeline.name, timeline.name)),),
+                occurrences=max(1, overlapping // in_kernel.size) if in_kernel.party.kernel else 1,
+                kernel_frame=in_kernel.kernel_frame,
+                unmodelled=_SIGNALLED if conflict.signalled else "",
+            ).given(Circumstance.EQUAL_VALUES, same_value)
+        )
+
+    def _party(self, site: Accessor) -> Party:
+        return site.party._replace(stack=self._source_of(site.caller)) if site.caller else site.party
+
+
+def _describe(memory: GlobalMemory, address: int, size: int, arguments: dict[int, int]) -> Memory | None:
+    region = memory.find(address)
+    if region is None:
+        return None
+    pointers = [
+        (value, -position) for position, value in arguments.items() if region.address <= value <= address
+    ]
+    if region.name or not pointers:
+        return Memory("global", address - region.address, size, region.size, region.name)
+    nearest, position = max(pointers)
+    return Memory("global", address - nearest, size, region.size, parameter=-position)

@@ -1,0 +1,79 @@
+"""Builds and caches the libraries that a program loads in place of NVIDIA's."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+
+from warpsan import cache
+from warpsan.driver.host.elf import Elf
+from warpsan.driver.standin.protocol import is_driver_function, plain_name
+from warpsan.errors import BadInput
+from warpsan.native.host import processor_stamp
+
+RUNTIMES = ("libcudart.so.13", "libcudart.so.12")
+DRIVER = "libcuda.so.1"  # it has only the served functions, and tells the checker when it is loaded
+
+
+def real_runtime() -> str:
+    """NVIDIA's own library, from its wheel: the source of the function names and the error messages."""
+    for folder in sys.path:
+        if os.path.exists(path := os.path.join(folder, "nvidia", "cu13", "lib", RUNTIMES[0])):
+            return path
+    raise BadInput("the CUDA runtime's wheel is missing; run `pip install nvidia-cuda-runtime`")
+
+
+def library_folder(served: Iterable[str]) -> str:
+    """Where the libraries are. They export what the real runtime does, and the names in `served`."""
+    return cached_folder(served, _build)
+
+
+def cached_folder(served: Iterable[str], build: Callable[[str, set[str]], None]) -> str:
+    """`build` is given the folder and the names, and must link the driver last."""
+    real, names = real_runtime(), sorted(served)
+    key = cache.key(build.__module__, processor_stamp(), repr(cache.stamp(real)), *names)
+    folder = os.path.join(cache.folder(), "standin", key)
+    runtimes = filter(os.path.exists, (os.path.join(folder, name) for name in RUNTIMES))
+    if not all(map(cache.is_whole, (os.path.join(folder, DRIVER), *runtimes))):
+        build(folder, {*Elf(real).symbols(defined=True), *names})
+    return folder
+
+
+def declared_driver_functions() -> set[str]:
+    """Every version and per-thread form that `cuda.h` names."""
+    import re
+
+    with open(os.path.join(os.path.dirname(real_runtime()), "../include/cuda.h"), encoding="utf-8") as file:
+        header = file.read()
+    per_thread = re.findall(r"__CUDA_API_(PT\w\w)\((cu\w+)\)", header)
+    plain = re.findall(r"CUDAAPI\s+(cu[A-Z]\w+)", header) + re.findall(r"\bcu[A-Z]\w+_v\d\b", header)
+    return {*plain, *(f"{name}_{form.lower()}" for form, name in per_thread)}
+
+
+def _build(folder: str, names: set[str]) -> None:
+    from warpsan.driver.standin import ir as standin_ir
+    from warpsan.native.library import object_code
+
+    table = [name + form for name in sorted(filter(is_driver_function, names)) for form in ("", "_ptsz")]
+    names = names.union(table, (name for name in declared_driver_functions() if plain_name(name) in names))
+    functions = sorted(
+        name for name in names if name.isidentifier() and name not in standin_ir.LOCAL_FUNCTIONS
+    )
+    code = object_code(standin_ir.module(functions, table))
+    for name in (*RUNTIMES, DRIVER):
+        start = standin_ir.DRIVER_START if name == DRIVER else standin_ir.RUNTIME_START
+        link_as(name, folder, code, f"-Wl,-init={start}", "-pthread")
+
+
+def link_as(name: str, folder: str, code: bytes, *flags: str) -> None:
+    """Gives the library NVIDIA's name and symbol version."""
+    import tempfile
+    from functools import partial
+
+    from warpsan.native.library import link
+
+    version, exported = ("", "cu[A-Z]*; __cudaCallInto_*") if name == DRIVER else (name, "*cuda*")
+    with tempfile.NamedTemporaryFile("w") as versions:
+        versions.write(f"{version} {{ global: {exported}; local: *; }};")
+        versions.flush()
+        flags += (f"-Wl,-soname={name},-z,nodelete", "-Xlinker", f"--version-script={versions.name}")
+        cache.file(os.path.join(folder, name), partial(link, [code], flags=flags))

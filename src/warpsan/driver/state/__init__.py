@@ -1,0 +1,1 @@
+"""What the driver keeps for a process: its memory, modules, streams and graphs."""

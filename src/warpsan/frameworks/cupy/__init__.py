@@ -1,0 +1,1 @@
+"""CuPy, which runs on the in-process driver."""

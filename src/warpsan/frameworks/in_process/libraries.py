@@ -1,0 +1,48 @@
+"""Libraries that stand in for NVIDIA's in this process, and hand every call to one Python function."""
+
+import atexit
+import ctypes
+import os
+from collections.abc import Callable, Iterable
+
+from warpsan.driver.standin import build as standin
+from warpsan.driver.standin import protocol
+
+_SONAMES = (standin.RUNTIMES[0], standin.DRIVER)
+_SLOT = "cuWarpsan_cuda_handler"  # so named that both libraries export it
+_Handler = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)
+
+
+class Libraries:
+    """Once they are loaded, the loader gives them to whoever asks for libcudart or libcuda by name."""
+
+    def __init__(self, serve: Callable[[bytes], int], served: Iterable[str]) -> None:
+        folder = standin.cached_folder(served, _build)
+        self.runtime, self.driver = (ctypes.CDLL(os.path.join(folder, name)) for name in _SONAMES)
+        self._handler = _Handler(lambda request: serve(ctypes.string_at(request, protocol.REQUEST_BYTES)))
+        for library in (self.runtime, self.driver):
+            slot = ctypes.c_void_p.in_dll(library, _SLOT)
+            slot.value = ctypes.cast(self._handler, ctypes.c_void_p).value
+            atexit.register(setattr, slot, "value", None)  # destructors still call once Python has gone
+
+    def address(self, function: str) -> int:
+        """Zero if there is no such function."""
+        library = self.driver if protocol.is_driver_function(function) else self.runtime
+        try:
+            return ctypes.cast(library[function], ctypes.c_void_p).value or 0
+        except AttributeError:
+            return 0
+
+
+def _build(folder: str, names: set[str]) -> None:
+    from warpsan.driver.standin import ir as standin_ir
+    from warpsan.native.library import object_code
+
+    # Every function is there, so that one which is not served can be refused by name.
+    names |= standin.declared_driver_functions()
+    for soname in _SONAMES:
+        is_driver = soname == standin.DRIVER
+        own = [
+            name for name in names if name.isidentifier() and protocol.is_driver_function(name) == is_driver
+        ]
+        standin.link_as(soname, folder, object_code(standin_ir.local_module(sorted(own), _SLOT), 0))

@@ -1,0 +1,1 @@
+"""PyTorch, with every tensor in ordinary memory."""

@@ -1,0 +1,1 @@
+"""Triton, whose launches go straight to the session's device."""

@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from warpsan.checking.dispatch import check_files, require_modest, require_source, run_command
-from warpsan.checking.spreading import Job, spread
+from warpsan.checking.jobs import Job
+from warpsan.checking.spreading import spread
 from warpsan.errors import BadInput, Unsupported, within_limits
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from okl_sources import REVERSE, counts, inner, kernel
 
 from warpsan.errors import BadInput
-from warpsan.languages import okl
+from warpsan.languages.okl.compilation import load, occa_placement
 from warpsan.languages.okl.launches import Host
 from warpsan.languages.okl.writers.cuda import Cuda
 from warpsan.languages.okl.writers.opencl import OpenCl
@@ -18,8 +18,8 @@ WRITE, READ = map(inner, REVERSE)
 
 def as_occa(path, writer=Cuda, **settings):
     options = Options(**settings)
-    program = okl.load(str(path), options)
-    placement = okl.occa_placement(program, options)
+    program = load(str(path), options)
+    placement = occa_placement(program, options)
     barriers = {site: WrittenBarrier(strength) for site, strength in placement.items()}
     return plain_text(writer(program, barriers).write())
 
@@ -86,13 +86,13 @@ def test_none_keeps_only_written_barriers(saved):
 def test_errors_name_the_line(saved, lines, line, message):
     path = saved(kernel(*lines, parameters="int n, const int *sizes, const float *in, float *out"))
     with pytest.raises(BadInput, match=rf"k\.okl:{line}: .*{message}"):
-        okl.load(str(path), Options())
+        load(str(path), Options())
 
 
 def test_errors_in_included_files_name_them(saved):
     saved("\n@tiles void f() {}\n", "helpers.h")
     with pytest.raises(BadInput, match=r"helpers\.h:2: `@tiles`"):
-        okl.load(str(saved('#include "helpers.h"\n' + kernel(WRITE))), Options())
+        load(str(saved('#include "helpers.h"\n' + kernel(WRITE))), Options())
 
 
 def test_macros_may_hold_loops_and_appear_in_pragmas(saved):
@@ -135,11 +135,11 @@ def test_a_loops_length_is_its_number_of_iterations(tmp_path_factory, start, dis
     loop = f"for (int t = {first}; t {test} {last}; t {'+-'[sign < 0]}= {step}; @inner) {{}}"
     path = tmp_path_factory.getbasetemp() / "length.okl"
     path.write_text(kernel(loop, parameters="int n"))
-    assert okl.load(str(path), Options()).kernels[0].fixed_block == (expected, 1, 1)
+    assert load(str(path), Options()).kernels[0].fixed_block == (expected, 1, 1)
 
 
 def launches(path, **stated):
-    program = okl.load(str(path), Options())
+    program = load(str(path), Options())
     found = Host(program, program.kernels[0].function, stated).launches()
     return [(one.kernel.name, one.grid, one.block) for one in found]
 

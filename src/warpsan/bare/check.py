@@ -7,14 +7,14 @@ from warpsan.bare.arguments import Argument, arguments, usage
 from warpsan.bare.plans import Planner
 from warpsan.bare.search import LaunchSearch
 from warpsan.bare.subjects import Subject
-from warpsan.bare.trials import Bench, Trial
-from warpsan.checking.spreading import relay
+from warpsan.bare.trials import Bench
 from warpsan.device.device import Device
 from warpsan.errors import BadInput, Unsupported
 from warpsan.model import policy
 from warpsan.model.findings import Cause, Finding, Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.printing import relay
 from warpsan.source.mangling import variable_name
 
 
@@ -68,6 +68,7 @@ def require_known(known: list[Argument], options: Options) -> None:
 
 def _record(search: LaunchSearch, results: Results) -> None:
     name, planner = search.bench.subject.name, search.planner
+    is_clean = not any(trial.findings or trial.results.gaps for trial in search.counted)
     for trial in search.counted:
         results.remarks.append(f"ran with --kernel {shlex.quote(name)} {' '.join(planner.flags(trial.plan))}")
         names, period, distinct = trial.plan.repeats
@@ -84,13 +85,11 @@ def _record(search: LaunchSearch, results: Results) -> None:
                     f"`{cursors.name}` held values {trial.plan.cursor_spacing} apart, "
                     "as with closer ones the places that it hands out collide"
                 )
-        _merge(trial, results)
-        if planner.guesses:
-            for failure in trial.results.failures:
-                results.gap(f"{failure} (with the launch and arguments that warpsan chose; state your own)")
-        else:
-            results.failures += trial.results.failures
-    if any(trial.findings or trial.results.gaps for trial in search.counted):
+        while planner.guesses and trial.results.failures:  # they may be the fault of a guess
+            failure = trial.results.failures.pop(0)
+            trial.results.gap(f"{failure} (with the launch and arguments that warpsan chose; state your own)")
+        results.merge(trial.results)
+    if not is_clean:
         for variable in planner.kernel.module.declarations.variables.values():
             if variable.space == "const" and not variable.initial:
                 results.remarks.append(
@@ -112,10 +111,3 @@ def _record(search: LaunchSearch, results: Results) -> None:
         )
     for trial in search.counted[:1]:
         relay(trial.outcome.output, trial.outcome.errors)
-
-
-def _merge(trial: Trial, results: Results) -> None:
-    """All but its failures, which may be the fault of a guess."""
-    failures = list(results.failures)
-    results.merge(trial.results)
-    results.failures[:] = failures

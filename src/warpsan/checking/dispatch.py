@@ -5,7 +5,8 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from warpsan.checking.spreading import Job, by_schedule, spread
+from warpsan.checking.jobs import Job, by_schedule
+from warpsan.checking.spreading import spread
 from warpsan.compilers.build import build
 from warpsan.compilers.toolchain import find_program
 from warpsan.errors import BadInput, NoKernels, UndefinedSymbols
@@ -97,13 +98,13 @@ def _check_kernels(
 
 def _check_its_own_way(path: str, options: Options, results: Results, progress: Progress | None) -> None:
     if path.endswith(".okl"):
-        from warpsan.languages import okl
+        from warpsan.languages.okl.check import check_file
 
-        okl.check_file(path, options, results, progress)
+        check_file(path, options, results, progress)
     else:
-        from warpsan.languages.amdgpu.check import check_file
+        from warpsan.languages.amdgpu.check import check_file as check_assembly
 
-        check_file(path, options, results)
+        check_assembly(path, options, results)
 
 
 def run_command(

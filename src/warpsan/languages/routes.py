@@ -14,7 +14,7 @@ _ROUTES = {
     ".bc": "llvm.language",
     ".cl": "opencl.language",
     ".hip": "hip.language",
-    ".okl": "okl",
+    ".okl": "okl.compilation",
 }
 KERNEL_SUFFIXES = (*CUDA_SUFFIXES, ".ptx", *_ROUTES)
 
@@ -40,7 +40,7 @@ def ptx_of(path: str, options: Options, extra_source: str = "") -> str:
 
 def examine(path: str, options: Options, results: Results) -> None:
     """The checks that need no launch."""
-    if route := _route(path, options):
+    if (route := _route(path, options)) and not path.endswith(".okl"):
         import_module(route).examine(path, options, results)
 
 

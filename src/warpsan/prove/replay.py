@@ -1,8 +1,6 @@
 """Runs a witness in the executor, which alone can call something a hazard."""
 
-import io
 import shlex
-from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 
 from warpsan.bare.check import check_subjects
@@ -11,6 +9,7 @@ from warpsan.errors import BadInput
 from warpsan.model.findings import Circumstance, Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.printing import muted
 
 _KINDS = ("data-race", "barrier-divergence", "warp-mask", "deadlock", "residency")
 _MOST_STEPS = 50_000_000
@@ -26,7 +25,7 @@ class Replay(NamedTuple):
 def replay(subject: Subject, options: Options) -> Replay | None:
     results = Results()
     try:
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        with muted():
             check_subjects(
                 [subject], options._replace(max_steps=min(options.max_steps, _MOST_STEPS)), results, None
             )

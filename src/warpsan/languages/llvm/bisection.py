@@ -1,10 +1,9 @@
 """Finds the first optimiser pass after which a clean kernel has a hazard."""
 
-import io
 import os
 import re
 from collections.abc import Callable, Collection
-from contextlib import closing, redirect_stderr, redirect_stdout
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from warpsan.languages.llvm.pipelines import Optimiser, PassResult
 from warpsan.model.findings import Facts, Finding, Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.printing import muted
 from warpsan.source.ir_types import ptx_name
 from warpsan.source.mangling import function_name
 
@@ -128,7 +128,7 @@ class _Search:
 
     def _checked(self, path: str, fresh: Collection[str]) -> Results:
         outcome = Results()
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):  # what the kernels print
+        with muted():
             try:
                 for launch in self.launches:
                     if launch.kernel in fresh:

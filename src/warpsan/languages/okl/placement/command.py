@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from warpsan.device.profile import WARP_SIZE
 from warpsan.errors import BadInput
-from warpsan.languages import okl
+from warpsan.languages.okl.compilation import load, remarks_on
 from warpsan.languages.okl.placement.placing import Choice, Request, choose, without_proof
 from warpsan.languages.okl.placement.survey import Survey, require_applicable
 from warpsan.languages.okl.placement.verifying import verify
@@ -46,10 +46,10 @@ def translate_file(path: str, to: str, options: Options, results: Results) -> st
     if to == "cuda" and (options.warp_size not in (None, WARP_SIZE) or options.is_amd):
         raise BadInput(f"CUDA runs on NVIDIA's GPUs, whose warps have {WARP_SIZE} threads")
     target, options = TARGETS[to], options._replace(barriers=options.barriers or "auto")
-    program = okl.load(path, options, target.mode)
+    program = load(path, options, target.mode)
     require_applicable(program, options)
     target.writer(program, {}).write()  # what the target cannot express is refused before any proof
-    results.remarks += okl.remarks_on(program)
+    results.remarks += remarks_on(program)
     survey = _survey(program, to, options, results)
     barriers: dict[BarrierSite, WrittenBarrier] = {}
     for kernel in program.kernels:

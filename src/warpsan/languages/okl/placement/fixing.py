@@ -5,7 +5,8 @@ from functools import cache
 
 from warpsan.errors import Unsupported
 from warpsan.fixing import concluded, first_draft
-from warpsan.languages import okl
+from warpsan.languages.okl.check import check_kernels
+from warpsan.languages.okl.compilation import load, occa_placement
 from warpsan.languages.okl.placement.edits import Editor
 from warpsan.languages.okl.placement.placing import by_site, cost
 from warpsan.languages.okl.placement.proving import prove_kernels, prove_okl
@@ -54,9 +55,9 @@ def _proof(draft: Draft) -> Results:
 class _Mender:
     def __init__(self, first: Draft, *, trim: bool) -> None:
         self.first, self.trim = first, trim
-        self.program = okl.load(first.path, first.options)
+        self.program = load(first.path, first.options)
         require_applicable(self.program, first.options)
-        self.present = okl.occa_placement(self.program, first.options)
+        self.present = occa_placement(self.program, first.options)
         self.editor = Editor(self.program, first.text, automatic=first.options.barriers != "none")
         self.stuck: list[Finding] = []
         self.gave_up: str | None = None
@@ -69,8 +70,8 @@ class _Mender:
         if self.stuck:
             return None
         draft = self.first.changed(patch.applied(self.first.text, self.editor.edits(self.present, wanted)))
-        edited = okl.load(draft.path, draft.options)
-        if _code(edited, okl.occa_placement(edited, draft.options)) != _code(self.program, wanted):
+        edited = load(draft.path, draft.options)
+        if _code(edited, occa_placement(edited, draft.options)) != _code(self.program, wanted):
             raise Unsupported("macros hide the places where the barriers have to change; change them by hand")
         return None if draft.hazards else draft
 
@@ -89,7 +90,7 @@ class _Mender:
 
             return hazards
 
-        witnesses = Witnesses(witness(okl.check_kernels), witness(prove_kernels))
+        witnesses = Witnesses(witness(check_kernels), witness(prove_kernels))
         spots = list(map(self._spot, kernel.sites))
         path, width = self.program.path, survey.options.wave_size
         solution = fewest_barriers(

@@ -1,6 +1,7 @@
 """`warpsan prove` for OKL, and `warpsan check` where barriers are placed by proof."""
 
-from warpsan.languages import okl
+from warpsan.languages.okl.check import about_barriers, check_kernels, explained, subject_of
+from warpsan.languages.okl.compilation import load, occa_placement, placed_ptx, remarks_on
 from warpsan.languages.okl.placement.placing import Request, choose
 from warpsan.languages.okl.placement.survey import Survey, is_exact, launch_options, require_applicable
 from warpsan.languages.okl.syntax.program import OklProgram
@@ -17,20 +18,20 @@ def prove_okl(path: str, options: Options, results: Results) -> None:
 
 
 def check_okl(path: str, options: Options, results: Results, progress: Progress | None) -> None:
-    okl.check_kernels(*_placed(path, options, results), options, results, progress)
+    check_kernels(*_placed(path, options, results), options, results, progress)
 
 
 def _placed(path: str, options: Options, results: Results) -> tuple[OklProgram, str, Placement]:
-    program = okl.load(path, options)
+    program = load(path, options)
     require_applicable(program, options)
-    results.remarks += okl.remarks_on(program)
+    results.remarks += remarks_on(program)
     if options.seeks_barriers:
         survey, aim = Survey(program, options), Request(options, options.wave_size)
         choices = (choose(kernel, survey, aim).placement for kernel in program.kernels)
         placement: Placement = {site: strength for choice in choices for site, strength in choice.items()}
     else:
-        placement = okl.occa_placement(program, options)
-    return program, okl.placed_ptx(program, placement, options), placement
+        placement = occa_placement(program, options)
+    return program, placed_ptx(program, placement, options), placement
 
 
 def prove_kernels(
@@ -39,13 +40,13 @@ def prove_kernels(
     """`placement` says which barriers `ptx` has."""
     for kernel in program.kernels:
         found, launch = Results(), launch_options(kernel, options)
-        prove_subject(okl.subject_of(program, ptx, kernel, launch), launch, found)
+        prove_subject(subject_of(program, ptx, kernel, launch), launch, found)
         if not found.proved and not (found.findings and is_exact(kernel)):
             # The witness may be a launch that the host never makes, so only the host's own can show a hazard.
             run = Results()
             if not options.assumptions:  # chosen arguments might break them
-                okl.check_kernels(program._replace(kernels=[kernel]), ptx, placement, options, run)
-            if any(policy.counts(one) for one in okl.about_barriers(run).findings.values()):
+                check_kernels(program._replace(kernels=[kernel]), ptx, placement, options, run)
+            if any(policy.counts(one) for one in about_barriers(run).findings.values()):
                 found = run
             elif found.findings:
                 found = Results()
@@ -53,4 +54,4 @@ def prove_kernels(
                     f"`{kernel.name}` has a hazard with some arguments, and its host code may never "
                     "pass them; state what it passes with --assume"
                 )
-        results.merge(okl.explained(found, kernel, placement, options))
+        results.merge(explained(found, kernel, placement, options))

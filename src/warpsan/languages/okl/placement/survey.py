@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from warpsan.errors import BadInput
-from warpsan.languages import okl
+from warpsan.languages.okl.compilation import ForChecking, compiled
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.model import BarrierSite
 from warpsan.languages.okl.syntax.program import OklProgram
@@ -17,7 +17,7 @@ _ENTRY = re.compile(r"^\.visible \.entry (\w+)\(.*?^\}", re.M | re.S)
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?!\w|\s*\(|\.[xyz])")
 
 
-class _Marked(okl.ForChecking):
+class _Marked(ForChecking):
     restrict = ""  # it would let the compiler move accesses past a marker
 
     def site(self, site: BarrierSite) -> None:
@@ -32,7 +32,7 @@ class Survey:
 
     def __init__(self, program: OklProgram, options: Options) -> None:
         self.program, self.options = program, options
-        self._ptx = okl.compiled(_Marked(program, {}), options)
+        self._ptx = compiled(_Marked(program, {}), options)
 
     def question(self, kernel: OklKernel) -> Question:
         return Question(self._alone(kernel), kernel.name, launch_options(kernel, self.options))

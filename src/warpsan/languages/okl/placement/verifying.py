@@ -1,7 +1,7 @@
 """Looks for the hazards that remain in a translation which was not proved."""
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages import okl
+from warpsan.languages.okl.check import about_barriers, check_kernels
 from warpsan.languages.okl.placement.placing import Choice, Request
 from warpsan.languages.okl.placement.proving import prove_kernels
 from warpsan.languages.okl.placement.survey import Survey
@@ -28,10 +28,8 @@ def _hazards(kernel: OklKernel, survey: Survey, placement: Placement, aim: Reque
     try:
         with silenced():
             if not options.assumptions:  # chosen arguments might break them
-                okl.check_kernels(program, ptx, placement, options, found)
-            if not okl.about_barriers(found).findings and (
-                options.assumptions or _is_constrained(kernel, aim)
-            ):
+                check_kernels(program, ptx, placement, options, found)
+            if not about_barriers(found).findings and (options.assumptions or _is_constrained(kernel, aim)):
                 prove_kernels(program, ptx, placement, options, proof)
     except (BadInput, Unsupported) as reason:
         found.gap(str(reason))

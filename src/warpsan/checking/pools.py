@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
-from warpsan.checking.spreading import Job
-from warpsan.checking.spreading.worker import JobProcess, JobResult, answer_remotely, fingerprint, lost
+from warpsan.checking.job_process import JobProcess, JobResult, answer_remotely, fingerprint, lost
+from warpsan.checking.jobs import Job
 from warpsan.errors import BadInput
 
 Receive = Callable[[Job, JobResult], None]

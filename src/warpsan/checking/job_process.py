@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from warpsan import __version__
-from warpsan.checking.spreading import Job
+from warpsan.checking.jobs import Job
 from warpsan.errors import BadInput, Unsupported, within_limits
 from warpsan.model.results import Results
 
@@ -113,7 +113,7 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    from warpsan.checking.spreading import worker
+    from warpsan.checking import job_process
 
     with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
-        worker.serve()
+        job_process.serve()

@@ -1,0 +1,169 @@
+"""Launches OKL's kernels as their host code would."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from warpsan.bare.check import check_subjects
+from warpsan.bare.subjects import Subject
+from warpsan.device.device import Device
+from warpsan.errors import BadInput, Unsupported
+from warpsan.languages.okl.compilation import load, occa_placement, placed_ptx, remarks_on
+from warpsan.languages.okl.launches import Host, OklLaunch
+from warpsan.languages.okl.syntax.kernels import OklKernel
+from warpsan.languages.okl.syntax.omissions import omission
+from warpsan.languages.okl.syntax.program import OklProgram
+from warpsan.languages.okl.syntax.sites import Placement
+from warpsan.model.findings import Cause, Finding, Progress
+from warpsan.model.origins import Origin
+from warpsan.model.results import Results
+from warpsan.options import Options
+
+_MOST_LAUNCHES = 16  # that differ, of one device kernel
+_OF_BARRIERS = ("data-race", "barrier-divergence", "deadlock")
+
+
+def check_file(path: str, options: Options, results: Results, progress: Progress | None) -> None:
+    program = load(path, options)
+    results.remarks += remarks_on(program)
+    placement = occa_placement(program, options)
+    check_kernels(program, placed_ptx(program, placement, options), placement, options, results, progress)
+
+
+def check_kernels(
+    program: OklProgram,
+    ptx: str,
+    placement: Placement,
+    options: Options,
+    results: Results,
+    progress: Progress | None = None,
+) -> None:
+    """Launches each kernel as its host code would. `placement` says which barriers `ptx` has."""
+    matched = not (options.grid or options.block)
+    for function in dict.fromkeys(kernel.function for kernel in program.kernels):
+        try:
+            host = Host(program, function, dict(options.arguments), options.wave_size)
+            launches = host.launches()
+        except Unsupported as reason:
+            results.gap(str(reason))
+            continue
+        for kernel in host.kernels:
+            own = [one for one in launches if one.kernel is kernel]
+            if not own:
+                results.gap(f"`{kernel.name}` is not launched with these arguments; give others with --arg")
+            own = [
+                one for one in own if options.grid in (None, one.grid) and options.block in (None, one.block)
+            ]
+            matched |= bool(own)
+            found = Results()
+            try:
+                for launch in _sample(own, found):
+                    _check_launch(program, ptx, launch, options, found, progress)
+                if host.sizing and options.arguments:
+                    found.revise(partial(_sized_by_guess, host))
+                if own and not (found.findings or found.gaps):
+                    for launch in host.ragged(own[0]):
+                        _check_ragged(program, ptx, launch, options, found)
+            finally:
+                results.merge(explained(found, kernel, placement, options))
+    if not matched:
+        raise BadInput(
+            "the loops of an OKL kernel give its launch, and not that one; leave out --grid and --block, "
+            "or give the arguments that lead to them with --arg"
+        )
+
+
+def subject_of(program: OklProgram, ptx: str, kernel: OklKernel, options: Options) -> Subject:
+    if options.wave_size == 64:
+        ptx = re.sub(r"\bbar\.warp\.sync\s+-1;", "bar.warp.sync.wave64 -1;", ptx)
+    entry = Device(options, Results()).load(ptx, program.path).declarations.entries[kernel.name]
+    return Subject(ptx, program.path, entry, kernel.name)
+
+
+def _own_arguments(kernel: OklKernel, options: Options) -> dict[str, str]:
+    names = {one.symbol.name for one in kernel.function.parameters}
+    return {name: value for name, value in options.arguments if name.partition("+")[0] in names}
+
+
+def explained(results: Results, kernel: OklKernel, placement: Placement, options: Options) -> Results:
+    """Marks the findings as OKL's, and says of each race which barrier is missing."""
+
+    def marked(finding: Finding) -> Finding:
+        facts = finding.facts + omission(finding, kernel, placement, automatic=options.barriers != "none")
+        return finding._replace(origin=Origin("OCCA"), facts=tuple(dict(facts).items()))
+
+    results.revise(marked)
+    return results
+
+
+def about_barriers(results: Results) -> Results:
+    """For a verdict on a placement of barriers, which has no bearing on other kinds."""
+    results.narrow(_OF_BARRIERS)
+    results.reached.clear()
+    return results
+
+
+def _sample(launches: Sequence[OklLaunch], results: Results) -> Iterator[OklLaunch]:
+    half = _MOST_LAUNCHES // 2
+    if len(launches) > _MOST_LAUNCHES:
+        name = launches[0].kernel.name
+        results.remarks.append(
+            f"`{name}` has {len(launches)} different launches; the first {half} and the last {half} were run"
+        )
+        launches = [*launches[:half], *launches[-half:]]
+    yield from launches
+
+
+def _check_launch(
+    program: OklProgram,
+    ptx: str,
+    launch: OklLaunch,
+    options: Options,
+    results: Results,
+    progress: Progress | None,
+) -> None:
+    kernel, known = launch.kernel, len(results.remarks)
+    arguments = _own_arguments(kernel, options) | dict(launch.passed)
+    options = options._replace(
+        grid=launch.grid, block=launch.block, arguments=tuple(arguments.items()), device_debug=False
+    )
+    check_subjects([subject_of(program, ptx, kernel, options)], options, results, progress)
+    results.remarks[known:] = [_with_host_arguments(remark, launch) for remark in results.remarks[known:]]
+
+
+def _sized_by_guess(host: Host, finding: Finding) -> Finding:
+    """A buffer of stated size may be too small only for the launch that warpsan chose."""
+    if finding.cause is not Cause.OUT_OF_BOUNDS or not finding.memory or finding.memory.space != "global":
+        return finding
+    names = " and ".join(f"`{symbol.name}`" for symbol in host.sizing)
+    reason = f"a buffer is too small for the launch that warpsan chose; give {names} with --arg too"
+    return finding._replace(unmodelled=reason)
+
+
+def _check_ragged(
+    program: OklProgram, ptx: str, launch: OklLaunch, options: Options, results: Results
+) -> None:
+    """Rows that overlap in global memory show that the kernel was written for whole blocks after all."""
+    found = Results()
+    _check_launch(program, ptx, launch, options, found, None)
+    spaces = {one.memory.space for one in found.findings.values() if one.memory}
+    if not (found.gaps or found.failures or "global" in spaces):
+        results.merge(found)
+
+
+def _with_host_arguments(remark: str, launch: OklLaunch) -> str:
+    """The flags that repeat a launch give the @kernel's arguments, not what its host code passes on."""
+    given, extra = dict(launch.given), {one.symbol.name for one in launch.kernel.extra}
+
+    def restored(found: re.Match[str]) -> str:
+        name = found[1]
+        return (
+            ""
+            if name in extra
+            else f" --arg {shlex.quote(f'{name}={given[name]}')}"
+            if name in given
+            else found[0]
+        )
+
+    return re.sub(r" --arg (\w+)=[^\s,]+", restored, remark)

@@ -139,7 +139,7 @@ def test_who_reaches_a_guarded_marker(test, block, reach):
     ptx = switched(kernel(f"{test}\n@%p bra END;\n{marker(0)}"), ["pmevent.mask 0;"])
     paths = Paths(flatten(parse(ptx, "k.ptx"), "k"), marked_lines(ptx))
     [step] = paths.spots
-    assert Uniformity(paths, block).reach(step) is reach
+    assert Uniformity(paths.kernel, block).reach(step) is reach
 
 
 def test_markers_can_be_switched_again_and_others_are_left():

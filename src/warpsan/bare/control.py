@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from warpsan.bare.linear import LinearValue
 from warpsan.lowering.kernel import Kernel
-from warpsan.ptx.instruction import BranchLabel, Instruction, Register
+from warpsan.ptx.instruction import Instruction, Register
 
 
 class Condition(NamedTuple):
@@ -16,13 +16,7 @@ class Branches:
     """Follows the steps in order. Every branch but a loop's last goes forwards."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.labels = kernel.labels
-        self.loops = [
-            (kernel.labels[target.name], at)
-            for at, step in enumerate(kernel.steps)
-            for target in step.instruction.operands
-            if isinstance(target, BranchLabel) and kernel.labels[target.name] <= at
-        ]
+        self._graph = kernel.graph
         self.loop_tests: list[tuple[LinearValue, ...]] = []  # what each way out of a loop compares
         self.elected: set[float] = set()  # the threads that are singled out
         self._conditions: dict[int, Condition] = {}
@@ -37,11 +31,10 @@ class Branches:
         runs_if = not (guard and guard.negated)
         alone = self._alone or condition.elects is runs_if
         if instruction.name in ("bra", "exit"):
-            label = next((one for one in instruction.operands if isinstance(one, BranchLabel)), None)
-            target = self.labels[label.name] if label else -1
+            target = self._graph.successors[at][0]
             self._alone_on_arrival[target] = alone and self._alone_on_arrival.get(target, True)
             self._alone |= guard is None or condition.elects is (not runs_if)
-            if any(first <= at <= last and not first < target <= last for first, last in self.loops):
+            if self._graph.leaves_a_loop(at, target):
                 self.loop_tests.append(condition.compared)
         return alone
 

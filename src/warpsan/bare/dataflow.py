@@ -46,7 +46,7 @@ def analyse(kernel: Kernel) -> Usage:
         axes=tuple(map(walk.axis, _AXES)),
         tile_lengths=tuple(sorted(walk.tile_lengths)),
         flattened=frozenset(f"{index}.{axis}" for index in walk.ranked for axis in "yz") - walk.used_alone,
-        has_loop=bool(walk.control.loops),
+        has_loop=bool(kernel.graph.latches),
         has_barrier=any(
             one.name in ("bar", "barrier") and "warp" not in one.modifiers for one in instructions
         ),

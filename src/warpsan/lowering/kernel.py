@@ -21,7 +21,9 @@ What is left in `steps`:
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
+from warpsan.lowering.control_flow import ControlFlow
 from warpsan.ptx.instruction import Instruction, Register
 from warpsan.source.frames import Frame
 
@@ -68,7 +70,7 @@ class Home:
     address: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Kernel:
     name: str
     steps: tuple[Step, ...]
@@ -81,3 +83,7 @@ class Kernel:
     local_bytes: int  # per thread, the stack of recursive calls included
     frame: Frame | None  # where the kernel is defined
     homes: dict[str, Home]  # by symbol
+
+    @cached_property
+    def graph(self) -> ControlFlow:
+        return ControlFlow([step.instruction for step in self.steps], self.labels)

@@ -1,5 +1,6 @@
 """An instruction and its operands: the vocabulary shared by the parser, `flow`, `isa` and the engine."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from warpsan.source.frames import Stack
@@ -68,6 +69,14 @@ Operand = Register | Integer | Real | Special | Symbol | BranchLabel | Sink | Ad
 def items(operand: Operand) -> tuple[Operand, ...]:
     """Those of a group; any other operand is its own only item."""
     return operand.items if isinstance(operand, Group) else (operand,)
+
+
+def registers_in(operand: Operand | None) -> Iterator[Register]:
+    if isinstance(operand, Register):
+        yield operand
+    elif isinstance(operand, Group | Address):
+        for item in operand.items if isinstance(operand, Group) else (operand.base, *operand.extra):
+            yield from registers_in(item)
 
 
 @dataclass(frozen=True, slots=True)

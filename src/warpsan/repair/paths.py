@@ -1,13 +1,12 @@
 """Which markers lie between two accesses of a kernel."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement
 
-from warpsan.digraphs import closure, reverse
 from warpsan.lowering.kernel import Kernel, Step
 from warpsan.model.parties import Party
-from warpsan.ptx.instruction import Address, BranchLabel, Instruction, items
+from warpsan.ptx.instruction import Address, Instruction
 from warpsan.source.frames import Stack
 
 _ORDERING = frozenset(["acquire", "release", "acq_rel"])
@@ -20,14 +19,8 @@ def lines_of(stack: Stack) -> tuple[tuple[str, int], ...]:
 
 
 class Paths:
-    """The control flow of one kernel, step by step. `end` stands for having exited."""
-
     def __init__(self, kernel: Kernel, marked_lines: dict[int, int]) -> None:
-        self.kernel, self.end = kernel, len(kernel.steps)
-        self.instructions = [step.instruction for step in kernel.steps]
-        self.successors = {at: list(self._following(at)) for at in range(self.end)}
-        self.successors[self.end] = []
-        self.predecessors = reverse(self.successors, self.successors.__getitem__)
+        self.kernel, self.instructions = kernel, kernel.graph.instructions
         # The spot of each step that is a marker. The compiler may have made several of one spot.
         self.spots = {
             at: marked_lines[one.line]
@@ -40,30 +33,14 @@ class Paths:
             self.steps_on[one.line].append(at)
             self._steps.setdefault(lines_of(one.stack), []).append(at)
 
-    def _following(self, at: int) -> Iterator[int]:
-        instruction = self.instructions[at]
-        if instruction.name in ("bra", "brx"):
-            last = instruction.operands[-1]
-            labels = items(last)
-            yield from (self.kernel.labels[label.name] for label in labels if isinstance(label, BranchLabel))
-        elif instruction.name == "exit":
-            yield self.end
-        fails = instruction.name == "call" and "__assertfail" in repr(instruction.operands)
-        if instruction.guard or not (fails or instruction.name in ("bra", "brx", "exit", "trap")):
-            yield at + 1
-
     def steps_of(self, party: Party) -> list[int]:
         steps = self._steps.get(lines_of(party.stack), [])
         return [at for at in steps if self.instructions[at].opcode == party.opcode] or steps
 
-    def between(self, ones: Iterable[int], others: Iterable[int], stops: Callable[[int], bool]) -> set[int]:
+    def between(self, ones: list[int], others: list[int], stops: Callable[[int], bool]) -> set[int]:
         """The spots on the ways from one set of steps to the other, or back, that pass no step that stops."""
-
-        def reached(starts: Iterable[int], edges: dict[int, list[int]]) -> set[int]:
-            return closure(starts, lambda at: (other for other in edges[at] if not stops(other)))
-
-        steps = reached(ones, self.successors) & reached(others, self.predecessors)
-        steps |= reached(others, self.successors) & reached(ones, self.predecessors)
+        graph = self.kernel.graph
+        steps = graph.between(ones, others, stops) | graph.between(others, ones, stops)
         return {self.spots[at] for at in steps if at in self.spots}
 
     def signals(self) -> list[int]:

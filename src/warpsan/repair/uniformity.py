@@ -6,12 +6,20 @@ This needs no solver, and answers for kernels that the prover cannot model.
 from enum import IntEnum
 
 from warpsan.device.profile import WARP_SIZE
-from warpsan.digraphs import closure, control_dependence
+from warpsan.digraphs import closure
+from warpsan.lowering.kernel import Kernel
 from warpsan.markers import Strength
 from warpsan.options import Dim3
-from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register, Special
+from warpsan.ptx.instruction import (
+    Group,
+    Instruction,
+    Integer,
+    Operand,
+    Register,
+    Special,
+    registers_in,
+)
 from warpsan.ptx.shapes import writes_first_operand
-from warpsan.repair.paths import Paths
 
 
 class Varies(IntEnum):
@@ -31,24 +39,23 @@ _CHANGING = frozenset(["volatile", "relaxed", "acquire", "local", "cv"])
 
 
 class Uniformity:
-    def __init__(self, paths: Paths, block: Dim3 | None) -> None:
-        self._paths, self._block = paths, block
-        specials = (one for each in paths.instructions for one in each.operands if isinstance(one, Special))
+    def __init__(self, kernel: Kernel, block: Dim3 | None) -> None:
+        self._kernel, self._graph, self._block = kernel, kernel.graph, block
+        specials = (
+            one for each in self._graph.instructions for one in each.operands if isinstance(one, Special)
+        )
         is_flat = (
             block[1:] == (1, 1) if block else not any(one.name in ("%tid.y", "%tid.z") for one in specials)
         )
         self._rows_are_warps = is_flat or (block is not None and block[0] % WARP_SIZE == 0)
-        # A way that ends in a trap leaves nobody waiting.
-        ending = closure([paths.end], paths.predecessors.__getitem__)
-        self._successors = {at: [to for to in paths.successors[at] if to in ending] for at in ending}
-        self._direct = control_dependence(self._successors, paths.end)
+        self._successors = self._graph.towards_exit  # a trap leaves nobody waiting
         self._deciders: dict[tuple[int, ...], set[int]] = {}
         self._branches: dict[int, Varies] = {}
-        while 0 in ending and self._spread():
+        while 0 in self._successors and self._spread():
             pass
 
     def reach(self, step: int) -> Strength:
-        if step not in self._direct:
+        if step not in self._graph.deciders:
             return Strength.NONE
         return {Varies.NOT: Strength.BLOCK, Varies.BY_WARP: Strength.WARP}.get(
             self._control(step), Strength.NONE
@@ -59,9 +66,9 @@ class Uniformity:
         return {at for at in self._all_deciders(step) if self._branches.get(at)}
 
     def _all_deciders(self, step: int) -> set[int]:
-        direct = tuple(self._direct.get(step, ()))
+        direct = tuple(self._graph.deciders.get(step, ()))
         if direct not in self._deciders:
-            self._deciders[direct] = closure(direct, self._direct.__getitem__)
+            self._deciders[direct] = closure(direct, self._graph.deciders.__getitem__)
         return self._deciders[direct]
 
     def _control(self, step: int) -> Varies:
@@ -77,9 +84,9 @@ class Uniformity:
         while pending:
             pending.remove(at := min(pending))
             state, control = dict(entering[at]), self._control(at)
-            while at != self._paths.end:
+            while at != self._graph.end:
                 self._visit(at, state, control)
-                if self._successors[at] != [at + 1] or len(self._paths.predecessors[at + 1]) > 1:
+                if self._successors[at] != [at + 1] or len(self._graph.predecessors[at + 1]) > 1:
                     break
                 at += 1
             for to in self._successors[at]:
@@ -90,7 +97,7 @@ class Uniformity:
         return self._branches != before
 
     def _visit(self, at: int, state: State, control: Varies) -> None:
-        instruction = self._paths.instructions[at]
+        instruction = self._graph.instructions[at]
         guard = _of(instruction.guard, state)
         if len(self._successors[at]) > 1:
             chooser = _plain(
@@ -99,7 +106,7 @@ class Uniformity:
             self._branches[at] = max(self._branches.get(at, Varies.NOT), chooser)
         elif writes_first_operand(instruction):
             result = self._result(instruction, state)
-            for register in _registers(instruction.operands[0]):
+            for register in registers_in(instruction.operands[0]):
                 varies = _join(result, _of(register, state)) if instruction.guard else result
                 state.pop(register.number, None)
                 if varies := max(varies, guard, control):
@@ -132,7 +139,7 @@ class Uniformity:
     def _may_differ(self, load: Instruction) -> bool:
         """Whether two threads that load from one address, with no race, may see different values."""
         is_generic = not any(f".{space}" in load.opcode for space in ("global", "shared", "param", "const"))
-        return not _CHANGING.isdisjoint(load.modifiers) or (is_generic and self._paths.kernel.local_bytes > 0)
+        return not _CHANGING.isdisjoint(load.modifiers) or (is_generic and self._kernel.local_bytes > 0)
 
     def _special(self, name: str) -> Varies:
         if name.startswith("%tid."):
@@ -167,16 +174,5 @@ def _joined(one: State, other: State) -> State:
     return {key: _join(one.get(key, Varies.NOT), other.get(key, Varies.NOT)) for key in one.keys() | other}
 
 
-def _registers(operand: Operand | None) -> list[Register]:
-    match operand:
-        case Register():
-            return [operand]
-        case Group(items):
-            return [register for item in items for register in _registers(item)]
-        case Address(base, _, extra):
-            return [register for item in (base, *extra) for register in _registers(item)]
-    return []
-
-
 def _of(operand: Operand | None, state: State) -> Varies:
-    return max((state.get(one.number, Varies.NOT) for one in _registers(operand)), default=Varies.NOT)
+    return max((state.get(one.number, Varies.NOT) for one in registers_in(operand)), default=Varies.NOT)

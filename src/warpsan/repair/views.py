@@ -40,7 +40,7 @@ class View:
     ) -> None:
         self.question, self.paths = question, paths
         self._path, self._spots, self._width = path, spots, width
-        self.uniformity = Uniformity(paths, question.options.block)
+        self.uniformity = Uniformity(paths.kernel, question.options.block)
         self.steps: dict[int, list[int]] = {}  # by spot
         for step, spot in paths.spots.items():
             self.steps.setdefault(spot, []).append(step)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from warpsan.digraphs import closure
 from warpsan.source.ir import IrEdit, IrOutline, outline
 
 _KEPT = ("mmra", "reqd_work_group_size")  # the other attachments only guide an optimiser
@@ -42,11 +43,10 @@ def _without_debug_information(text: str) -> str:
     ir = outline(ir.edited([*_attachments(ir), *_records(ir)]))
     nodes = {found[1]: (found.start(), ir.closing(found.end() - 1) + 1) for found in _NODE.finditer(ir.code)}
     rest = IrOutline(ir.edited(ir.erased(*span) for span in nodes.values())).code
-    waiting, wanted = ["!nvvm.annotations", *re.findall(r"!\d+", rest)], set()
-    while waiting:
-        if (name := waiting.pop()) in nodes and name not in wanted:
-            wanted.add(name)
-            waiting += re.findall(r"!\d+", ir.code[slice(*nodes[name])])
+    wanted = closure(
+        ["!nvvm.annotations", *re.findall(r"!\d+", rest)],
+        lambda name: re.findall(r"!\d+", ir.code[slice(*nodes[name])]) if name in nodes else (),
+    )
     return ir.edited(ir.erased(*span) for name, span in nodes.items() if name not in wanted)
 
 

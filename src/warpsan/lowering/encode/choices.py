@@ -7,7 +7,7 @@ from warpsan.isa.table import NAMES as COMPUTING
 from warpsan.lowering.encode.assembly import Assembly, width_of
 from warpsan.lowering.encode.memory import flattened
 from warpsan.lowering.kernel import Kernel
-from warpsan.ptx.instruction import BranchLabel, Instruction, Integer, Register
+from warpsan.ptx.instruction import Integer, Register
 
 _ONLY_COMPUTE = frozenset(COMPUTING) - {"atom", "mma", "wmma", "movmatrix"}
 _LONGEST = 1024  # steps
@@ -60,14 +60,9 @@ class Choices:
                 return end
             instruction = self._kernel.steps[index].instruction
             if instruction.name == "bra":
-                if (target := self._target(instruction)) <= index:
+                if (target := self._kernel.graph.targets[index][0]) <= index:
                     break
                 end = max(end, target)
             elif instruction.name not in _ONLY_COMPUTE or "cc" in instruction.modifiers:
                 break
         return -1
-
-    def _target(self, branch: Instruction) -> int:
-        (label,) = branch.operands
-        assert isinstance(label, BranchLabel)
-        return self._kernel.labels[label.name]

@@ -49,7 +49,6 @@ from warpsan.lowering.textures import expansion as textures_code
 from warpsan.native.dialect import size_of
 from warpsan.ptx.instruction import (
     Address,
-    BranchLabel,
     Group,
     Instruction,
     Integer,
@@ -57,7 +56,6 @@ from warpsan.ptx.instruction import (
     Register,
     Special,
     Symbol,
-    items,
 )
 from warpsan.sizes import round_up
 
@@ -110,7 +108,7 @@ class Encoder:
         self.specials: set[str] = set()
         self.launch_values: list[tuple[int, int, int, bool]] = []
         self.waits = {index: step.wait for index, step in enumerate(kernel.steps) if step.wait}
-        self.heads = {index: self.target(kernel.steps[index].instruction) for index in self.waits}
+        self.heads = {index: kernel.graph.targets[index][0] for index in self.waits}
         self.histories = {index: self.assembly.reserve(size_of(History)) for index in self.waits}
         self.entries: dict[int, int] = {}  # where a branch from above lands, by step
         self.starts: dict[int, int] = {}  # and one from below
@@ -118,12 +116,6 @@ class Encoder:
         self.tables: list[tuple[int, int, list[int]]] = []
         self.states: list[tuple[int, list[int]]] = []
         self.untriggered: Register | None = None  # the lanes yet to issue griddepcontrol.launch_dependents
-
-    def target(self, instruction: Instruction) -> int:
-        return self.targets(instruction.operands[0])[0]
-
-    def targets(self, operand: Operand) -> list[int]:
-        return [self.kernel.labels[item.name] for item in items(operand) if isinstance(item, BranchLabel)]
 
     def is_outermost(self, wait: int) -> bool:
         return not any(head <= wait < end for end, head in self.heads.items())
@@ -133,7 +125,7 @@ class Encoder:
         inside = {step for end, head in self.heads.items() for step in range(head, end)}
         first = self.kernel.steps[0].instruction
         if inside and first.name == "bra" and first.guard is None:
-            inside.update(range(self.target(first)))
+            inside.update(range(self.kernel.graph.targets[0][0]))
         return inside
 
     def encode(self, file: str) -> None:
@@ -190,14 +182,13 @@ class Encoder:
         match instruction.name, instruction.operands:
             case "bra", _:
                 self.branch(index, step, guard)
-            case "brx", [choice, labels]:
+            case "brx", [choice, _]:
+                targets = self.kernel.graph.targets[index]
                 add_use(assembly, instruction, choice, Use.BRANCH, guard)
-                self.waves.before_branch(instruction, index, min(self.targets(labels), default=index))
-                fields = {"index": assembly.source(choice, Width.NARROW), "count": len(self.targets(labels))}
+                self.waves.before_branch(instruction, index, min(targets, default=index))
+                fields = {"index": assembly.source(choice, Width.NARROW), "count": len(targets)}
                 placed = self.plain("table_branch", TableBranchOp, instruction, guard, **fields)
-                self.tables.append(
-                    (assembly.word_of(placed, TableBranchOp, "targets"), index, self.targets(labels))
-                )
+                self.tables.append((assembly.word_of(placed, TableBranchOp, "targets"), index, targets))
             case "exit", _:
                 assembly.add("exit_threads", Op, guard=guard)
             case "trap" | "brkpt", _:
@@ -292,7 +283,7 @@ class Encoder:
         self.calls.append(call)
 
     def branch(self, index: int, step: Step, guard: int) -> None:
-        target = self.target(step.instruction)
+        target = self.kernel.graph.targets[index][0]
         cost = index - target + 1
         self.waves.before_branch(step.instruction, index, target)
         if step.wait:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from warpsan.digraphs import closure
 from warpsan.engine.asynchronous.matrices import Tag
 from warpsan.engine.core.ops import AccessOp, GroupOp, RearrangeOp, TagOp, WgmmaOp, Width
 from warpsan.errors import unsupported_instruction, wrong_operands
@@ -43,17 +44,12 @@ def _multiplied(kernel: Kernel, position: int) -> set[int]:
 
 def _with_copies(kernel: Kernel, numbers: set[int], *, backwards: bool = False) -> set[int]:
     """Adds the registers that these are copied to, or from."""
-    pending = list(numbers)
     copies = defaultdict(list)
     for to, source in (
-        _numbers(one.instruction.operands) for one in kernel.steps if pending and _is_copy(one.instruction)
+        _numbers(one.instruction.operands) for one in kernel.steps if numbers and _is_copy(one.instruction)
     ):
         copies[to if backwards else source].append(source if backwards else to)
-    found: set[int] = set()
-    while pending:
-        found.add(number := pending.pop())
-        pending += copies.pop(number, ())
-    return found
+    return closure(numbers, copies.__getitem__)
 
 
 class Matrices:

@@ -22,6 +22,8 @@ from math import gcd
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from warpsan.digraphs import closure
+
 
 class Sort(Enum):
     THREAD = auto()  # an index within the block
@@ -232,10 +234,4 @@ def divided(term: Term, divisor: int) -> Term:
 
 def subterms(roots: Iterable[Term]) -> list[Term]:
     """Each once, after its operands."""
-    seen, pending = set(roots), list(roots)
-    while pending:
-        for operand in pending.pop().operands:
-            if operand not in seen:
-                seen.add(operand)
-                pending.append(operand)
-    return sorted(seen, key=by_age)
+    return sorted(closure(roots, lambda term: term.operands), key=by_age)

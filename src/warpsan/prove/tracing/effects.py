@@ -29,11 +29,11 @@ from warpsan.prove.symbolic.terms import (
 from warpsan.prove.symbolic.words import interpreted
 from warpsan.prove.tracing import backend
 from warpsan.prove.tracing.memory import Contents, Located, SymbolicMemory, may_alias
-from warpsan.prove.tracing.outline import Outline, registers_in
+from warpsan.prove.tracing.outline import Outline
 from warpsan.prove.tracing.registers import State, source, widened
 from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
 from warpsan.ptx.declarations import PARAMETERS
-from warpsan.ptx.instruction import Address, Instruction, Operand, Register, Symbol
+from warpsan.ptx.instruction import Address, Instruction, Operand, Register, Symbol, registers_in
 
 _MOST_DYNAMIC_SHARED = 227 << 10
 _MATRIX_ROW = 16  # bytes

@@ -92,7 +92,7 @@ class Loops:
     def _is_costly(self, header: int, latch: int, scaled: list[Carried], again: Term) -> bool:
         """Whether it would be unrolled for every bit of a size, and has loops of its own."""
         limits = [term for one in scaled for term in (one.initial, again)]
-        return any(header < inner <= latch for inner in self._outline.latches) and any(
+        return any(header < inner <= latch for inner in self._outline.graph.latches) and any(
             one.sort is Sort.ARGUMENT and one.high > _LARGEST_MODEST_SIZE
             for term in limits
             for one in term.leaves

@@ -1,26 +1,17 @@
-"""What can be told of a kernel before it is traced: its loops, its dead ends, and which values matter."""
+"""What can be told of a kernel before it is traced: which values matter."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpsan.errors import Unsupported
 from warpsan.isa.table import NAMES
 from warpsan.lowering.functions.names import space_of
 from warpsan.lowering.kernel import Kernel
-from warpsan.ptx.instruction import Address, BranchLabel, Group, Instruction, Operand, Register
+from warpsan.ptx.instruction import Address, Instruction, Operand, registers_in
 from warpsan.ptx.shapes import writes_first_operand
 
 COLLECTIVES = ("shfl", "vote", "match", "redux", "elect")
 _STORES = ("st", "atom", "red", "stmatrix")
 _READS = ("ld", "ldu", "tex", "tld4", "txq")
-
-
-def registers_in(operand: Operand | None) -> Iterator[Register]:
-    if isinstance(operand, Register):
-        yield operand
-    elif isinstance(operand, Group | Address):
-        for item in operand.items if isinstance(operand, Group) else (operand.base, *operand.extra):
-            yield from registers_in(item)
 
 
 def _bits(*operands: Operand | None) -> int:
@@ -41,21 +32,12 @@ class Outline:
     """A value is `steering` if it reaches an address or a branch, and `needed` if so or if stored."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
-        self.instructions = [step.instruction for step in kernel.steps]
-        self.end = len(self.instructions)  # where threads exit to
+        if not kernel.graph.is_structured:
+            raise Unsupported("it has recursion, or a loop with more than one way in")
+        self.kernel, self.graph, self.instructions = kernel, kernel.graph, kernel.graph.instructions
         self.carry = max(kernel.registers, default=0) + 1
-        self.successors = [self._successors(index) for index in range(self.end)]
-        self.latches: dict[int, list[int]] = {}  # by header, the outermost loop's first
-        self.doomed = [False] * (self.end + 1)  # every way on ends in a trap
-        for index in reversed(range(self.end)):
-            onward = self.successors[index]
-            self.doomed[index] = all(other > index and self.doomed[other] for other in onward)
-            for header in {other for other in onward if other <= index}:
-                self.latches.setdefault(header, []).append(index)
-        self._require_structure()
         self._flows = [self._flow(instruction) for instruction in self.instructions]
-        self.needed, self.steering = [0] * (self.end + 1), [0] * (self.end + 1)
+        self.needed, self.steering = [0] * (self.graph.end + 1), [0] * (self.graph.end + 1)
         while self._spread():
             pass
 
@@ -70,35 +52,6 @@ class Outline:
         for flow in self._flows[first : last + 1]:
             union |= flow.written
         return union
-
-    def targets(self, operand: Operand) -> list[int]:
-        items = operand.items if isinstance(operand, Group) else (operand,)
-        return [self.kernel.labels[item.name] for item in items if isinstance(item, BranchLabel)]
-
-    def _successors(self, index: int) -> list[int]:
-        instruction = self.instructions[index]
-        following = [index + 1] if instruction.guard else []
-        match instruction.name:
-            case "bra" | "brx":
-                return self.targets(instruction.operands[-1]) + following
-            case "exit":
-                return [self.end, *following]
-            case "trap":
-                return following
-        return [index + 1]
-
-    def _require_structure(self) -> None:
-        entered: dict[int, int] = {}  # the earliest step that leads to each
-        for index, onward in enumerate(self.successors):
-            for other in onward:
-                entered.setdefault(other, index)
-        for header, latches in self.latches.items():
-            inside = range(header + 1, latches[0] + 1)
-            if any(self.instructions[latch].name != "bra" for latch in latches) or any(
-                entered.get(index, index) < header or self.latches.get(index, [0])[0] > latches[0]
-                for index in inside
-            ):
-                raise Unsupported("it has recursion, or a loop with more than one way in")
 
     def _flow(self, instruction: Instruction) -> _Flow:
         name, operands, guard = instruction.name, instruction.operands, _bits(instruction.guard)
@@ -124,17 +77,17 @@ class Outline:
     def _spread(self) -> bool:
         """Returns whether a loop's header learned anything."""
         needed, steering, changed = self.needed, self.steering, False
-        for index in reversed(range(self.end)):
-            if self.doomed[index]:
+        for index in reversed(range(self.graph.end)):
+            if self.graph.doomed[index]:
                 continue
             flow, need, steer = self._flows[index], 0, 0
-            for other in self.successors[index]:
+            for other in self.graph.successors[index]:
                 need |= needed[other]
                 steer |= steering[other]
             is_needed, does_steer = need & flow.written, steer & flow.written
             steer = steer & ~flow.killed | flow.steers | (flow.sources if does_steer else 0)
             steer |= flow.locates if is_needed else 0
             need = need & ~flow.killed | steer | flow.stored | (flow.sources if is_needed else 0)
-            changed |= index in self.latches and (need, steer) != (needed[index], steering[index])
+            changed |= index in self.graph.latches and (need, steer) != (needed[index], steering[index])
             needed[index], steering[index] = need, steer
         return changed

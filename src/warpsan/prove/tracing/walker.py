@@ -47,7 +47,7 @@ def trace_of(
     walker = _Walker(effects, solver, roughly=roughly)
     start: Edges = {}
     walker.lead(start, 0, State(TRUE, {}, {}))
-    walker.walk(start, 0, outline.end - 1, None)
+    walker.walk(start, 0, outline.graph.end - 1, None)
     return walker.trace
 
 
@@ -61,7 +61,7 @@ class _Walker:
         self.steps = 0
 
     def lead(self, edges: Edges, target: int, state: State) -> None:
-        if target >= 0 and self._outline.doomed[target]:
+        if target >= 0 and self._outline.graph.doomed[target]:
             self.rule_out(state.guard, "asserts")
         elif state.guard is not FALSE:
             edges.setdefault(target, []).append(state)
@@ -86,7 +86,7 @@ class _Walker:
             if index in edges or index in self._labelled:
                 ways = edges.pop(index, []) + ([state] if state else [])
                 state = merged(ways, outline.needed[index]) if ways else None
-            inner = [end for end in outline.latches.get(index, ()) if latch is None or end < latch]
+            inner = [end for end in outline.graph.latches.get(index, ()) if latch is None or end < latch]
             if inner:
                 for target, ways in (self._loops.through(state, index, inner[0]) if state else {}).items():
                     edges.setdefault(target, []).extend(ways)
@@ -154,7 +154,7 @@ class _Walker:
 
     def _branch(self, state: State, index: int, edges: Edges) -> State | None:
         outline = self._outline
-        instruction, onward = outline.instructions[index], outline.successors[index]
+        instruction, onward = outline.instructions[index], outline.graph.successors[index]
         if instruction.name == "brx":
             choice = self._effects.source(state, instruction, instruction.operands[0], U32)
             choice = interpreted(choice, 32, False)
@@ -164,7 +164,7 @@ class _Walker:
             taken = self._effects.predicate(state, instruction)
             conditions = [taken, negation(taken)][: len(onward)]
         ways = list(zip(onward, conditions, strict=True))
-        if len(alive := [target for target in onward if not outline.doomed[target]]) == 1:
+        if len(alive := [target for target in onward if not outline.graph.doomed[target]]) == 1:
             # Asserts are assumed to hold, so the way past one is no condition.
             ways = [(target, TRUE if target in alive else condition) for target, condition in ways]
         if outline.kernel.steps[index].wait:

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from warpsan.options import Options
 from warpsan.repair import patch
-from warpsan.repair.branches import cut_branch, guard_instead_of_leaving
 from warpsan.repair.languages import CUDA, language_of
-from warpsan.repair.loops import loop_out_of_branch
 from warpsan.repair.places import marking, places
+from warpsan.repair.rewrites.branches import cut_branch, guard_instead_of_leaving
+from warpsan.repair.rewrites.loops import loop_out_of_branch
 from warpsan.repair.syntax import Syntax
 
 NUMBA = language_of("k.py", "", Options())

@@ -10,10 +10,10 @@ from warpsan.lowering.flatten import flatten
 from warpsan.markers import FIRST_MASK, Strength, marked_lines, switched
 from warpsan.options import Options
 from warpsan.ptx.module import parse
-from warpsan.repair.cover import Need, Spot, cheapest
-from warpsan.repair.paths import Paths
-from warpsan.repair.search import Question, fewest_barriers
-from warpsan.repair.uniformity import Uniformity
+from warpsan.repair.placement.cover import Need, Spot, cheapest
+from warpsan.repair.placement.paths import Paths
+from warpsan.repair.placement.search import Question, fewest_barriers
+from warpsan.repair.placement.uniformity import Uniformity
 
 NONE, WARP, BLOCK = Strength
 LAUNCH = Options(block=(128, 1, 1), grid=(1, 1, 1))

@@ -13,13 +13,13 @@ from warpsan.markers import Strength, named_in
 from warpsan.model.findings import Finding
 from warpsan.model.results import Launched, Results
 from warpsan.repair import patch
-from warpsan.repair.cover import Placement, Spot
 from warpsan.repair.drafts import Draft
 from warpsan.repair.languages import OPENCL
+from warpsan.repair.placement.cover import Placement, Spot
+from warpsan.repair.placement.search import Question, Solution, Witnesses, fewest_barriers
+from warpsan.repair.placement.views import instruction, views
 from warpsan.repair.places import BarrierSlot, marking, places, spots
 from warpsan.repair.premises import for_kernel
-from warpsan.repair.search import Question, Solution, Witnesses, fewest_barriers
-from warpsan.repair.views import instruction, views
 from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name
 

@@ -7,15 +7,15 @@ from itertools import chain
 from warpsan.errors import BadInput, Unsupported
 from warpsan.model.findings import Cause, Finding
 from warpsan.repair import barriers, patch
-from warpsan.repair.atomics import made_atomic
 from warpsan.repair.barriers import Aim
 from warpsan.repair.drafts import Draft
-from warpsan.repair.masks import mask_cures
-from warpsan.repair.openings import opened
-from warpsan.repair.orderings import ordering_cures
 from warpsan.repair.patch import Edit
+from warpsan.repair.placement.search import MISPLACED, RACES, may_need_a_barrier
 from warpsan.repair.places import placing
-from warpsan.repair.search import MISPLACED, RACES, may_need_a_barrier
+from warpsan.repair.rewrites.atomics import made_atomic
+from warpsan.repair.rewrites.masks import mask_cures
+from warpsan.repair.rewrites.openings import opened
+from warpsan.repair.rewrites.orderings import ordering_cures
 from warpsan.source.mangling import function_name
 
 MOST_DRAFTS = 24

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from warpsan.markers import FIRST_MASK, Strength, marker
-from warpsan.repair.cover import Spot
 from warpsan.repair.expressions import CALLS, arguments, base_of, callee, declared, specifiers
 from warpsan.repair.languages import OPENCL
 from warpsan.repair.patch import Edit
-from warpsan.repair.search import Solution
+from warpsan.repair.placement.cover import Spot
+from warpsan.repair.placement.search import Solution
+from warpsan.repair.placement.views import EVERY_SPACE, SPACE_FLAGS
 from warpsan.repair.syntax import JUMPS, LOOPS, Gap, Suite, Syntax, parts
-from warpsan.repair.views import EVERY_SPACE, SPACE_FLAGS
 from warpsan.report.vocabulary import FENCE_FLAGS
 from warpsan.source.trees import field
 

@@ -21,9 +21,10 @@ from warpsan.markers import Strength
 from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
-from warpsan.repair import cover, patch
+from warpsan.repair import patch
 from warpsan.repair.drafts import Draft, silenced
-from warpsan.repair.search import Witnesses, fewest_barriers
+from warpsan.repair.placement import cover
+from warpsan.repair.placement.search import Witnesses, fewest_barriers
 from warpsan.report.repairs import Repair
 
 _OUT_OF_REACH = 10_000  # the cost of a site that no edit can reach

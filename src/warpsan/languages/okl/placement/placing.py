@@ -12,8 +12,8 @@ from warpsan.languages.okl.syntax.sites import Placement, as_written, cautious
 from warpsan.languages.okl.writers.writer import ALL_SPACES, WrittenBarrier
 from warpsan.markers import Strength
 from warpsan.options import Options
-from warpsan.repair.cover import Spot
-from warpsan.repair.search import Solution, fewest_barriers
+from warpsan.repair.placement.cover import Spot
+from warpsan.repair.placement.search import Solution, fewest_barriers
 
 _SHARED = frozenset(["shared"])
 _QUERIES = 2  # a kernel's search may take as long as this many questions to the solver

@@ -11,7 +11,7 @@ from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
 from warpsan.markers import Strength, marker, named_in, switched
 from warpsan.options import Options
-from warpsan.repair.views import Question, instruction
+from warpsan.repair.placement.views import Question, instruction
 
 _ENTRY = re.compile(r"^\.visible \.entry (\w+)\(.*?^\}", re.M | re.S)
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?!\w|\s*\(|\.[xyz])")

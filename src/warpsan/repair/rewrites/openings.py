@@ -7,13 +7,13 @@ from tree_sitter import Node
 
 from warpsan.markers import Strength
 from warpsan.model.findings import Finding
-from warpsan.repair.branches import cut_branch, guard_instead_of_leaving, leaves
 from warpsan.repair.drafts import Draft
 from warpsan.repair.expressions import assignment_in, is_in_memory, is_pure, operand, operator, type_like
-from warpsan.repair.loops import loop_out_of_branch
 from warpsan.repair.patch import Edit, applied
+from warpsan.repair.placement.search import Solution
 from warpsan.repair.places import BarrierSlot
-from warpsan.repair.search import Solution
+from warpsan.repair.rewrites.branches import cut_branch, guard_instead_of_leaving, leaves
+from warpsan.repair.rewrites.loops import loop_out_of_branch
 from warpsan.repair.syntax import LOOPS, Gap, Syntax, walk
 from warpsan.source.trees import field
 

@@ -4,9 +4,9 @@ import re
 
 from tree_sitter import Node
 
-from warpsan.repair.branches import condition_of, cut_branch, spelt_branch
 from warpsan.repair.expressions import is_in_memory, is_steady, names, set_names
 from warpsan.repair.patch import Edit, applied
+from warpsan.repair.rewrites.branches import condition_of, cut_branch, spelt_branch
 from warpsan.repair.syntax import LOOPS, Gap, Suite, Syntax, walk
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from warpsan.markers import Strength
 from warpsan.model.findings import Finding
-from warpsan.repair.cover import Placement
-from warpsan.repair.views import SPACE_FLAGS, View
+from warpsan.repair.placement.cover import Placement
+from warpsan.repair.placement.views import SPACE_FLAGS, View
 
 
 def fenced_spaces(

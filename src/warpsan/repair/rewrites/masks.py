@@ -10,8 +10,8 @@ from warpsan.model.findings import Cause, Finding
 from warpsan.repair.drafts import Draft
 from warpsan.repair.expressions import CALLS, arguments, callee, declared, is_pure, negated, unwrapped
 from warpsan.repair.patch import Edit
+from warpsan.repair.placement.views import SPACE_FLAGS
 from warpsan.repair.syntax import LOOPS, Gap, Syntax, holds, parts, walk
-from warpsan.repair.views import SPACE_FLAGS
 from warpsan.report.vocabulary import FENCE_FLAGS
 from warpsan.source.frames import Stack
 from warpsan.source.trees import field

@@ -12,10 +12,10 @@ from warpsan.markers import Strength
 from warpsan.model.findings import Cause, Finding
 from warpsan.model.parties import Lack, Party
 from warpsan.prove.questions import Pair, PairedAccess
-from warpsan.repair.cover import Need, Placement, Spot, cheapest
-from warpsan.repair.fencing import fenced_spaces
-from warpsan.repair.paths import lines_of
-from warpsan.repair.views import Question, View, views
+from warpsan.repair.placement.cover import Need, Placement, Spot, cheapest
+from warpsan.repair.placement.fencing import fenced_spaces
+from warpsan.repair.placement.paths import lines_of
+from warpsan.repair.placement.views import Question, View, views
 
 __all__ = ["Question", "Solution", "Spot", "Witnesses", "fewest_barriers"]
 

@@ -11,9 +11,9 @@ from warpsan.markers import Strength, marked_lines, switched
 from warpsan.options import Options
 from warpsan.prove.questions import Changes, Pair, SyncPoint
 from warpsan.ptx.module import parse
-from warpsan.repair.cover import Placement, Spot
-from warpsan.repair.paths import Paths
-from warpsan.repair.uniformity import Uniformity
+from warpsan.repair.placement.cover import Placement, Spot
+from warpsan.repair.placement.paths import Paths
+from warpsan.repair.placement.uniformity import Uniformity
 
 if TYPE_CHECKING:
     from warpsan.prove.interface import Prover

@@ -23,10 +23,9 @@ from warpsan.prove.symbolic.words import interpreted
 from warpsan.prove.tracing import backend
 from warpsan.prove.tracing.effects import MemorySteps
 from warpsan.prove.tracing.garbage import garbage_in, spoil
-from warpsan.prove.tracing.outline import registers_in
 from warpsan.prove.tracing.registers import State
 from warpsan.prove.tracing.trace import ALL_LANES, GLOBAL_FLAG, SHARED_FLAG, Sync
-from warpsan.ptx.instruction import Instruction, Operand, items
+from warpsan.ptx.instruction import Instruction, Operand, items, registers_in
 
 _BARRIERS = 16
 _OPERANDS = {"shfl": 5, "vote": 3, "match": 3, "redux": 3, "elect": 2}

@@ -2,9 +2,8 @@
 
 from warpsan.prove.symbolic.logic import both, choice, either, negation, some
 from warpsan.prove.symbolic.terms import FALSE, TRUE, Term
-from warpsan.prove.tracing.outline import registers_in
 from warpsan.prove.tracing.registers import State
-from warpsan.ptx.instruction import Instruction, Operand
+from warpsan.ptx.instruction import Instruction, Operand, registers_in
 from warpsan.ptx.shapes import writes_first_operand
 
 

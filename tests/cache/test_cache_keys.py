@@ -120,7 +120,7 @@ def test_the_engines_key_covers_all_that_building_it_loads():
 
 
 @pytest.mark.parametrize(
-    "maker", ["engine.library", "native.alu.build", "device.module", "compilers.toolchain"]
+    "maker", ["engine.library", "native.form_library", "device.module", "compilers.toolchain"]
 )
 def test_an_edit_to_the_reports_keeps_what_is_slow_to_make(maker):
     files = list(imports.reachable(cache.PACKAGE, f"warpsan.{maker}"))

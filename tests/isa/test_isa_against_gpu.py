@@ -18,8 +18,8 @@ from llvmlite import binding
 from record_gpu import depends_on_layout
 
 from warpsan.native import library as compiler
-from warpsan.native.alu.build import library
 from warpsan.native.alu.handlers import module
+from warpsan.native.form_library import library
 
 CASES = [case for case in all_cases() if not depends_on_layout(case)]
 NAMES = sorted({case.opcode.partition(".")[0] for case in CASES})

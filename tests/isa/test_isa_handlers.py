@@ -13,8 +13,8 @@ from isa_harness import Combiner, Warps, make
 from warpsan.errors import BadInput, Unsupported
 from warpsan.isa.table import supported
 from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW
-from warpsan.native.alu.build import library
 from warpsan.native.alu.forms import combiner, lower
+from warpsan.native.form_library import library
 from warpsan.ptx.instruction import Address, Group, Integer, Real, Register, Sink, Symbol
 
 D, A, B, C = (Register(number, 32) for number in range(4))

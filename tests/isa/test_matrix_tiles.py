@@ -12,9 +12,9 @@ from isa_harness import Warps, make, offset
 
 from warpsan.errors import BadInput, Unsupported
 from warpsan.native.abi import COMPUTED_BIT, ORIGINS_OFFSET, TAINT_OFFSET
-from warpsan.native.alu.build import library
 from warpsan.native.alu.forms import lower
-from warpsan.native.matrix import wgmma
+from warpsan.native.form_library import library
+from warpsan.native.wgmma import forms as wgmma
 from warpsan.ptx.instruction import Group, Integer, Real, Register
 
 MMA = "mma.sync.aligned.m16n8k16.row.col"

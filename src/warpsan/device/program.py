@@ -11,8 +11,8 @@ from warpsan.device.launch import Launch
 from warpsan.device.memory import Storage
 from warpsan.engine.core.ops import CheckedOp
 from warpsan.engine.library import engine
-from warpsan.native.alu.build import library
 from warpsan.native.alu.form import Form
+from warpsan.native.form_library import library
 from warpsan.source.frames import Frame, Stack
 
 # Special registers that are the same for a whole launch. Their values precede the parameters.

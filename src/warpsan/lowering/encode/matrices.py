@@ -14,7 +14,7 @@ from warpsan.lowering.kernel import Kernel, Step
 from warpsan.model.qualifiers import Actor, Proxy, Space
 from warpsan.native.abi import LANES
 from warpsan.native.dialect import size_of
-from warpsan.native.matrix import wgmma
+from warpsan.native.wgmma import forms as wgmma
 from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register, items
 
 ROWS = 8

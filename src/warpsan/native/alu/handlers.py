@@ -1,4 +1,4 @@
-"""The LLVM module of one form: a handler as `native.abi` describes, an atomic's combiner, or a wgmma."""
+"""The LLVM module of one form: a handler as `native.abi` describes, or an atomic's combiner."""
 
 from functools import reduce
 from typing import NamedTuple
@@ -21,8 +21,7 @@ from warpsan.native.alu.taint import (
     merge,
     spread,
 )
-from warpsan.native.matrix import product
-from warpsan.native.matrix.taint import ACROSS_LANES, spread_across_lanes
+from warpsan.native.alu.tile_taint import ACROSS_LANES, spread_across_lanes
 
 CARRY_OFFSET = 4  # of the carry flag, a predicate that is never tainted, in `registers`
 
@@ -35,8 +34,6 @@ class Write(NamedTuple):
 
 
 def module(form: Form, tracked: bool) -> str:
-    if form.opcode.startswith("wgmma."):
-        return product.module(form, tracked)
     if form.opcode.startswith("atom."):
         code, head = _combiner(form), f"i64 @{form.symbol}(i64 %old, i64 %a, i64 %b)"
     else:

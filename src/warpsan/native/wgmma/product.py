@@ -13,8 +13,8 @@ from warpsan.native.abi import LANES, ORIGINS_OFFSET, TAINT_OFFSET
 from warpsan.native.alu.form import IMMEDIATE, WORD, Form
 from warpsan.native.alu.frame import OperandReader, OperandSlot
 from warpsan.native.alu.taint import ALWAYS, Spread, TaintedSource, everywhere, merge
-from warpsan.native.matrix.taint import spread_in_tile
-from warpsan.native.matrix.wgmma import NEGATES, TRANSPOSES_A, TRANSPOSES_B, Request
+from warpsan.native.alu.tile_taint import spread_in_tile
+from warpsan.native.wgmma.forms import NEGATES, TRANSPOSES_A, TRANSPOSES_B, Request
 
 STRIP_BYTES = CHUNK_BYTES * CHUNKS_A_STRIP
 _CHUNK = "<4 x i32>"

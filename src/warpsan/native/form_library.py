@@ -26,8 +26,10 @@ def library(forms: Iterable[Form], tracked: bool) -> str:
 
 
 def _compile(form: Form, tracked: bool, path: str) -> None:
-    from warpsan.native.alu.handlers import module
+    from warpsan.native.alu import handlers
     from warpsan.native.library import object_code
+    from warpsan.native.wgmma import product
 
+    module = product.module if form.opcode.startswith("wgmma.") else handlers.module
     with open(path, "wb") as out:
         out.write(object_code(module(form, tracked)))

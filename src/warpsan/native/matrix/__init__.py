@@ -1,1 +1,0 @@
-"""Tensor-core instructions: wgmma, and how taint crosses a tile. mma.sync itself is a row in `isa`."""

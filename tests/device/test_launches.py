@@ -114,6 +114,47 @@ def test_a_vector_load_of_what_each_thread_stored_is_only_a_note():
     assert run(stores + load, threads=64).causes == ["SAME_VALUE"]
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("threads", [4, 64])
+@pytest.mark.parametrize(
+    ("store", "load"),
+    [
+        ("st.global.u32 [%g+28], 1;", "ld.global.v4.u32 {%r1, %r1, %r1, %r2}, [%own];"),
+        ("st.global.u16 [%g+16], 2;", "ld.global.u32 %r2, [%own];"),
+    ],
+)
+def test_one_lane_may_load_more_than_the_value_that_all_stored(store, load, threads, seed):
+    body = f"{store}\n{load}\nst.global.u32 [%own+8], %r2;"
+    assert set(run(body, threads=threads, seed=seed).causes) == {"SAME_VALUE"}
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_lanes_may_each_have_stored_another_part_of_their_loads(seed):
+    done = run(
+        """and.b32 %r1, %t, 31; mad.wide.u32 %d1, %r1, 8, %g;
+        and.b32 %r2, %t, 1; mad.wide.u32 %d2, %r2, 4, %d1; st.global.u32 [%d2], 5;
+        ld.global.v2.u32 {%r2, %r3}, [%d1]; add.u32 %r2, %r2, %r3;
+        st.global.u32 [%own+256], %r2;""",
+        threads=64,
+        seed=seed,
+    )
+    assert set(done.causes) == {"SAME_VALUE"}
+
+
+@pytest.mark.parametrize(("changed", "causes"), [(0, {"SAME_VALUE"}), (4, {"UNORDERED"})])
+def test_a_load_keeps_its_own_bytes_when_those_beside_them_change(changed, causes):
+    done = run(
+        f"""@%first st.global.u32 [%g+4], 5;
+        @%first ld.global.v2.u32 {{%r2, %r3}}, [%g];
+        @%first st.global.u32 [%g+8], %r3;
+        @%first st.global.u32 [%g+{changed}], 6;
+        setp.eq.u32 %p1, %t, 32; @%p1 st.global.u32 [%g+4], 5;""",
+        threads=64,
+        seed=0,
+    )
+    assert set(done.causes) == causes
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_no_schedule_tears_a_strong_vector(seed):
     done = run(

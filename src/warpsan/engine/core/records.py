@@ -63,8 +63,8 @@ class HistoryEntry(Struct):
     time: U32
     op: U32  # from the start of the program
     lanes: U32
-    # Weak writes: the lanes whose value has since been replaced. Weak reads: the lanes that read a value
-    # they had stored. Strong writes: the chain that they belong to.
+    # Weak writes: the lanes whose value has since been replaced. Weak reads: the lanes that read bytes
+    # which they had stored. Strong writes: the chain that they belong to.
     mark: U32
     # In the chain; or the key by which an asynchronous access is known; or a weak read's `own_bytes`.
     position: U32

@@ -226,8 +226,8 @@ class Reach(Struct):
     high: int
     list: int
     changed: int  # lanes that store a new value
-    own: int  # lanes that load a value they stored
-    own_bytes: int  # the bytes of their loads that all lanes stored, if not all of them
+    own: int  # lanes that load bytes which they stored
+    own_bytes: int  # and which bytes of their loads those are
     chain: int
     position: int
     patience: int

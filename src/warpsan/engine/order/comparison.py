@@ -74,7 +74,7 @@ def morally_strong(reach: Reach, entry: HistoryEntry, earlier: AccessOp) -> bool
 def _within(distance: V32, stored: int, loaded: int, own_bytes: int) -> int:
     """The lanes whose store, this far past a load, overlaps only bytes that the loader stored too."""
     overlap = V32.of((1 << stored) - 1) << (distance + 16 & 31) >> 16 & (1 << loaded) - 1
-    return (overlap & ~own_bytes).equal(0) if own_bytes else 0
+    return (overlap & ~own_bytes).equal(0)
 
 
 def _judge(
@@ -89,13 +89,11 @@ def _judge(
         and earlier.actor <= Actor.BULK_WRITE
     ):
         if kind == READS:
-            own = 0 if earlier.actor else entry.position
-            harmless = (
-                entry.mark | _within(V32.of(0) - distance, reach.op.bytes, earlier.bytes, own)
-            ) & ~changing
-        elif reach.list != READS or reach.own >> lane & 1:
+            own = entry.mark & _within(V32.of(0) - distance, reach.op.bytes, earlier.bytes, entry.position)
+            harmless = own & ~changing
+        elif reach.list != READS:
             harmless = ~entry.mark & ~changing
-        else:
+        elif reach.own >> lane & 1:
             harmless = ~entry.mark & _within(distance, earlier.bytes, reach.op.bytes, reach.own_bytes)
     if unordered & harmless:
         conflict(reach, Fault.SAME_VALUE, entry, unordered & harmless, lane)

@@ -28,7 +28,7 @@ from warpsan.engine.order.comparison import (
 )
 from warpsan.model.qualifiers import Actor, Scope, Space
 from warpsan.native.dialect import U32, Ptr, inline
-from warpsan.native.primitives import V32, each, lane_numbers, lowest
+from warpsan.native.primitives import V32, each, highest, lane_numbers, lowest
 
 PART = 16
 PATIENCE = 8  # racing entries after which an access looks no further: it is reported already
@@ -52,6 +52,17 @@ def _is_dead(reach: Reach, entry: HistoryEntry) -> bool:
     )
 
 
+def _disown(reach: Reach, entry: HistoryEntry, size: int, changed: int) -> None:
+    """The store in hand changes bytes that these lanes of a load had stored, or bytes beside those."""
+    lost = 0
+    for lane in each(reach.changed):
+        lost |= (1 << reach.op.bytes) - 1 << (reach.base + lane * reach.stride & size - 1)
+    if changed == entry.mark & entry.lanes and entry.position & ~lost:
+        entry.position &= ~lost
+    elif entry.position & lost:
+        entry.mark &= ~changed
+
+
 @inline
 def _supersede(reach: Reach, entry: HistoryEntry, size: int, kind: int, covered: int, changed: int) -> None:
     """A race with this store may be a mere note, so what came before stays until the value changes again."""
@@ -59,10 +70,10 @@ def _supersede(reach: Reach, entry: HistoryEntry, size: int, kind: int, covered:
     if reach.op.actor > Actor.ASYNC_GROUP or (entry.warp & ASYNCHRONOUS and not reach.op.actor):
         entry.lanes &= ~covered
     elif kind:
-        if kind == READS:
+        if kind == READS and reach.op.bytes >= size:
             entry.mark &= ~changed
-            if changed and not entry.warp & ASYNCHRONOUS:
-                entry.position = 0
+        elif kind == READS and changed & entry.mark:
+            _disown(reach, entry, size, changed & entry.mark)
         if entry.warp & OVERWRITTEN:
             entry.lanes &= ~replaced
         elif replaced == entry.lanes:
@@ -105,8 +116,10 @@ def _is_plain(op: AccessOp) -> bool:
 
 
 @inline
-def _is_partly_own(entry: HistoryEntry) -> bool:
-    return bool(entry.position and not entry.warp & ASYNCHRONOUS)
+def _owns_as_much(reach: Reach, entry: HistoryEntry, size: int) -> int:
+    """The lanes of an earlier load that had stored whichever of its bytes the load in hand has."""
+    needed = reach.own_bytes if size == reach.op.bytes else (1 << size) - 1
+    return 0 if needed & ~entry.position else entry.mark
 
 
 def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
@@ -125,19 +138,14 @@ def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
         if _is_dead(reach, entry):
             entry.lanes = 0
         elif entry.block != warp.block.index and not warp.block.clock:
-            if (
-                may_skip
-                and entry.op == mine
-                and not (entry.mark or _is_partly_own(entry))
-                and _repeats(reach, entry)
-            ):
+            if may_skip and entry.op == mine and not entry.mark and _repeats(reach, entry):
                 if witness >= 0 and witness != entry.block:
                     return True
                 witness = entry.block
         elif entry.op == mine or (
             reach.list == READS and _is_plain(earlier) and _is_plain(reach.op) and not uses_matter
         ):
-            spared = reach.own & ~entry.mark if reach.list == READS else 0
+            spared = reach.own & ~_owns_as_much(reach, entry, earlier.bytes) if reach.own else 0
             if by_warp(warp, entry):
                 entry.lanes &= ~(covered_by_own(reach, entry, earlier.bytes) & ~spared)
             if entry.lanes and not reach.own and not unknown_to_warp(warp, entry, False, reach.space):
@@ -157,15 +165,10 @@ def _repeats(reach: Reach, entry: HistoryEntry) -> bool:
     return not (reach.stride and reach.lanes & ~entry.lanes)
 
 
-@inline
-def _loads_only(reach: Reach, stored: V32) -> int:
-    loaded = (1 << reach.op.bytes) - 1
-    return (stored >> PART & loaded).equal(loaded) & reach.lanes
-
-
 def _stored_bytes(reach: Reach, unit: int) -> V32:
-    """From bit 16 on, the bytes of each lane's load that still hold what it stored."""
+    """The bytes of each lane's load that still hold what it stored, as far as one list shows."""
     run = reach.warp.run
+    loaded = (1 << reach.op.bytes) - 1
     stored = V32.of(0)
     for _ in range(OWN_STORE_DEPTH):
         if not unit:
@@ -174,23 +177,11 @@ def _stored_bytes(reach: Reach, unit: int) -> V32:
         if by_warp(reach.warp, entry):
             shift = offsets_of(entry) - lane_numbers() * reach.stride + (PART - reach.base)
             bits = V32.of((1 << AccessOp(run.program + entry.op).bytes) - 1) << (shift & 31)
-            stored |= bits.where(shift.below(32) & entry.lanes & ~entry.mark, 0)
-            if _loads_only(reach, stored) == reach.lanes:
+            stored |= (bits >> PART & loaded).where(shift.below(32) & entry.lanes & ~entry.mark, 0)
+            if not stored.differs(loaded) & reach.lanes:
                 break
         unit = entry.next
     return stored
-
-
-@inline
-def _find_own_stores(reach: Reach, line: Line, parts: int) -> None:
-    stored = _stored_bytes(reach, line.lists[0])
-    for index in each(line.used_parts & parts):
-        stored |= _stored_bytes(reach, _part(reach, line, index)[0])
-    reach.own = _loads_only(reach, stored)
-    if reach.own != reach.lanes and stored.differs(0) & reach.lanes == reach.lanes:
-        reach.own_bytes = (1 << reach.op.bytes) - 1
-        for lane in each(reach.lanes):
-            reach.own_bytes &= stored.lane(lane) >> PART
 
 
 def _agrees_with_strong(reach: Reach, line: Line) -> bool:
@@ -226,7 +217,7 @@ def _remember(reach: Reach, line: Line) -> None:
         line.used_parts |= 1 << index
         link = _part(reach, line, index)
     # A write in a chain is known through its position, which says nothing of what came before it.
-    if reach.list and link[0] and not (reach.chain or reach.own_bytes) and _tidy(reach, link):
+    if reach.list and link[0] and not reach.chain and _tidy(reach, link):
         return
     unit = worker.free_entries if worker.free_entries else unit_of(warp.run, allocate(worker, UNIT))
     entry = HistoryEntry(at_unit(warp.run, unit))
@@ -252,15 +243,16 @@ def _remember(reach: Reach, line: Line) -> None:
         entry.time = reach.time if actor >= Actor.MBARRIER else entry.time
 
 
-def check_and_record(reach: Reach, line: Line) -> None:
-    """For the stride in hand."""
-    parts = (1 << ((reach.high + PART - 1) // PART)) - (1 << (reach.low // PART))
+@inline
+def _parts_of(reach: Reach) -> int:
+    return (1 << ((reach.high + PART - 1) // PART)) - (1 << (reach.low // PART))
+
+
+def _check_and_record(reach: Reach, line: Line) -> None:
+    parts = _parts_of(reach)
     kinds = 0b0101 if reach.list & READS else 0b1111
     if reach.list & STRONG and _agrees_with_strong(reach, line) and not reach.warp.run.sub_groups:
         kinds &= 0b0011
-    reach.own = reach.own_bytes = 0
-    if reach.list == READS and not reach.op.actor and (line.lists[0] or line.used_parts & parts):
-        _find_own_stores(reach, line, parts)
     for kind in each(kinds):
         reach.patience = PATIENCE
         if line.lists[kind]:
@@ -269,6 +261,42 @@ def check_and_record(reach: Reach, line: Line) -> None:
             reach.patience = PATIENCE
             _search(reach, _part(reach, line, index), kind)
     _remember(reach, line)
+
+
+@inline
+def _narrow(reach: Reach, lanes: int) -> None:
+    first = reach.base + lowest(lanes) * reach.stride
+    last = reach.base + highest(lanes) * reach.stride
+    reach.lanes = lanes
+    reach.low = min(first, last)
+    reach.high = max(first, last) + reach.op.bytes
+
+
+def _check_weak_load(reach: Reach, line: Line) -> None:
+    """An entry holds one set of own bytes, so lanes that stored different parts of their loads go apart."""
+    stored = _stored_bytes(reach, line.lists[0])
+    for index in each(line.used_parts & _parts_of(reach)):
+        stored |= _stored_bytes(reach, _part(reach, line, index)[0])
+    owners = stored.differs(0) & reach.lanes
+    others = reach.lanes ^ owners
+    while owners | others:
+        reach.own_bytes = stored.lane(lowest(owners)) if owners else 0
+        reach.own = stored.equal(reach.own_bytes) & owners
+        owners ^= reach.own
+        if reach.own | others != reach.lanes:
+            _narrow(reach, reach.own | others)
+        others = 0
+        _check_and_record(reach, line)
+
+
+@inline
+def check_and_record(reach: Reach, line: Line) -> None:
+    """For the stride in hand."""
+    reach.own = reach.own_bytes = 0
+    if reach.list == READS and not reach.op.actor and (line.lists[0] or line.used_parts & _parts_of(reach)):
+        _check_weak_load(reach, line)
+    else:
+        _check_and_record(reach, line)
 
 
 def _free_list(worker: Worker, link: Ptr[U32]) -> None:

@@ -2,9 +2,9 @@
 
 from math import prod
 
-from warpsan.device.program import Program, Site
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.ops import AccessOp
+from warpsan.lowering.program import Program, Site
 from warpsan.model.findings import Cause, Finding
 from warpsan.model.qualifiers import Space
 from warpsan.source.frames import Stack

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from warpsan import cache
 from warpsan.device.memory import Allocated, GlobalMemory
-from warpsan.device.program import Linked, Program
+from warpsan.device.program import Linked
 from warpsan.errors import Unsupported
+from warpsan.lowering.program import Program
 from warpsan.model.results import Results
 from warpsan.ptx.declarations import PARAMETERS, Declarations, Entry
 from warpsan.source.frames import Stack

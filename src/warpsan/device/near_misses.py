@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from warpsan.device.program import Linked, Site, address_of_function
+from warpsan.device.program import Linked, address_of_function
 from warpsan.device.transaction import PROBE_STEPS, Transaction, lines_of
 from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.ops import GLOBAL_FLAG, LOCAL_FLAG, AccessOp, FenceOp, OrderingOp
 from warpsan.engine.library import engine
+from warpsan.lowering.program import Site
 from warpsan.model.findings import Cause, Circumstance, Finding
 from warpsan.model.parties import Lack, NearMiss
 from warpsan.model.qualifiers import Scope

@@ -1,98 +1,18 @@
-"""A kernel encoded as ops: what the cache keeps, and what it becomes once its addresses are filled in."""
+"""An encoded program in memory, with its addresses and the values of a launch filled in."""
 
 import ctypes
-import struct
 from collections.abc import Callable
 from functools import cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 from warpsan.device.launch import Launch
 from warpsan.device.memory import Storage
 from warpsan.engine.core.ops import CheckedOp
 from warpsan.engine.library import engine
+from warpsan.lowering.program import SPECIAL_VALUES, Program, Site
 from warpsan.native.alu.form import Form
 from warpsan.native.form_library import library
-from warpsan.source.frames import Frame, Stack
-
-# Special registers that are the same for a whole launch. Their values precede the parameters.
-LAUNCH_SPECIALS = (
-    *(f"%{name}.{axis}" for name in ("ntid", "nctaid", "nclusterid", "cluster_nctaid") for axis in "xyz"),
-    *(
-        "%cluster_nctarank",
-        "%is_explicit_cluster",
-        "%dynamic_smem_size",
-        "%nsmid",
-        "%gridid",
-        "%envreg1",
-        "%envreg2",
-    ),
-)
-SPECIAL_VALUES = struct.Struct(f"<{len(LAUNCH_SPECIALS)}Q")
-
-
-class Site(NamedTuple):
-    """An instruction that a finding may name, with all its unrolled copies."""
-
-    stack: Stack
-    opcode: str
-    action: str
-    handler: str
-    ops: list[int]  # offsets in the program
-
-
-class Operand(NamedTuple):
-    register: int  # its offset
-    wide: bool
-
-
-class ServiceCall(NamedTuple):
-    name: str  # of a function with no body; or empty, for what is not supported
-    arguments: tuple[Operand, ...] = ()
-    results: tuple[Operand, ...] = ()
-    reason: str = ""
-
-
-class Traits(NamedTuple):
-    """Named as the fields of `engine.state.Run` that they fill."""
-
-    length: int
-    register_bytes: int
-    preset_count: int
-    local_bytes: int
-    granule_shift: int
-    scopes: int
-    group_depth: int
-    may_split: int
-    reserved_shared: int
-    release_accesses: int
-    acquire_accesses: int
-    volatile: int
-    flag_stores: int
-    asynchronous: int
-    proxies: int
-    flagged: int
-    sub_groups: int
-
-
-class Program(NamedTuple):
-    words: bytes
-    handlers: dict[str | Form, list[int]]  # these and the next three name words by index
-    relative: list[int]
-    symbols: list[tuple[int, str]]
-    launch_values: list[tuple[int, int, int, bool]]  # then the value's offset, size and signedness
-    presets: int  # their offset
-    traits: Traits
-    sites: dict[int, Site]  # by step
-    calls: list[ServiceCall]
-    shared: tuple[tuple[str, int, int], ...]  # name, address and size
-    dynamic_shared: int
-    dynamic_shared_name: str | None
-    filterable: bool
-    specials: frozenset[str]
-    indexed_stores: bool
-    frame: Frame | None
-
 
 _load = cache(ctypes.CDLL)
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 
 from warpsan.device.memory import Allocated, GlobalMemory
-from warpsan.device.program import Operand, Program
 from warpsan.engine.core.codes import Status
 from warpsan.engine.core.ops import CallOp, Op
 from warpsan.engine.core.state import Worker
 from warpsan.engine.library import entry
+from warpsan.lowering.program import CallOperand, Program
 from warpsan.native.abi import LANES, TAINT_OFFSET
 from warpsan.native.dialect import U32, Ptr
 
@@ -58,7 +58,7 @@ class Services:
         call = self._program.calls[op.site]
         registers, first_thread = warp.registers, warp.block.index << 10 | warp.index << 5
 
-        def cells(operand: Operand, offset: int = 0) -> Ptr[int]:
+        def cells(operand: CallOperand, offset: int = 0) -> Ptr[int]:
             return (Ptr[int] if operand.wide else Ptr[U32])(registers + operand.register + offset)
 
         for lane in (lane for lane in range(LANES) if lanes >> lane & 1):

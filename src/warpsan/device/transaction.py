@@ -10,7 +10,7 @@ from warpsan.device.launch import Launch
 from warpsan.device.merging import merged_evidence
 from warpsan.device.module import LoadedKernel
 from warpsan.device.profile import blocks_per_multiprocessor
-from warpsan.device.program import Linked, Site, Traits
+from warpsan.device.program import Linked
 from warpsan.device.services import Heap, Services
 from warpsan.device.worker_pool import worker_pool
 from warpsan.engine.core.codes import Fault, Status
@@ -19,6 +19,7 @@ from warpsan.engine.core.records import LINE, Evidence, HashTable, SavedPage
 from warpsan.engine.core.state import ASYNCHRONOUS_CHAINS, CHAINS
 from warpsan.engine.core.watch_state import Watch
 from warpsan.engine.library import entry
+from warpsan.lowering.program import Site, Traits
 from warpsan.native.abi import RESERVED_SHARED_BYTES
 from warpsan.native.dialect import Ptr
 from warpsan.options import Options

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from warpsan.device.program import Linked, Site
+from warpsan.device.program import Linked
 from warpsan.device.replay.watches import ACCESSES, LogEntry, Watcher, identity, sites_of
 from warpsan.engine.core.ops import AccessOp, Op
 from warpsan.engine.core.watch_state import LOG_LENGTH, LOGGED_AFTER, LogReason
+from warpsan.lowering.program import Site
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Lack, NearMiss
 from warpsan.model.replays import Event

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from warpsan.device.launch import Launch
 from warpsan.device.memory import Storage
-from warpsan.device.program import Linked, Site, address_of_function
+from warpsan.device.program import Linked, address_of_function
 from warpsan.engine.core.ops import AccessOp, Op
 from warpsan.engine.core.records import HashTable
 from warpsan.engine.core.watch_state import LOG_LENGTH, Logged, LogReason, Side, Watch
 from warpsan.engine.library import engine
+from warpsan.lowering.program import Site
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Party
 from warpsan.native.dialect import U8, U32, Ptr, size_of

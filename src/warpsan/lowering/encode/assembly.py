@@ -6,10 +6,10 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 
-from warpsan.device.program import Site
 from warpsan.engine.core.ops import Op, Preset, PresetSource, Width
 from warpsan.errors import BadInput, unsupported_instruction
 from warpsan.lowering.kernel import Kernel
+from warpsan.lowering.program import Site
 from warpsan.native.abi import TRACKED_REGISTER_BYTES
 from warpsan.native.alu.form import Form
 from warpsan.native.alu.forms import lower

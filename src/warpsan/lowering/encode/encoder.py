@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from warpsan.device import program
-from warpsan.device.program import LAUNCH_SPECIALS, SPECIAL_VALUES, Program, ServiceCall, Traits
 from warpsan.engine.core.ops import (
     AccessOp,
     BranchOp,
@@ -45,6 +43,14 @@ from warpsan.lowering.encode.sync import (
 )
 from warpsan.lowering.encode.waves import Waves
 from warpsan.lowering.kernel import RESERVED_SHARED, Kernel, Step, WaitingLoop
+from warpsan.lowering.program import (
+    LAUNCH_SPECIALS,
+    SPECIAL_VALUES,
+    CallOperand,
+    Program,
+    ServiceCall,
+    Traits,
+)
 from warpsan.lowering.textures import expansion as textures_code
 from warpsan.native.dialect import size_of
 from warpsan.ptx.instruction import (
@@ -271,10 +277,10 @@ class Encoder:
         step = self.assembly.site(instruction, "", handler)
         return self.assembly.add(handler, kind, step=step, guard=guard, **fields)
 
-    def operands(self, group: tuple[Operand, ...]) -> tuple[program.Operand, ...]:
+    def operands(self, group: tuple[Operand, ...]) -> tuple[CallOperand, ...]:
         widths = [width_of(one.bits) if isinstance(one, Register) else Width.WIDE for one in group]
         return tuple(
-            program.Operand(self.assembly.source(one, width), width == Width.WIDE)
+            CallOperand(self.assembly.source(one, width), width == Width.WIDE)
             for one, width in zip(group, widths, strict=True)
         )
 

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
-from warpsan.checking.dispatch import check_files, require_modest, require_source, run_command
+from warpsan.checking.dispatch import check_files, run_command
 from warpsan.checking.jobs import Job
 from warpsan.checking.spreading import spread
 from warpsan.errors import BadInput, Unsupported, within_limits
+from warpsan.languages.table import source_file
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -51,17 +52,9 @@ def check(
 ) -> Report:
     """Builds and runs a program with `args`, or launches the kernels of files that have no main()."""
     options, paths = validated(settings), [os.fspath(file) for file in files]
-    # Only a layer above the front ends can place OKL's barriers by proof.
-    sought = [path for path in paths if options.seeks_barriers and path.endswith(".okl") and not args]
 
     def work(results: Results) -> None:
-        if (others := [path for path in paths if path not in sought]) or not sought:
-            check_files(others, args, options, results, progress)
-        if sought:
-            from warpsan.languages.okl.placement.proving import check_okl
-
-            alike = options._replace(launch_skip=0, launch_count=None)
-            spread([Job(check_okl, path, path, alike) for path in sought], alike, results, progress)
+        check_files([source_file(path, options) for path in paths], args, options, results, progress)
 
     return _reported(work, options, paths)
 
@@ -74,22 +67,11 @@ def run(program: Path, *args: str, progress: Progress | None = None, **settings:
 
 def prove(*files: Path, progress: Progress | None = None, **settings: Unpack[Settings]) -> Report:
     """Shows that the files' kernels have no race or divergent barrier, whatever is not given may be."""
+    from warpsan.prove.command import prove_file
+
     options, paths = validated(settings).checking_every_launch(), [os.fspath(file) for file in files]
-    for path in paths:
-        require_source(path)
-    jobs = [Job(_prove_file, path, path, options) for path in paths]
+    jobs = [Job(prove_file, source_file(path, options), path, options) for path in paths]
     return _reported(lambda results: spread(jobs, options, results, progress), options, paths)
-
-
-def _prove_file(path: str, options: Options, results: Results, _progress: Progress | None) -> None:
-    if path.endswith(".okl"):
-        from warpsan.languages.okl.placement.proving import prove_okl
-
-        prove_okl(path, options, results)
-    else:
-        from warpsan.prove.command import prove_file
-
-        prove_file(path, options, results)
 
 
 @within_limits()
@@ -103,15 +85,10 @@ def fix(
     **settings: Unpack[Settings],
 ) -> "Repair":
     """Finds the smallest patch that removes the file's hazards. `trim` also drops and narrows barriers."""
-    options, path = _as_one_job("fix", settings), os.fspath(file)
-    _refuse_to_write_baseline("fix", options)
-    require_modest(path)
-    if path.endswith(".okl"):
-        from warpsan.languages.okl.placement.fixing import fix_okl
-
-        return fix_okl(path, options.checking_every_launch(), trim=trim, write=write)
     from warpsan.fixing import fix_file
 
+    options, path = _as_one_job("fix", settings), os.fspath(file)
+    _refuse_to_write_baseline("fix", options)
     return fix_file(
         path, options, trim=trim, write=write, args=args, through=os.fspath(through) if through else None
     )
@@ -133,8 +110,9 @@ def translate(file: Path, *, to: str, **settings: Unpack[Settings]) -> Translati
         Results(),
     )
     _refuse_to_write_baseline("translate", options)
-    require_source(path)
-    return Translation(translate_file(path, to, options, results), assemble(results, options))
+    return Translation(
+        translate_file(source_file(path, options), to, options, results), assemble(results, options)
+    )
 
 
 def bisect(
@@ -150,9 +128,9 @@ def bisect(
 
     options = _as_one_job("bisect", settings).checking_every_launch()
     path, program = os.fspath(file), os.fspath(opt) if opt else None
-    require_source(path)
+    source = source_file(path, options)
     return _reported(
-        lambda results: bisect_file(path, passes, program, options, results, progress), options, [path]
+        lambda results: bisect_file(source, passes, program, options, results, progress), options, [path]
     )
 
 
@@ -165,7 +143,7 @@ def launch(source: Path, *args: object, **settings: Unpack[Settings]) -> Report:
 
     def work(results: Results) -> None:
         with session.lock, session.diverted(options, results), suppress(LaunchError):
-            direct.launch(source, args, options)
+            direct.launch(source_file(direct.path_of(source), options), args, options)
 
     return _reported(work, options, inputs=None)
 

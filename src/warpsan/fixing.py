@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
+from operator import attrgetter
 
-from warpsan.checking.dispatch import require_source
 from warpsan.errors import BadInput, Unsupported
+from warpsan.languages.table import language_of, require_file
 from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.repair import patch
-from warpsan.repair.drafts import Draft
-from warpsan.repair.languages import SUFFIXES, is_source
+from warpsan.repair.drafts import Assignment, Draft
 from warpsan.repair.mirrors import prune
 from warpsan.report.assemble import assemble
 from warpsan.report.data import Report
@@ -22,7 +23,7 @@ from warpsan.report.repairs import (
     with_barriers_for_proof,
     with_premises_of_trimming,
 )
-from warpsan.source.text import ASSEMBLY_SUFFIXES
+from warpsan.source_file import Mended
 
 
 def fix_file(
@@ -35,17 +36,15 @@ def fix_file(
     through: str | None = None,
 ) -> Repair:
     """With `through`, that file is compiled or run, and it includes or imports the one to change."""
-    first = first_draft(path, options, write=write, args=args, through=through)
-    if not through and path.endswith((".ll", *ASSEMBLY_SUFFIXES)):
-        if trim:
-            raise BadInput(f"--trim is for source files, and {path} is a compiler's output")
-        prove = (lambda draft: draft.proof) if path.endswith(".ll") else None
-        return concluded(first, _mended_output(first), prove, write=write)
-    if not is_source(first.root, options):
-        raise BadInput(
-            f"{first.root}: `warpsan fix` reads files that end in {', '.join(SUFFIXES)}, .py, .okl, "
-            ".ll or .s; for a header, name a file that includes it with --through"
-        )
+    first = _first_draft(path, options, write=write, args=args, through=through)
+    if first.language.is_editable:
+        return _edited(first, trim=trim, write=write)
+    if trim and first.language.is_output:
+        raise BadInput(f"--trim is for source files, and {path} is a compiler's output")
+    return _mended_by_its_language(first, trim=trim, write=write)
+
+
+def _edited(first: Draft, *, trim: bool, write: bool) -> Repair:
     from warpsan.repair.mending import Mender, provable
     from warpsan.repair.proofs import hazards_left, proof_of
 
@@ -56,7 +55,7 @@ def fix_file(
         first.results.gap(str(reason))
         clean = None
     draft = clean and provable(clean, trim=trim)
-    repair = concluded(
+    repair = _concluded(
         first, draft, proof_of, write=write, stuck=mender.stuck, rejected=mender.rejected,
         kept_because=mender.gave_up if trim else None, left=hazards_left(draft) if draft else None,
     )  # fmt: skip
@@ -65,22 +64,52 @@ def fix_file(
     return repair if draft is clean else with_barriers_for_proof(repair)
 
 
-def first_draft(
-    path: str, options: Options, *, write: bool, args: Sequence[str] = (), through: str | None = None
+def _mended_by_its_language(first: Draft, *, trim: bool, write: bool) -> Repair:
+    language, mended = first.language, Mended(first.text)
+    assert language.mend
+    try:
+        if not language.is_output or first.hazards:
+            mended = language.mend(first, trim)
+    except Unsupported as reason:
+        first.results.gap(str(reason))
+        mended = Mended(None)
+    draft = None if mended.text is None else first.changed(mended.text)
+    prove = attrgetter("proof") if language.compile_ptx else None
+    repair = _concluded(
+        first, None if draft and draft.hazards else draft, prove, write=write,
+        stuck=mended.stuck, kept_because=mended.kept_because,
+    )  # fmt: skip
+    remarks = (*repair.report.remarks, *(mended.remarks if repair.diff else ()))
+    return repair._replace(report=repair.report._replace(remarks=remarks))
+
+
+def _first_draft(
+    path: str, options: Options, *, write: bool, args: Sequence[str], through: str | None
 ) -> Draft:
-    for named in (path, through or path):
-        if not os.path.isfile(named):
-            require_source(named)
+    require_file(path)
+    require_file(root := through or path)
+    language = language_of(root, options)
+    if not (language and (language.is_editable or (language.mend and not through))):
+        raise BadInput(
+            f"{root}: `warpsan fix` reads files that end in .cu, .cuh, .hip, .cl, .py, .okl, .ll or .s; "
+            "for a header, name a file that includes it with --through"
+        )
     if write and not os.access(path, os.W_OK):
         raise BadInput(f"--write: {path} is read-only")
     text = patch.read(path)
     if "\r" in text and "\n" not in text:
         raise BadInput(f"{path} ends its lines with CR alone, which no patch can follow; use LF or CRLF")
     prune()
-    return Draft(path, text, options, args, None, through)
+    return Draft(Assignment(path, through, language, args, partial(_counts, options)), text, options, None)
 
 
-def concluded(
+def _counts(options: Options, finding: Finding) -> bool:
+    alone = Results()
+    alone.add(finding)
+    return bool(assemble(alone, options).findings)
+
+
+def _concluded(
     first: Draft, draft: Draft | None, prove: Callable[[Draft], Results] | None, *,
     write: bool, stuck: Sequence[Finding] = (), rejected: Sequence[str] = (), kept_because: str | None = None,
     left: Results | None = None,
@@ -102,20 +131,6 @@ def concluded(
     if remaining:
         return partly_repaired(path, diff, remaining._replace(launches=checked.launches), written=is_written)
     return repaired(path, diff, checked, proof, written=is_written, kept_because=kept_because)
-
-
-def _mended_output(first: Draft) -> Draft | None:
-    if not first.hazards:
-        return first
-    if first.path.endswith(".ll"):
-        from warpsan.languages.llvm.convergence import with_convergent
-
-        draft = first.changed(with_convergent(first.text))
-    else:
-        from warpsan.languages.amdgpu.mend import mended
-
-        draft = first.changed(mended(first.text, first.path, first.options))
-    return None if draft.hazards else draft
 
 
 def _shown(draft: Draft, results: Results) -> Report:

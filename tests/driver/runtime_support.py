@@ -1,16 +1,21 @@
 import re
 from pathlib import Path
 
+from warpsan.checking.build import program_of
 from warpsan.checking.program import run_program
-from warpsan.compilers.build import build
+from warpsan.languages.table import source_file
 from warpsan.model.results import Results
 from warpsan.options import Options
 
 PROGRAMS = Path(__file__).parent / "programs"
 
 
+def build(paths, options):
+    return program_of([source_file(path, options) for path in paths], options)
+
+
 def executable(name, **options):
-    return build([str(PROGRAMS / name)], Options(**options)).executable
+    return build([str(PROGRAMS / name)], Options(**options))
 
 
 def scenarios(name, prefix):

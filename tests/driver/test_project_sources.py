@@ -6,11 +6,10 @@ import subprocess
 import time
 
 import pytest
-from runtime_support import PROGRAMS, assert_clean, executable, run
+from runtime_support import PROGRAMS, assert_clean, build, executable, run
 
 from warpsan import api
 from warpsan.cache.eviction import trim
-from warpsan.compilers.build import build
 from warpsan.compilers.compile_commands import project_flags
 from warpsan.compilers.toolchain import compile_ptx, compile_unit
 from warpsan.errors import BadInput
@@ -31,7 +30,7 @@ def database(folder, source, command):
 
 def test_device_code_is_linked_across_files(capfd):
     files = [str(PROGRAMS / "linked" / name) for name in ("main.cpp", "caller.cu", "callee.cu")]
-    program = build(files, Options()).executable
+    program = build(files, Options())
     assert_clean(run(program))
     assert capfd.readouterr().out == "callee\ncaller\n"
     [race] = run(program, "races").findings.values()
@@ -45,7 +44,7 @@ def test_an_extern_variable_alone_makes_files_link(tmp_path):
         int main() { store<<<1, 1>>>(); return read() != 8; }"""
     owner = "__device__ int value = 7; int read() { int v; cudaMemcpyFromSymbol(&v, value, 4); return v; }"
     files = [write(tmp_path / "user.cu", user), write(tmp_path / "owner.cu", owner)]
-    assert_clean(run(build(files, Options()).executable))
+    assert_clean(run(build(files, Options())))
 
 
 def test_flags_come_from_the_build_folder_and_the_users_own_win(tmp_path):
@@ -113,7 +112,7 @@ def test_a_closed_library_that_is_linked_statically_is_named(tmp_path):
         extern "C" int cublasCreate_v2() { return !dlopen("libcuda.so.1", RTLD_NOW); }
         __global__ void k() {}
         int main() { k<<<1, 1>>>(); return cublasCreate_v2(); }"""
-    results = run(build([write(tmp_path / "static.cu", source)], Options()).executable)
+    results = run(build([write(tmp_path / "static.cu", source)], Options()))
     assert results.launches and "cuBLAS" in results.gaps[0]
 
 

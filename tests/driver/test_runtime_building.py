@@ -3,11 +3,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from runtime_support import assert_clean, run
+from runtime_support import assert_clean, build, run
 
 from warpsan.compilers import freshness
-from warpsan.compilers.build import build
-from warpsan.compilers.toolchain import compile_ptx, find_nvcc
+from warpsan.compilers.toolchain import compile_ptx, compile_unit, find_nvcc
 from warpsan.errors import BadInput, Unsupported
 from warpsan.options import Options
 
@@ -33,13 +32,13 @@ def test_ptx_is_kept_until_a_header_changes_or_is_hidden(tmp_path):
     source = write(tmp_path / "k.cu", f'#include "value.h"\n{KERNEL}')
     options = Options(includes=(str(tmp_path / "include"),))
     write(tmp_path / "include" / "value.h", "#define VALUE 1001")
-    built = build([source], options)
-    assert built.executable is None and "1001" in Path(built.ptx[0]).read_text()
+    built = compile_unit(source, options)
+    assert build([source], options) is None and "1001" in Path(built.ptx).read_text()
     write(tmp_path / "report.json", "")
-    assert build([source], options) == built
+    assert compile_unit(source, options) == built
     write(tmp_path / "include" / "value.h", "#define VALUE 1002")
     assert "1002" in compile_ptx(source, options)
-    assert not os.path.exists(built.ptx[0])
+    assert not os.path.exists(built.ptx)
     write(tmp_path / "value.h", "#define VALUE 1003")
     assert "1003" in compile_ptx(source, options)
 
@@ -70,7 +69,7 @@ def test_awkward_files_and_flags_stay_text(tmp_path):
     cuda = folder / "my kernel.cu"
     cuda.write_bytes(b"\xef\xbb\xbf// caf\xe9\r\n" + (KERNEL + LAUNCH).replace("\n", "\r\n").encode())
     host = write(folder / "main.cpp", "int launch();\nint main() { return launch(); }")
-    results = run(build([str(cuda), host], Options(defines=('VALUE=sizeof("$a, b")',))).executable)
+    results = run(build([str(cuda), host], Options(defines=('VALUE=sizeof("$a, b")',))))
     assert_clean(results)
     assert {frame[:2] for frame in results.reached} == {(str(cuda), 2)}
 
@@ -113,7 +112,7 @@ def test_vendor_libraries_are_named(tmp_path, text, library):
 def test_a_program_is_checked_until_it_calls_a_vendor_library(tmp_path):
     call = 'extern "C" int cublasCreate_v2(void*);\nint main() { launch(); return cublasCreate_v2(0) + 1; }'
     results = run(
-        build([write(tmp_path / "v.cu", f"#define VALUE 7\n{KERNEL}{LAUNCH}{call}")], Options()).executable
+        build([write(tmp_path / "v.cu", f"#define VALUE 7\n{KERNEL}{LAUNCH}{call}")], Options())
     )
     [gap] = results.gaps
     assert results.launches and "cuBLAS" in gap and "v.cu:11" in gap

@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from warpsan.checking.build import program_of
 from warpsan.checking.program import run_program
-from warpsan.compilers.build import build
+from warpsan.languages.table import source_file
 from warpsan.model.findings import Cause
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -14,7 +15,8 @@ WAYS = ["atomic_wait", "semaphore", "poll_in_callee", "call_beside_poll", "time_
 @pytest.fixture(scope="module", params=[False, True], ids=["optimised", "debug"])
 def causes(request):
     options = Options(device_debug=request.param, max_steps=5_000_000)
-    program = build([str(Path(__file__).with_name("programs") / "hangs.cu")], options).executable
+    source = source_file(str(Path(__file__).with_name("programs") / "hangs.cu"), options)
+    program = program_of([source], options)
 
     def run(*words):
         results = Results()

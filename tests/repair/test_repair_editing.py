@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from warpsan.options import Options
 from warpsan.repair import patch
 from warpsan.repair.languages import CUDA, language_of
 from warpsan.repair.places import marking, places
@@ -15,7 +14,7 @@ from warpsan.repair.rewrites.branches import cut_branch, guard_instead_of_leavin
 from warpsan.repair.rewrites.loops import loop_out_of_branch
 from warpsan.repair.syntax import Syntax
 
-NUMBA = language_of("k.py", "", Options())
+NUMBA = language_of("Python", "")
 
 
 def statement(syntax, start):

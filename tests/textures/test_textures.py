@@ -7,8 +7,9 @@ from struct import iter_unpack
 import pytest
 from texture_cases import CASES, HERE, RECORDED, answers, encode
 
+from warpsan.checking.build import program_of
 from warpsan.checking.program import run_program
-from warpsan.compilers.build import build
+from warpsan.languages.table import source_file
 from warpsan.model.findings import Cause
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -19,7 +20,7 @@ TOLERANCES = {"u": 2**-15, "s": 2**-14, "f16": 2**-11, "f32": 2**-22}
 
 def run(program, *arguments):
     results = Results()
-    executable = build([str(HERE / program)], Options()).executable
+    executable = program_of([source_file(str(HERE / program), Options())], Options())
     run_program([executable, *map(str, arguments)], Options(), results, None)
     return results
 

@@ -5,85 +5,79 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+from warpsan.checking.build import program_of
 from warpsan.checking.jobs import Job, by_schedule
 from warpsan.checking.spreading import spread
-from warpsan.compilers.build import build
-from warpsan.compilers.toolchain import find_program
+from warpsan.compilers.programs import find_program
 from warpsan.errors import BadInput, NoKernels, UndefinedSymbols
-from warpsan.languages.routes import KERNEL_SUFFIXES, examine, has_kernels
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
-from warpsan.source.text import ASSEMBLY_SUFFIXES, CUDA_SUFFIXES, HOST_SUFFIXES
+from warpsan.source_file import SourceFile
 
-_LARGEST_FILE_MIB = 512
 _PYTHON_COMMANDS = ("python", "python3", "pytest")
-_PROGRAM_SUFFIXES = (*CUDA_SUFFIXES, ".hip", *HOST_SUFFIXES)
-SOURCE_SUFFIXES = (*KERNEL_SUFFIXES, *ASSEMBLY_SUFFIXES, *HOST_SUFFIXES)
 
 
 def check_files(
-    paths: Sequence[str], args: Sequence[str], options: Options, results: Results, progress: Progress | None
-) -> None:
-    if not paths:
+    files: Sequence[SourceFile], args: Sequence[str], options: Options, results: Results,
+    progress: Progress | None,
+) -> None:  # fmt: skip
+    if not files:
         raise BadInput("name a file to check")
-    for path in paths:
-        require_source(path)
     if options.each:
         alone = options._replace(each=False)
-        spread([Job(_check_alone, (path, args), path, alone) for path in paths], options, results, progress)
+        jobs = [Job(_check_alone, (file, args), file.path, alone) for file in files]
+        spread(jobs, options, results, progress)
         return
-    sources = [path for path in paths if path.endswith(_PROGRAM_SUFFIXES)]
-    executable = build(sources, options).executable if sources and options.kernel is None else None
-    if executable and (others := [path for path in paths if path not in sources]):
-        suffix = os.path.splitext(others[0])[1]
+    executable = program_of(files, options)
+    if executable and (others := [file for file in files if not file.language.compile_unit]):
+        suffix = os.path.splitext(others[0].path)[1]
         raise BadInput(f"a {suffix} file cannot be part of a program; check it on its own, or pass --each")
     if args and not executable:
         raise BadInput("arguments after -- are for a main(); give a bare kernel's with --arg NAME=VALUE")
     if executable:
-        for path in paths:
-            examine(path, options, results)
+        for file in files:
+            file.examine(options, results)
         if options.scheduler:
             results.remarks.append("a program is one job, so it ran here and not on the cluster")
         run_command([executable, *args], options, results, progress)
     else:
-        _check_kernels(paths, options, results, progress)
+        _check_kernels(files, options, results, progress)
 
 
 def _check_alone(
-    file: tuple[str, Sequence[str]], options: Options, results: Results, progress: Progress | None
+    job: tuple[SourceFile, Sequence[str]], options: Options, results: Results, progress: Progress | None
 ) -> None:
-    path, args = file
+    file, args = job
     try:
         try:
-            check_files([path], args, options, results, progress)
+            check_files([file], args, options, results, progress)
         except UndefinedSymbols:
-            results.remarks.append(f"{path} needs other files to link, so its main() was not run")
+            results.remarks.append(f"{file.path} needs other files to link, so its main() was not run")
             with suppress(NoKernels):
-                _check_kernels([path], options, results, progress)
+                _check_kernels([file], options, results, progress)
             return
         if not (
             results.launches or results.unchecked or results.analysed or results.findings or results.gaps
         ):
-            results.gap(f"{path} launched no kernel")
+            results.gap(f"{file.path} launched no kernel")
     except NoKernels as reason:
         results.remarks.append(str(reason))
 
 
 def _check_kernels(
-    paths: Sequence[str], options: Options, results: Results, progress: Progress | None
+    files: Sequence[SourceFile], options: Options, results: Results, progress: Progress | None
 ) -> None:
     options = options._replace(launch_skip=0, launch_count=None)  # they count a program's launches
-    own_ways = [path for path in paths if path.endswith((".okl", *ASSEMBLY_SUFFIXES))]
-    jobs = [Job(_check_its_own_way, path, path, options) for path in own_ways]
-    if bare := [path for path in paths if path not in own_ways]:
+    jobs = [Job(language.check, path, path, options) for path, language in files if language.check]
+    if bare := [file for file in files if not file.language.check]:
         from warpsan.bare.check import check_subjects
         from warpsan.bare.subjects import subjects
         from warpsan.device.selection import is_chosen
 
-        bare = [path for path in bare if has_kernels(path, options)]
-        for path in bare:
-            examine(path, options, results)
+        bare = [file for file in bare if file.language.has_kernels]
+        for file in bare:
+            file.examine(options, results)
         chosen = []
         for subject in subjects(bare, options, results):
             if options.kernel or is_chosen(subject.entry.name, options):
@@ -94,17 +88,6 @@ def _check_kernels(
         for group in [chosen] if options.arguments and chosen else [[subject] for subject in chosen]:
             jobs += by_schedule(Job(check_subjects, group, group[0].path, options.checking_every_launch()))
     spread(jobs, options, results, progress)
-
-
-def _check_its_own_way(path: str, options: Options, results: Results, progress: Progress | None) -> None:
-    if path.endswith(".okl"):
-        from warpsan.languages.okl.check import check_file
-
-        check_file(path, options, results, progress)
-    else:
-        from warpsan.languages.amdgpu.check import check_file as check_assembly
-
-        check_assembly(path, options, results)
 
 
 def run_command(
@@ -132,20 +115,3 @@ def _with_interpreter(command: Sequence[str]) -> Sequence[str]:
     if name in _PYTHON_COMMANDS and not find_program(name) and os.path.isfile(beside):
         return [beside, *command[1:]]
     return command
-
-
-def require_source(path: str) -> None:
-    if os.path.isdir(path):
-        raise BadInput(f"{path} is a directory; name the files in it")
-    if not os.path.isfile(path):
-        raise BadInput(f"{path} is not a regular file" if os.path.exists(path) else f"{path} does not exist")
-    if not path.endswith(SOURCE_SUFFIXES):
-        advice = "; for an executable, use `warpsan run`" if os.access(path, os.X_OK) else ""
-        advice = "; for a Python script, use `warpsan run`" if path.endswith(".py") else advice
-        raise BadInput(f"{path}: warpsan reads files that end in {', '.join(SOURCE_SUFFIXES)}{advice}")
-    require_modest(path)
-
-
-def require_modest(path: str) -> None:
-    if os.path.isfile(path) and os.path.getsize(path) > _LARGEST_FILE_MIB << 20:
-        raise BadInput(f"{path} is larger than the limit of {_LARGEST_FILE_MIB} MiB")

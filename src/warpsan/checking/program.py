@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from fcntl import fcntl
 
-from warpsan.compilers.toolchain import find_program
+from warpsan.compilers.programs import find_program
 from warpsan.driver.calls import exported_names
 from warpsan.driver.calls.lifetime import (
     driver_refusal,

@@ -11,7 +11,8 @@ from warpsan import include_dir
 from warpsan.cli.main import exit_after, require_cache
 from warpsan.compilers import nvcc_flags
 from warpsan.compilers.nvcc_flags import Flag
-from warpsan.compilers.toolchain import find_nvcc, find_program
+from warpsan.compilers.programs import find_program
+from warpsan.compilers.toolchain import find_nvcc
 from warpsan.compilers.toolkit import NVCC_VARIABLE, Toolkit, toolkit
 from warpsan.errors import BadInput
 from warpsan.options import Options

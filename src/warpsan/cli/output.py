@@ -9,8 +9,8 @@ from importlib import import_module
 from typing import Any, TextIO
 
 from warpsan import api
-from warpsan.checking.dispatch import SOURCE_SUFFIXES
 from warpsan.errors import BadInput
+from warpsan.languages.table import SOURCE_SUFFIXES
 
 INTERRUPTED = 130
 FORMS = {"text": "forms.text_form", "json": "forms.json_form", "sarif": "forms.sarif_form", "html": "page"}

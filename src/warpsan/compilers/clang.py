@@ -5,16 +5,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from warpsan import cache
-from warpsan.compilers.freshness import Inputs, kept
-from warpsan.compilers.toolchain import INCLUDE_VARIABLES, find_program, refuse_utf16
+from warpsan.compilers import programs
+from warpsan.compilers.freshness import Inputs
+from warpsan.compilers.programs import find_program, named_program, refuse_utf16
 from warpsan.errors import BadInput, Unsupported
 from warpsan.options import Options
 
 T = TypeVar("T")
 # The one that CI uses comes first. The IR of a much newer one may be more than llvmlite can read.
 _NAMES = ("clang-19", "clang", *(f"clang-{version}" for version in (20, 21, 22, 18, 17, 16, 15)))
-_ENVIRONMENT = (*INCLUDE_VARIABLES, "CCC_OVERRIDE_OPTIONS")
 _DEPENDENCY = re.compile(r"(?:\\[ #]|[^\s])+")
 
 
@@ -25,9 +24,7 @@ def installed() -> str | None:
 def find_clang(options: Options, purpose: str, packages: str = "clang-19") -> str:
     """`purpose` is what needs it, such as `OpenCL C`."""
     if options.clang is not None:
-        if found := find_program(options.clang):
-            return found
-        raise BadInput(f"--clang {options.clang}: there is no such program")
+        return named_program("--clang", options.clang)
     if found := installed():
         return found
     raise BadInput(
@@ -38,21 +35,15 @@ def find_clang(options: Options, purpose: str, packages: str = "clang-19") -> st
 
 def run(clang: str, arguments: Sequence[str], source: str = "") -> str:
     """What it wrote to standard output. If it refuses the input, its complaints are a `BadInput`."""
-    import subprocess
+    from warpsan.compilers import running
 
-    done = subprocess.run(
-        [clang, "-fno-color-diagnostics", "-fno-crash-diagnostics", "-w", *arguments],
-        input=source,
-        capture_output=True,
-        encoding="utf-8",
-        errors="surrogateescape",
-        check=False,
-    )
-    if done.returncode < 0 or "PLEASE submit a bug report" in done.stderr:
-        raise Unsupported(f"{os.path.basename(clang)} crashed: {done.stderr.strip().partition(chr(10))[0]}")
-    if done.returncode:
-        raise BadInput(done.stderr.strip() or f"{clang} failed, and did not say why")
-    return done.stdout
+    try:
+        quiet = ("-fno-color-diagnostics", "-fno-crash-diagnostics", "-w")
+        return running.run([clang, *quiet, *arguments], text=source).output
+    except running.CompilerFailed as error:
+        if error.status < 0 or "PLEASE submit a bug report" in str(error):
+            raise Unsupported(f"{os.path.basename(clang)} crashed: {str(error).splitlines()[0]}") from None
+        raise
 
 
 class ClangRun:
@@ -79,15 +70,9 @@ class ClangRun:
 def compiled(clang: str, path: str, options: Options, key: object, make: Callable[[ClangRun], T]) -> T:
     """What `make` returns, kept until a file that it compiled changes. `key` is all else that matters."""
     folders = [os.path.abspath(one) for one in (os.path.dirname(path), *options.includes)]
-    settings = (
-        os.path.abspath(path),
-        folders,
-        options.defines,
-        [os.environ.get(one) for one in _ENVIRONMENT],
-    )
 
     def compile_into(folder: str) -> tuple[T, Inputs]:
         compilation = ClangRun(clang, path, options, folder)
         return make(compilation), Inputs(compilation.files, folders)
 
-    return kept(cache.key(make.__module__, repr((clang, cache.stamp(clang), settings, key))), compile_into)
+    return programs.compiled(make.__module__, [clang], path, options, key, compile_into)

@@ -11,7 +11,7 @@ from warpsan.options import Options
 
 _NAME = "compile_commands.json"
 _BUILD_FOLDERS = ("", "build")
-_HEADERS = (".cuh", ".h", ".hpp")
+HEADER_SUFFIXES = (".cuh", ".h", ".hpp")
 # Those that change what the code means. The rest concern warnings, output files and speed.
 _KEPT = (
     "std", "default-stream", "use_fast_math", "ftz", "prec-div", "prec-sqrt", "fmad", "restrict", "noeh",
@@ -35,7 +35,7 @@ def project_flags(path: str, options: Options) -> tuple[str, ...]:
     named the database."""
     path = os.path.realpath(options.draft_of or path)
     for database in _databases(path, options.compile_commands):
-        borrows = options.compile_commands is not None or path.endswith(_HEADERS)
+        borrows = options.compile_commands is not None or path.endswith(HEADER_SUFFIXES)
         if (flags := _kept_flags(database, path, borrows)) is not None:
             return flags
     return ()

@@ -7,25 +7,21 @@ import os
 import re
 import shlex
 import shutil
-import signal
-import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
-from weakref import WeakSet
 
 from warpsan import cache, include_dir
 from warpsan.compilers import nvcc_flags
 from warpsan.compilers.freshness import Inputs
-from warpsan.compilers.toolchain import TranslationUnit, refuse_utf16
+from warpsan.compilers.programs import refuse_utf16
+from warpsan.compilers.running import Command, CompilerFailed, run, run_together
 from warpsan.driver.host.closed_libraries import refusal
 from warpsan.driver.vendor import library_of_header
 from warpsan.errors import BadInput, Unsupported
 from warpsan.options import Options
 from warpsan.source.text import HOST_SUFFIXES
-
-Command = list[str]
+from warpsan.source_file import TranslationUnit
 
 _NVIDIA_TOOLS = ("cudafe++", "cicc", "fatbinary")
 _NEEDLESS_TOOLS = ("ptxas", "rm")
@@ -35,8 +31,6 @@ _EXTERNAL_FUNCTION = re.compile(rb"^\.extern \.func\s*(?:\([^)]*\))?\s*([\w$]+)"
 _DEVICE_LIBRARY = (b"vprintf", b"malloc", b"free", b"__assertfail")
 # nvcc's warnings that an extern variable, or an undefined kernel template, needs -rdc.
 _NEEDS_RDC = re.compile(r"#(20044|20279|20280)-D")
-
-_compilers: WeakSet[subprocess.Popen[str]] = WeakSet()
 
 
 class NvccRun:
@@ -63,7 +57,7 @@ class NvccRun:
                 steps = self._plan(work, suffix)
                 [compile_host] = steps["host"]
                 listing = [*compile_host[:-2], "-E", "-o", str(work / "unit.ii")]
-                run_together([compile_host, listing], self.environment)
+                self._run([compile_host, listing])
             else:
                 steps = self._plan(work, ".cu")
                 self._compile_cuda(work, steps, alone=alone)
@@ -83,18 +77,27 @@ class NvccRun:
     def _compile_cuda(self, work: Path, steps: dict[str, list[Command]], *, alone: bool) -> None:
         # Each front end normally waits for a name that the other invents. Given one, they run side by side.
         (work / "unit.module_id").write_text(f"_{cache.digest(os.path.abspath(self.path))[:8]}_7_unit_cu_id")
-        run_together(steps["preprocess"], self.environment)
+        self._run(steps["preprocess"])
         mentions_main = re.search(rb"\bmain\s*\(", (work / "unit.cpp4.ii").read_bytes())
         if self.extra_source or (alone and not mentions_main):
             self._generate(work, steps["cicc"])
             return
         self._generate(work, steps["cicc"] + steps["cudafe++"])
         for stage in (steps["fatbinary"], steps["host"]):
-            self.warnings += "".join(run_together(stage, self.environment))
+            self._run(stage)
 
     def _generate(self, work: Path, commands: list[Command]) -> None:
         """Runs the steps that leave unit.ptx in `work`."""
-        self.warnings += "".join(run_together(commands, self.environment))
+        self._run(commands)
+
+    def _run(self, commands: list[Command]) -> None:
+        try:
+            self.warnings += "".join(printed.errors for printed in run_together(commands, self.environment))
+        except CompilerFailed as error:
+            for header in re.findall(r"fatal error: (\S+): No such file", str(error)):
+                if library := library_of_header(header):
+                    raise Unsupported(refusal(library)) from None
+            raise
 
     def _architecture(self) -> str:
         """The newest of the project's own that the usual device can run, unless the user chose another."""
@@ -122,12 +125,12 @@ class NvccRun:
         stand_in = work / f"unit{suffix}"
         stand_in.write_text(self.extra_source)
         architecture = self._architecture()
-        [plan] = run_together([[
+        plan = run([
             self.nvcc, "--dryrun", "--keep", "--keep-dir", str(work), "-c", str(stand_in),
             "-o", str(work / "unit.o"), f"-arch={architecture}", f"-code={architecture}", "--no-compress",
             "-G" if options.device_debug else "-lineinfo", "-O2", "-Xcompiler=-g1",
             "--extended-lambda", "--expt-relaxed-constexpr", *self._nvcc_flags(suffix),
-        ]], os.environ)  # fmt: skip
+        ]).errors  # fmt: skip
         overridden = [f"-U{re.split('[=(]', text)[0]}" for text in options.defines if self.flags]
         user_flags = [
             *self._preprocessing("D", "U"), *overridden, *(f"-D{text}" for text in options.defines),
@@ -189,62 +192,13 @@ def link_device_code(nvcc: str, objects: Sequence[str], arch: str, work: str) ->
         os.symlink(path, name)
     output, architecture = os.path.join(work, "registration.o"), arch.replace("sm_", "compute_")
     targets = [f"-arch={architecture}", f"-code={architecture}", "-cudadevrt=none"]
-    run_together([[nvcc, "-dlink", *targets, *names, "-o", output]], os.environ)
+    run([nvcc, "-dlink", *targets, *names, "-o", output])
     return output
 
 
 def symbols(object_path: str, which: str) -> list[str]:
-    [listing] = run_together([["nm", "--extern-only", "--portability", which, object_path]], os.environ)
+    listing = run(["nm", "--extern-only", "--portability", which, object_path]).output
     return [line.split()[0] for line in listing.splitlines()]
-
-
-def run_together(commands: Sequence[Command], environment: Mapping[str, str]) -> list[str]:
-    """What each command printed. The first one that fails raises BadInput with its message."""
-    running: list[subprocess.Popen[str]] = []
-    try:
-        for command in commands:
-            running.append(_start(command, environment))
-            _compilers.add(running[-1])
-        return [_finish(process) for process in running]
-    finally:
-        unfinished = [process for process in running if process.returncode is None]
-        for process in unfinished:
-            os.killpg(process.pid, signal.SIGKILL)
-        for process in unfinished:
-            process.communicate()
-
-
-def stop_compilers() -> None:
-    """Those of other threads too, which Ctrl-C does not reach."""
-    for process in list(_compilers):
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-
-
-def _start(command: Command, environment: Mapping[str, str]) -> subprocess.Popen[str]:
-    try:
-        return subprocess.Popen(
-            command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT, encoding="utf-8", errors="replace", process_group=0,
-        )  # fmt: skip
-    except OSError as error:
-        raise BadInput(f"cannot run {command[0]}: {error.strerror}") from None
-
-
-def _finish(process: subprocess.Popen[str]) -> str:
-    message, _ = process.communicate()
-    if process.returncode == 0:
-        return message
-    for header in re.findall(r"fatal error: (\S+): No such file", message):
-        if library := library_of_header(header):
-            raise Unsupported(refusal(library))
-    if process.returncode < 0 and not message.strip():
-        raise BadInput(
-            f"the compiler ended with signal {-process.returncode}, "
-            f"as it may if memory or {tempfile.gettempdir()} is full"
-        )
-    raise BadInput(message.strip() or f"the compiler ended with status {process.returncode} and no message")
 
 
 def _keep(path: Path, folder: str) -> str | None:

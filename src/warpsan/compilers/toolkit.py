@@ -41,10 +41,10 @@ def _make(nvcc: str, root: str) -> Toolkit:
     import shlex
     from glob import escape, glob
 
-    from warpsan.compilers.nvcc import run_together
+    from warpsan.compilers.running import run_together
 
-    plan, listed = run_together([[nvcc, "--dryrun", "-c", "x.cu"], [nvcc, "--list-gpu-arch"]], os.environ)
-    settings = dict(re.findall(r"^#\$ (\w+)=(.*)", plan, re.MULTILINE))
+    plan, listed = run_together([[nvcc, "--dryrun", "-c", "x.cu"], [nvcc, "--list-gpu-arch"]])
+    settings = dict(re.findall(r"^#\$ (\w+)=(.*)", plan.errors, re.MULTILINE))
     if "LIBRARIES" not in settings:
         raise BadInput(f"{nvcc} does not behave like nvcc")
     top = settings.get("TOP") or os.path.dirname(os.path.dirname(nvcc))
@@ -69,7 +69,7 @@ def _make(nvcc: str, root: str) -> Toolkit:
         _link(os.path.join(root, name), target)
     if "lib/stubs" not in links and "lib/libcuda.so" not in links:
         cache.file(os.path.join(root, "lib", "stubs", "libcuda.so"), _copy_driver)
-    oldest = min(map(int, re.findall(r"compute_(\d+)", listed)), default=0)
+    oldest = min(map(int, re.findall(r"compute_(\d+)", listed.output)), default=0)
     return Toolkit(nvcc, root, os.path.dirname(runtime), oldest)
 
 

@@ -11,7 +11,6 @@ import numpy
 from numpy.lib.array_utils import byte_bounds
 
 from warpsan.bare.subjects import subjects
-from warpsan.checking.dispatch import require_source
 from warpsan.device import profile
 from warpsan.device.launch import Launch
 from warpsan.device.module import LoadedModule
@@ -25,20 +24,20 @@ from warpsan.options import Options
 from warpsan.ptx.declarations import Entry, Parameter
 from warpsan.source import signature
 from warpsan.source.types import Scalar, SourceType, ptx_scalar
+from warpsan.source_file import SourceFile
 
 _NUMPY_NUMBERS = (numpy.integer, numpy.floating, numpy.bool_)
 
 
-def launch(source: str | os.PathLike[str], values: Sequence[object], options: Options) -> None:
+def launch(file: SourceFile, values: Sequence[object], options: Options) -> None:
     """What it shows goes to the session's sink."""
     if options.grid is None or options.block is None or options.arguments:
         raise BadInput("a launch takes `grid` and `block`, and the kernel's arguments in order")
-    path = _path(source)
-    found = subjects([path], options, session.news)
+    found = subjects([file], options, session.news)
     if len(found) != 1:
         gaps = session.news.take().gaps
         raise BadInput("; ".join(gaps) or f"name one of {', '.join(one.name for one in found)} as `kernel`")
-    module = _load(found[0].ptx, path)
+    module = _load(found[0].ptx, file.path)
     entry = module.declarations.entries[found[0].entry.name]
     kernel = module.kernel(entry.name)
     kernel.reported_to = None  # each report lists the lines that have not been reached
@@ -57,17 +56,17 @@ def launch(source: str | os.PathLike[str], values: Sequence[object], options: Op
         at = finding.memory.parameter if finding.memory else None
         array = None if at is None else _layout(declared[at][0], values[at])
         return finding._replace(
-            origin=origin("ptx" if path.endswith(".ptx") else "nvcc")._replace(array=array)
+            origin=origin("ptx" if file.language.name == "PTX" else "nvcc")._replace(array=array)
         )
 
     shape = Launch(grid, options.block, b"", shared_bytes, options.cooperative, cluster or (1, 1, 1))
     session.launch(module, entry.name, shape, describe, packed)
 
 
-def _path(source: str | os.PathLike[str]) -> str:
+def path_of(source: str | os.PathLike[str]) -> str:
+    """Text is saved in a file."""
     if isinstance(source, str) and re.search(r"[{\n]", source):
         return saved(source, "kernel.ptx" if re.search(r"^\s*\.version\s", source, re.M) else "kernel.cu")
-    require_source(os.fspath(source))
     return os.fspath(source)
 
 

@@ -12,7 +12,7 @@ from warpsan.bare.check import require_known
 from warpsan.bare.subjects import Subject, subjects
 from warpsan.device.profile import launch_error
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.routes import examine, ptx_of
+from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.prove import wording
@@ -22,6 +22,7 @@ from warpsan.prove.symbolic.terms import TRUE, Term
 from warpsan.prove.witness import WitnessSearch
 from warpsan.source import text
 from warpsan.source.frames import Stack
+from warpsan.source_file import SourceFile
 
 _MOST_OPEN = 6  # questions that are followed up, for one kernel
 _MOST_TIMEOUTS = 2
@@ -41,12 +42,15 @@ class _Open(NamedTuple):
     words: str
 
 
-def prove_file(path: str, options: Options, results: Results) -> None:
-    examine(path, options, results)
+def prove_file(file: SourceFile, options: Options, results: Results, progress: Progress | None) -> None:
+    if file.language.prove:
+        file.language.prove(file.path, options, results, progress)
+        return
+    file.examine(options, results)
     chosen: dict[Subject, list[Argument]] = {}
-    for subject in subjects([path], options, results):
+    for subject in subjects([file], options, results):
         try:
-            chosen[subject] = arguments_of(subject.ptx, path, subject.entry.name, options)
+            chosen[subject] = arguments_of(subject.ptx, file.path, subject.entry.name, options)
         except Unsupported as reason:
             results.gap(wording.not_modelled(subject.name, str(reason)))
     if chosen and not results.gaps:
@@ -103,16 +107,12 @@ def prove_subject(subject: Subject, options: Options, results: Results) -> None:
 
 def _with_assumptions_kept(subject: Subject, options: Options) -> str:
     files = {subject.path, *re.findall(r'\.file\s+\d+\s+"([^"]*)"', subject.ptx)}
-    code = "".join(
-        text.code(file)
-        for file in files
-        if not (text.in_library(file) or file.endswith((".ptx", ".ll", ".bc")))
-    )
+    code = "".join(text.code(file) for file in files if not text.in_library(file))
     if used := [name for name in _ASSUMES if re.search(rf"\b{name}\s*\(", code)]:
         for trap in _TRAPS:
             with suppress(BadInput):
                 defines = (*options.defines, *(f"{name}(x)={trap}" for name in used))
-                return ptx_of(subject.path, options._replace(defines=defines), subject.extra_source)
+                return subject.compile(options._replace(defines=defines))
     return subject.ptx
 
 

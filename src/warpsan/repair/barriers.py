@@ -72,7 +72,7 @@ def search(draft: Draft, scope: Extent, aim: Aim, *, trim: bool) -> Searched:
     options = draft.first.options._replace(kernel=draft.first.options.kernel or scope.kernel)
     for _ in range(_MOST_MARKINGS):
         text = patch.applied(draft.text, marking(draft.syntax, found))
-        marked = Draft(draft.original, text, options, draft.args, draft.first, draft.through)
+        marked = Draft(draft.assignment, text, options, draft.first)
         try:
             return Searched(found, _solved(draft, marked, found, aim))
         except BadInput as error:

@@ -5,20 +5,20 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from warpsan.checking.build import program_of
 from warpsan.checking.dispatch import check_files, run_command
-from warpsan.compilers.build import build
 from warpsan.errors import Unsupported
 from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.repair import patch
-from warpsan.repair.languages import is_source, language_of
+from warpsan.repair.languages import language_of
 from warpsan.repair.mirrors import Mirror, copy_of
 from warpsan.repair.premises import satisfying
-from warpsan.report.assemble import assemble
 from warpsan.source.frames import Frame, Stack
+from warpsan.source_file import Language, SourceFile
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -37,14 +37,22 @@ exec(code)
 """
 
 
+class Assignment(NamedTuple):
+    """What the drafts of one repair have in common."""
+
+    original: str
+    through: str | None  # a file that uses it
+    language: Language  # of that file, or else of the original
+    args: Sequence[str]
+    counts: Callable[[Finding], bool]  # whether it is a hazard that the user has not allowed or suppressed
+
+
 class Draft:
-    def __init__(
-        self, original: str, text: str, options: Options, args: Sequence[str],
-        first: "Draft | None", through: str | None = None,
-    ) -> None:  # fmt: skip
-        """`first` is the user's file as it stands, unless this is that. `through` is a file that uses it."""
-        self.original, self.text, self.args, self.first = original, text, args, first or self
-        self.options, self.path, self.through = options, original, through
+    def __init__(self, assignment: Assignment, text: str, options: Options, first: "Draft | None") -> None:
+        """`first` is the user's file as it stands, unless this is that."""
+        original, through = assignment.original, assignment.through
+        self.assignment, self.text, self.options, self.first = assignment, text, options, first or self
+        self.original, self.language, self.path = original, assignment.language, original
         self.root = through or original  # what is compiled, or run
         if first is None:
             return
@@ -61,31 +69,29 @@ class Draft:
 
     def changed(self, text: str) -> "Draft":
         first = self.first
-        return (
-            first
-            if text == first.text
-            else Draft(self.original, text, first.options, self.args, first, self.through)
-        )
+        return first if text == first.text else Draft(self.assignment, text, first.options, first)
+
+    @property
+    def file(self) -> SourceFile:
+        return SourceFile(self.root, self.language)
 
     @cached_property
     def syntax(self) -> "Syntax":
         from warpsan.repair.syntax import Syntax
 
-        return Syntax(self.text, language_of(self.first.root, self.text, self.first.options))
+        return Syntax(self.text, language_of(self.language.name, self.text))
 
     @cached_property
     def is_bare(self) -> bool:
         """Whether warpsan chooses the launches, so that the kernels must do for any that the flags allow."""
         if self is not self.first:
             return self.first.is_bare
-        if self.root.endswith((".py", ".cl", ".ll", ".okl")):
-            return not self.root.endswith(".py")
-        return self.options.kernel is not None or not build([self.root], self.options).executable
+        return not (self.language.is_script or program_of([self.file], self.options))
 
     @cached_property
     def _launch(self) -> Options:
-        needs_values = self.options.assumptions and is_source(self.root, self.options) and self.is_bare
-        return satisfying(self.root, self.options) if needs_values else self.options
+        needs_values = self.options.assumptions and self.language.is_editable and self.is_bare
+        return satisfying(self.file, self.options) if needs_values else self.options
 
     def holds(self, frame: Frame) -> bool:
         return bool(frame.line) and os.path.realpath(frame.file) == self._real_path
@@ -102,18 +108,18 @@ class Draft:
         return [one for frame in self.own(stack) for one in self.syntax.statements_at(frame)[::-1]]
 
     def run(self, markers: tuple[str, ...] = ()) -> Results:
-        results, launch = Results(), self.first._launch
+        results, launch, args = Results(), self.first._launch, self.assignment.args
         options = self.options._replace(
             markers=markers, grid=launch.grid, block=launch.block, arguments=launch.arguments
         )
         with silenced():
             try:
-                if not self.root.endswith(".py"):
-                    check_files([self.root], self.args, options, results, None)
+                if not self.language.is_script:
+                    check_files([self.file], args, options, results, None)
                 else:
-                    is_in_place = self.through or self is self.first
+                    is_in_place = self.assignment.through or self is self.first
                     script = [self.root] if is_in_place else ["-c", _RUNNER, self.path, self.original]
-                    run_command([sys.executable, *script, *self.args], options, results, None)
+                    run_command([sys.executable, *script, *args], options, results, None)
             except Unsupported as reason:
                 results.gap(str(reason))
         return results
@@ -124,7 +130,7 @@ class Draft:
         results = Results()
         with silenced():
             try:
-                prove_file(self.root, options, results)
+                prove_file(self.file, options, results, None)
             except Unsupported as reason:
                 results.gap(str(reason))
         return results
@@ -147,10 +153,7 @@ class Draft:
         return list(filter(self.counts, found))
 
     def counts(self, finding: Finding) -> bool:
-        """Whether it is a hazard that the user has not allowed or suppressed."""
-        alone = Results()
-        alone.add(self.in_original(finding))
-        return bool(assemble(alone, self.first.options).findings)
+        return self.assignment.counts(self.in_original(finding))
 
     def in_original(self, finding: Finding) -> Finding:
         if self is self.first:

@@ -1,12 +1,9 @@
 """How each language spells what a repair adds."""
 
-import os
 import re
 from typing import NamedTuple
 
-from warpsan.languages.hip.detection import is_hip
 from warpsan.markers import Strength
-from warpsan.options import Options
 
 
 class Language(NamedTuple):
@@ -64,16 +61,11 @@ OPENCL = Language(
     "atomic_xchg({address}, {value})",
     "atomic_{operation}({address}, {value})",
 )
-SUFFIXES = {".cu": CUDA, ".cuh": CUDA, ".hip": HIP, ".cl": OPENCL}
 
 
-def is_source(path: str, options: Options) -> bool:
-    return path.endswith((".py", *SUFFIXES)) or is_hip(path, options)
-
-
-def language_of(path: str, text: str, options: Options) -> Language:
-    if not path.endswith(".py"):
-        return HIP if is_hip(path, options) else SUFFIXES[os.path.splitext(path)[1]]
+def language_of(name: str, text: str) -> Language:
+    if name != "Python":
+        return {one.name: one for one in (CUDA, HIP, OPENCL)}[name]
     used = re.search(r"([\w.]+)\.(threadIdx|syncthreads|shared\.array|grid\()", text)
     cuda = used[1] if used else "cuda"
     return Language(

@@ -6,6 +6,7 @@ from contextlib import suppress
 from warpsan.errors import Unsupported
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.source_file import SourceFile
 
 _ROOMY = 256  # a size at which most guards pass
 
@@ -23,7 +24,7 @@ def for_kernel(ptx: str, path: str, kernel: str, options: Options) -> Options:
     )
 
 
-def satisfying(path: str, options: Options) -> Options:
+def satisfying(file: SourceFile, options: Options) -> Options:
     """With values for what the assumptions name, so that no chosen launch breaks them."""
     from warpsan.bare.subjects import subjects
     from warpsan.prove.interface import Prover
@@ -31,10 +32,10 @@ def satisfying(path: str, options: Options) -> Options:
     from warpsan.prove.witness import WitnessSearch
 
     words = set(re.findall(r"\w+", " ".join(options.assumptions)))
-    for subject in subjects([path], options, Results()):
+    for subject in subjects([file], options, Results()):
         with suppress(Unsupported):
-            own = for_kernel(subject.ptx, path, subject.entry.name, options)
-            prover = Prover(subject.ptx, path, subject.entry.name, own)
+            own = for_kernel(subject.ptx, file.path, subject.entry.name, options)
+            prover = Prover(subject.ptx, file.path, subject.entry.name, own)
             named = [
                 one
                 for one in prover.launch.arguments

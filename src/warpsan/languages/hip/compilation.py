@@ -6,11 +6,12 @@ from pathlib import Path
 
 from warpsan.compilers import clang
 from warpsan.compilers.freshness import Inputs
-from warpsan.compilers.nvcc import Command, NvccRun
-from warpsan.compilers.toolchain import TranslationUnit
+from warpsan.compilers.nvcc import NvccRun
+from warpsan.compilers.running import Command
 from warpsan.errors import BadInput, Unsupported
 from warpsan.languages.hip import amd, names
 from warpsan.options import Options
+from warpsan.source_file import TranslationUnit
 
 # What nvcc says of valid HIP, and the thing that is not modelled.
 _NOT_MODELLED = {

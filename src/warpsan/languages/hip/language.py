@@ -1,24 +1,44 @@
 """HIP's kernels. They run as nvcc compiles them, and for an AMD target clang's assembly is checked too."""
 
-from warpsan.compilers.toolchain import compile_ptx as compile_ptx
+import re
+from functools import partial
+from typing import TYPE_CHECKING
+
 from warpsan.compilers.toolchain import compile_unit
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.hip.detection import mentions
+from warpsan.languages.hip.detection import is_hip, mentions
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.source import text
+from warpsan.source_file import Language, SourceFile
+
+if TYPE_CHECKING:
+    from warpsan.compilers.nvcc import NvccRun
+
+_USES_HIP = r"""include\s*[<"]hip(cub)?/|\bhip(Malloc|LaunchKernelGGL)\b"""
 
 
-def examine(path: str, options: Options, results: Results) -> None:
+def _recognises(path: str) -> bool:
+    contents = text.read(path)
+    return bool(re.search(_USES_HIP, contents)) and "<cuda" not in contents
+
+
+def _nvcc_run() -> "type[NvccRun]":
+    from warpsan.languages.hip.compilation import HipCompilation
+
+    return HipCompilation
+
+
+def _examine(file: SourceFile, options: Options, results: Results) -> None:
     if options.is_amd:
-        _check_waits(path, options, results)
-    elif mentions(path, options, (b"warpSize", b"__shfl", b"__ballot", b"amdgcn", b"s_barrier")):
-        remark = (
+        _check_waits(file, options, results)
+    elif mentions(file.path, options, (b"warpSize", b"__shfl", b"__ballot", b"amdgcn", b"s_barrier")):
+        results.remarks.append(
             "HIP ran with `warpSize` 32; for AMD's wavefronts and waits, pass a target such as --arch gfx90a"
         )
-        results.remarks += [remark] * (remark not in results.remarks)
 
 
-def _check_waits(path: str, options: Options, results: Results) -> None:
+def _check_waits(file: SourceFile, options: Options, results: Results) -> None:
     from warpsan.compilers import clang
     from warpsan.languages.amdgpu.check import check_compiled
     from warpsan.languages.amdgpu.targets import parse_arch
@@ -26,11 +46,11 @@ def _check_waits(path: str, options: Options, results: Results) -> None:
 
     parse_arch(options.arch)  # a bad target is the user's mistake, not clang's
     compiler = clang.find_clang(options, "HIP for an AMD target")
-    instances = _instances(path, options)
+    path, instances = file.path, _instances(file, options)
     try:
         assembly = amd.assembly(compiler, path, options, instances)
     except BadInput as error:
-        compile_ptx(path, options)  # If the file is at fault, this says so.
+        file.ptx(options)  # If the file is at fault, this says so.
         first = next((line for line in str(error).splitlines() if "error" in line), str(error))
         results.gap(
             f"the waits for {options.arch} were not checked, as clang could not compile {path}: {first}"
@@ -43,14 +63,24 @@ def _check_waits(path: str, options: Options, results: Results) -> None:
             check_compiled(assembly, path, options._replace(kernel=name), results)
 
 
-def _instances(path: str, options: Options) -> tuple[str, ...]:
+def _instances(file: SourceFile, options: Options) -> tuple[str, ...]:
     """Those that the check of bare kernels is going to launch."""
     from warpsan.bare.subjects import subjects
     from warpsan.bare.templates import kernel_templates
 
     try:
-        if not options.kernel and (not kernel_templates(path) or compile_unit(path, options).has_main):
+        if not options.kernel and (not kernel_templates(file.path) or file.unit(options).has_main):
             return ()
-        return tuple(one.extra_source for one in subjects([path], options, Results()) if one.extra_source)
+        return tuple(one.extra_source for one in subjects([file], options, Results()) if one.extra_source)
     except (BadInput, Unsupported):  # The kernel may be in another file, and a fault is reported later.
         return ()
+
+
+LANGUAGE = Language(
+    "HIP",
+    claims=is_hip,
+    recognises=_recognises,
+    compile_unit=partial(compile_unit, nvcc_run=_nvcc_run),
+    examine=_examine,
+    is_editable=True,
+)

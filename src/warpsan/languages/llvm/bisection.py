@@ -12,7 +12,7 @@ from warpsan.bare.check import check_subjects
 from warpsan.bare.subjects import subjects
 from warpsan.errors import BadInput, Unsupported
 from warpsan.languages.llvm import convergence, pipelines
-from warpsan.languages.llvm.language import listing
+from warpsan.languages.llvm.language import LANGUAGE, listing
 from warpsan.languages.llvm.legacy import modernised
 from warpsan.languages.llvm.newer import readable
 from warpsan.languages.llvm.pipelines import Optimiser, PassResult
@@ -22,6 +22,7 @@ from warpsan.options import Options
 from warpsan.printing import muted
 from warpsan.source.ir_types import ptx_name
 from warpsan.source.mangling import function_name
+from warpsan.source_file import SourceFile
 
 # The optimiser prints the whole module for each pass. Past this, the search halves the pipeline instead.
 _MOST_BYTES_IN_TURN = 20_000_000
@@ -33,13 +34,18 @@ _INERT = re.compile(
 
 
 def bisect_file(
-    path: str, passes: str, opt: str | None, options: Options, results: Results, progress: Progress | None
+    file: SourceFile,
+    passes: str,
+    opt: str | None,
+    options: Options,
+    results: Results,
+    progress: Progress | None,
 ) -> None:
-    if not path.endswith((".ll", ".bc")):
-        raise BadInput(f"{path}: `warpsan bisect` reads LLVM IR, in a file that ends in .ll or .bc")
+    if file.language is not LANGUAGE:
+        raise BadInput(f"{file.path}: `warpsan bisect` reads LLVM IR, in a file that ends in .ll or .bc")
     optimiser = pipelines.find_optimiser(opt)
-    shown, text = listing(path)
-    chosen = subjects([path], options, results)
+    shown, text = listing(file.path)
+    chosen = subjects([file], options, results)
     launches = check_subjects(chosen, options, results, progress)
     if results.hazards(options):
         results.remarks.append(
@@ -132,7 +138,9 @@ class _Search:
             try:
                 for launch in self.launches:
                     if launch.kernel in fresh:
-                        check_subjects(subjects([path], launch, outcome), launch, outcome, None)
+                        check_subjects(
+                            subjects([SourceFile(path, LANGUAGE)], launch, outcome), launch, outcome, None
+                        )
             except (Unsupported, BadInput) as reason:
                 outcome.gap(str(reason))
         return outcome

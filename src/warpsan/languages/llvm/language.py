@@ -5,15 +5,16 @@ import sys
 
 from warpsan import cache
 from warpsan.compilers import clang
-from warpsan.compilers.toolchain import find_program
+from warpsan.compilers.programs import find_program
 from warpsan.errors import BadInput
 from warpsan.languages.llvm.builtins import libclc
 from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.source_file import Editable, Language, Mended, SourceFile
 
 
-def compile_ptx(path: str, options: Options, extra_source: str = "") -> str:
+def _compile_ptx(path: str, options: Options) -> str:
     shown, text = listing(path)
 
     def make() -> str:
@@ -33,8 +34,8 @@ def lowering_key(options: Options) -> str:
     return repr(([tool and cache.stamp(tool) for tool in tools], settings))
 
 
-def examine(path: str, options: Options, results: Results) -> None:
-    shown, text = listing(path)
+def _examine(file: SourceFile, options: Options, results: Results) -> None:
+    shown, text = listing(file.path)
 
     def make() -> list[Finding]:
         from warpsan.bare.subjects import subjects
@@ -43,7 +44,7 @@ def examine(path: str, options: Options, results: Results) -> None:
         if options.kernel is None:
             return findings(text, shown)
         try:
-            return findings(text, shown, [one.entry.name for one in subjects([path], options, Results())])
+            return findings(text, shown, [one.entry.name for one in subjects([file], options, Results())])
         except BadInput:  # it may be in another file
             return []
 
@@ -51,8 +52,8 @@ def examine(path: str, options: Options, results: Results) -> None:
         f"llvm/{cache.key(__name__, shown, text, repr(options.kernel))}.convergence", make
     ):
         results.add(finding)
-    if shown != path:
-        results.remarks.append(f"lines are those of {shown}, a listing of {path}")
+    if shown != file.path:
+        results.remarks.append(f"lines are those of {shown}, a listing of {file.path}")
 
 
 def listing(path: str) -> tuple[str, str]:
@@ -77,3 +78,14 @@ def _disassemble(bitcode: bytes, path: str, output: str) -> None:
         ) from None
     with open(output, "w", encoding="utf-8") as file:
         file.write(text)
+
+
+def _mend(draft: Editable, _trim: bool) -> Mended:
+    from warpsan.languages.llvm.convergence import with_convergent
+
+    if "\0" in draft.text:
+        raise BadInput(f"{draft.path} is not text, so no patch can change it; give `warpsan fix` a .ll file")
+    return Mended(with_convergent(draft.text))
+
+
+LANGUAGE = Language("LLVM IR", compile_ptx=_compile_ptx, examine=_examine, mend=_mend, is_output=True)

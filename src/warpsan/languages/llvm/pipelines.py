@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from warpsan.compilers.toolchain import find_program
+from warpsan.compilers.programs import find_program, named_program
 from warpsan.errors import BadInput
 from warpsan.languages.llvm.worker import python_command
 
@@ -33,11 +33,11 @@ class PassResult(NamedTuple):
 
 
 def find_optimiser(wanted: str | None) -> Optimiser:
-    if wanted in (None, _BUILT_IN):
+    if wanted is None or wanted == _BUILT_IN:
         names = () if wanted else (*(f"opt-{version}" for version in range(30, _OLDEST - 1, -1)), "opt")
         program = next(filter(None, map(find_program, names)), None)
-    elif not (program := find_program(wanted or "")):
-        raise BadInput(f"--opt {wanted}: there is no such program")
+    else:
+        program = named_program("--opt", wanted)
     command = (program,) if program else python_command("optimiser", "main")
     said = subprocess.run([*command, "--version"], stdin=subprocess.DEVNULL, capture_output=True, check=False)
     version = re.search(rb"LLVM version (\d[\d.]*)", said.stdout)

@@ -9,7 +9,7 @@ from warpsan.bare.check import check_subjects
 from warpsan.bare.subjects import Subject
 from warpsan.device.device import Device
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.okl.compilation import load, occa_placement, placed_ptx, remarks_on
+from warpsan.languages.okl.compilation import compile_ptx, load, occa_placement, placed_ptx, remarks_on
 from warpsan.languages.okl.launches import Host, OklLaunch
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.omissions import omission
@@ -78,7 +78,7 @@ def subject_of(program: OklProgram, ptx: str, kernel: OklKernel, options: Option
     if options.wave_size == 64:
         ptx = re.sub(r"\bbar\.warp\.sync\s+-1;", "bar.warp.sync.wave64 -1;", ptx)
     entry = Device(options, Results()).load(ptx, program.path).declarations.entries[kernel.name]
-    return Subject(ptx, program.path, entry, kernel.name)
+    return Subject(ptx, program.path, entry, kernel.name, partial(compile_ptx, program.path))
 
 
 def _own_arguments(kernel: OklKernel, options: Options) -> dict[str, str]:

@@ -29,7 +29,7 @@ class ForChecking(Cuda):
 def load(path: str, options: Options, mode: str | None = None) -> OklProgram:
     """With the kernels that `options` choose. `mode` is OCCA's name for the target."""
     mode = mode or ("HIP" if options.is_amd else "CUDA")
-    program = read_program(path, preprocess(path, options, mode, toolchain.find_host_compiler()))
+    program = read_program(path, preprocess(path, options, mode))
     program = program.only(options.kernel)
     known = dict.fromkeys(one.symbol.name for kernel in program.kernels for one in kernel.parameters)
     for name, value in options.arguments:
@@ -61,7 +61,7 @@ def occa_placement(program: OklProgram, options: Options) -> Placement:
     }
 
 
-def compile_ptx(path: str, options: Options, extra_source: str = "") -> str:
+def compile_ptx(path: str, options: Options) -> str:
     program = load(path, options)
     return placed_ptx(program, occa_placement(program, options), options)
 

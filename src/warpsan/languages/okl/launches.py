@@ -10,7 +10,8 @@ from math import prod
 from typing import NamedTuple
 
 from warpsan import cache
-from warpsan.compilers.toolchain import find_host_compiler
+from warpsan.compilers.programs import find_host_compiler
+from warpsan.compilers.running import CompilerFailed, run
 from warpsan.device.profile import WARP_SIZE
 from warpsan.errors import BadInput, Unsupported
 from warpsan.languages.okl.syntax.arithmetic import evaluate, is_integer
@@ -194,11 +195,10 @@ class Host:
         )
 
         def make(path: str) -> None:
-            command = [compiler, "-x", "c++", "-w", "-fwrapv", "-", "-o", path]
-            done = subprocess.run(command, input=os.fsencode(code), capture_output=True, check=False)
-            if done.returncode:
-                errors = re.findall(r".*\berror: .*", done.stderr.decode(errors="replace"))
-                raise BadInput("\n".join(errors) or done.stderr.decode(errors="replace"))
+            try:
+                run([compiler, "-x", "c++", "-w", "-fwrapv", "-", "-o", path], text=code)
+            except CompilerFailed as error:
+                raise BadInput("\n".join(re.findall(r".*\berror: .*", str(error))) or str(error)) from None
 
         return cache.file(os.path.join("okl", cache.key(__name__, compiler, code)), make)
 

@@ -9,6 +9,8 @@ from warpsan.languages.llvm.builtins import libclc
 from warpsan.languages.llvm.language import lowering_key
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.source import text
+from warpsan.source_file import Language, SourceFile
 
 _PACKAGES = "clang-19 libclc-19"
 _TO_SPIR = ("-target", "spir64", "-S", "-emit-llvm", "-O0", "-Xclang", "-disable-O0-optnone")
@@ -24,16 +26,22 @@ class _Compiled(NamedTuple):
     lacks_libclc: bool
 
 
-def compile_ptx(path: str, options: Options, extra_source: str = "") -> str:
-    """OpenCL C has no templates to instantiate, so there is never any `extra_source`."""
+def _recognises(path: str) -> bool:
+    """SPIR, whose rules and words are OpenCL's, or a header that defines a kernel."""
+    if path.endswith(".ll"):
+        return bool(re.search(r'(?m)^target triple = "spir', text.read(path)))
+    return bool(re.search(r"\b(?:__)?kernel\s+(?:void|__attribute__)\b", text.code(path)))
+
+
+def compile_ptx(path: str, options: Options) -> str:
     return _compiled(path, options).ptx
 
 
-def examine(path: str, options: Options, results: Results) -> None:
-    if _compiled(path, options).lacks_libclc:
+def _examine(file: SourceFile, options: Options, results: Results) -> None:
+    if _compiled(file.path, options).lacks_libclc:
         results.remarks.append(f"the rarer built-in functions need libclc; install it ({libclc.INSTALL})")
     if options.is_amd:
-        _check_waits(path, options, results)
+        _check_waits(file.path, options, results)
 
 
 def _check_waits(path: str, options: Options, results: Results) -> None:
@@ -85,3 +93,8 @@ def _output(compilation: clang.ClangRun, *flags: str) -> str:
         return in_version(1, 2)
     except BadInput:
         return in_version(3, 0)
+
+
+LANGUAGE = Language(
+    "OpenCL", recognises=_recognises, compile_ptx=compile_ptx, examine=_examine, is_editable=True
+)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from warpsan.device.profile import WARP_SIZE
 from warpsan.errors import BadInput
 from warpsan.languages.okl.compilation import load, remarks_on
+from warpsan.languages.okl.language import LANGUAGE
 from warpsan.languages.okl.placement.placing import Choice, Request, choose, without_proof
 from warpsan.languages.okl.placement.survey import Survey, require_applicable
 from warpsan.languages.okl.placement.verifying import verify
@@ -20,6 +21,7 @@ from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, p
 from warpsan.markers import Strength
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.source_file import SourceFile
 
 _PREMISES = "pointer arguments do not overlap, and index arithmetic does not overflow"
 
@@ -38,15 +40,15 @@ TARGETS = {
 }
 
 
-def translate_file(path: str, to: str, options: Options, results: Results) -> str:
+def translate_file(file: SourceFile, to: str, options: Options, results: Results) -> str:
     if to not in TARGETS:
         raise BadInput(f"--to is {to}, and must be one of {', '.join(TARGETS)}")
-    if not path.endswith(".okl"):
-        raise BadInput(f"{path}: `warpsan translate` reads files that end in .okl")
+    if file.language is not LANGUAGE:
+        raise BadInput(f"{file.path}: `warpsan translate` reads files that end in .okl")
     if to == "cuda" and (options.warp_size not in (None, WARP_SIZE) or options.is_amd):
         raise BadInput(f"CUDA runs on NVIDIA's GPUs, whose warps have {WARP_SIZE} threads")
     target, options = TARGETS[to], options._replace(barriers=options.barriers or "auto")
-    program = load(path, options, target.mode)
+    program = load(file.path, options, target.mode)
     require_applicable(program, options)
     target.writer(program, {}).write()  # what the target cannot express is refused before any proof
     results.remarks += remarks_on(program)

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from functools import cache
 
 from warpsan.errors import Unsupported
-from warpsan.fixing import concluded, first_draft
 from warpsan.languages.okl.check import check_kernels
 from warpsan.languages.okl.compilation import load, occa_placement
 from warpsan.languages.okl.placement.edits import Editor
 from warpsan.languages.okl.placement.placing import by_site, cost
-from warpsan.languages.okl.placement.proving import prove_kernels, prove_okl
+from warpsan.languages.okl.placement.proving import prove_kernels
 from warpsan.languages.okl.placement.survey import Survey, require_applicable
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.model import BarrierSite
@@ -22,39 +21,22 @@ from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.repair import patch
-from warpsan.repair.drafts import Draft, silenced
+from warpsan.repair.drafts import silenced
 from warpsan.repair.placement import cover
 from warpsan.repair.placement.search import Witnesses, fewest_barriers
-from warpsan.report.repairs import Repair
+from warpsan.source_file import Editable, Mended
 
 _OUT_OF_REACH = 10_000  # the cost of a site that no edit can reach
 
 
-def fix_okl(path: str, options: Options, *, trim: bool, write: bool) -> Repair:
-    first = first_draft(path, options, write=write)
-    mender = _Mender(first, trim=trim)
-    try:
-        draft = mender.mended()
-    except Unsupported as reason:
-        first.results.gap(str(reason))
-        draft = None
-    repair = concluded(first, draft, _proof, write=write, stuck=mender.stuck, kept_because=mender.gave_up)
-    if trim and repair.diff and options.defines:
-        macros = " ".join(f"-D{macro}" for macro in options.defines)
-        remark = f"the barriers were trimmed for {macros}; with other values, prove the file again"
-        repair = repair._replace(report=repair.report._replace(remarks=(*repair.report.remarks, remark)))
-    return repair
-
-
-def _proof(draft: Draft) -> Results:
-    results = Results()
-    with silenced():
-        prove_okl(draft.path, draft.options, results)
-    return results
+def mend(first: Editable, *, trim: bool) -> Mended:
+    mender, macros = _Mender(first, trim=trim), " ".join(f"-D{macro}" for macro in first.options.defines)
+    remark = f"the barriers were trimmed for {macros}; with other values, prove the file again"
+    return Mended(mender.mended(), mender.stuck, mender.gave_up, (remark,) if trim and macros else ())
 
 
 class _Mender:
-    def __init__(self, first: Draft, *, trim: bool) -> None:
+    def __init__(self, first: Editable, *, trim: bool) -> None:
         self.first, self.trim = first, trim
         self.program = load(first.path, first.options)
         require_applicable(self.program, first.options)
@@ -63,8 +45,8 @@ class _Mender:
         self.stuck: list[Finding] = []
         self.gave_up: str | None = None
 
-    def mended(self) -> Draft | None:
-        survey = Survey(self.program, self.first.options)
+    def mended(self) -> str | None:
+        survey = Survey(self.program, self.first.options.checking_every_launch())
         wanted = {
             site: one for kernel in self.program.kernels for site, one in self._placed(kernel, survey).items()
         }
@@ -74,7 +56,7 @@ class _Mender:
         edited = load(draft.path, draft.options)
         if _code(edited, occa_placement(edited, draft.options)) != _code(self.program, wanted):
             raise Unsupported("macros hide the places where the barriers have to change; change them by hand")
-        return None if draft.hazards else draft
+        return draft.text
 
     def _placed(self, kernel: OklKernel, survey: Survey) -> Placement:
         program = self.program._replace(kernels=[kernel])

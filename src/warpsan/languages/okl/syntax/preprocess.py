@@ -3,11 +3,12 @@
 import codecs
 import os
 import re
-import subprocess
 from bisect import bisect_right
 from collections.abc import Sequence
 
 from warpsan import cache
+from warpsan.compilers.programs import find_host_compiler
+from warpsan.compilers.running import run
 from warpsan.errors import BadInput
 from warpsan.options import Options
 from warpsan.source.frames import Frame
@@ -47,8 +48,8 @@ def error(frame: Frame, message: str) -> BadInput:
     return BadInput(f"{frame.file}:{frame.line}: {message}")
 
 
-def preprocess(path: str, options: Options, mode: str, compiler: str) -> Preprocessed:
-    """`mode` is OCCA's name for the target, and `compiler` is g++."""
+def preprocess(path: str, options: Options, mode: str) -> Preprocessed:
+    """`mode` is OCCA's name for the target."""
     try:
         with open(path, "rb") as file:
             start = file.read(2)
@@ -56,11 +57,11 @@ def preprocess(path: str, options: Options, mode: str, compiler: str) -> Preproc
         raise BadInput(f"cannot read {path}: {reason.strerror}") from None
     if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         raise BadInput(f"{path} is in UTF-16; save it as UTF-8")
-    command = [compiler, "-E", "-x", "c++", "-undef", "-nostdinc", "-w", "-fno-operator-names"]
+    command = [find_host_compiler(), "-E", "-x", "c++", "-undef", "-nostdinc", "-w", "-fno-operator-names"]
     flags = [f"-D{macro}" for macro in (*_OCCA_MACROS, f'OKL_MODE="{mode}"', *options.defines)]
     flags += [f"-I{folder}" for folder in (*options.includes, _stand_in_headers())]
     spelt = os.path.join(".", path) if path.startswith(("-", "@")) else path
-    lines = _output([*command, "-dD", *flags, spelt]).split("\n")
+    lines = run([*command, "-dD", *flags, spelt]).output.split("\n")
     _expand_pragmas(lines, command)
     return _located(lines, path)
 
@@ -74,13 +75,6 @@ def _stand_in_headers() -> str:
 
         path = cache.file(os.path.join("okl", "include", name), write)
     return os.path.dirname(path)
-
-
-def _output(command: list[str], text: str = "") -> str:
-    done = subprocess.run(command, input=os.fsencode(text), capture_output=True, check=False)
-    if done.returncode:
-        raise BadInput(done.stderr.decode(errors="replace").strip())
-    return os.fsdecode(done.stdout)
 
 
 def _expand_pragmas(lines: list[str], command: list[str]) -> None:
@@ -98,7 +92,7 @@ def _expand_pragmas(lines: list[str], command: list[str]) -> None:
         for at, line in enumerate(lines)
         if at in wanted or line.startswith(("#define", "#undef"))
     ]
-    expanded = re.findall(r"^@ *(.*)", _output([*command, "-P", "-"], "\n".join(script)), re.M)
+    expanded = re.findall(r"^@ *(.*)", run([*command, "-P", "-"], text="\n".join(script)).output, re.M)
     for at, text in zip(pragmas, expanded, strict=False):
         lines[at] = f"#pragma {text}"
 

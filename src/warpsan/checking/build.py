@@ -1,58 +1,39 @@
-"""Source files to a program that uses the shared CUDA runtime, or to PTX if they have no main()."""
+"""Source files to a program that uses the shared CUDA runtime."""
 
 import os
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from warpsan import cache
-from warpsan.compilers.toolchain import (
-    TranslationUnit,
-    compile_ptx,
-    compile_unit,
-    find_host_compiler,
-    find_nvcc,
-)
+from warpsan.compilers.programs import find_host_compiler
+from warpsan.compilers.toolchain import find_nvcc
 from warpsan.errors import BadInput, UndefinedSymbols, Unsupported
 from warpsan.options import Options
+from warpsan.source_file import SourceFile, TranslationUnit
 
 
-class Built(NamedTuple):
-    executable: str | None  # None if there is no main()
-    ptx: tuple[str, ...]  # a path for each CUDA file, in order
-
-
-def build(paths: Sequence[str], options: Options, flags: Sequence[str] = ()) -> Built:
-    """`flags` are nvcc's. Device code is linked across the files only if some file needs that."""
-    alone = len(paths) == 1 or not any(map(_mentions_main, paths))
-    units = _each(lambda path: compile_unit(path, options, alone=alone, flags=flags), paths, options)
-    if len(paths) > 1 and any(unit.has_main for unit in units):
-        first = dict(zip(paths, units, strict=True))
+def program_of(files: Sequence[SourceFile], options: Options) -> str | None:
+    """The executable, or None if there is no main(). Device code is linked only if some file needs that."""
+    files = [file for file in files if file.language.compile_unit]
+    if not files or options.kernel is not None:
+        return None
+    alone = len(files) == 1 or not any(_mentions_main(file.path) for file in files)
+    units = _each(lambda file: file.unit(options, alone=alone), files, options)
+    if len(files) > 1 and any(unit.has_main for unit in units):
+        first = dict(zip(files, units, strict=True))
         is_linked = any(unit.needs_other_units for unit in units)
 
-        def as_part_of_a_program(path: str) -> TranslationUnit:
-            more = ["-rdc=true"] * bool(is_linked and first[path].ptx and not first[path].is_relocatable)
-            return compile_unit(path, options, alone=False, flags=(*flags, *more))
+        def as_part_of_a_program(file: SourceFile) -> TranslationUnit:
+            flags = ["-rdc=true"] * bool(is_linked and first[file].ptx and not first[file].is_relocatable)
+            return file.unit(options, alone=False, flags=flags)
 
-        units = _each(as_part_of_a_program, paths, options) if alone or is_linked else units
-    ptx = tuple(unit.ptx for unit in units if unit.ptx)
+        units = _each(as_part_of_a_program, files, options) if alone or is_linked else units
     main = next((number for number, unit in enumerate(units) if unit.has_main), None)
     if main is None:
-        return Built(None, ptx)
+        return None
     # Kept inside a unit's folder, so that it goes when that unit is rebuilt.
     folder = os.path.join(units[main].folder, cache.key(__name__, *(unit.folder for unit in units)))
-    name = os.path.splitext(os.path.basename(paths[main]))[0]
-    return Built(cache.file(os.path.join(folder, name), lambda output: _link(units, options, output)), ptx)
-
-
-def linked_ptx(path: str, paths: Sequence[str], options: Options) -> str | None:
-    """For bare kernels: one file's kernels with the device code of the rest, if it needs any of that."""
-    others = [other for other in paths if other != path and other.endswith(".cu")]
-    if not (others and path.endswith(".cu") and compile_unit(path, options).needs_other_units):
-        return None
-    from warpsan.ptx.linking import link
-
-    texts = [compile_ptx(each, options, flags=["-rdc=true"]) for each in (path, *others)]
-    return link(texts, first_kernels_only=True)
+    name = os.path.splitext(os.path.basename(files[main].path))[0]
+    return cache.file(os.path.join(folder, name), lambda output: _link(units, options, output))
 
 
 def _mentions_main(path: str) -> bool:
@@ -65,18 +46,18 @@ def _mentions_main(path: str) -> bool:
 
 
 def _each(
-    compile_one: Callable[[str], TranslationUnit], paths: Sequence[str], options: Options
+    compile_one: Callable[[SourceFile], TranslationUnit], files: Sequence[SourceFile], options: Options
 ) -> list[TranslationUnit]:
-    jobs = min(len(paths), options.jobs or len(os.sched_getaffinity(0)))
+    jobs = min(len(files), options.jobs or len(os.sched_getaffinity(0)))
     if jobs == 1:
-        return list(map(compile_one, paths))
+        return list(map(compile_one, files))
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            return list(pool.map(compile_one, paths))
+            return list(pool.map(compile_one, files))
         except KeyboardInterrupt:
-            from warpsan.compilers.nvcc import stop_compilers
+            from warpsan.compilers.running import stop_compilers
 
             pool.shutdown(wait=False, cancel_futures=True)
             stop_compilers()
@@ -87,7 +68,8 @@ def _link(units: Sequence[TranslationUnit], options: Options, output: str) -> No
     import re
     import tempfile
 
-    from warpsan.compilers.nvcc import link_device_code, run_together, symbols
+    from warpsan.compilers.nvcc import link_device_code, symbols
+    from warpsan.compilers.running import run
     from warpsan.driver.calls import exported_names
     from warpsan.driver.calls.lifetime import driver_refusal, unserved_driver_function
     from warpsan.driver.host.closed_libraries import prefix_of
@@ -113,9 +95,7 @@ def _link(units: Sequence[TranslationUnit], options: Options, output: str) -> No
         if closed:
             objects.append(_jumps_to_traps(closed, work))
         try:
-            run_together(
-                [[find_host_compiler(), "-o", output, *objects, *flags]], os.environ | {"LC_ALL": "C"}
-            )
+            run([find_host_compiler(), "-o", output, *objects, *flags], os.environ | {"LC_ALL": "C"})
         except BadInput as error:
             if not re.search("undefined (reference|symbol)", str(error)):
                 raise

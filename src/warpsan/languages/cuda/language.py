@@ -1,0 +1,6 @@
+"""`.cu` and `.cuh` files."""
+
+from warpsan.compilers.toolchain import compile_unit
+from warpsan.source_file import Language
+
+LANGUAGE = Language("CUDA", compile_unit=compile_unit, is_editable=True)

@@ -1,0 +1,1 @@
+"""PTX, which needs no compiler."""

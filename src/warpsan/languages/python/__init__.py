@@ -1,0 +1,1 @@
+"""Kernels in Python. Their frameworks compile them."""

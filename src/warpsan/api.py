@@ -102,7 +102,7 @@ class Translation(NamedTuple):
 @within_limits()
 def translate(file: Path, *, to: str, **settings: Unpack[Settings]) -> Translation:
     """Turns OKL into `cuda`, `hip`, `opencl` or `sycl`."""
-    from warpsan.languages.okl.placement.command import translate_file
+    from warpsan.languages.okl.translation import translate_file
 
     options, path, results = (
         _as_one_job("translate", settings).checking_every_launch(),

@@ -10,9 +10,9 @@ import pytest
 
 from warpsan import api
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.okl.placement.command import TARGETS
 from warpsan.languages.okl.syntax.preprocess import _located
 from warpsan.languages.okl.syntax.program import read_program
+from warpsan.languages.okl.translation import TARGETS
 from warpsan.lowering.encode.encoder import encode
 from warpsan.lowering.flatten import flatten
 from warpsan.ptx.module import parse

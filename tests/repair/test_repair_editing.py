@@ -12,7 +12,7 @@ from warpsan.repair.languages import CUDA, language_of
 from warpsan.repair.places import marking, places
 from warpsan.repair.rewrites.branches import cut_branch, guard_instead_of_leaving
 from warpsan.repair.rewrites.loops import loop_out_of_branch
-from warpsan.repair.syntax import Syntax
+from warpsan.source.syntax.statements import Syntax
 
 NUMBA = language_of("Python", "")
 

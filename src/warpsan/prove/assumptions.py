@@ -11,7 +11,7 @@ from warpsan.errors import BadInput
 from warpsan.prove.symbolic import arithmetic, logic
 from warpsan.prove.symbolic.launch import AXES, LANES, SymbolicLaunch
 from warpsan.prove.symbolic.terms import ZERO, Term, number
-from warpsan.source.trees import parser
+from warpsan.source.syntax.trees import parser
 
 _LONGEST = 4000  # characters
 _CONSTANTS = {"warpSize": LANES, "true": 1, "false": 0, "nullptr": 0, "NULL": 0}

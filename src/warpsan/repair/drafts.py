@@ -23,7 +23,7 @@ from warpsan.source_file import Language, SourceFile
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-    from warpsan.repair.syntax import Syntax
+    from warpsan.source.syntax.statements import Syntax
 
 # A script's copy imports its neighbours and finds its data as the script would.
 _RUNNER = """
@@ -77,7 +77,7 @@ class Draft:
 
     @cached_property
     def syntax(self) -> "Syntax":
-        from warpsan.repair.syntax import Syntax
+        from warpsan.source.syntax.statements import Syntax
 
         return Syntax(self.text, language_of(self.language.name, self.text))
 

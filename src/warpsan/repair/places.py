@@ -7,15 +7,15 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from warpsan.markers import FIRST_MASK, Strength, marker
-from warpsan.repair.expressions import CALLS, arguments, base_of, callee, declared, specifiers
 from warpsan.repair.languages import OPENCL
 from warpsan.repair.patch import Edit
 from warpsan.repair.placement.cover import Spot
 from warpsan.repair.placement.search import Solution
 from warpsan.repair.placement.views import EVERY_SPACE, SPACE_FLAGS
-from warpsan.repair.syntax import JUMPS, LOOPS, Gap, Suite, Syntax, parts
 from warpsan.report.vocabulary import FENCE_FLAGS
-from warpsan.source.trees import field
+from warpsan.source.syntax.expressions import CALLS, arguments, base_of, callee, declared, specifiers
+from warpsan.source.syntax.statements import JUMPS, LOOPS, Gap, Suite, Syntax, parts
+from warpsan.source.syntax.trees import field
 
 # What decides between placements with as many barriers, weightiest first. Last comes being further on.
 _COST_OF_BRACES, _COST_OF_LOOP, _COST_OF_BRANCH = 64, 16, 4

@@ -6,7 +6,8 @@ from tree_sitter import Node
 
 from warpsan.model.findings import Cause, Finding
 from warpsan.repair.drafts import Draft
-from warpsan.repair.expressions import (
+from warpsan.repair.patch import Edit
+from warpsan.source.syntax.expressions import (
     address_of,
     assignment_in,
     base_of,
@@ -17,9 +18,8 @@ from warpsan.repair.expressions import (
     type_of,
     unwrapped,
 )
-from warpsan.repair.patch import Edit
-from warpsan.repair.syntax import Syntax, parts
-from warpsan.source.trees import field
+from warpsan.source.syntax.statements import Syntax, parts
+from warpsan.source.syntax.trees import field
 
 _OPERATIONS = {"+": "add", "-": "sub", "|": "or", "&": "and", "^": "xor"}
 

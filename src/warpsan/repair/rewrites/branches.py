@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from warpsan.repair.expressions import (
+from warpsan.repair.patch import Edit, applied
+from warpsan.source.syntax.expressions import (
     Declarator,
     declared_in,
     is_steady,
@@ -15,9 +16,8 @@ from warpsan.repair.expressions import (
     type_of,
     unwrapped,
 )
-from warpsan.repair.patch import Edit, applied
-from warpsan.repair.syntax import LOOPS, Gap, Suite, Syntax, parts, walk
-from warpsan.source.trees import field
+from warpsan.source.syntax.statements import LOOPS, Gap, Suite, Syntax, parts, walk
+from warpsan.source.syntax.trees import field
 
 _MOVED_WHOLE = r"\b(static|extern|constexpr|__shared__|(__)?local(?![^;]*\*))\b"
 _TYPE_NAMES = ("alias_declaration", "type_definition", "using_declaration")

@@ -4,10 +4,10 @@ import re
 
 from tree_sitter import Node
 
-from warpsan.repair.expressions import is_in_memory, is_steady, names, set_names
 from warpsan.repair.patch import Edit, applied
 from warpsan.repair.rewrites.branches import condition_of, cut_branch, spelt_branch
-from warpsan.repair.syntax import LOOPS, Gap, Suite, Syntax, walk
+from warpsan.source.syntax.expressions import is_in_memory, is_steady, names, set_names
+from warpsan.source.syntax.statements import LOOPS, Gap, Suite, Syntax, walk
 
 
 def loop_out_of_branch(syntax: Syntax, loop: Node) -> str | None:

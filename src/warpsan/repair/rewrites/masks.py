@@ -8,13 +8,13 @@ from tree_sitter import Node
 
 from warpsan.model.findings import Cause, Finding
 from warpsan.repair.drafts import Draft
-from warpsan.repair.expressions import CALLS, arguments, callee, declared, is_pure, negated, unwrapped
 from warpsan.repair.patch import Edit
 from warpsan.repair.placement.views import SPACE_FLAGS
-from warpsan.repair.syntax import LOOPS, Gap, Syntax, holds, parts, walk
 from warpsan.report.vocabulary import FENCE_FLAGS
 from warpsan.source.frames import Stack
-from warpsan.source.trees import field
+from warpsan.source.syntax.expressions import CALLS, arguments, callee, declared, is_pure, negated, unwrapped
+from warpsan.source.syntax.statements import LOOPS, Gap, Syntax, holds, parts, walk
+from warpsan.source.syntax.trees import field
 
 _COLLECTIVE = r"(__|.*\.)((shfl\w*|ballot|any|all|uni|eq|match_\w+|reduce_\w+)_sync|syncwarp)"
 _WRONG_MASKS = (

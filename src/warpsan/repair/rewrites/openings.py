@@ -8,14 +8,21 @@ from tree_sitter import Node
 from warpsan.markers import Strength
 from warpsan.model.findings import Finding
 from warpsan.repair.drafts import Draft
-from warpsan.repair.expressions import assignment_in, is_in_memory, is_pure, operand, operator, type_like
 from warpsan.repair.patch import Edit, applied
 from warpsan.repair.placement.search import Solution
 from warpsan.repair.places import BarrierSlot
 from warpsan.repair.rewrites.branches import cut_branch, guard_instead_of_leaving, leaves
 from warpsan.repair.rewrites.loops import loop_out_of_branch
-from warpsan.repair.syntax import LOOPS, Gap, Syntax, walk
-from warpsan.source.trees import field
+from warpsan.source.syntax.expressions import (
+    assignment_in,
+    is_in_memory,
+    is_pure,
+    operand,
+    operator,
+    type_like,
+)
+from warpsan.source.syntax.statements import LOOPS, Gap, Syntax, walk
+from warpsan.source.syntax.trees import field
 
 
 def opened(draft: Draft, places: Sequence[BarrierSlot], solution: Solution) -> str:

@@ -9,7 +9,10 @@ from tree_sitter import Node
 from warpsan.model.findings import Cause, Finding
 from warpsan.model.parties import Lack, NearMiss
 from warpsan.repair.drafts import Draft
-from warpsan.repair.expressions import (
+from warpsan.repair.languages import CUDA
+from warpsan.repair.patch import Edit
+from warpsan.report.vocabulary import FENCE_FLAGS
+from warpsan.source.syntax.expressions import (
     CALLS,
     address_of,
     arguments,
@@ -22,11 +25,8 @@ from warpsan.repair.expressions import (
     operator,
     type_of,
 )
-from warpsan.repair.languages import CUDA
-from warpsan.repair.patch import Edit
-from warpsan.repair.syntax import JUMPS, LOOPS, Gap, Syntax, holds, parts, walk
-from warpsan.report.vocabulary import FENCE_FLAGS
-from warpsan.source.trees import field
+from warpsan.source.syntax.statements import JUMPS, LOOPS, Gap, Syntax, holds, parts, walk
+from warpsan.source.syntax.trees import field
 
 _WIDER_FENCES = {r"(?<=threadfence)_(block|cluster)\b": "", r"(?<=membar\.)cta\b": "gl"}
 _WIDER_ACCESSES = {r"(\batomic[A-Z]\w*?)_block\b": r"\1"}

@@ -20,7 +20,7 @@ from warpsan.languages.okl.syntax.model import (
 )
 from warpsan.languages.okl.syntax.model import binary as combined
 from warpsan.languages.okl.syntax.preprocess import error
-from warpsan.source.trees import field
+from warpsan.source.syntax.trees import field
 
 _OF_VARIABLES = ("shared", "exclusive", "restrict", "dim", "dimOrder", "global", "globalPtr", "implicitArg")
 _NAMES = ("identifier", "type_identifier", "field_identifier", "primitive_type")

@@ -12,7 +12,7 @@ from warpsan.languages.okl.syntax.attributes import Attribute, Lifted
 from warpsan.languages.okl.syntax.model import Binding, BindingKind, Expression, Level, binary
 from warpsan.languages.okl.syntax.preprocess import error
 from warpsan.source.frames import Frame
-from warpsan.source.trees import field, parser
+from warpsan.source.syntax.trees import field, parser
 
 
 class Reader:

@@ -31,7 +31,7 @@ from warpsan.languages.okl.syntax.model import (
 )
 from warpsan.languages.okl.syntax.preprocess import Preprocessed, error
 from warpsan.markers import Strength
-from warpsan.source.trees import field, parser
+from warpsan.source.syntax.trees import field, parser
 from warpsan.source.types import cxx_type
 
 _TYPES = ("struct_specifier", "union_specifier", "enum_specifier")

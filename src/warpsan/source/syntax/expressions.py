@@ -7,8 +7,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from warpsan.repair.languages import OPENCL
-from warpsan.repair.syntax import Syntax, holds, parts, walk
-from warpsan.source.trees import field
+from warpsan.source.syntax.statements import Syntax, holds, parts, walk
+from warpsan.source.syntax.trees import field
 
 ASSIGNMENTS = ("assignment_expression", "assignment", "augmented_assignment")
 CALLS = ("call_expression", "call")

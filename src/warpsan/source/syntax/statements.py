@@ -11,7 +11,7 @@ from tree_sitter import Node
 from warpsan.repair.languages import OPENCL, Language
 from warpsan.repair.patch import Edit
 from warpsan.source.frames import Frame
-from warpsan.source.trees import field, parser
+from warpsan.source.syntax.trees import field, parser
 
 LOOPS = ("for_statement", "while_statement", "do_statement", "for_range_loop")
 JUMPS = ("return_statement", "break_statement", "continue_statement", "goto_statement")

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from warpsan.repair import patch
+from warpsan.repair.editing import EditableSyntax
 from warpsan.repair.languages import CUDA, language_of
 from warpsan.repair.places import marking, places
 from warpsan.repair.rewrites.branches import cut_branch, guard_instead_of_leaving
 from warpsan.repair.rewrites.loops import loop_out_of_branch
-from warpsan.source.syntax.statements import Syntax
 
 NUMBA = language_of("Python", "")
 
@@ -22,7 +22,7 @@ def statement(syntax, start):
 
 
 def function(body):
-    return Syntax(f"void k() {{\n{body}\n}}\n", CUDA)
+    return EditableSyntax(f"void k() {{\n{body}\n}}\n", CUDA)
 
 
 def edited(syntax, edits):
@@ -123,7 +123,7 @@ def test_no_rewrite_changes_what_a_thread_computes(condition, first, second, thi
         text += (loop if kind == "loop" else "") + block(2, third)
         text += block(1, ["else:"]) + block(2, otherwise) if otherwise else ""
     text += block(1, ["log.append((t, x))"])
-    syntax = Syntax(text, NUMBA)
+    syntax = EditableSyntax(text, NUMBA)
     branch = statement(syntax, "if")
     if kind == "loop":
         after = loop_out_of_branch(syntax, statement(syntax, "while"))

@@ -110,11 +110,19 @@ def test_clean_report_lists_the_users_unreached_lines():
         ("{\n  if (t) {\n    a;\n  }\n  b;\n}", (3, 5), 5),
         ("{\n  for (;;) {\n    a;\n    __syncthreads();\n    b;\n  }\n}", (3, 5), 6),
         ("{\n  a;\n  __syncwarp();\n  b;\n}", (2, 4), None),
+        ("{\nif (t) {\na;\nb;\n}\n}", (3, 4), None),
+        ("{\na;\nif (t) {\nb;\n}\n}", (2, 4), 3),
+        ("{\n  a;\n  // why\n  b;\n}", (2, 4), 4),
+        ("{\n  a;\n#pragma unroll\n  for (;;) b;\n}", (2, 4), 3),
+        ("{\n  a;\n#ifdef X\n  __syncthreads();\n#endif\n  b;\n}", (2, 6), 6),
+        ("{\n  a;\n  EACH(i)\n  b;\n}", (2, 4), None),
+        ("{\n  a([] { return 1; });\n  b;\n}", (2, 3), 3),
+        ("{\n#if X\n  if (x) {\n#else\n  if (y) {\n#endif\n  }\n}\nK(j) {\n  a;\n  b;\n}", (10, 11), 11),
     ],
 )
 def test_where_a_barrier_is_suggested(tmp_path, source, lines, expected):
     path = tmp_path / "k.cu"
-    path.write_text(source)
+    path.write_text(f"NAMESPACE_BEGIN KERNEL BOUNDS(128) k() {source}")
     first, second = (Party("write", (Frame(str(path), line),)) for line in lines)
     suggestion = barrier_between(first, second, "__syncthreads();")
     assert (suggestion and suggestion.at.line) == expected

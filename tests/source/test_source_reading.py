@@ -1,12 +1,18 @@
+import os
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from warpsan.bare.templates import Template, kernel_templates
 from warpsan.source import text
 from warpsan.source.arrays import ArrayShape, shape
 from warpsan.source.frames import Frame
 from warpsan.source.mangling import FunctionName, function_name, variable_name
 from warpsan.source.signature import parameters
+from warpsan.source.syntax.declarations import is_const
 from warpsan.source.types import Scalar, SourceType, cxx_type
 
 FLOAT, INT = Scalar("float", 4), Scalar("signed", 4)
@@ -90,3 +96,110 @@ def test_blanking_keeps_every_character_in_its_place(tmp_path_factory, source):
     path.write_text(source)
     code = text.code(str(path))
     assert all(new == old or (new == " " and old != "\n") for new, old in zip(code, source, strict=True))
+
+
+def saved(folder, source, name="k.cu", encoding="utf-8"):
+    (folder / name).write_bytes(source.encode(encoding))
+    return str(folder / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "listed", "expected"),
+    [
+        ("k.cu", "GRID_CONSTANT const typename Op::Params p, float* RESTRICT A", ["p", "A"]),
+        ("k.cu", "const __grid_constant__ Map map, int n [[maybe_unused]], T* x UNUSED", ["map", "n", "x"]),
+        ("k.cu", "float (*rows)[32], int (&pair)[2], void (*call)(int m)", ["rows", "pair", "call"]),
+        ("k.cu", "const T, unsigned, Pair<int, T>*, Rest... rest", [None, None, None, "rest"]),
+        ("k.cu", "int a,\n#ifdef WIDE\n  long b,\n#endif\n  int größe", ["a", "b", "größe"]),
+        (
+            "k.cl",
+            "__global const float4* restrict in, local uint* t, read_only image2d_t i",
+            ["in", "t", "i"],
+        ),
+        ("k.py", "x_ptr, n: Tensor, BLOCK: tl.constexpr", [None, None, None]),
+    ],
+)
+def test_parameter_names(tmp_path, name, listed, expected):
+    path = saved(tmp_path, f"}} broken ( BEGIN\nKERNEL __launch_bounds__(f(1)) k({listed}) {{}}", name)
+    assert [one.name for one in parameters("k", Frame(path, 2))] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("k.cu", "static ALIGNED(16) __shared__ float a[1 + 1][0x8u] __attribute__((unused));"),
+        ("k.cu", "enum {E}; const int R = 2, C = R * 4;\n__shared__ __align__(16) float *p, a[R][(C)];"),
+        ("k.cu", "#define DECLARE \\\n  __shared__ float a[2][8]\nvoid k() { DECLARE; a[0][0] = 1; }"),
+        ("k.cu", "// d\xe9j\xe0\r\n__constant__ float a[2][8] = {{1}};\r\nint f() { float a[3]; }"),
+        ("k.cl", "kernel void k(global int* p) { local float a[2][8]; }\nvoid f(local int* a) {}"),
+        ("k.okl", "for (;; @outer) { @shared float a[2][8] @dim(2, 8); }"),
+        ("k.py", "def f(a):\n    return Module(code='__shared__ float a[2][8];')"),
+    ],
+)
+def test_shape_among_macros_and_attributes(tmp_path, name, source):
+    path = saved(tmp_path, source, name, "latin-1")
+    assert shape("a", 64, Frame(path, 9)) == ArrayShape(4, 2, (8,))
+
+
+def test_a_formatted_dimension_is_unknown(tmp_path):
+    path = saved(tmp_path, "CODE = f'k() {{\\n  __shared__ int a[{SIZE}];'", "k.py")
+    assert shape("a", 64, Frame(path, 1)) == ArrayShape(4, 1, ())
+
+
+def test_kernel_templates(tmp_path):
+    source = """LIBRARY_BEGIN
+#if OLD
+void f(int) {
+#else
+void f(long) {
+#endif
+}
+namespace a { inline namespace b {
+template <typename T, enable_if_t<is_small<T>{}, int> = 0>
+#ifdef TUNED
+__launch_bounds__(128)
+#endif
+static __global__ void BOUNDS(g(T::N), 2) __cluster_dims__(2, 1, 1) one(GLOBAL T* p) { p[threadIdx.y] = 0; }
+template <int N> __device__ void helper() {}
+template <int N> __global__ void two(int*);
+} }
+template <> __global__ void a::two<1>(int*) {}
+template <int N> __global__ auto three() -> void {}
+template <int N> void __global__ BOUNDS(N) four() {}
+template <int N> __global__ std::enable_if_t<N == 1> five() {}
+"""
+    assert kernel_templates(saved(tmp_path, source)) == [
+        Template("a::b::one", ("typename T", "enable_if_t<is_small<T>{}, int> = 0"), True),
+        Template("a::b::two", ("int N",), False),
+        *(Template(name, ("int N",), False) for name in ("three", "four", "five")),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("__device__ const int t[] = {1, 2}; void f(int* o) { if (o) o[t[0]] = 1; }", True),
+        ("__device__ int t[] = {1, 2};", False),
+        ("__constant__ int t[] = {1, 2};", False),  # the host may change it
+        ("__device__ const int* t = 0;", False),
+        ("__device__ Table<const int> t = {};", False),
+        ("const int t = 1; namespace n { __device__ int t = 2; }", False),
+        ("extern const int t[];", False),
+    ],
+)
+def test_is_const(source, expected):
+    assert is_const(text.SourceText(source, text.Grammar.CXX), "t") is expected
+
+
+def test_only_the_first_to_ask_about_a_text_loads_the_parser(tmp_path):
+    script = """
+import sys
+from warpsan.source.frames import Frame
+from warpsan.source.signature import parameters
+print(parameters("k", Frame(sys.argv[1], 1))[0].name, "tree_sitter" in sys.modules)
+"""
+    answers, unseen = [], os.urandom(8).hex()
+    for name in ("a", "a", "b"):
+        path = saved(tmp_path, f"void k(int {name});  // {unseen}")
+        answers += subprocess.check_output([sys.executable, "-c", script, path], text=True).splitlines()
+    assert answers == ["a True", "a False", "b True"]

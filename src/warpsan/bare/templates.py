@@ -6,7 +6,6 @@ from typing import NamedTuple
 from warpsan.options import Dim3
 from warpsan.source import text
 
-_ATTRIBUTE = r"\b(__launch_bounds__|__cluster_dims__|__maxnreg__|__attribute__)\s*\("
 _SMALL = r"item|per|unroll|radius|halo|vec|stage|pad|coarse|factor|warps|log|bits|^[rk]$|^t[mn]$"
 
 
@@ -17,32 +16,19 @@ class Template(NamedTuple):
 
 
 def kernel_templates(path: str) -> list[Template]:
-    code = text.code(path)
-    if "template" not in code:
-        return []
-    namespaces = [
-        (found[1], found.end(), text.closing(code, found.end() - 1))
-        for found in re.finditer(r"\bnamespace\s+([\w:]+)\s*\{", code)
-    ]
-    templates = {}
-    for found in re.finditer(r"\btemplate\s*<", code):
-        end = text.closing(code, found.end() - 1)
-        heading = re.compile(r"[^{;]*").match(code, end + 1)
-        parameters = tuple(text.split_list(code[found.end() : end]))
-        if heading and parameters and "__global__" in heading[0] and (name := _function(heading[0])):
-            scopes = [scope for scope, first, last in namespaces if first <= end < last]
-            defined = code[heading.end() : heading.end() + 1] == "{"
-            body = code[heading.end() : text.closing(code, heading.end())] if defined else ""
-            qualified = "::".join([*scopes, name])
-            templates[qualified] = Template(qualified, parameters, "threadIdx.y" in body)
-    return list(templates.values())
+    source = text.source_of(path)
+    return _declared(source) if "template" in source.text else []
 
 
-def _function(heading: str) -> str | None:
-    while attribute := re.search(_ATTRIBUTE, heading):
-        heading = heading[: attribute.start()] + heading[text.closing(heading, attribute.end() - 1) + 1 :]
-    found = re.search(r"(\w+)\s*\(", heading.partition("__global__")[2])
-    return found[1] if found else None
+@text.remembered
+def _declared(source: text.SourceText) -> list[Template]:
+    from warpsan.source.syntax import declarations
+
+    found = {
+        name: Template(name, tuple(parameters), "threadIdx.y" in body)
+        for name, parameters, body in declarations.kernel_templates(source)
+    }
+    return list(found.values())
 
 
 def guesses(template: Template, block: Dim3 | None) -> list[str]:

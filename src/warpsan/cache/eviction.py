@@ -14,7 +14,7 @@ LIMIT_VARIABLE = "WARPSAN_CACHE_MIB"
 _USUAL_MIB = 2048
 _AREAS = (
     "alu", "bisect", "build", "engine", "hip", "journals", "llvm", "modules", "okl", "sources", "standin",
-    "usage",
+    "syntax", "usage",
 )  # fmt: skip
 _SECONDS_BETWEEN_LOOKS = 3600
 # Linux notes a read only once a day, so anything younger may be in use.

@@ -11,7 +11,8 @@ from warpsan.errors import BadInput
 from warpsan.prove.symbolic import arithmetic, logic
 from warpsan.prove.symbolic.launch import AXES, LANES, SymbolicLaunch
 from warpsan.prove.symbolic.terms import ZERO, Term, number
-from warpsan.source.syntax.trees import parser
+from warpsan.source.syntax.trees import Tree, expression
+from warpsan.source.types import cxx_integer
 
 _LONGEST = 4000  # characters
 _CONSTANTS = {"warpSize": LANES, "true": 1, "false": 0, "nullptr": 0, "NULL": 0}
@@ -58,29 +59,26 @@ _UNARY: dict[str, Callable[[Term], Term]] = {
 
 
 @cache
-def _parsed(text: str) -> Node:
+def _parsed(text: str) -> tuple[Tree, Node]:
     if len(text) > _LONGEST:
         raise BadInput(f"--assume: an expression may have at most {_LONGEST} characters")
     # Brackets round each name stop `a < b && c > (d)` from being read as a template.
     bracketed = re.sub(r"\b(?!min\b|max\b)([^\W\d][\w.]*)\s*<", r"(\1)<", text)
-    root = parser("cpp").parse(f"int _ = ({bracketed});".encode(errors="replace")).root_node
-    declarator = root.children[0].child_by_field_name("declarator")
-    value = declarator and declarator.child_by_field_name("value")
-    if root.has_error or root.child_count != 1 or value is None or value.end_byte != root.end_byte - 1:
+    if (found := expression(bracketed)) is None:
         raise BadInput(f"--assume {text!r}: expected a C expression, such as 'n > 0 && n % 4 == 0'")
-    return value
+    return found
 
 
-def _text(node: Node) -> str:
-    return "".join((node.text or b"").decode().split())
+def _text(tree: Tree, node: Node) -> str:
+    return "".join(tree[node].split())
 
 
-def _mentioned(node: Node) -> Iterator[str]:
+def _mentioned(tree: Tree, node: Node) -> Iterator[str]:
     if node.type in _NAMES:
-        yield _text(node)
+        yield _text(tree, node)
     else:
         for child in node.named_children[node.type == "call_expression" :]:
-            yield from _mentioned(child)
+            yield from _mentioned(tree, child)
 
 
 def _spellings(argument: Argument) -> list[str]:
@@ -89,7 +87,7 @@ def _spellings(argument: Argument) -> list[str]:
 
 def unknown_names(text: str, arguments: Sequence[Argument]) -> list[str]:
     known = {*_CONSTANTS, *_SIZES, *(name for argument in arguments for name in _spellings(argument))}
-    return [name for name in _mentioned(_parsed(text)) if name not in known]
+    return [name for name in _mentioned(*_parsed(text)) if name not in known]
 
 
 def no_such_name(text: str, name: str, arguments: Sequence[Argument]) -> BadInput:
@@ -100,6 +98,7 @@ def no_such_name(text: str, name: str, arguments: Sequence[Argument]) -> BadInpu
 def condition_of(text: str, launch: SymbolicLaunch) -> Term:
     if unknown := unknown_names(text, launch.arguments):
         raise no_such_name(text, unknown[0], launch.arguments)
+    tree, root = _parsed(text)
     names = dict(zip(_SIZES, (*launch.block, *launch.grid), strict=True))
     names |= {name: number(value) for name, value in _CONSTANTS.items()}
     for argument in launch.arguments:
@@ -129,16 +128,13 @@ def condition_of(text: str, launch: SymbolicLaunch) -> Term:
             case "conditional_expression", _, [condition, chosen, other]:
                 return logic.choice(holds(condition), value(chosen), value(other))
             case "call_expression", _, [function, listed] if (
-                _text(function) in ("min", "max") and listed.named_child_count == 2
+                tree[function] in ("min", "max") and listed.named_child_count == 2
             ):
-                return _ON_NUMBERS[_text(function)](*map(value, listed.named_children))
-            case "number_literal", _, _ if found := re.fullmatch(
-                r"([-+]?)(0x[0-9a-f]+|0b[01]+|[1-9][0-9]*|(0[0-7]*))[ul]*",
-                _text(node).lower().replace("'", ""),
-            ):
-                return number(int(found[1] + found[2], 8 if found[3] else 0))
-            case _ if _text(node) in names:
-                return names[_text(node)]
-        raise BadInput(f"--assume {text!r}: `{_text(node)}` is not integer arithmetic")
+                return _ON_NUMBERS[tree[function]](*map(value, listed.named_children))
+            case "number_literal", _, _ if (literal := cxx_integer(tree[node])) is not None:
+                return number(literal)
+            case _ if _text(tree, node) in names:
+                return names[_text(tree, node)]
+        raise BadInput(f"--assume {text!r}: `{_text(tree, node)}` is not integer arithmetic")
 
-    return holds(_parsed(text))
+    return holds(root)

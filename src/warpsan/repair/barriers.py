@@ -100,7 +100,7 @@ def _solved(draft: Draft, marked: Draft, found: list[BarrierSlot], aim: Aim) -> 
 
     def unmarked_frame(frame: Frame) -> Frame:
         line, column = draft.syntax.position(origins[frame.line - 1])
-        return Frame(draft.path, line, 0 if draft.syntax.language.is_python else column)
+        return Frame(draft.path, line, 0 if draft.syntax.is_python else column)
 
     def unmarked(finding: Finding) -> Finding:
         return marked.moved(finding, unmarked_frame)

@@ -23,7 +23,7 @@ from warpsan.source_file import Language, SourceFile
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-    from warpsan.source.syntax.statements import Syntax
+    from warpsan.repair.editing import EditableSyntax
 
 # A script's copy imports its neighbours and finds its data as the script would.
 _RUNNER = """
@@ -76,10 +76,10 @@ class Draft:
         return SourceFile(self.root, self.language)
 
     @cached_property
-    def syntax(self) -> "Syntax":
-        from warpsan.source.syntax.statements import Syntax
+    def syntax(self) -> "EditableSyntax":
+        from warpsan.repair.editing import EditableSyntax
 
-        return Syntax(self.text, language_of(self.language.name, self.text))
+        return EditableSyntax(self.text, language_of(self.language.name, self.text))
 
     @cached_property
     def is_bare(self) -> bool:

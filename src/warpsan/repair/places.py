@@ -7,14 +7,23 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from warpsan.markers import FIRST_MASK, Strength, marker
+from warpsan.repair.editing import EditableSyntax
 from warpsan.repair.languages import OPENCL
 from warpsan.repair.patch import Edit
 from warpsan.repair.placement.cover import Spot
 from warpsan.repair.placement.search import Solution
 from warpsan.repair.placement.views import EVERY_SPACE, SPACE_FLAGS
 from warpsan.report.vocabulary import FENCE_FLAGS
-from warpsan.source.syntax.expressions import CALLS, arguments, base_of, callee, declared, specifiers
-from warpsan.source.syntax.statements import JUMPS, LOOPS, Gap, Suite, Syntax, parts
+from warpsan.source.syntax.expressions import (
+    CALLS,
+    arguments,
+    base_of,
+    callee,
+    declared,
+    expression_in,
+    specifiers,
+)
+from warpsan.source.syntax.statements import LOOPS, Gap, Suite
 from warpsan.source.syntax.trees import field
 
 # What decides between placements with as many barriers, weightiest first. Last comes being further on.
@@ -28,7 +37,7 @@ class BarrierSlot(NamedTuple):
     spot: Spot
 
 
-def places(syntax: Syntax, functions: Collection[int], *, trim: bool) -> list[BarrierSlot]:
+def places(syntax: EditableSyntax, functions: Collection[int], *, trim: bool) -> list[BarrierSlot]:
     found = [
         place
         for body in syntax.bodies
@@ -43,19 +52,18 @@ def places(syntax: Syntax, functions: Collection[int], *, trim: bool) -> list[Ba
     ]
 
 
-def _may_hold_barriers(syntax: Syntax, function: Node) -> bool:
-    heading = syntax.text[function.start_byte : field(function, "body").start_byte]
-    if syntax.language.is_python:  # not a Triton kernel
-        decorated = function.parent and syntax.text[function.parent.start_byte : function.start_byte]
+def _may_hold_barriers(syntax: EditableSyntax, function: Node) -> bool:
+    if syntax.is_python:  # not a Triton kernel
+        whole = function.parent
+        is_decorated = whole and whole.type == "decorated_definition"
         return not (
-            function.parent
-            and function.parent.type == "decorated_definition"
-            and "triton" in (decorated or "")
+            whole and is_decorated and "triton" in syntax.text[whole.start_byte : function.start_byte]
         )
+    heading = syntax.text[function.start_byte : field(function, "body").start_byte]
     return not re.search(r"\b(__host__|constexpr)\b", heading)
 
 
-def _places_in(syntax: Syntax, body: Suite, trim: bool) -> Iterator[BarrierSlot]:
+def _places_in(syntax: EditableSyntax, body: Suite, trim: bool) -> Iterator[BarrierSlot]:
     owners = [body.owner, *(gap.body.owner for gap in syntax.enclosing(body.owner))]
     cost = _COST_OF_BRACES * body.needs_braces
     cost += sum(_COST_OF_LOOP if owner.type in LOOPS else _COST_OF_BRANCH for owner in owners)
@@ -67,29 +75,15 @@ def _places_in(syntax: Syntax, body: Suite, trim: bool) -> Iterator[BarrierSlot]
             yield BarrierSlot(
                 Gap(body, index), body.statements[index], spot._replace(least=least, warp=narrows, cost=cost)
             )
-        elif _is_open(syntax, Gap(body, index)) and not (index and barriers[index - 1]):
+        elif syntax.is_open(Gap(body, index)) and not (index and barriers[index - 1]):
             yield BarrierSlot(Gap(body, index), None, Spot(warp=narrows, cost=cost + 1))
 
 
-def _is_open(syntax: Syntax, gap: Gap) -> bool:
-    body, index = gap
-    if syntax.language.is_python:
-        is_before_docstring = not index and [one.type for one in parts(body.statements[0])] == ["string"]
-        return not is_before_docstring and not (index and body.statements[index - 1].type in JUMPS)
-    if not index:
-        return bool(body.statements)
-    before = body.statements[index - 1]
-    # Anything else is the start of a statement, such as a macro that stands for a loop's heading.
-    is_whole = syntax[before].endswith((";", "}")) or before.type.startswith("preproc")
-    return is_whole and not before.is_error and before.type not in JUMPS
-
-
-def _barrier(syntax: Syntax, statement: Node) -> Spot | None:
+def _barrier(syntax: EditableSyntax, statement: Node) -> Spot | None:
     """A statement that is nothing but a barrier for a whole block or warp."""
-    inside = parts(statement) if statement.type == "expression_statement" else []
-    if len(inside) != 1 or inside[0].type not in CALLS:
+    if (call := expression_in(statement, *CALLS)) is None:
         return None
-    call, language = inside[0], syntax.language
+    language = syntax.language
     name, given = callee(syntax, call), [syntax[argument] for argument in arguments(call)]
     if language is OPENCL:
         words = set(re.split(r"[\s|]+", given[0])) if len(given) == 1 else {""}
@@ -104,12 +98,12 @@ def _barrier(syntax: Syntax, statement: Node) -> Spot | None:
     )
 
 
-def _syncs_block(syntax: Syntax, call: Node) -> bool:
+def _syncs_block(syntax: EditableSyntax, call: Node) -> bool:
     """As cooperative groups spell it."""
     name, given = callee(syntax, call), arguments(call)
     if re.fullmatch(r"(\w+::)?sync", name) and len(given) == 1:
         group = given[0]
-    elif name.endswith(".sync") and not given and not syntax.language.is_python:
+    elif name.endswith(".sync") and not given and not syntax.is_python:
         group = field(field(call, "function"), "argument")
     else:
         return False
@@ -120,7 +114,7 @@ def _syncs_block(syntax: Syntax, call: Node) -> bool:
     )
 
 
-def spots(syntax: Syntax, found: Sequence[BarrierSlot]) -> list[Spot]:
+def spots(syntax: EditableSyntax, found: Sequence[BarrierSlot]) -> list[Spot]:
     is_opencl = syntax.language is OPENCL
     return [
         place.spot._replace(fences=EVERY_SPACE) if is_opencl and not place.barrier else place.spot
@@ -128,7 +122,7 @@ def spots(syntax: Syntax, found: Sequence[BarrierSlot]) -> list[Spot]:
     ]
 
 
-def marking(syntax: Syntax, found: Sequence[BarrierSlot]) -> Iterator[Edit]:
+def marking(syntax: EditableSyntax, found: Sequence[BarrierSlot]) -> Iterator[Edit]:
     """A marker at each place, in the stead of any barrier. In C, each statement gets lines of its own."""
     language = syntax.language
     for number, place in enumerate(found):
@@ -139,7 +133,7 @@ def marking(syntax: Syntax, found: Sequence[BarrierSlot]) -> Iterator[Edit]:
             yield from syntax.inserted(place.gap, code, apart=True)
 
 
-def placing(syntax: Syntax, found: Sequence[BarrierSlot], solution: Solution) -> Iterator[Edit]:
+def placing(syntax: EditableSyntax, found: Sequence[BarrierSlot], solution: Solution) -> Iterator[Edit]:
     changes = list(zip(found, solution.strengths, solution.spaces, strict=True))
     staying = {place.gap.body for place, strength, _ in changes if strength}
     going = [place.barrier for place, strength, _ in changes if place.barrier and not strength]

@@ -1,41 +1,27 @@
 """Where a barrier could go between two racing lines. It errs towards suggesting nothing."""
 
 import re
+from typing import TYPE_CHECKING
 
 from warpsan.model.parties import Party
 from warpsan.report.data import Suggestion
 from warpsan.source import text
 from warpsan.source.frames import Frame
 
-_BARRIER = r"__syncthreads|__syncwarp|\bsync\s*\(|(?:\b|_group_)barrier\s*\("
-_LOOP = r"\s*(for|while|do)\b"
+if TYPE_CHECKING:
+    from warpsan.source.syntax.statements import Gap, Syntax
+
+_BARRIER = r"__syncthreads\w*|__syncwarp|(.*\W)?(sync|(\w+_group_)?barrier)"
+_WITHOUT_STATEMENTS = (text.Grammar.PTX, text.Grammar.LLVM_IR, text.Grammar.ASSEMBLY)
 
 
 def barrier_between(first: Party, second: Party, call: str) -> Suggestion | None:
     frames = _where_paths_part(first, second)
-    if frames is None:
+    if frames is None or text.grammar_of(frames[0].file) in _WITHOUT_STATEMENTS:
         return None
     upper, lower = frames
-    lines = ["", *text.code(upper.file).split("\n")]
-    if lower.line >= len(lines) or upper.file.endswith((".ptx", ".ll")):
-        return None
-    _blank_conditionals(lines, upper.line, lower.line)
-    statements = [at for at in range(upper.line, lower.line + 1) if _is_code(lines[at])]
-    if not statements:
-        return None
-    depth = min(_indent(lines[at]) for at in statements)
-    headings = _enclosing(lines, upper.line, depth)
-    if call != "__syncwarp();" and any(re.match(r"[\s}]*(if|else|switch)\b", line) for line in headings):
-        return None
-    outermost = [at for at in statements if _indent(lines[at]) == depth]
-    if any(re.search(_BARRIER, lines[at]) for at in outermost):
-        # The way down is already guarded, so the race goes round the loop.
-        in_loop = bool(headings) and re.match(_LOOP, headings[0]) is not None
-        whole = outermost[-1] == lower.line and lines[lower.line].rstrip().endswith(";")
-        line = lower.line + 1 if in_loop and whole else None
-    else:
-        line = outermost[-1] if _starts_statement(lines, outermost[-1], upper.line) else None
-    return None if line is None else Suggestion(Frame(upper.file, line), " " * depth + call)
+    found = _new_line(text.source_of(upper.file), upper.line, lower.line, call == "__syncwarp();")
+    return found and Suggestion(Frame(upper.file, found[0]), found[1].expandtabs(4) + call)
 
 
 def _where_paths_part(first: Party, second: Party) -> tuple[Frame, Frame] | None:
@@ -48,37 +34,40 @@ def _where_paths_part(first: Party, second: Party) -> tuple[Frame, Frame] | None
     return None
 
 
-def _blank_conditionals(lines: list[str], first: int, last: int) -> None:
-    """What lies in an #if between two racing lines was most likely not compiled."""
-    opened = []
-    for at in range(first, last):
-        if re.match(r"\s*#\s*if", lines[at]):
-            opened.append(at)
-        elif re.match(r"\s*#\s*endif", lines[at]) and opened:
-            start = opened.pop()
-            lines[start:at] = [""] * (at - start)
+@text.remembered
+def _new_line(source: text.SourceText, upper: int, lower: int, is_for_warp: bool) -> tuple[int, str] | None:
+    """Its number and its indentation."""
+    from warpsan.source.syntax.excerpts import function_at
+
+    if (function := function_at(source, upper)) is None:
+        return None
+    syntax, above = function
+    gap = _gap(syntax, upper - above, lower - above, is_for_warp)
+    if gap is None or gap.body.needs_braces or not (syntax.is_open(gap) and syntax.ends_line(gap)):
+        return None
+    # It goes below any comments, but above a pragma or a directive, which belongs to what follows.
+    opens, following = syntax.offset(gap), gap.body.statements[gap.before :]
+    line = syntax.position(opens)[0] + 1
+    if above + line <= lower and "#" not in syntax.text[opens : following[0].start_byte]:
+        line = syntax.position(following[0].start_byte)[0]
+    return above + line, syntax.indent_in(gap.body)
 
 
-def _is_code(line: str) -> bool:
-    return bool(line.strip()) and not line.lstrip().startswith("#")
+def _gap(syntax: "Syntax", upper: int, lower: int, is_for_warp: bool) -> "Gap | None":
+    from warpsan.source.syntax.expressions import callee
+    from warpsan.source.syntax.statements import LOOPS, Gap
 
-
-def _indent(line: str) -> int:
-    line = line.expandtabs(4)
-    return len(line) - len(line.lstrip())
-
-
-def _enclosing(lines: list[str], start: int, depth: int) -> list[str]:
-    """The headings of the blocks around line `start`, innermost first, going by indentation."""
-    headings = []
-    for line in reversed(lines[:start]):
-        if _is_code(line) and line.strip() != "{" and _indent(line) < depth:
-            headings.append(line)
-            depth = _indent(line)
-    return headings
-
-
-def _starts_statement(lines: list[str], at: int, after: int) -> bool:
-    previous = [line for line in lines[after:at] if _is_code(line)]
-    follows_statement = bool(previous) and previous[-1].rstrip().endswith((";", "}"))
-    return follows_statement and not re.match(r"\s*([{}]|else\b)", lines[at])
+    above, below = (syntax.statements_at(Frame("", line)) for line in (upper, lower))
+    spans = (syntax.gaps_between(one, other) for one in reversed(above) for other in below)
+    span = next(filter(None, spans), None)
+    if span is None or not span[0].before:
+        return None
+    (body, first), (_, last) = span
+    owners = [body.owner, *(gap.body.owner for gap in syntax.enclosing(body.owner))]
+    if not is_for_warp and any(owner.type in ("if_statement", "switch_statement") for owner in owners):
+        return None
+    nodes = (node for one in body.statements[first - 1 : last + 1] for node in syntax.own_nodes(one))
+    if not any(re.fullmatch(_BARRIER, callee(syntax, node)) for node in nodes):
+        return Gap(body, last)
+    # The way down is already guarded, so the race goes round the loop.
+    return Gap(body, last + 1) if body.owner.type in LOOPS else None

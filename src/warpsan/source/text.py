@@ -1,11 +1,17 @@
-"""Source files as text."""
+"""Source files as text: their lines, comments, includes and brackets, which take no parser to find."""
 
 import os
 import re
+from collections.abc import Callable
+from enum import Enum, auto
 from functools import lru_cache
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
-from warpsan.cache import PACKAGE
+from warpsan import cache
 from warpsan.source.frames import Frame, Stack
+
+Answer = TypeVar("Answer")
+Question = ParamSpec("Question")
 
 CUDA_SUFFIXES = (".cu", ".cuh")
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx")
@@ -14,11 +20,71 @@ ASSEMBLY_SUFFIXES = (".s", ".S", ".asm", ".amdgcn", ".isa", ".dis", ".lst")
 _COMMENT_OR_LITERAL = r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'"""
 _LIBRARY = (
     r"/nvidia/\w+/include/|/cuda[-\d.]*/(targets/[^/]+/)?include/|^/usr/(lib|include)/"
-    rf"|^{re.escape(PACKAGE)}/(include|gridsync)/"
+    rf"|^{re.escape(cache.PACKAGE)}/(include|gridsync)/"
 )
 _PYTHON_LIBRARY = r"-packages/(triton|numba|numba_cuda|cupy|tvm)/"
 _PYTHON_COMMENT = r"(?<!\S)#(?![a-z])[^\n]*|(?<=[;{}]) *//[^\n]*"  # or that of CUDA C++ in a string
 _ASSEMBLY_COMMENT = r'''(;|//)[^\n]*|/\*.*?\*/|"[^"\n]*"'''  # or LLVM IR's
+
+
+class Grammar(Enum):
+    CXX = auto()  # with what CUDA and HIP add
+    C = auto()  # what OKL's parser makes of a file
+    OPENCL_C = auto()
+    PYTHON = auto()  # whose strings may hold CUDA C++
+    LLVM_IR = auto()
+    PTX = auto()
+    ASSEMBLY = auto()
+
+
+# A frame may name any file. Those with other suffixes, headers among them, are read as C++.
+_GRAMMARS = {
+    ".cl": Grammar.OPENCL_C,
+    ".py": Grammar.PYTHON,
+    ".ll": Grammar.LLVM_IR,
+    ".ptx": Grammar.PTX,
+    **dict.fromkeys(ASSEMBLY_SUFFIXES, Grammar.ASSEMBLY),
+}
+_COMMENTS = {
+    Grammar.PYTHON: _PYTHON_COMMENT,
+    Grammar.LLVM_IR: _ASSEMBLY_COMMENT,
+    Grammar.ASSEMBLY: _ASSEMBLY_COMMENT,
+}
+
+
+class SourceText(NamedTuple):
+    text: str
+    grammar: Grammar
+
+    @property
+    def code(self) -> str:
+        """With comments and literals blanked, and every other character left in its place."""
+        return blanked(self.text, _COMMENTS.get(self.grammar, _COMMENT_OR_LITERAL))
+
+
+def grammar_of(path: str) -> Grammar:
+    return _GRAMMARS.get(path[path.rfind(".") :], Grammar.CXX)
+
+
+def source_of(path: str) -> SourceText:
+    return SourceText(read(path), grammar_of(path))
+
+
+def remembered(
+    find: Callable[Concatenate[SourceText, Question], Answer],
+) -> Callable[Concatenate[SourceText, Question], Answer]:
+    """Keeps the answers by the file's content, so that only the first to ask loads a parser."""
+
+    @lru_cache(maxsize=1024)
+    def answer(source: SourceText, /, *args: Question.args, **named: Question.kwargs) -> Answer:
+        asked = repr((find.__name__, source.grammar, args, named))
+        key = cache.key(find.__module__, _digest(source.text), asked)
+        return cache.value(f"syntax/{key}", lambda: find(source, *args, **named))
+
+    return cast("Callable[Concatenate[SourceText, Question], Answer]", answer)
+
+
+_digest = lru_cache(maxsize=64)(cache.digest)
 
 
 def read(path: str) -> str:
@@ -54,15 +120,17 @@ def code_line(frame: Frame) -> str:
 
 
 def code(path: str) -> str:
-    """The file with its comments and literals blanked, every other character left in its place."""
-    if path.endswith((".ll", *ASSEMBLY_SUFFIXES)):
-        return blanked(read(path), _ASSEMBLY_COMMENT)
-    return blanked(read(path), _PYTHON_COMMENT if path.endswith(".py") else _COMMENT_OR_LITERAL)
+    return source_of(path).code
 
 
 @lru_cache(maxsize=64)
 def blanked(text: str, pattern: str = _COMMENT_OR_LITERAL) -> str:
-    return re.sub(pattern, lambda found: re.sub(r"[^\n]", " ", found[0]), text, flags=re.S)
+    return re.sub(pattern, lambda found: spaces(found[0]), text, flags=re.S)
+
+
+def spaces(text: str) -> str:
+    """As many, with the same line breaks."""
+    return "\n".join(" " * len(line) for line in text.split("\n"))
 
 
 def line_offset(text: str, number: int) -> int:

@@ -30,6 +30,7 @@ _QUALIFIERS = (
     r"@\s*\w+|\b(const|volatile|restrict|__restrict__|__restrict|__grid_constant__|struct|std::|cuda::"
     r"|(__)?(global|local|constant|private))"
 )
+_INTEGER_LITERAL = r"([-+]?)(0x[0-9a-f]+|0b[01]+|[1-9][0-9]*|(0[0-7]*))[ul]*"
 _INTEGER_SIZES = {"char": 1, "short": 2, "int": 4, "long": 8, "longlong": 8}
 _NAMED = {
     "bool": Scalar("bool", 1),
@@ -59,6 +60,11 @@ def cxx_type(text: str, *, opencl: bool = False) -> SourceType:
         lanes = int(vector[2])
         return SourceType(_NAMED[vector[1]], 4 if opencl and lanes == 3 else lanes, indirection)
     return SourceType(_NAMED.get(name), 1, indirection)
+
+
+def cxx_integer(literal: str) -> int | None:
+    found = re.fullmatch(_INTEGER_LITERAL, literal.lower().replace("'", ""))
+    return int(found[1] + found[2], 8 if found[3] else 0) if found else None
 
 
 def ptx_scalar(modifier: str) -> Scalar | None:

@@ -1,6 +1,5 @@
 """Which object an address lies in, and what a load from it gives."""
 
-import re
 from collections.abc import Hashable, Iterator, Set
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from warpsan.ptx.declarations import PARAMETERS, Variable
 from warpsan.ptx.instruction import Symbol
 from warpsan.source import text
 from warpsan.source.mangling import variable_name
+from warpsan.source.syntax.declarations import is_const
 
 _WINDOWS = {"shared": SHARED_WINDOW, "local": LOCAL_WINDOW}
 _LOWEST_ADDRESS = 4096
@@ -115,12 +115,8 @@ class SymbolicMemory:
         """PTX does not say, so it takes the compiler's own names, or the declaration in the source."""
         if variable.name.startswith(("__const", "$", "switch_$_table")):
             return True
-        name = re.escape(variable_name(variable.name).rpartition(":")[2])
-        code = text.code(self._kernel.frame.file) if self._kernel.frame else ""
-        declarations = re.findall(rf"([^;(){{}}=]*\w)\s+{name}\s*(?:\[[^=;]*\])?\s*=", code)
-        return bool(declarations) and all(
-            re.search(r"\b(const|constexpr|(?<!\.)(__)?constant)\b", each) for each in declarations
-        )
+        frame = self._kernel.frame
+        return frame is not None and is_const(text.source_of(frame.file), variable_name(variable.name))
 
 
 def _looked_up(offset: Term, places: list[int], values: list[int]) -> Term:

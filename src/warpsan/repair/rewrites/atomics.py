@@ -6,20 +6,19 @@ from tree_sitter import Node
 
 from warpsan.model.findings import Cause, Finding
 from warpsan.repair.drafts import Draft
+from warpsan.repair.editing import EditableSyntax, address_of, operand
 from warpsan.repair.patch import Edit
 from warpsan.source.syntax.expressions import (
-    address_of,
     assignment_in,
     base_of,
+    expression_in,
     is_in_memory,
     names,
-    operand,
     operator,
     type_of,
     unwrapped,
 )
-from warpsan.source.syntax.statements import Syntax, parts
-from warpsan.source.syntax.trees import field
+from warpsan.source.syntax.trees import field, parts
 
 _OPERATIONS = {"+": "add", "-": "sub", "|": "or", "&": "and", "^": "xor"}
 
@@ -36,11 +35,10 @@ def made_atomic(draft: Draft, findings: Sequence[Finding]) -> list[Edit]:
     return edits
 
 
-def _update(syntax: Syntax, statement: Node) -> tuple[Node, str, Node | None] | None:
+def _update(syntax: EditableSyntax, statement: Node) -> tuple[Node, str, Node | None] | None:
     """The place, the operator, and the operand unless that is 1."""
-    inside = parts(statement) if statement.type == "expression_statement" else []
-    if [node.type for node in inside] == ["update_expression"]:
-        return unwrapped(field(inside[0], "argument")), operator(syntax, inside[0])[0], None
+    if update := expression_in(statement, "update_expression"):
+        return unwrapped(field(update, "argument")), operator(syntax, update)[0], None
     if (assignment := assignment_in(statement)) is None:
         return None
     left, right = unwrapped(field(assignment, "left")), unwrapped(field(assignment, "right"))
@@ -54,7 +52,7 @@ def _update(syntax: Syntax, statement: Node) -> tuple[Node, str, Node | None] | 
     return None
 
 
-def _atomic(syntax: Syntax, statement: Node) -> Edit | None:
+def _atomic(syntax: EditableSyntax, statement: Node) -> Edit | None:
     if (update := _update(syntax, statement)) is None:
         return None
     place, symbol, amount = update

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
+from warpsan.repair.editing import EditableSyntax, negated
 from warpsan.repair.patch import Edit, applied
 from warpsan.source.syntax.expressions import (
     Declarator,
     declared_in,
     is_steady,
     name_of,
-    negated,
     specifiers,
     type_of,
     unwrapped,
 )
-from warpsan.source.syntax.statements import LOOPS, Gap, Suite, Syntax, parts, walk
-from warpsan.source.syntax.trees import field
+from warpsan.source.syntax.statements import LOOPS, Gap, Suite
+from warpsan.source.syntax.trees import field, parts, walk
 
 _MOVED_WHOLE = r"\b(static|extern|constexpr|__shared__|(__)?local(?![^;]*\*))\b"
 _TYPE_NAMES = ("alias_declaration", "type_definition", "using_declaration")
@@ -26,7 +26,7 @@ _TYPE_NAMES = ("alias_declaration", "type_definition", "using_declaration")
 class _Arm:
     """One arm of a branch, in pieces. What a later piece needs is declared before the branch."""
 
-    def __init__(self, syntax: Syntax, body: Suite, cuts: list[int], hoist: bool) -> None:
+    def __init__(self, syntax: EditableSyntax, body: Suite, cuts: list[int], hoist: bool) -> None:
         self.syntax, self.body = syntax, body
         self.barriers = [_with_comments(syntax, Gap(body, at)) for at in cuts] if hoist else []
         starts = [0, *(at + hoist for at in cuts)]
@@ -126,10 +126,10 @@ class _Arm:
             end = max(end, len(self.syntax.text[: self.body.end].rstrip()))
         text = _part(self.syntax, start, end, self.edits)
         is_empty = all(statement in self.moved for statement in statements) and not text.strip()
-        return "" if is_empty else text.lstrip(";") if self.syntax.language.is_python else text
+        return "" if is_empty else text.lstrip(";") if self.syntax.is_python else text
 
 
-def _with_comments(syntax: Syntax, gap: Gap) -> list[str]:
+def _with_comments(syntax: EditableSyntax, gap: Gap) -> list[str]:
     """The lines of the statement that follows."""
     start, end = syntax.offset(gap), syntax.offset(Gap(gap.body, gap.before + 1))
     return [line.strip() for line in syntax.text[start:end].strip().split("\n")]
@@ -149,14 +149,14 @@ def _can_be_assigned(one: Declarator) -> bool:
     return is_plain and one.value.type != "initializer_list"
 
 
-def _part(syntax: Syntax, start: int, end: int, edits: Sequence[Edit]) -> str:
+def _part(syntax: EditableSyntax, start: int, end: int, edits: Sequence[Edit]) -> str:
     inside = (edit for edit in edits if start <= edit.start and edit.end <= end)
     moved = (edit._replace(start=edit.start - start, end=edit.end - start) for edit in inside)
     return applied(syntax.text[start:end], moved)
 
 
-def spelt_branch(syntax: Syntax, indent: str, condition: str, then: str, otherwise: str = "") -> str:
-    if syntax.language.is_python:
+def spelt_branch(syntax: EditableSyntax, indent: str, condition: str, then: str, otherwise: str = "") -> str:
+    if syntax.is_python:
         return f"if {condition}:{then}" + (f"{syntax.newline}{indent}else:{otherwise}" if otherwise else "")
 
     def braced(text: str) -> str:
@@ -172,9 +172,9 @@ def condition_of(branch: Node) -> Node | None:
     return condition if is_plain and not any(child.type == "constexpr" for child in branch.children) else None
 
 
-def cut_branch(syntax: Syntax, branch: Node, gaps: Sequence[Gap], *, hoist: bool) -> list[Edit]:
+def cut_branch(syntax: EditableSyntax, branch: Node, gaps: Sequence[Gap], *, hoist: bool) -> list[Edit]:
     """Makes several branches of one. With `hoist`, the barrier after each gap goes between them."""
-    condition, is_python = condition_of(branch), syntax.language.is_python
+    condition, is_python = condition_of(branch), syntax.is_python
     if condition is None or any(child.type == "elif_clause" for child in branch.children):
         return []
     arms = [
@@ -210,7 +210,7 @@ def cut_branch(syntax: Syntax, branch: Node, gaps: Sequence[Gap], *, hoist: bool
     return [Edit(gap.body.start, end, " {" + syntax.newline + indent + text + closing + "}", 1)]
 
 
-def leaves(syntax: Syntax, statement: Node) -> bool:
+def leaves(syntax: EditableSyntax, statement: Node) -> bool:
     """Whether this is `if (...) return;` in a function's own body, or `if (...) continue;` in a loop's."""
     bodies = syntax.bodies_of(statement)
     if statement.type != "if_statement" or len(bodies) != 1 or not bodies[0].statements:
@@ -221,12 +221,12 @@ def leaves(syntax: Syntax, statement: Node) -> bool:
     return jump.type == "return_statement" and not parts(jump) and owner == syntax.function_of(statement)
 
 
-def _indented(syntax: Syntax, text: str) -> str:
-    directive = "" if syntax.language.is_python else "#"
+def _indented(syntax: EditableSyntax, text: str) -> str:
+    directive = "" if syntax.is_python else "#"
     return re.sub(rf"\n(?=[^\r\n{directive}])", lambda _: f"\n{syntax.step}", text)
 
 
-def guard_instead_of_leaving(syntax: Syntax, branch: Node) -> list[Edit]:
+def guard_instead_of_leaving(syntax: EditableSyntax, branch: Node) -> list[Edit]:
     if (condition := condition_of(branch)) is None:
         return []
     (body, index), [arm] = syntax.gap_before(branch), syntax.bodies_of(branch)

@@ -4,13 +4,15 @@ import re
 
 from tree_sitter import Node
 
+from warpsan.repair.editing import EditableSyntax
 from warpsan.repair.patch import Edit, applied
 from warpsan.repair.rewrites.branches import condition_of, cut_branch, spelt_branch
 from warpsan.source.syntax.expressions import is_in_memory, is_steady, names, set_names
-from warpsan.source.syntax.statements import LOOPS, Gap, Suite, Syntax, walk
+from warpsan.source.syntax.statements import LOOPS, Gap, Suite
+from warpsan.source.syntax.trees import walk
 
 
-def loop_out_of_branch(syntax: Syntax, loop: Node) -> str | None:
+def loop_out_of_branch(syntax: EditableSyntax, loop: Node) -> str | None:
     """The new text. Whether the threads then agree on the number of trips is for the search to say."""
     number = _loops(syntax).index(loop)
     for step in (_bounds_before_branch, _branch_of_its_own, _branch_inside):
@@ -21,15 +23,15 @@ def loop_out_of_branch(syntax: Syntax, loop: Node) -> str | None:
             return None
         if (edits := step(syntax, arm, loop)) is None:
             return None
-        syntax = Syntax(applied(syntax.text, edits), syntax.language)
+        syntax = EditableSyntax(applied(syntax.text, edits), syntax.language)
     return syntax.text
 
 
-def _loops(syntax: Syntax) -> list[Node]:
+def _loops(syntax: EditableSyntax) -> list[Node]:
     return [node for node in walk(syntax.root) if node.type in LOOPS]
 
 
-def _only_counts(syntax: Syntax, nodes: list[Node]) -> bool:
+def _only_counts(syntax: EditableSyntax, nodes: list[Node]) -> bool:
     """Whether a thread that has no part in the work may run this too."""
     for node in nodes:
         divides = (
@@ -52,7 +54,7 @@ def _only_counts(syntax: Syntax, nodes: list[Node]) -> bool:
     return True
 
 
-def _counting(syntax: Syntax, loop: Node, statements: list[Node]) -> list[Node] | None:
+def _counting(syntax: EditableSyntax, loop: Node, statements: list[Node]) -> list[Node] | None:
     """Those of the statements that the loop's trips depend on; None if they do more than count."""
     heading = list(syntax.own_nodes(loop))[1:]
     heading = [node for node in heading if not node.type.endswith(("block", "compound_statement"))]
@@ -68,7 +70,7 @@ def _counting(syntax: Syntax, loop: Node, statements: list[Node]) -> list[Node] 
     return sorted(found, key=lambda node: node.start_byte)
 
 
-def _bounds_before_branch(syntax: Syntax, arm: Suite, loop: Node) -> list[Edit] | None:
+def _bounds_before_branch(syntax: EditableSyntax, arm: Suite, loop: Node) -> list[Edit] | None:
     earlier = arm.statements[: syntax.gap_before(loop).before]
     counting = _counting(syntax, loop, [*earlier, *syntax.bodies_of(loop)[0].statements])
     if counting is None:
@@ -83,15 +85,15 @@ def _bounds_before_branch(syntax: Syntax, arm: Suite, loop: Node) -> list[Edit] 
     return [*inserted, *map(syntax.removed, moved)]
 
 
-def _branch_of_its_own(syntax: Syntax, arm: Suite, loop: Node) -> list[Edit] | None:
+def _branch_of_its_own(syntax: EditableSyntax, arm: Suite, loop: Node) -> list[Edit] | None:
     index = syntax.gap_before(loop).before
     first = index > 0 or len(syntax.bodies_of(arm.owner)) > 1  # any other arm stays with the first piece
     sides = [Gap(arm, index)] * first + [Gap(arm, index + 1)] * (index + 1 < len(arm.statements))
     return (cut_branch(syntax, arm.owner, sides, hoist=False) or None) if sides else []
 
 
-def _branch_inside(syntax: Syntax, arm: Suite, loop: Node) -> list[Edit] | None:
-    branch, [body], is_python = arm.owner, syntax.bodies_of(loop), syntax.language.is_python
+def _branch_inside(syntax: EditableSyntax, arm: Suite, loop: Node) -> list[Edit] | None:
+    branch, [body], is_python = arm.owner, syntax.bodies_of(loop), syntax.is_python
     condition, counting = condition_of(branch), _counting(syntax, loop, body.statements) or []
     work = len(body.statements) - len(counting)
     jumps = r"\b(break|return|continue)\b" if counting else r"\b(break|return)\b"

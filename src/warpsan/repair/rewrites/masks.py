@@ -8,13 +8,21 @@ from tree_sitter import Node
 
 from warpsan.model.findings import Cause, Finding
 from warpsan.repair.drafts import Draft
+from warpsan.repair.editing import EditableSyntax, negated
 from warpsan.repair.patch import Edit
 from warpsan.repair.placement.views import SPACE_FLAGS
 from warpsan.report.vocabulary import FENCE_FLAGS
 from warpsan.source.frames import Stack
-from warpsan.source.syntax.expressions import CALLS, arguments, callee, declared, is_pure, negated, unwrapped
-from warpsan.source.syntax.statements import LOOPS, Gap, Syntax, holds, parts, walk
-from warpsan.source.syntax.trees import field
+from warpsan.source.syntax.expressions import (
+    CALLS,
+    arguments,
+    callee,
+    declared,
+    is_pure,
+    unwrapped,
+)
+from warpsan.source.syntax.statements import LOOPS, Gap
+from warpsan.source.syntax.trees import field, holds, parts, walk
 
 _COLLECTIVE = r"(__|.*\.)((shfl\w*|ballot|any|all|uni|eq|match_\w+|reduce_\w+)_sync|syncwarp)"
 _WRONG_MASKS = (
@@ -84,20 +92,20 @@ def _use(draft: Draft, stack: Stack) -> _Use | None:
     return use
 
 
-def _given(syntax: Syntax, use: _Use, mask: str) -> Edit:
+def _given(syntax: EditableSyntax, use: _Use, mask: str) -> Edit:
     if use.mask:
         return syntax.replaced(use.mask, mask)
     return Edit(use.call.end_byte - 1, use.call.end_byte - 1, mask)
 
 
-def _whole_warp(syntax: Syntax, use: _Use) -> list[Edit]:
+def _whole_warp(syntax: EditableSyntax, use: _Use) -> list[Edit]:
     one = declared(syntax, use.mask) if use.mask and use.mask.type == "identifier" else None
     if one and one.value and holds(syntax.function_of(use.statement), one.value):
         return [syntax.replaced(one.value, syntax.language.full_mask)]
     return [_given(syntax, like, syntax.language.full_mask) for like in _alike(syntax, use)]
 
 
-def _alike(syntax: Syntax, use: _Use) -> list[_Use]:
+def _alike(syntax: EditableSyntax, use: _Use) -> list[_Use]:
     """The calls beside this one that are given the same mask. A run stops at the first that is wrong."""
     body = syntax.gap_before(use.statement).body
     spelt = syntax[use.mask] if use.mask else None
@@ -110,7 +118,7 @@ def _alike(syntax: Syntax, use: _Use) -> list[_Use]:
     return found
 
 
-def _balloted(syntax: Syntax, use: _Use, depth: int) -> list[Edit]:
+def _balloted(syntax: EditableSyntax, use: _Use, depth: int) -> list[Edit]:
     """The lanes vote on each of the innermost `depth` conditions that lead to the call."""
     syntax.forget_fresh_names()
     language = syntax.language
@@ -132,7 +140,7 @@ def _balloted(syntax: Syntax, use: _Use, depth: int) -> list[Edit]:
     return [*edits, *(_given(syntax, like, mask) for like in alike), *_unused(syntax, alike)]
 
 
-def _decides(syntax: Syntax, gap: Gap) -> bool:
+def _decides(syntax: EditableSyntax, gap: Gap) -> bool:
     """Whether a condition that may differ between lanes leads into this body."""
     owner = gap.body.owner
     condition = owner.child_by_field_name("condition")
@@ -142,12 +150,10 @@ def _decides(syntax: Syntax, gap: Gap) -> bool:
         return not any(child.type in ("elif_clause", "constexpr") for child in owner.children)
     start = owner.child_by_field_name("initializer")
     is_counted = start is not None and re.search(r"=\s*(\d+|warpSize\s*/\s*2)\s*;", syntax[start])
-    return owner.type in ("for_statement", "while_statement") and not (
-        is_counted or syntax.language.is_python
-    )
+    return owner.type in ("for_statement", "while_statement") and not (is_counted or syntax.is_python)
 
 
-def _unused(syntax: Syntax, uses: list[_Use]) -> list[Edit]:
+def _unused(syntax: EditableSyntax, uses: list[_Use]) -> list[Edit]:
     """Removes the variable that held the old mask, if nothing else reads it."""
     mask, function = uses[0].mask, syntax.function_of(uses[0].statement)
     one = declared(syntax, mask) if mask and mask.type == "identifier" else None

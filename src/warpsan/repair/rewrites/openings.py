@@ -8,21 +8,15 @@ from tree_sitter import Node
 from warpsan.markers import Strength
 from warpsan.model.findings import Finding
 from warpsan.repair.drafts import Draft
+from warpsan.repair.editing import EditableSyntax, operand, type_like
 from warpsan.repair.patch import Edit, applied
 from warpsan.repair.placement.search import Solution
 from warpsan.repair.places import BarrierSlot
 from warpsan.repair.rewrites.branches import cut_branch, guard_instead_of_leaving, leaves
 from warpsan.repair.rewrites.loops import loop_out_of_branch
-from warpsan.source.syntax.expressions import (
-    assignment_in,
-    is_in_memory,
-    is_pure,
-    operand,
-    operator,
-    type_like,
-)
-from warpsan.source.syntax.statements import LOOPS, Gap, Syntax, walk
-from warpsan.source.syntax.trees import field
+from warpsan.source.syntax.expressions import assignment_in, is_in_memory, is_pure, operator
+from warpsan.source.syntax.statements import LOOPS, Gap
+from warpsan.source.syntax.trees import field, walk
 
 
 def opened(draft: Draft, places: Sequence[BarrierSlot], solution: Solution) -> str:
@@ -40,9 +34,9 @@ def opened(draft: Draft, places: Sequence[BarrierSlot], solution: Solution) -> s
     if text := _without_detours(syntax, misplaced + later, reach, wanted):
         return text
     edits = _cuts(syntax, misplaced, hoist=True)
-    edits = edits or [edit for pair in pairs if syntax.language.is_python for edit in _unfolded(syntax, pair)]
+    edits = edits or [edit for pair in pairs if syntax.is_python for edit in _unfolded(syntax, pair)]
     edits = edits or [edit for one, other in pairs if one == other for edit in _split(syntax, one)]
-    spans = [span for one, other in pairs if one != other and (span := _span(syntax, one, other))]
+    spans = [span for one, other in pairs if one != other and (span := syntax.gaps_between(one, other))]
     gaps: list[Gap] = []  # as few as lie in every span
     for first, last in sorted(spans, key=lambda span: span[1].before):
         if not any(gap.body is first.body and first.before <= gap.before for gap in gaps):
@@ -51,7 +45,7 @@ def opened(draft: Draft, places: Sequence[BarrierSlot], solution: Solution) -> s
 
 
 def _without_detours(
-    syntax: Syntax, gaps: list[Gap], reach: dict[Gap, Strength], wanted: Strength
+    syntax: EditableSyntax, gaps: list[Gap], reach: dict[Gap, Strength], wanted: Strength
 ) -> str | None:
     """Without an early exit, or a branch around a loop, that keeps some threads from these gaps."""
     if edits := [edit for gap in gaps for edit in _past_early_exit(syntax, gap, reach, wanted)]:
@@ -64,7 +58,7 @@ def _without_detours(
     return None
 
 
-def _cuts(syntax: Syntax, gaps: list[Gap], *, hoist: bool) -> list[Edit]:
+def _cuts(syntax: EditableSyntax, gaps: list[Gap], *, hoist: bool) -> list[Edit]:
     """With `hoist`, each gap has a barrier after it, which goes between the pieces."""
     return [
         edit
@@ -91,12 +85,12 @@ def _statements(draft: Draft, finding: Finding) -> tuple[Node, Node] | None:
     return pair
 
 
-def _unfolded(syntax: Syntax, statements: Sequence[Node]) -> list[Edit]:
+def _unfolded(syntax: EditableSyntax, statements: Sequence[Node]) -> list[Edit]:
     bodies = dict.fromkeys(syntax.gap_before(statement).body for statement in statements)
     return [edit for body in bodies if len(body.statements) > 1 for edit in syntax.unfolded(body)]
 
 
-def _split(syntax: Syntax, statement: Node) -> list[Edit]:
+def _split(syntax: EditableSyntax, statement: Node) -> list[Edit]:
     """`a[t] += a[t + 1]` becomes all its reads, into a variable, and then its write."""
     assignment = assignment_in(statement)
     if assignment is None:
@@ -104,16 +98,16 @@ def _split(syntax: Syntax, statement: Node) -> list[Edit]:
     left, right = field(assignment, "left"), field(assignment, "right")
     if not (is_pure(syntax, left) and any(is_in_memory(syntax, node) for node in walk(right))):
         return []
-    if syntax.language.is_python and left.type == "pattern_list":
+    if syntax.is_python and left.type == "pattern_list":
         name, value = syntax.fresh("values"), syntax[right]
     else:
         name, symbol = syntax.fresh("value"), operator(syntax, assignment)[:-1]
         value = f"{syntax[left]} {symbol} {operand(syntax, right)}" if symbol else syntax[right]
-    heading = "" if syntax.language.is_python else f"{type_like(syntax, left)} "
+    heading = "" if syntax.is_python else f"{type_like(syntax, left)} "
     gap = syntax.gap_before(statement)
     between = syntax.separator(gap)
     edits = syntax.braces(gap.body)
-    if syntax.language.is_python and between == " ":  # Numba tells statements apart by their lines alone
+    if syntax.is_python and between == " ":  # Numba tells statements apart by their lines alone
         between, edits = syntax.newline + syntax.indent_in(gap.body), syntax.unfolded(gap.body)
     reads = syntax.language.statement(f"{heading}{name} = {value}")
     code = f"{reads}{between}{syntax[left]} = {name}"
@@ -122,19 +116,9 @@ def _split(syntax: Syntax, statement: Node) -> list[Edit]:
     return [syntax.replaced(assignment, code), *edits]
 
 
-def _span(syntax: Syntax, one: Node, other: Node) -> tuple[Gap, Gap] | None:
-    """The first and the last gap that lie between two statements."""
-    one, other = sorted((one, other), key=lambda node: node.start_byte)
-    outside = {gap.body: gap.before for gap in syntax.enclosing(one)}
-    for body, index in syntax.enclosing(other):
-        if body.owner == one:  # the first access is in a condition
-            return Gap(body, 0), Gap(body, index)
-        if body in outside:
-            return (Gap(body, outside[body] + 1), Gap(body, index)) if outside[body] < index else None
-    return None
-
-
-def _past_early_exit(syntax: Syntax, gap: Gap, reach: dict[Gap, Strength], wanted: Strength) -> list[Edit]:
+def _past_early_exit(
+    syntax: EditableSyntax, gap: Gap, reach: dict[Gap, Strength], wanted: Strength
+) -> list[Edit]:
     """If it is a `return` or `continue` that keeps some threads from the gap, they stay instead."""
     for body, index in (gap, *syntax.enclosing(gap.body.owner)):
         for at, statement in enumerate(body.statements[:index]):

@@ -9,12 +9,12 @@ from tree_sitter import Node
 from warpsan.model.findings import Cause, Finding
 from warpsan.model.parties import Lack, NearMiss
 from warpsan.repair.drafts import Draft
+from warpsan.repair.editing import EditableSyntax, address_of
 from warpsan.repair.languages import CUDA
 from warpsan.repair.patch import Edit
 from warpsan.report.vocabulary import FENCE_FLAGS
 from warpsan.source.syntax.expressions import (
     CALLS,
-    address_of,
     arguments,
     assignment_in,
     base_of,
@@ -25,8 +25,8 @@ from warpsan.source.syntax.expressions import (
     operator,
     type_of,
 )
-from warpsan.source.syntax.statements import JUMPS, LOOPS, Gap, Syntax, holds, parts, walk
-from warpsan.source.syntax.trees import field
+from warpsan.source.syntax.statements import JUMPS, LOOPS, Gap
+from warpsan.source.syntax.trees import field, holds, parts, walk
 
 _WIDER_FENCES = {r"(?<=threadfence)_(block|cluster)\b": "", r"(?<=membar\.)cta\b": "gl"}
 _WIDER_ACCESSES = {r"(\batomic[A-Z]\w*?)_block\b": r"\1"}
@@ -57,7 +57,7 @@ def ordering_cures(draft: Draft, findings: Sequence[Finding]) -> Iterator[list[E
         yield edits + _substituted(draft.text, 0, len(draft.text), _WIDER_SCOPES)
 
 
-def _include(syntax: Syntax, header: str) -> list[Edit]:
+def _include(syntax: EditableSyntax, header: str) -> list[Edit]:
     if re.search(rf"#\s*include\s*<{header}>", syntax.text):
         return []
     leading = list(takewhile(lambda node: node.type in ("comment", "preproc_include"), syntax.root.children))
@@ -289,6 +289,6 @@ class _Cures:
         return []
 
 
-def _is_addressed(syntax: Syntax, node: Node) -> bool:
+def _is_addressed(syntax: EditableSyntax, node: Node) -> bool:
     parent = node.parent
     return parent is not None and parent.type == "pointer_expression" and operator(syntax, parent) == "&"

@@ -1,24 +1,17 @@
-"""What a repair needs to know of expressions and declarations, with no compiler to ask."""
+"""What can be told of expressions and declarations, with no compiler to ask."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from tree_sitter import Node
 
-from warpsan.repair.languages import OPENCL
-from warpsan.source.syntax.statements import Syntax, holds, parts, walk
-from warpsan.source.syntax.trees import field
+from warpsan.source.syntax.trees import Tree, field, holds, layers, parts, walk
 
 ASSIGNMENTS = ("assignment_expression", "assignment", "augmented_assignment")
 CALLS = ("call_expression", "call")
 _ELEMENTS = ("subscript_expression", "subscript")
-_DECLARATIONS = ("declaration", "parameter_declaration", "optional_parameter_declaration")
 _PURE_CALLS = r"get_\w+|(\w+\.)*(min|max|abs|len|grid|thread_rank|size)|(f|u)?(min|max|abs)f?|\w+_cast<.*>"
 _SHARED = r"\b(__shared__|(__)?local)\b"
-_INTEGERS = r"\b(u?int(\d+_t)?|unsigned|size_t|long|threadIdx|blockIdx|get_\w+_id)\b|\.(size|shape)\b|\blen\("
-_OPPOSITES = {"==": "!=", "!=": "=="}
-_OPPOSITES_FOR_INTEGERS = {"<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
 
 class Declarator(NamedTuple):
@@ -30,23 +23,17 @@ class Declarator(NamedTuple):
         return self.declarator.child_by_field_name("value")
 
 
-def _layers(declarator: Node) -> Iterator[Node]:
-    """From the whole declarator in to its name."""
-    yield declarator
-    while declarator.type != "identifier" and parts(declarator):
-        yield (declarator := declarator.child_by_field_name("declarator") or parts(declarator)[-1])
-
-
 def name_of(declarator: Node) -> Node:
-    return list(_layers(declarator))[-1]
+    return layers(declarator)[-1]
 
 
 def declared_in(statement: Node) -> list[Declarator]:
-    declarators = statement.children_by_field_name("declarator") if statement.type in _DECLARATIONS else []
+    is_declaration = statement.type == "declaration" or statement.type.endswith("parameter_declaration")
+    declarators = statement.children_by_field_name("declarator") if is_declaration else []
     return [Declarator(statement, declarator) for declarator in declarators]
 
 
-def declared(syntax: Syntax, use: Node) -> Declarator | None:
+def declared(syntax: Tree, use: Node) -> Declarator | None:
     """The declaration that an identifier refers to."""
     scope = use.parent
     while scope:
@@ -62,7 +49,7 @@ def declared(syntax: Syntax, use: Node) -> Declarator | None:
     return None
 
 
-def specifiers(syntax: Syntax, one: Declarator) -> str:
+def specifiers(syntax: Tree, one: Declarator) -> str:
     first = field(one.declaration, "declarator")
     return syntax.text[one.declaration.start_byte : first.start_byte]
 
@@ -73,26 +60,31 @@ def unwrapped(node: Node) -> Node:
     return node
 
 
-def operator(syntax: Syntax, node: Node) -> str:
+def operator(syntax: Tree, node: Node) -> str:
     symbol = node.child_by_field_name("operator")
     return syntax[symbol] if symbol else "="
 
 
-def assignment_in(statement: Node) -> Node | None:
+def expression_in(statement: Node, *types: str) -> Node | None:
+    """The expression of one of these types that is all there is to the statement."""
     inside = parts(statement) if statement.type == "expression_statement" else []
-    is_one = len(inside) == 1 and inside[0].type in ASSIGNMENTS and inside[0].child_by_field_name("right")
-    return inside[0] if is_one else None
+    return inside[0] if len(inside) == 1 and inside[0].type in types else None
+
+
+def assignment_in(statement: Node) -> Node | None:
+    found = expression_in(statement, *ASSIGNMENTS)
+    return found if found and found.child_by_field_name("right") else None
 
 
 def arguments(call: Node) -> list[Node]:
     return parts(field(call, "arguments"))
 
 
-def callee(syntax: Syntax, node: Node) -> str:
+def callee(syntax: Tree, node: Node) -> str:
     return syntax[field(node, "function")] if node.type in CALLS else ""
 
 
-def names(syntax: Syntax, *nodes: Node) -> set[str]:
+def names(syntax: Tree, *nodes: Node) -> set[str]:
     return {syntax[one] for node in nodes for one in walk(node) if one.type == "identifier"}
 
 
@@ -103,7 +95,7 @@ def base_of(node: Node) -> Node:
     return node
 
 
-def is_in_memory(syntax: Syntax, node: Node) -> bool:
+def is_in_memory(syntax: Tree, node: Node) -> bool:
     """Whether this may be something that other threads can reach."""
     if node.type in _ELEMENTS:
         return not syntax[parts(node)[0]].endswith(".shape")
@@ -113,17 +105,17 @@ def is_in_memory(syntax: Syntax, node: Node) -> bool:
     one = declared(syntax, node) if node.type == "identifier" else None
     if one is None:
         return False
-    layers = {layer.type for layer in _layers(one.declarator)}
+    kinds = {layer.type for layer in layers(one.declarator)}
     is_global = re.search(rf"{_SHARED}|__device__|__managed__", specifiers(syntax, one))
-    return "reference_declarator" in layers or bool(is_global and layers <= {"identifier", "init_declarator"})
+    return "reference_declarator" in kinds or bool(is_global and kinds <= {"identifier", "init_declarator"})
 
 
-def is_shared(syntax: Syntax, place: Node) -> bool:
+def is_shared(syntax: Tree, place: Node) -> bool:
     one = declared(syntax, base_of(place))
     return bool(one and re.search(_SHARED, specifiers(syntax, one)))
 
 
-def is_pure(syntax: Syntax, node: Node) -> bool:
+def is_pure(syntax: Tree, node: Node) -> bool:
     """Whether evaluating it a second time changes nothing."""
     return not any(
         one.type in (*ASSIGNMENTS, "update_expression", "named_expression")
@@ -132,20 +124,20 @@ def is_pure(syntax: Syntax, node: Node) -> bool:
     )
 
 
-def is_steady(syntax: Syntax, node: Node, across: list[Node]) -> bool:
+def is_steady(syntax: Tree, node: Node, across: list[Node]) -> bool:
     """Whether it has the same value after these statements, and a barrier."""
     if not is_pure(syntax, node) or any(is_in_memory(syntax, one) for one in walk(node)):
         return False
     return not names(syntax, node) & set_names(syntax, across)
 
 
-def set_names(syntax: Syntax, statements: list[Node]) -> set[str]:
+def set_names(syntax: Tree, statements: list[Node]) -> set[str]:
     """The variables that they may give a value."""
     nodes = (node for statement in statements for node in walk(statement))
     return {syntax[node] for node in nodes if node.type == "identifier" and _may_change(syntax, node)}
 
 
-def _may_change(syntax: Syntax, name: Node) -> bool:
+def _may_change(syntax: Tree, name: Node) -> bool:
     node = name
     while (parent := node.parent) and parent.type in (
         "field_expression", "parenthesized_expression", "pattern_list", "tuple_pattern",
@@ -153,7 +145,7 @@ def _may_change(syntax: Syntax, name: Node) -> bool:
         node = parent
     if parent is None:
         return False
-    if parent.type == "argument_list" and parent.parent and not syntax.language.is_python:
+    if parent.type == "argument_list" and parent.parent and not syntax.is_python:
         one = declared(syntax, name)  # it may be passed by reference
         is_library = re.fullmatch(rf"{_PURE_CALLS}|__\w+|atomic\w+", callee(syntax, parent.parent))
         return bool(one and not is_library and "const" not in specifiers(syntax, one))
@@ -167,7 +159,7 @@ def _may_change(syntax: Syntax, name: Node) -> bool:
     return is_target or takes_address or parent.type in ("update_expression", "gnu_asm_output_operand")
 
 
-def type_of(syntax: Syntax, place: Node, depth: int = 0) -> str | None:
+def type_of(syntax: Tree, place: Node, depth: int = 0) -> str | None:
     """Of a variable or an element, or of what lies `depth` pointers behind it, without qualifiers."""
     node = unwrapped(place)
     while node.type in ("subscript_expression", "pointer_expression", "binary_expression"):
@@ -181,44 +173,6 @@ def type_of(syntax: Syntax, place: Node, depth: int = 0) -> str | None:
     one = declared(syntax, node) if node.type == "identifier" else None
     if one is None:
         return None
-    layers = sum(
-        layer.type in ("pointer_declarator", "array_declarator") for layer in _layers(one.declarator)
-    )
+    rank = sum(layer.type in ("pointer_declarator", "array_declarator") for layer in layers(one.declarator))
     spelt = syntax[field(one.declaration, "type")]
-    return spelt if layers == depth and spelt != "auto" else None
-
-
-def type_like(syntax: Syntax, place: Node) -> str:
-    # The plus drops an address space, which OpenCL would refuse for a private variable.
-    return type_of(syntax, place) or f"__typeof__({'+' * (syntax.language is OPENCL)}{syntax[place]})"
-
-
-def address_of(syntax: Syntax, place: Node) -> str | None:
-    """As an atomic function takes it."""
-    if syntax.language.is_python:
-        if place.type != "subscript":
-            return None
-        indices = [syntax[index] for index in place.children_by_field_name("subscript")]
-        index = indices[0] if len(indices) == 1 else f"({', '.join(indices)})"
-        return f"{syntax[field(place, 'value')]}, {index}"
-    return syntax[field(place, "argument")] if place.type == "pointer_expression" else f"&{syntax[place]}"
-
-
-def operand(syntax: Syntax, node: Node) -> str:
-    """In brackets, unless it binds more tightly than any binary operator."""
-    loose = re.search(r"binary|conditional|comma|assignment|operator|lambda", node.type)
-    return f"({syntax[node]})" if loose else syntax[node]
-
-
-def negated(syntax: Syntax, condition: Node) -> str:
-    node = unwrapped(condition)
-    if node.type == "not_operator" or (node.type == "unary_expression" and operator(syntax, node) == "!"):
-        return syntax[unwrapped(field(node, "argument"))]
-    if node.type in ("binary_expression", "comparison_operator") and len(node.children) == 3:
-        left, symbol, right = node.children
-        # NaN is neither less than a number nor at least as much.
-        spelt = " ".join(type_of(syntax, side) or syntax[side] for side in (left, right))
-        is_whole = re.search(_INTEGERS, spelt) and not re.search(r"float|double|\d\.", spelt)
-        if opposite := (_OPPOSITES | (_OPPOSITES_FOR_INTEGERS if is_whole else {})).get(syntax[symbol]):
-            return f"{syntax[left]} {opposite} {syntax[right]}"
-    return f"not ({syntax[node]})" if syntax.language.is_python else f"!{operand(syntax, node)}"
+    return spelt if rank == depth and spelt != "auto" else None

@@ -8,17 +8,15 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from warpsan.repair.languages import OPENCL, Language
-from warpsan.repair.patch import Edit
 from warpsan.source.frames import Frame
-from warpsan.source.syntax.trees import field, parser
+from warpsan.source.syntax.trees import Tree, field, parts, walk
+from warpsan.source.text import Grammar
 
 LOOPS = ("for_statement", "while_statement", "do_statement", "for_range_loop")
 JUMPS = ("return_statement", "break_statement", "continue_statement", "goto_statement")
 _FUNCTIONS = ("function_definition", "lambda_expression")
 _CONDITIONAL_CODE = ("preproc_if", "preproc_ifdef", "preproc_elif", "preproc_elifdef", "preproc_else")
 _WRAPPERS = ("else_clause", "elif_clause", "labeled_statement", "attributed_statement")
-_OPENCL_WORDS = r"\b(__)?(kernel|global|local|constant|private|read_only|write_only|read_write)\b"
 
 
 @dataclass(eq=False)
@@ -39,48 +37,18 @@ class Gap(NamedTuple):
     before: int  # the index of the statement that follows it
 
 
-def walk(node: Node) -> Iterator[Node]:
-    pending = [node]
-    while pending:
-        yield (node := pending.pop())
-        pending += reversed(node.named_children)
-
-
-def parts(node: Node) -> list[Node]:
-    return [child for child in node.named_children if child.type != "comment"]
-
-
-def holds(outer: Node, inner: Node) -> bool:
-    return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
-
-
-class Syntax:
-    def __init__(self, text: str, language: Language) -> None:
-        self.text, self.language = text, language
-        self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+class Syntax(Tree):
+    def __init__(self, text: str, grammar: Grammar) -> None:
+        super().__init__(text, grammar)
         self._line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
-        self.root = parser("python" if language.is_python else "cuda").parse(self._plain().encode()).root_node
         self.functions: list[Node] = []
         self.bodies: list[Suite] = []
         self._gaps: dict[Node, Gap] = {}
         self._bodies_of: dict[Node, list[Suite]] = {}
-        self._fresh: set[str] = set()
         for node in walk(self.root):
-            if node.type in _FUNCTIONS and (language.is_python or node not in self._gaps):
+            if node.type in _FUNCTIONS and (self.is_python or node not in self._gaps):
                 self.functions.append(node)
                 self._add(node, 0)
-
-    def _plain(self) -> str:
-        """What the parser sees: one byte for each character, and nothing that it would stumble over."""
-        plain = re.sub(r"[^\x00-\x7f]", "_", self.text.replace("\ufeff", "\f"))
-        if self.language.is_python:
-            return plain
-        if self.language is OPENCL:
-            plain = re.sub(_OPENCL_WORDS, lambda found: "const".ljust(len(found[0])), plain)
-        # The grammar takes a directive only where a statement could be.
-        return re.sub(
-            r"(?m)^([ \t]*)#([ \t]*)(p(?=ragma\b)|u(?=ndef\b))|^([ \t]+)#d(?=efine\b)", r"\1\4//\2", plain
-        )
 
     def _add(self, owner: Node, depth: int) -> None:
         for statements, start, end, needs_braces in self._runs(owner):
@@ -89,7 +57,7 @@ class Syntax:
             self._bodies_of.setdefault(owner, []).append(body)
             for index, statement in enumerate(statements):
                 self._gaps[statement] = Gap(body, index)
-                if not (self.language.is_python and statement.type == "function_definition"):
+                if not (self.is_python and statement.type == "function_definition"):
                     self._add(statement, depth + 1)
 
     def _runs(self, node: Node) -> Iterator[tuple[list[Node], int, int, bool]]:
@@ -116,9 +84,6 @@ class Syntax:
                 elif child.type.endswith(("_statement", "_loop")) and _parses(node):
                     yield [child], _heading_end(child), child.end_byte, True
 
-    def __getitem__(self, node: Node) -> str:
-        return self.text[node.start_byte : node.end_byte]
-
     def gap_before(self, statement: Node) -> Gap:
         return self._gaps[statement]
 
@@ -134,6 +99,30 @@ class Syntax:
         while gap := self._gaps.get(statement):
             yield gap
             statement = gap.body.owner
+
+    def gaps_between(self, one: Node, other: Node) -> tuple[Gap, Gap] | None:
+        """The first and the last gap that lie between two statements."""
+        one, other = sorted((one, other), key=lambda node: node.start_byte)
+        outside = {gap.body: gap.before for gap in self.enclosing(one)}
+        for body, index in self.enclosing(other):
+            if body.owner == one:  # the first access is in a condition
+                return Gap(body, 0), Gap(body, index)
+            if body in outside:
+                return (Gap(body, outside[body] + 1), Gap(body, index)) if outside[body] < index else None
+        return None
+
+    def is_open(self, gap: Gap) -> bool:
+        """Whether a statement that is put here stands by itself, and runs."""
+        body, index = gap
+        if self.is_python:
+            is_before_docstring = not index and [one.type for one in parts(body.statements[0])] == ["string"]
+            return not is_before_docstring and not (index and body.statements[index - 1].type in JUMPS)
+        if not index:
+            return bool(body.statements)
+        before = body.statements[index - 1]
+        # Anything else is the start of a statement, such as a macro that stands for a loop's heading.
+        is_whole = self[before].endswith((";", "}")) or before.type.startswith("preproc")
+        return is_whole and not before.is_error and before.type not in JUMPS
 
     def function_of(self, statement: Node) -> Node:
         return self.functions[self._gaps[statement].body.function]
@@ -194,92 +183,23 @@ class Syntax:
     def starts_line(self, node: Node) -> bool:
         return not self.text[self.line_start(node.start_byte) : node.start_byte].strip()
 
-    def fresh(self, stem: str) -> str:
-        """A name that the file does not use, and that has not been given out."""
-        self._fresh = self._fresh or {
-            word
-            for node in walk(self.root)
-            if not node.named_child_count and node.type not in ("comment", "string_content")
-            for word in re.findall(r"\w+", self[node])
-        }
-        names = (f"{stem}{number if number > 1 else ''}" for number in range(1, len(self._fresh) + 2))
-        name = next(name for name in names if name not in self._fresh)
-        self._fresh.add(name)
-        return name
-
-    def forget_fresh_names(self) -> None:
-        self._fresh = set()
-
     def offset(self, gap: Gap) -> int:
         """Where the gap opens: comments and pragmas on later lines go with the next statement."""
         body, index = gap
         at = body.statements[index - 1].end_byte if index else body.start
         at = len(self.text[:at].rstrip()) if self.text[at - 1].isspace() else at
-        comment = (
-            r"[ \t]*(#[^\r\n]*)?" if self.language.is_python else r"([ \t]*/\*[^\n]*?\*/)*[ \t]*(//[^\r\n]*)?"
-        )
+        comment = r"[ \t]*(#[^\r\n]*)?" if self.is_python else r"([ \t]*/\*[^\n]*?\*/)*[ \t]*(//[^\r\n]*)?"
         rest = re.compile(rf"{comment}(?=\r?\n|\Z)").match(self.text, at)
         return rest.end() if rest and not self._is_inline(body) else at
 
     def _is_inline(self, body: Suite) -> bool:
         """Whether it has no braces and shares the line of its heading."""
-        has_none = body.needs_braces or self.language.is_python
+        has_none = body.needs_braces or self.is_python
         return has_none and "\n" not in self.text[body.start : body.statements[0].start_byte]
 
     def ends_line(self, gap: Gap) -> bool:
         at = self.offset(gap)
         return self.line_end(at) == at and not self._is_inline(gap.body)
-
-    def separator(self, gap: Gap) -> str:
-        """What goes before a statement that is put in this gap."""
-        return self.newline + self.indent_in(gap.body) if self.ends_line(gap) else " "
-
-    def inserted(self, gap: Gap, code: str, *, apart: bool = False) -> list[Edit]:
-        """`apart` gives C code lines of its own, however that looks."""
-        body, at = gap.body, self.offset(gap)
-        if apart and not self.language.is_python:
-            text = f"\n{code}\n"
-        elif self.language.is_python and not self.ends_line(gap):
-            text = f"; {code}" if gap.before else f" {code};"
-            at = body.statements[gap.before - 1].end_byte if gap.before else at
-        else:
-            text = self.separator(gap) + code
-        return [Edit(at, at, text, -2 * body.depth), *self.braces(body)]
-
-    def braces(self, body: Suite) -> list[Edit]:
-        if not body.needs_braces:
-            return []
-        end = self.offset(after := Gap(body, 1))
-        closing = self.newline + self.indent(body.start - 1) if self.ends_line(after) else " "
-        opening = Edit(body.start, body.start, " {", -2 * body.depth - 1)
-        return [opening, Edit(end, end, closing + "}", 1 - 2 * body.depth)]
-
-    def unfolded(self, body: Suite) -> list[Edit]:
-        """Gives each statement of a Python body a line of its own."""
-        ends = [body.start, *(statement.end_byte for statement in body.statements)]
-        return [
-            Edit(end, statement.start_byte, self.newline + self.indent_in(body))
-            for end, statement in zip(ends, body.statements, strict=False)
-            if not self.starts_line(statement)
-        ]
-
-    def replaced(self, node: Node, code: str) -> Edit:
-        return Edit(node.start_byte, node.end_byte, code, 1)
-
-    def removed(self, statement: Node, *, is_last: bool = False) -> Edit:
-        """`is_last` says that no other statement of its body stays."""
-        body, start, end = self._gaps[statement].body, statement.start_byte, statement.end_byte
-        if body.needs_braces or (is_last and self.language.is_python):
-            return self.replaced(statement, "{}" if body.needs_braces else "pass")
-        rest = self.text[end : self.line_end(end)]
-        if self.starts_line(statement) and not rest.strip():
-            previous_end = self.line_start(start) - 1
-            return Edit(previous_end - (self.text[previous_end - 1] == "\r"), self.line_end(end), "", 1)
-        if rest.strip():
-            return Edit(
-                start, end + len(rest) - len(rest.lstrip(" \t;" if self.language.is_python else " \t")), "", 1
-            )
-        return Edit(len(self.text[:start].rstrip(" \t")), end, "", 1)
 
 
 def _heading_end(body: Node) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from warpsan.languages.okl.syntax.model import Binding, BindingKind, Expression
-from warpsan.source.types import cxx_type
+from warpsan.source.types import cxx_integer, cxx_type
 
 _MOST_TERMS = 64  # a product with more is left as it is written
 _FOLDED: dict[str, Callable[[int, int], int]] = {
@@ -112,11 +112,8 @@ def evaluate(expression: Expression) -> Polynomial:
     expression = expression.bare
     fields, sign = expression.fields, expression.operator
     match expression.kind:
-        case "number_literal" if found := re.fullmatch(
-            r"([-+]?)(0x[\da-f]+|0b[01]+|\d+)[ul]*", str(expression).lower()
-        ):
-            digits = re.sub(r"^0(?=[0-7]+$)", "0o", found[2])
-            return Polynomial.of(int(found[1] + digits, 10 if digits.isdigit() else 0))
+        case "number_literal" if (literal := cxx_integer(str(expression))) is not None:
+            return Polynomial.of(literal)
         case "true" | "false":
             return Polynomial.of(expression.kind == "true")
         case "identifier" if symbol := expression.symbol:

@@ -41,10 +41,10 @@ class Lifted:
         del self._waiting[first:last]
         return taken
 
-    def for_parser(self) -> bytes:
+    def for_parser(self) -> str:
         """The text with OKL's few pieces of C++ disguised as C."""
         text = re.sub(rf"\b((?:{_types(self.text)})\s*)&(?=\s*\w)", r"\1*", self.text)
-        return re.sub(r"\bauto\b", "Auto", text).replace("::", "__").encode()
+        return re.sub(r"\bauto\b", "Auto", text).replace("::", "__")
 
     def _lift(self, text: str) -> str:
         pieces, at = [], 0

@@ -20,10 +20,9 @@ from warpsan.languages.okl.syntax.model import (
 )
 from warpsan.languages.okl.syntax.model import binary as combined
 from warpsan.languages.okl.syntax.preprocess import error
-from warpsan.source.syntax.trees import field
+from warpsan.source.syntax.trees import NAMES, field, layers
 
 _OF_VARIABLES = ("shared", "exclusive", "restrict", "dim", "dimOrder", "global", "globalPtr", "implicitArg")
-_NAMES = ("identifier", "type_identifier", "field_identifier", "primitive_type")
 
 
 def require_only(attributes: Sequence[Attribute], allowed: Collection[str], subject: str) -> None:
@@ -31,17 +30,6 @@ def require_only(attributes: Sequence[Attribute], allowed: Collection[str], subj
         if attribute.name not in allowed:
             spelt = "a pragma" if attribute.name == "pragma" else f"`@{attribute.name}`"
             raise error(attribute.frame, f"{spelt} cannot be applied to {subject}")
-
-
-def layers(declarator: Node) -> list[Node]:
-    """From the whole declarator in to its name."""
-    found = [declarator]
-    while found[-1].type not in _NAMES and (
-        inside := found[-1].child_by_field_name("declarator")
-        or (found[-1].named_child(0) if found[-1].type == "parenthesized_declarator" else None)
-    ):
-        found.append(inside)
-    return found
 
 
 def declare(
@@ -118,7 +106,7 @@ def _declaration(
 ) -> Declaration:
     value = node.child_by_field_name("value") if node.type == "init_declarator" else None
     nest = layers(field(node, "declarator") if value else node)
-    name = reader.spelling(nest[-1]) if nest[-1].type in _NAMES else ""
+    name = reader.spelling(nest[-1]) if nest[-1].type in NAMES else ""
     marks = [reader.spelling(layer)[0] for layer in nest if layer.type.endswith("pointer_declarator")]
     arrays = [layer for layer in nest if layer.type.endswith("array_declarator")]
     symbol = Binding(name, role, reader.level, reader.frame(nest[-1]), base, marks.count("*") + len(arrays))

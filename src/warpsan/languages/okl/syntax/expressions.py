@@ -12,7 +12,8 @@ from warpsan.languages.okl.syntax.attributes import Attribute, Lifted
 from warpsan.languages.okl.syntax.model import Binding, BindingKind, Expression, Level, binary
 from warpsan.languages.okl.syntax.preprocess import error
 from warpsan.source.frames import Frame
-from warpsan.source.syntax.trees import field, parser
+from warpsan.source.syntax import trees
+from warpsan.source.text import Grammar
 
 
 class Reader:
@@ -46,12 +47,10 @@ class Reader:
 
     def argument(self, attribute: Attribute, spelt: str) -> Expression:
         """One of an attribute's arguments, which the parser of the file has not seen."""
-        text = f"int x = ({spelt});"
-        root = parser("c").parse(text.encode()).root_node
-        if root.has_error:
+        if (found := trees.expression(spelt, Grammar.C)) is None:
             raise error(attribute.frame, f"`@{attribute.name}` expects an expression, and got `{spelt}`")
-        value = field(field(root.children[0], "declarator"), "value")
-        return self._converted(value, text, attribute.frame).bare
+        tree, value = found
+        return self._converted(value, tree.text, attribute.frame).bare
 
     def constants(self, attribute: Attribute) -> tuple[int, ...]:
         values = [evaluate(self.argument(attribute, spelt)).constant for spelt in attribute.arguments]

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from warpsan.errors import BadInput
 from warpsan.languages.okl.syntax import loops
 from warpsan.languages.okl.syntax.attributes import Attribute, Lifted
-from warpsan.languages.okl.syntax.declarations import declare, define_type, layers, require_only
+from warpsan.languages.okl.syntax.declarations import declare, define_type, require_only
 from warpsan.languages.okl.syntax.expressions import Reader
 from warpsan.languages.okl.syntax.model import (
     NOWHERE,
@@ -31,7 +31,8 @@ from warpsan.languages.okl.syntax.model import (
 )
 from warpsan.languages.okl.syntax.preprocess import Preprocessed, error
 from warpsan.markers import Strength
-from warpsan.source.syntax.trees import field, parser
+from warpsan.source.syntax.trees import Tree, field, layers
+from warpsan.source.text import Grammar
 from warpsan.source.types import cxx_type
 
 _TYPES = ("struct_specifier", "union_specifier", "enum_specifier")
@@ -45,7 +46,7 @@ class Parsed(NamedTuple):
 
 def parse(source: Preprocessed) -> Parsed:
     lifted = Lifted(source)
-    root = parser("c").parse(lifted.for_parser()).root_node
+    root = Tree(lifted.for_parser(), Grammar.C).root
     builder = _Builder(lifted)
     if root.has_error:
         raise builder.syntax_error(root)

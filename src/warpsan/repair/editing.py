@@ -1,0 +1,128 @@
+"""Edits to the statements of a source file that follow its layout, and the spelling of what they add."""
+
+import re
+
+from tree_sitter import Node
+
+from warpsan.repair.languages import OPENCL, Language
+from warpsan.repair.patch import Edit
+from warpsan.source.syntax.expressions import operator, type_of, unwrapped
+from warpsan.source.syntax.statements import Gap, Suite, Syntax
+from warpsan.source.syntax.trees import field, walk
+from warpsan.source.text import Grammar
+
+_INTEGERS = r"\b(u?int(\d+_t)?|unsigned|size_t|long|threadIdx|blockIdx|get_\w+_id)\b|\.(size|shape)\b|\blen\("
+_OPPOSITES = {"==": "!=", "!=": "=="}
+_OPPOSITES_FOR_INTEGERS = {"<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+
+
+class EditableSyntax(Syntax):
+    def __init__(self, text: str, language: Language) -> None:
+        dialect = Grammar.OPENCL_C if language is OPENCL else Grammar.CXX
+        super().__init__(text, Grammar.PYTHON if language.is_python else dialect)
+        self.language = language
+        self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+        self._fresh: set[str] = set()
+
+    def fresh(self, stem: str) -> str:
+        """A name that the file does not use, and that has not been given out."""
+        self._fresh = self._fresh or {
+            word
+            for node in walk(self.root)
+            if not node.named_child_count and node.type not in ("comment", "string_content")
+            for word in re.findall(r"\w+", self[node])
+        }
+        names = (f"{stem}{number if number > 1 else ''}" for number in range(1, len(self._fresh) + 2))
+        name = next(name for name in names if name not in self._fresh)
+        self._fresh.add(name)
+        return name
+
+    def forget_fresh_names(self) -> None:
+        self._fresh = set()
+
+    def separator(self, gap: Gap) -> str:
+        """What goes before a statement that is put in this gap."""
+        return self.newline + self.indent_in(gap.body) if self.ends_line(gap) else " "
+
+    def inserted(self, gap: Gap, code: str, *, apart: bool = False) -> list[Edit]:
+        """`apart` gives C code lines of its own, however that looks."""
+        body, at = gap.body, self.offset(gap)
+        if apart and not self.is_python:
+            text = f"\n{code}\n"
+        elif self.is_python and not self.ends_line(gap):
+            text = f"; {code}" if gap.before else f" {code};"
+            at = body.statements[gap.before - 1].end_byte if gap.before else at
+        else:
+            text = self.separator(gap) + code
+        return [Edit(at, at, text, -2 * body.depth), *self.braces(body)]
+
+    def braces(self, body: Suite) -> list[Edit]:
+        if not body.needs_braces:
+            return []
+        end = self.offset(after := Gap(body, 1))
+        closing = self.newline + self.indent(body.start - 1) if self.ends_line(after) else " "
+        opening = Edit(body.start, body.start, " {", -2 * body.depth - 1)
+        return [opening, Edit(end, end, closing + "}", 1 - 2 * body.depth)]
+
+    def unfolded(self, body: Suite) -> list[Edit]:
+        """Gives each statement of a Python body a line of its own."""
+        ends = [body.start, *(statement.end_byte for statement in body.statements)]
+        return [
+            Edit(end, statement.start_byte, self.newline + self.indent_in(body))
+            for end, statement in zip(ends, body.statements, strict=False)
+            if not self.starts_line(statement)
+        ]
+
+    def replaced(self, node: Node, code: str) -> Edit:
+        return Edit(node.start_byte, node.end_byte, code, 1)
+
+    def removed(self, statement: Node, *, is_last: bool = False) -> Edit:
+        """`is_last` says that no other statement of its body stays."""
+        body, (start, end) = self.gap_before(statement).body, statement.byte_range
+        if body.needs_braces or (is_last and self.is_python):
+            return self.replaced(statement, "{}" if body.needs_braces else "pass")
+        rest = self.text[end : self.line_end(end)]
+        if self.starts_line(statement) and not rest.strip():
+            previous_end = self.line_start(start) - 1
+            return Edit(previous_end - (self.text[previous_end - 1] == "\r"), self.line_end(end), "", 1)
+        if rest.strip():
+            return Edit(start, end + len(rest) - len(rest.lstrip(" \t;" if self.is_python else " \t")), "", 1)
+        return Edit(len(self.text[:start].rstrip(" \t")), end, "", 1)
+
+
+def type_like(syntax: Syntax, place: Node) -> str:
+    # The plus drops an address space, which OpenCL would refuse for a private variable.
+    return (
+        type_of(syntax, place) or f"__typeof__({'+' * (syntax.grammar is Grammar.OPENCL_C)}{syntax[place]})"
+    )
+
+
+def address_of(syntax: Syntax, place: Node) -> str | None:
+    """As an atomic function takes it."""
+    if syntax.is_python:
+        if place.type != "subscript":
+            return None
+        indices = [syntax[index] for index in place.children_by_field_name("subscript")]
+        index = indices[0] if len(indices) == 1 else f"({', '.join(indices)})"
+        return f"{syntax[field(place, 'value')]}, {index}"
+    return syntax[field(place, "argument")] if place.type == "pointer_expression" else f"&{syntax[place]}"
+
+
+def operand(syntax: Syntax, node: Node) -> str:
+    """In brackets, unless it binds more tightly than any binary operator."""
+    loose = re.search(r"binary|conditional|comma|assignment|operator|lambda", node.type)
+    return f"({syntax[node]})" if loose else syntax[node]
+
+
+def negated(syntax: Syntax, condition: Node) -> str:
+    node = unwrapped(condition)
+    if node.type == "not_operator" or (node.type == "unary_expression" and operator(syntax, node) == "!"):
+        return syntax[unwrapped(field(node, "argument"))]
+    if node.type in ("binary_expression", "comparison_operator") and len(node.children) == 3:
+        left, symbol, right = node.children
+        # NaN is neither less than a number nor at least as much.
+        spelt = " ".join(type_of(syntax, side) or syntax[side] for side in (left, right))
+        is_whole = re.search(_INTEGERS, spelt) and not re.search(r"float|double|\d\.", spelt)
+        if opposite := (_OPPOSITES | (_OPPOSITES_FOR_INTEGERS if is_whole else {})).get(syntax[symbol]):
+            return f"{syntax[left]} {opposite} {syntax[right]}"
+    return f"not ({syntax[node]})" if syntax.is_python else f"!{operand(syntax, node)}"

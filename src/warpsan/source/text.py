@@ -133,6 +133,14 @@ def spaces(text: str) -> str:
     return "\n".join(" " * len(line) for line in text.split("\n"))
 
 
+def includes(content: bytes) -> list[bytes]:
+    """What a file includes under any condition. Every check asks, so nothing is decoded or compiled."""
+    lines = content.removeprefix(b"\xef\xbb\xbf").splitlines()
+    directives = (b"".join(line.split()) for line in lines if b"include" in line)
+    named = (line[9:] for line in directives if line.startswith((b"#include<", b'#include"')))
+    return [rest.replace(b">", b'"').partition(b'"')[0] for rest in named]
+
+
 def line_offset(text: str, number: int) -> int:
     """Where line `number` starts in `text`."""
     return sum(len(before) + 1 for before in _split(text)[: max(number - 1, 0)])

@@ -12,6 +12,7 @@ from warpsan.compilers.toolchain import find_nvcc
 from warpsan.languages.amdgpu.targets import parse_arch
 from warpsan.languages.hip import names
 from warpsan.options import Options
+from warpsan.source import text
 
 _LANGUAGE = ("-x", "hip", "--cuda-device-only", "-nogpulib", "-nogpuinc", "-fdeclspec", "-fno-builtin-printf")
 _OUTPUT = ("-O3", "-S", "-gline-tables-only", "-fdebug-compilation-dir=/")
@@ -68,7 +69,7 @@ def _arithmetic(compiler: str, toolkit: str) -> str:
 
 
 def _definitions(header: Path, prefix: str) -> Iterator[str]:
-    code = re.sub(r"/\*.*?\*/|//[^\n]*", "", header.read_text(encoding="utf-8", errors="replace"), flags=re.S)
+    code = text.code(str(header))
     code = code.replace("__attribute__((address_space(5)))", "PRIVATE")
     for result, name, listed in _PROTOTYPE.findall(code):
         found = [re.fullmatch(rf"\s*(PRIVATE\s+)?({_NUMBER})(\*)?\w*\s*", one) for one in listed.split(",")]

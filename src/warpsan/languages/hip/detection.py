@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from warpsan.options import Options
-from warpsan.source.text import CPP_SUFFIXES, CUDA_SUFFIXES
+from warpsan.source.text import CPP_SUFFIXES, CUDA_SUFFIXES, includes
 
 _LIBRARY_FOLDERS = (b"hip/", b"hipcub/")
 
@@ -15,7 +15,7 @@ def is_hip(path: str, options: Options) -> bool:
         return True
     if not path.endswith((*CUDA_SUFFIXES, *CPP_SUFFIXES)):
         return False
-    names = {name for text in _own_files(path, options) for name in _included(text)}
+    names = {name for text in _own_files(path, options) for name in includes(text)}
     if not any(name.startswith(_LIBRARY_FOLDERS) for name in names):
         return False
     asked = any("HIP" in define.upper() or "ROCM" in define.upper() for define in options.defines)
@@ -33,19 +33,13 @@ def _own_files(path: str, options: Options) -> Iterator[bytes]:
     while waiting:
         try:
             with open(file := waiting.pop(), "rb") as source:
-                text = source.read().removeprefix(b"\xef\xbb\xbf")
+                text = source.read()
         except OSError:
             continue
         yield text
-        for name in _included(text):
+        for name in includes(text):
             for folder in (os.path.dirname(file), beside, *options.includes):
                 header = os.path.join(folder, os.fsdecode(name))
                 if os.path.isfile(header) and (header := os.path.realpath(header)) not in seen:
                     seen.add(header)
                     waiting.append(header)
-
-
-def _included(text: bytes) -> list[bytes]:
-    directives = (b"".join(line.split()) for line in text.splitlines() if b"include" in line)
-    named = (line[9:] for line in directives if line.startswith((b"#include<", b'#include"')))
-    return [rest.replace(b">", b'"').partition(b'"')[0] for rest in named]

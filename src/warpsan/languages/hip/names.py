@@ -8,6 +8,7 @@ from pathlib import Path
 from warpsan import cache, include_dir
 from warpsan.errors import BadInput
 from warpsan.options import Options
+from warpsan.source import text
 
 HEADERS = os.path.join(include_dir(), "hip")
 _SOURCES = (
@@ -81,8 +82,7 @@ def toolkit_headers(nvcc: str) -> str:
 
 
 def _write_names(toolkit: str, path: str) -> None:
-    texts = (Path(toolkit, name).read_text(encoding="utf-8", errors="replace") for name in _SOURCES)
-    code = re.sub(r"/\*.*?\*/", "", "".join(texts), flags=re.DOTALL)
+    code = "".join(text.code(os.path.join(toolkit, name)) for name in _SOURCES)
     names = {
         found.expand(spelling): name
         for name in sorted(set(re.findall(r"\w+", code)))

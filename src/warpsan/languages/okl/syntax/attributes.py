@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from warpsan.languages.okl.syntax.preprocess import Preprocessed, error
 from warpsan.source.frames import Frame
-from warpsan.source.text import closing
+from warpsan.source.text import closing, spaces
 
 # The fewest and the most arguments of each.
 _ARITY = {
@@ -59,7 +59,7 @@ class Lifted:
                 pieces.append(text[at:end])
                 at = end
                 continue
-            pieces += [text[at:start], re.sub(r"[^\n]", " ", text[start:end])]
+            pieces += [text[at:start], spaces(text[start:end])]
             at = end
         return _without_fourth_clauses("".join([*pieces, text[at:]]))
 

@@ -138,3 +138,20 @@ store i32 %t, ptr addrspace(3) %mine
     assert kinds(checked(tmp_path, module("amdgpu", body, rest), block=128)) == (
         set() if is_enough else {"data-race"}
     )
+
+
+@pytest.mark.parametrize(
+    ("query", "axis", "value"),
+    [
+        ("local_id", 0, lambda t: t),
+        ("global_id", 0, lambda t: t),
+        ("local_size", 0, lambda t: 128),
+        ("global_size", 1, lambda t: 1),
+        ("num_groups", 3, lambda t: 1),
+        ("global_offset", 0, lambda t: 0),
+    ],
+)
+def test_the_device_librarys_work_item_functions(tmp_path, query, axis, value):
+    body = f"%wide = call i64 @__ockl_get_{query}(i32 {axis})\n%r = trunc i64 %wide to i32"
+    found = computed(tmp_path, body, f"declare i64 @__ockl_get_{query}(i32)")
+    assert found == [value(t) for t in range(128)]

@@ -25,7 +25,7 @@ def to_ptx(ir_text: str, path: str, options: Options, own_lines: bool) -> str:
     target = target_of(outline(ir_text), path)
     text = retargeted(_canonical(ir_text, path, target, own_lines), target)
     try:
-        builtins = library(declarations(outline(text)), options)
+        builtins = library(declarations(outline(text)), target, options)
         if re.search(r"^define ", builtins, re.MULTILINE):
             text = worker.call("linked", text, builtins)
         kernels, promote = sorted(outline(text).kernels), not options.device_debug

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from warpsan.languages.llvm import amdgcn, atomics, buffers, mathematics, spirv
-from warpsan.languages.llvm.builtins.body import Prototype
-from warpsan.languages.llvm.helpers import Helpers, assembly, refusal
+from warpsan.languages.llvm.body import Prototype
+from warpsan.languages.llvm.helpers import Helpers, assembly
 from warpsan.languages.llvm.targets import Triple
 from warpsan.source.ir import NAME, IrCall, IrEdit, IrFunction, IrOutline, outline
 from warpsan.source.ir_types import ptx_name
@@ -23,10 +23,9 @@ def retargeted(text: str, target: Triple) -> str:
     edits: list[IrEdit] = []
     replaced = {}
     for declared in declarations(ir):
-        body = mathematics.body(declared, helpers) or atomics.body(declared, helpers)
-        body = body or amdgcn.body(declared, target.wave_size)
-        if body and "metadata" not in declared.parameters:
-            replaced[declared.name] = helpers.define(declared.result, declared.parameters, body)
+        write = mathematics.writer(declared) or atomics.writer(declared) or amdgcn.writer(declared, target)
+        if write and "metadata" not in declared.parameters:
+            replaced[declared.name] = helpers.define(declared.result, declared.parameters, write)
             edits.append(ir.erased(ir.functions[declared.name].start, ir.functions[declared.name].end))
     inlined = _small_enough(ir)
     for function in (one for one in ir.functions.values() if one.is_defined):
@@ -36,7 +35,7 @@ def retargeted(text: str, target: Triple) -> str:
     uses = re.finditer(rf"@({NAME})", ir.code)
     edits += (IrEdit(*use.span(), replaced[use[1]]) for use in uses if use[1] in replaced)
     externals = (line for name, line in helpers.externals.items() if name not in ir.functions)
-    return f"{ir.edited(edits)}\n{helpers}{''.join(externals)}"
+    return "\n".join([ir.edited(edits), str(helpers), *externals, ""])
 
 
 def declarations(ir: IrOutline) -> Iterator[Prototype]:
@@ -164,5 +163,5 @@ def _foreign_assembly(ir: IrOutline, call: IrCall, helpers: Helpers) -> str:
     if not result and re.fullmatch(_HARMLESS_ASSEMBLY, rest := re.sub(r"s_barrier\b", "", spelt)):
         return assembly("" if rest == spelt else "bar.sync 0;")
     first = re.search(r"(?<!\\)\b[a-z]\w+", re.sub(r"\\\w\w", " ", spelt))
-    stop = helpers.define(kind, [], refusal(f"asm.{first[0] if first else ''}", kind))
+    stop = helpers.define(kind, [], lambda body: body.refuse(f"asm.{first[0] if first else ''}"))
     return f"{f'{result} = ' if result else ''}call {kind} {stop}()"

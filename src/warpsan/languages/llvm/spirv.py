@@ -2,6 +2,11 @@
 
 import re
 
+from warpsan.languages.llvm.body import (
+    IrBody,
+    IrValue,
+    i32,
+)
 from warpsan.languages.llvm.helpers import Helpers
 from warpsan.source.ir import IrEdit, IrInstruction, IrOutline
 
@@ -17,18 +22,17 @@ def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> IrEd
     if not found:
         return None
     name, kind, lane = found["name"], found["type"], found["lane"] or found["type"]
-    mangled = f"_Z{len(name)}{name}"
-    if not re.search(_BY_AXIS, name):
-        lines = [f"%r = {helpers.external(kind, f'{mangled}v')}"]
-    elif found["lane"]:
-        lines, whole = [], "poison"
-        for axis, result in enumerate(("%x", "%xy", "%r")):
-            lines.append(f"%along{axis} = {helpers.external(lane, f'{mangled}i', ('i32', str(axis)))}")
-            lines.append(f"{result} = insertelement {kind} {whole}, {lane} %along{axis}, i32 {axis}")
-            whole = result
-    else:
-        index = int(["0", *re.findall(r"i\d+ (\d+)", found["after"])][-1])
-        axis = index * 8 // int(lane[1:]) if "(i8," in found["before"] else index
-        lines = [f"%r = {helpers.external(lane, f'{mangled}i', ('i32', str(axis)))}"]
-    helper = helpers.define(kind, [], "\n".join([*lines, f"ret {kind} %r"]))
-    return IrEdit(*found.span(), f"call {kind} {helper}()")
+    after, in_bytes = found["after"], "(i8," in found["before"]
+
+    def read(body: IrBody) -> IrValue:
+        def along(axis: int) -> IrValue:
+            return body.call(lane, f"_Z{len(name)}{name}i", i32(axis))
+
+        if not re.search(_BY_AXIS, name):
+            return body.call(kind, f"_Z{len(name)}{name}v")
+        index = int(["0", *re.findall(r"i\d+ (\d+)", after)][-1])
+        return (
+            body.vector(along) if kind != lane else along(index * 8 // int(lane[1:]) if in_bytes else index)
+        )
+
+    return IrEdit(*found.span(), f"call {kind} {helpers.define(kind, [], read)}()")

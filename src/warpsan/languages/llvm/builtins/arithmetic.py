@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from warpsan.languages.llvm.builtins.body import IrBody, IrValue, element_of, is_real
+from warpsan.languages.llvm.body import IrBody, IrValue, is_real
 from warpsan.languages.llvm.builtins.table import Rows
+from warpsan.languages.llvm.mathematics import libdevice
 
 ROWS = Rows()
 _INTRINSICS = {name: name for name in ("fabs", "floor", "ceil", "trunc", "rint", "sqrt", "fma", "copysign")}
@@ -22,15 +23,7 @@ def _intrinsic(body: IrBody, name: str) -> IrValue:
 
 @ROWS.add(f"{_FAST}({_LIBDEVICE})")
 def _libdevice(body: IrBody, name: str) -> IrValue:
-    element = element_of(body.result)[0]
-    wide = "double" if element == "double" else "float"
-    function = "__nv_" + {"powr": "pow", "pown": "powi"}.get(name, name) + "f" * (wide == "float")
-
-    def call(*values: IrValue) -> IrValue:
-        widened = [body.resized(one, wide) if is_real(one.type) else one for one in values]
-        return body.resized(body.call(wide, function, *widened), element)
-
-    return body.lanewise(call, *body.arguments)
+    return body.lanewise(partial(libdevice, body, name), *body.arguments)
 
 
 @ROWS.add("(?:native|half)_(?:divide|recip)")

@@ -1,6 +1,6 @@
 """The atomics of OpenCL 1.x, which order nothing, and those of 2.0 (OpenCL C 3.0 §6.15.12)."""
 
-from warpsan.languages.llvm.builtins.body import (
+from warpsan.languages.llvm.body import (
     IrBody,
     IrValue,
     bits_of,
@@ -41,8 +41,7 @@ def _atomic(body: IrBody, operation: str, kind: str, manner: Manner, *values: Ir
     if operation in ("inc", "dec"):
         operation, values = "add", (IrValue(kind, "1" if operation == "inc" else "-1"),)
     elif operation == "sub":
-        negated = f"fneg {values[0]}" if is_real(kind) else f"sub {kind} 0, {values[0].text}"
-        operation, values = "add", (body.value(kind, negated),)
+        operation, values = "add", (body.negated(values[0]),)
     letter = "b"
     if operation in ("add", "min", "max"):
         letter = "f" if is_real(kind) else "s" if body.is_signed and operation != "add" else "u"
@@ -54,11 +53,8 @@ def _atomic(body: IrBody, operation: str, kind: str, manner: Manner, *values: Ir
 
     def write(order: str, scope: str) -> IrValue:
         modifiers = _semantics(operation, order, scope) + ".may_fail" * (operation == "cas") + suffix
-        if operation == "store":
-            return body.ptx("void", f"st.{modifiers} [$0], $1", pointer, *operands)
-        rest = "".join(f", ${at + 2}" for at in range(len(operands)))
-        name = "ld" if operation == "load" else "atom"
-        return body.ptx(held, f"{name}.{modifiers} $0, [$1]{rest}", pointer, *operands)
+        name = {"load": "ld", "store": "st"}.get(operation, "atom")
+        return body.access(held, f"{name}.{modifiers}", pointer, *operands)
 
     old = for_order_and_scope(body, *manner, write)
     return old if operation == "store" else body.cast("bitcast", old, kind)

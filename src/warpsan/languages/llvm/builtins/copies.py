@@ -1,7 +1,7 @@
 """Asynchronous copies (OpenCL C 3.0 §6.15.11), printf, and what `exposure` calls."""
 
 from warpsan.engine.core.ops import LOCAL_FLAG
-from warpsan.languages.llvm.builtins.body import IrBody, IrValue, bits_of, i32, state_space
+from warpsan.languages.llvm.body import IrBody, IrValue, bits_of, i32, state_space
 from warpsan.languages.llvm.builtins.ordering import gather
 from warpsan.languages.llvm.builtins.table import Rows
 from warpsan.languages.llvm.builtins.work_items import local_linear_id, work_group_size

@@ -5,9 +5,9 @@ Sub-groups pass values by shuffles, and work-groups through the shared area that
 
 from functools import partial
 
+from warpsan.languages.llvm.body import IrBody, IrValue, bits_of, i32, is_real
 from warpsan.languages.llvm.builtins import work_items
 from warpsan.languages.llvm.builtins.arithmetic import extreme
-from warpsan.languages.llvm.builtins.body import IrBody, IrValue, bits_of, i32, is_real
 from warpsan.languages.llvm.builtins.ordering import gather
 from warpsan.languages.llvm.builtins.table import Rows
 from warpsan.languages.llvm.builtins.work_items import SUB_GROUP_SIZE, sub_group_id, sub_group_local_id
@@ -19,7 +19,7 @@ _SCANS = "(reduce|scan_inclusive|scan_exclusive)"
 _OPERATIONS = "(add|mul|min|max|(?:logical_)?(?:and|or|xor))"
 
 
-def _shuffled(
+def shuffled(
     body: IrBody, value: IrValue, lane: IrValue, members: IrValue = _EVERY_LANE, mode: str = "idx"
 ) -> IrValue:
     def word(bits: IrValue) -> IrValue:
@@ -33,7 +33,7 @@ def _shuffled(
     return body.from_bits(body.binary("or", low, body.binary("shl", high, 32)), value.type)
 
 
-def _active(body: IrBody) -> IrValue:
+def active(body: IrBody) -> IrValue:
     return body.ptx("i32", "activemask.b32 $0")
 
 
@@ -79,15 +79,15 @@ def _scan(body: IrBody, group: str, form: str, operation: str, value: IrValue) -
     lane, identity = sub_group_local_id(body), _identity(body, operation, value.type)
     last = body.binary("sub", work_items.sub_group_size(body), 1)
     for distance in (1 << power for power in range(SUB_GROUP_SIZE.bit_length() - 1)):
-        both = _combined(body, operation, _shuffled(body, value, i32(distance), mode="up"), value)
+        both = _combined(body, operation, shuffled(body, value, i32(distance), mode="up"), value)
         value = body.select(body.binary("icmp uge", lane, distance), both, value)
     result = value
     if form == "scan_exclusive":
         result = body.select(
-            body.binary("icmp eq", lane, 0), identity, _shuffled(body, value, i32(1), mode="up")
+            body.binary("icmp eq", lane, 0), identity, shuffled(body, value, i32(1), mode="up")
         )
     if group == "sub_group":
-        return _shuffled(body, value, last) if form == "reduce" else result
+        return shuffled(body, value, last) if form == "reduce" else result
     body.when(body.binary("icmp eq", lane, last), partial(_leave, body, sub_group_id(body), value))
     gather(body, group)
     end = work_items.sub_groups(body) if form == "reduce" else sub_group_id(body)
@@ -126,13 +126,13 @@ def _work_group_broadcast(body: IrBody) -> IrValue:
 @ROWS.add("sub_group_broadcast", gathers=True)
 def _sub_group_broadcast(body: IrBody) -> IrValue:
     gather(body, "sub_group", agreed=body.arguments[1:])
-    return body.lanewise(partial(_shuffled, body), *body.arguments)
+    return body.lanewise(partial(shuffled, body), *body.arguments)
 
 
 # The rest are among whichever work-items of the sub-group are active.
 @ROWS.add("(?:intel_)?sub_group_(?:shuffle(_xor|)|non_uniform_broadcast)")
 def _shuffle(body: IrBody, by_xor: str) -> IrValue:
-    shuffle = partial(_shuffled, body, members=_active(body), mode="bfly" if by_xor else "idx")
+    shuffle = partial(shuffled, body, members=active(body), mode="bfly" if by_xor else "idx")
     return body.lanewise(shuffle, *body.arguments)
 
 
@@ -143,16 +143,16 @@ def _shuffle_relative(body: IrBody, how: str) -> IrValue:
     if how == "rotate":
         lane = body.binary("and", lane, SUB_GROUP_SIZE - 1)
     inside = body.binary("icmp ult", lane, SUB_GROUP_SIZE)
-    return _shuffled(body, value, body.select(inside, lane, sub_group_local_id(body)), _active(body))
+    return shuffled(body, value, body.select(inside, lane, sub_group_local_id(body)), active(body))
 
 
 def _first_active(body: IrBody) -> IrValue:
-    return body.intrinsic("cttz", _active(body), IrValue("i1", "false"))
+    return body.intrinsic("cttz", active(body), IrValue("i1", "false"))
 
 
 @ROWS.add("sub_group_broadcast_first")
-def _broadcast_first(body: IrBody) -> IrValue:
-    return _shuffled(body, body.arguments[0], _first_active(body), _active(body))
+def broadcast_first(body: IrBody) -> IrValue:
+    return shuffled(body, body.arguments[0], _first_active(body), active(body))
 
 
 @ROWS.add("sub_group_elect")
@@ -160,24 +160,24 @@ def _elect(body: IrBody) -> IrValue:
     return body.binary("icmp eq", _first_active(body), sub_group_local_id(body))
 
 
-def _ballot(body: IrBody, holds: IrValue) -> IrValue:
-    return body.call("i32", "llvm.nvvm.vote.ballot.sync", _active(body), holds)
+def ballot(body: IrBody, holds: IrValue) -> IrValue:
+    return body.call("i32", "llvm.nvvm.vote.ballot.sync", active(body), holds)
 
 
 @ROWS.add("sub_group_(ballot|non_uniform_all|non_uniform_any|non_uniform_all_equal)")
 def _vote(body: IrBody, which: str) -> IrValue:
     value = body.arguments[0]
     if which.endswith("equal"):
-        holds = body.binary("fcmp oeq" if is_real(value.type) else "icmp eq", value, _broadcast_first(body))
+        holds = body.binary("fcmp oeq" if is_real(value.type) else "icmp eq", value, broadcast_first(body))
     else:
         holds = body.binary("icmp ne", value, 0)
-    votes = _ballot(body, holds)
+    votes = ballot(body, holds)
     if which == "ballot":
         return body.vector(lambda lane: i32(0) if lane else votes)
     return (
         body.binary("icmp ne", votes, 0)
         if which.endswith("any")
-        else body.binary("icmp eq", votes, _active(body))
+        else body.binary("icmp eq", votes, active(body))
     )
 
 
@@ -202,7 +202,7 @@ def _ballot_bits(body: IrBody, what: str) -> IrValue:
 
 @ROWS.add(f"sub_group_(?:non_uniform|clustered)_{_SCANS}_{_OPERATIONS}")
 def _non_uniform_scan(body: IrBody, form: str, spelt: str) -> IrValue:
-    (operation, value), lane, members = _operand(body, spelt), sub_group_local_id(body), _active(body)
+    (operation, value), lane, members = _operand(body, spelt), sub_group_local_id(body), active(body)
 
     def step(index: IrValue, total: IrValue) -> IrValue:
         is_active = body.resized(body.binary("lshr", members, index), "i1")
@@ -211,7 +211,7 @@ def _non_uniform_scan(body: IrBody, form: str, spelt: str) -> IrValue:
             counts = body.binary("icmp ult", body.binary("xor", index, lane), cluster)
         else:
             counts = body.binary("icmp ule" if form == "scan_inclusive" else "icmp ult", index, lane)
-        other = _shuffled(body, value, body.select(is_active, index, lane), members)
+        other = shuffled(body, value, body.select(is_active, index, lane), members)
         return body.select(
             body.binary("and", counts, is_active), _combined(body, operation, total, other), total
         )

@@ -12,7 +12,7 @@ from warpsan.errors import BadInput
 from warpsan.options import Options
 
 if TYPE_CHECKING:  # a warm run asks only where libclc is
-    from warpsan.languages.llvm.builtins.body import Prototype
+    from warpsan.languages.llvm.body import Prototype
 
 INSTALL = "on Debian or Ubuntu: apt install libclc-19"
 _FOLDERS = ("/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc", "/usr/local/share/clc")

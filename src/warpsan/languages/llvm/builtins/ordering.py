@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from warpsan.engine.core.ops import ARGUMENTS_SHIFT, GLOBAL_FLAG, LOCAL_FLAG
-from warpsan.languages.llvm.builtins.body import IrBody, IrValue, i32, nothing
+from warpsan.languages.llvm.body import IrBody, IrValue, i32, nothing
 from warpsan.languages.llvm.builtins.table import Rows
 
 ROWS = Rows()

@@ -1,13 +1,12 @@
 """The rows that say how to write each built-in, and the little that must be read from a mangled name."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from warpsan.languages.llvm.builtins.body import IrValue
+from warpsan.languages.llvm.body import IrValue
 
-Writer = Callable[..., IrValue | None]  # is given a `Body`, and then the groups of its pattern
-W = TypeVar("W", bound=Writer)
+W = TypeVar("W", bound=Callable[..., IrValue | None])
 _ELEMENT = re.compile(
     r"(?:[PVKr]|U3AS\d|U7_Atomic|U\d+CL(?:global|local|generic|constant))*(?:Dv(\d+)_)?(Dh|.)"
 )
@@ -15,7 +14,7 @@ _ELEMENT = re.compile(
 
 class Builtin(NamedTuple):
     pattern: str
-    write: Writer
+    write: Callable[..., IrValue | None]  # is given an `IrBody`, and then the groups of the pattern
     gathers: bool = False
 
 
@@ -26,6 +25,12 @@ class Rows(list[Builtin]):
             return write
 
         return added
+
+    def find(self, name: str) -> Builtin | None:
+        """Its `write` needs only the body."""
+        row = next((row for row in self if re.fullmatch(row.pattern, name)), None)
+        found = row and re.fullmatch(row.pattern, name)
+        return row and found and row._replace(write=lambda body: row.write(body, *found.groups("")))
 
 
 def _split(name: str) -> tuple[str, str]:
@@ -42,12 +47,9 @@ def demangled(name: str) -> tuple[str, int]:
     return (found[2], int(found[1] or 1)) if found else ("", 1)
 
 
-def row_for(rows: Iterable[Builtin], name: str) -> tuple[Builtin, tuple[str, ...]] | None:
+def row_for(rows: Rows, name: str) -> Builtin | None:
     identifier, parameters = _split(name)
     # Built-ins are overloaded, so a plain `min` or `barrier` is somebody else's function.
-    if not (parameters or identifier == "printf" or identifier.startswith("__")):
-        return None
-    for row in rows:
-        if found := re.fullmatch(row.pattern, identifier):
-            return row, found.groups("")
-    return None
+    return (
+        rows.find(identifier) if parameters or identifier == "printf" or identifier.startswith("__") else None
+    )

@@ -1,6 +1,6 @@
 """Vector loads and stores, and plain conversions (OpenCL C 3.0 §6.15.7 and §6.4.3)."""
 
-from warpsan.languages.llvm.builtins.body import IrBody, IrValue, element_of, is_real
+from warpsan.languages.llvm.body import IrBody, IrValue, element_of, is_real
 from warpsan.languages.llvm.builtins.table import Rows
 
 ROWS = Rows()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from warpsan.languages.llvm.builtins.body import IrBody, IrValue, i32
+from warpsan.languages.llvm.body import IrBody, IrValue, i32
 from warpsan.languages.llvm.builtins.table import Rows
 
 ROWS = Rows()
@@ -15,7 +15,7 @@ def _special(register: str) -> Along:
     return lambda body, axis: body.special(f"{register}.{axis}")
 
 
-def _global_size(body: IrBody, axis: str) -> IrValue:
+def global_size(body: IrBody, axis: str) -> IrValue:
     return body.binary("mul", body.special(f"nctaid.{axis}"), body.special(f"ntid.{axis}"))
 
 
@@ -31,7 +31,7 @@ _BY_AXIS: tuple[tuple[str, str, Along, int], ...] = (
     ("global_id", "GlobalInvocationId", _global_id, 0),
     ("(?:enqueued_)?local_size", "(?:Enqueued)?WorkgroupSize", _special("ntid"), 1),
     ("num_groups", "NumWorkgroups", _special("nctaid"), 1),
-    ("global_size", "GlobalSize", _global_size, 1),
+    ("global_size", "GlobalSize", global_size, 1),
     ("global_offset", "GlobalOffset", lambda _body, _axis: i32(0), 0),
 )
 
@@ -61,7 +61,7 @@ def local_linear_id(body: IrBody) -> IrValue:
 @ROWS.add("get_global_linear_id|__spirv_BuiltInGlobalLinearId")
 def _global_linear_id(body: IrBody) -> IrValue:
     return linear(
-        body, [_global_id(body, axis) for axis in "xyz"], [_global_size(body, axis) for axis in "xy"]
+        body, [_global_id(body, axis) for axis in "xyz"], [global_size(body, axis) for axis in "xy"]
     )
 
 
@@ -71,12 +71,10 @@ def work_group_size(body: IrBody) -> IrValue:
 
 
 @ROWS.add("get_work_dim|__spirv_BuiltInWorkDim")
-def _dimensions(body: IrBody) -> IrValue:
+def work_dimensions(body: IrBody) -> IrValue:
     dimensions = i32(1)
     for number, axis in ((2, "y"), (3, "z")):
-        dimensions = body.select(
-            body.binary("icmp ugt", _global_size(body, axis), 1), i32(number), dimensions
-        )
+        dimensions = body.select(body.binary("icmp ugt", global_size(body, axis), 1), i32(number), dimensions)
     return dimensions
 
 

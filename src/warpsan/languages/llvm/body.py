@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
-_BITS = {"half": 16, "float": 32, "double": 64}
-_CONSTRAINTS = {"i16": "h", "i32": "r", "float": "f", "double": "d"}
+from warpsan.languages.llvm.targets import Triple
+
+_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
+_CONSTRAINTS = {"i8": "h", "i16": "h", "i32": "r", "float": "f", "double": "d"}
 _SPACES = {"ptr addrspace(1)": ".global", "ptr addrspace(3)": ".shared"}
 _ELEMENT_BYTES = {**dict.fromkeys("cah", 1), **dict.fromkeys(("s", "t", "Dh"), 2), **dict.fromkeys("ijf", 4)}
 
@@ -54,8 +56,8 @@ def state_space(pointer: IrValue) -> str:
 
 
 class IrBody:
-    def __init__(self, declared: Prototype, letter: str, lanes: int) -> None:
-        self.declared, self.result = declared, declared.result
+    def __init__(self, declared: Prototype, target: Triple, letter: str = "", lanes: int = 1) -> None:
+        self.declared, self.result, self.target = declared, declared.result, target
         self.arguments = [
             IrValue(kind, f"%a{at}") for at, kind in enumerate(declared.parameters) if kind != "..."
         ]
@@ -89,6 +91,11 @@ class IrBody:
         """A comparison too, such as `icmp ult`."""
         kind = "i1" if "cmp " in operator else left.type
         return self.value(kind, f"{operator} {left}, {right if isinstance(right, int) else right.text}")
+
+    def negated(self, value: IrValue) -> IrValue:
+        return self.value(
+            value.type, f"fneg {value}" if is_real(value.type) else f"sub {value.type} 0, {value.text}"
+        )
 
     def select(self, condition: IrValue, chosen: IrValue, otherwise: IrValue) -> IrValue:
         return self.value(chosen.type, f"select {condition}, {chosen}, {otherwise}")
@@ -126,10 +133,28 @@ class IrBody:
 
     def ptx(self, kind: str, text: str, *operands: IrValue) -> IrValue:
         """Inline PTX, in which $0 is the result, or else the first operand."""
-        constraints = [] if kind == "void" else ["=" + _CONSTRAINTS.get(kind, "l")]
-        constraints += [*(_CONSTRAINTS.get(one.type, "l") for one in operands), "~{memory}"]
+        constraints = [] if kind == "void" else ["=" + self._constraint(kind)]
+        constraints += [*(self._constraint(one.type) for one in operands), "~{memory}"]
         listed = ", ".join(map(str, operands))
         return self.value(kind, f'call {kind} asm sideeffect "{text};", "{",".join(constraints)}"({listed})')
+
+    def access(self, kind: str, opcode: str, pointer: IrValue, *values: IrValue) -> IrValue:
+        """A load, store or atomic in inline PTX."""
+        if opcode.startswith("st."):
+            return self.ptx("void", f"{opcode} [$0], $1", pointer, *values)
+        rest = "".join(f", ${at + 2}" for at in range(len(values)))
+        return self.ptx(kind, f"{opcode} $0, [$1]{rest}", pointer, *values)
+
+    def _constraint(self, kind: str) -> str:
+        return _CONSTRAINTS.get(self.address_type(kind) if kind.startswith("ptr") else kind, "l")
+
+    def address_type(self, pointer: str) -> str:
+        return "i32" if self.target.short_pointers and re.search(r"\([345]\)", pointer) else "i64"
+
+    def refuse(self, name: str) -> IrValue:
+        """Makes the check inconclusive, by that name, if a thread gets here."""
+        self.ptx("void", ".".join(re.findall(r"\w+", name, re.ASCII)))
+        return IrValue(self.result, "zeroinitializer")
 
     def offset(self, pointer: IrValue, index: IrValue, kind: str) -> IrValue:
         return self.value(pointer.type, f"getelementptr {kind}, {pointer}, {index}")
@@ -204,6 +229,21 @@ class IrBody:
         self.do(f"br label %{name}")
         self._start(f"{name}.after")
         return held
+
+    def until_unchanged(self, first: IrValue, step: Callable[[IrValue], IrValue]) -> IrValue:
+        """Gives `step` its own last result until it returns the same, as a compare-and-swap does."""
+        name, before = f"retry{next(self._numbers)}", self._block
+        self.do(f"br label %{name}")
+        self._start(name)
+        known = self.value(first.type, f"phi {first.type} [{first.text}, %{before}], [%{name}.v, %{name}]")
+        seen = step(known)
+        self.do(f"%{name}.v = bitcast {seen} to {seen.type}")
+        self.do(f"br {self.binary('icmp eq', seen, known)}, label %{name}.after, label %{name}")
+        self._start(f"{name}.after")
+        return known
+
+
+Writer = Callable[[IrBody], IrValue | None]
 
 
 def nothing(*_: IrValue | None) -> IrValue:

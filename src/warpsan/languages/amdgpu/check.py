@@ -3,9 +3,9 @@
 import os
 
 from warpsan.errors import BadInput
-from warpsan.languages.amdgpu.effects import LDS
+from warpsan.languages.amdgpu.analysis.rules import Exemption, Ruling
+from warpsan.languages.amdgpu.assembly.effects import LDS
 from warpsan.languages.amdgpu.kernels import AsmKernel, kernels
-from warpsan.languages.amdgpu.rules import Exemption, Ruling
 from warpsan.model.findings import Cause, Finding
 from warpsan.model.parties import Party
 from warpsan.model.results import Results

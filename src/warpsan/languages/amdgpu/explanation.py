@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from warpsan.languages.amdgpu.effects import LDS, is_copy
+from warpsan.languages.amdgpu.analysis.rules import Exemption, Ruling
+from warpsan.languages.amdgpu.assembly.effects import LDS, is_copy
 from warpsan.languages.amdgpu.kernels import AsmKernel
-from warpsan.languages.amdgpu.rules import Exemption, Ruling
 from warpsan.languages.amdgpu.targets import Mode
 from warpsan.model.findings import Cause
 from warpsan.source.frames import Frame

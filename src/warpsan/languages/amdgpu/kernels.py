@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from warpsan.device.selection import Selection
 from warpsan.errors import BadInput
-from warpsan.languages.amdgpu.effects import Unknown, is_amdgpu
-from warpsan.languages.amdgpu.graph import AsmBlocks, AsmGraph
-from warpsan.languages.amdgpu.jumps import Way
-from warpsan.languages.amdgpu.reader import CodeObject, read
-from warpsan.languages.amdgpu.rules import Exemption, Ruling, rulings
+from warpsan.languages.amdgpu.analysis.rules import Exemption, Ruling, rulings
+from warpsan.languages.amdgpu.analysis.unoptimised import uncertain
+from warpsan.languages.amdgpu.assembly.effects import Unknown, is_amdgpu
+from warpsan.languages.amdgpu.assembly.graph import AsmBlocks, AsmGraph
+from warpsan.languages.amdgpu.assembly.jumps import Way
+from warpsan.languages.amdgpu.assembly.reader import CodeObject, read
 from warpsan.languages.amdgpu.targets import Target, parse_arch
-from warpsan.languages.amdgpu.unoptimised import uncertain
 from warpsan.model.findings import Cause
 from warpsan.options import Options
 from warpsan.source.mangling import answers_to, function_name
@@ -74,7 +74,7 @@ def _with_addresses_compared(
     has_rows = descriptor and descriptor.get("system_vgpr_workitem_id")
     if not notes or is_function or (has_rows and not options.block):
         return ruled
-    from warpsan.languages.amdgpu.collisions import settled
+    from warpsan.languages.amdgpu.analysis.collisions import settled
 
     block = options.block or (2 * kernel.target.wave_size, 1, 1)
     findings = settled(graph, kernel.unit, kernel.target, block, notes)

@@ -3,9 +3,9 @@
 import re
 
 from warpsan.errors import BadInput
+from warpsan.languages.amdgpu.assembly.reader import AsmInstruction
 from warpsan.languages.amdgpu.check import cure
 from warpsan.languages.amdgpu.kernels import kernels
-from warpsan.languages.amdgpu.reader import AsmInstruction
 from warpsan.model import policy
 from warpsan.model.findings import Cause
 from warpsan.options import Options

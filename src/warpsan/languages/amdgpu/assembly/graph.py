@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple, TypeVar
 
 from warpsan.digraphs import postorder
-from warpsan.languages.amdgpu.effects import (
+from warpsan.languages.amdgpu.assembly.effects import (
     GLOBAL,
     LDS,
     Effect,
@@ -17,8 +17,8 @@ from warpsan.languages.amdgpu.effects import (
     WaveAccess,
     effects,
 )
-from warpsan.languages.amdgpu.jumps import Jump, Way, jumps
-from warpsan.languages.amdgpu.reader import CodeObject
+from warpsan.languages.amdgpu.assembly.jumps import Jump, Way, jumps
+from warpsan.languages.amdgpu.assembly.reader import CodeObject
 from warpsan.languages.amdgpu.targets import Target
 
 State = TypeVar("State")

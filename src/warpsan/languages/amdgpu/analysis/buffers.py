@@ -7,10 +7,10 @@ through a shift or a product. An address of no known origin may point anywhere.
 import re
 from functools import lru_cache
 
-from warpsan.languages.amdgpu.effects import ANY_BUFFER, GLOBAL, Operation, is_copy, returns_value
-from warpsan.languages.amdgpu.graph import AsmBlock, AsmGraph
-from warpsan.languages.amdgpu.reader import AsmInstruction, CodeObject
-from warpsan.languages.amdgpu.registers import (
+from warpsan.languages.amdgpu.assembly.effects import ANY_BUFFER, GLOBAL, Operation, is_copy, returns_value
+from warpsan.languages.amdgpu.assembly.graph import AsmBlock, AsmGraph
+from warpsan.languages.amdgpu.assembly.reader import AsmInstruction, CodeObject
+from warpsan.languages.amdgpu.assembly.registers import (
     APERTURE,
     WRITES_CARRY,
     Registers,

@@ -4,8 +4,15 @@ from enum import IntEnum, auto
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from warpsan.languages.amdgpu.effects import GLOBAL, LDS, BarrierEffect, Operation, WaitCount, WaveAccess
-from warpsan.languages.amdgpu.graph import AsmBlock, AsmGraph
+from warpsan.languages.amdgpu.assembly.effects import (
+    GLOBAL,
+    LDS,
+    BarrierEffect,
+    Operation,
+    WaitCount,
+    WaveAccess,
+)
+from warpsan.languages.amdgpu.assembly.graph import AsmBlock, AsmGraph
 
 Key = TypeVar("Key")
 

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpsan.languages.amdgpu.effects import is_copy
-from warpsan.languages.amdgpu.reader import AsmInstruction, CodeObject
-from warpsan.languages.amdgpu.registers import WRITES_CARRY, halves, has_result, registers, split
+from warpsan.languages.amdgpu.assembly.effects import is_copy
+from warpsan.languages.amdgpu.assembly.reader import AsmInstruction, CodeObject
+from warpsan.languages.amdgpu.assembly.registers import WRITES_CARRY, halves, has_result, registers, split
 from warpsan.languages.amdgpu.targets import Target
 from warpsan.options import Dim3
 from warpsan.sizes import round_up

@@ -1,9 +1,9 @@
 """Unoptimised code keeps branches that never go both ways, such as a test of a barrier's constant flags."""
 
-from warpsan.languages.amdgpu.graph import AsmGraph
-from warpsan.languages.amdgpu.reader import CodeObject
-from warpsan.languages.amdgpu.registers import split
-from warpsan.languages.amdgpu.rules import Ruling
+from warpsan.languages.amdgpu.analysis.rules import Ruling
+from warpsan.languages.amdgpu.assembly.graph import AsmGraph
+from warpsan.languages.amdgpu.assembly.reader import CodeObject
+from warpsan.languages.amdgpu.assembly.registers import split
 from warpsan.model.findings import Cause
 
 

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from enum import Enum, auto
 from typing import NamedTuple
 
-from warpsan.languages.amdgpu.reader import END, AsmInstruction, CodeObject
-from warpsan.languages.amdgpu.registers import has_result, registers, split
+from warpsan.languages.amdgpu.assembly.reader import END, AsmInstruction, CodeObject
+from warpsan.languages.amdgpu.assembly.registers import has_result, registers, split
 
 
 class Way(Enum):

@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from warpsan.languages.amdgpu.reader import END, AsmInstruction, CodeObject
+from warpsan.languages.amdgpu.assembly.reader import END, AsmInstruction, CodeObject
 from warpsan.languages.amdgpu.targets import Mode, Target
 
 LDS, GLOBAL = "LDS", "global"

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warpsan.languages.amdgpu.effects import (
+from warpsan.languages.amdgpu.analysis.rules import Ruling
+from warpsan.languages.amdgpu.analysis.values import LaneValues, Workgroup
+from warpsan.languages.amdgpu.assembly.effects import (
     GLOBAL,
     LDS,
     BarrierEffect,
@@ -17,12 +19,10 @@ from warpsan.languages.amdgpu.effects import (
     WaveAccess,
     returns_value,
 )
-from warpsan.languages.amdgpu.graph import AsmBlock, AsmGraph
-from warpsan.languages.amdgpu.reader import AsmInstruction, CodeObject
-from warpsan.languages.amdgpu.registers import split
-from warpsan.languages.amdgpu.rules import Ruling
+from warpsan.languages.amdgpu.assembly.graph import AsmBlock, AsmGraph
+from warpsan.languages.amdgpu.assembly.reader import AsmInstruction, CodeObject
+from warpsan.languages.amdgpu.assembly.registers import split
 from warpsan.languages.amdgpu.targets import Target
-from warpsan.languages.amdgpu.values import LaneValues, Workgroup
 from warpsan.model.findings import Cause
 from warpsan.options import Dim3
 

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from warpsan.languages.amdgpu.buffers import name_buffers
-from warpsan.languages.amdgpu.effects import ANY_BUFFER, GLOBAL, LDS, BarrierEffect, WaveAccess
-from warpsan.languages.amdgpu.graph import AsmGraph
-from warpsan.languages.amdgpu.paths import (
+from warpsan.languages.amdgpu.analysis.buffers import name_buffers
+from warpsan.languages.amdgpu.analysis.paths import (
     COMPLETE,
     NONE_LANDED,
     AsmBarrier,
@@ -16,7 +14,9 @@ from warpsan.languages.amdgpu.paths import (
     Fact,
     When,
 )
-from warpsan.languages.amdgpu.reader import CodeObject
+from warpsan.languages.amdgpu.assembly.effects import ANY_BUFFER, GLOBAL, LDS, BarrierEffect, WaveAccess
+from warpsan.languages.amdgpu.assembly.graph import AsmGraph
+from warpsan.languages.amdgpu.assembly.reader import CodeObject
 from warpsan.languages.amdgpu.targets import Mode, Target
 from warpsan.model.findings import Cause
 

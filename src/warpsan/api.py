@@ -14,7 +14,7 @@ from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.report.assemble import assemble
-from warpsan.report.data import Report
+from warpsan.report.report import Report
 from warpsan.settings import Settings, validated
 
 if TYPE_CHECKING:

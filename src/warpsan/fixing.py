@@ -14,7 +14,6 @@ from warpsan.repair import patch
 from warpsan.repair.drafts import Assignment, Draft
 from warpsan.repair.mirrors import prune
 from warpsan.report.assemble import assemble
-from warpsan.report.data import Report
 from warpsan.report.repairs import (
     Repair,
     partly_repaired,
@@ -23,6 +22,7 @@ from warpsan.report.repairs import (
     with_barriers_for_proof,
     with_premises_of_trimming,
 )
+from warpsan.report.report import Report
 from warpsan.source_file import Mended
 
 

@@ -9,9 +9,9 @@ import pytest
 from warpsan.errors import BadInput
 from warpsan.frameworks import hooks
 from warpsan.frameworks.session import session
+from warpsan.model.phrases import counted
 from warpsan.model.results import Results
 from warpsan.report.assemble import assemble
-from warpsan.report.phrases import counted
 from warpsan.settings import validated
 
 _INCONCLUSIVE = "inconclusive"  # may be allowed or expected, as a kind is

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from warpsan import settings_file
 from warpsan.errors import BadInput
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 from warpsan.options import BARRIER_RULES, Dim3, Options
 
 _RANGES = {
@@ -116,9 +116,8 @@ def _options(settings: Mapping[str, Any]) -> Options:
     if options.seed is not None and options.schedules is not None:
         raise BadInput("--seed runs one schedule alone, so it cannot go with --schedules")
     for name in (*options.allow, *(rule.kind for rule in rules if rule.kind is not None)):
-        kinds = dict.fromkeys(cause.kind for cause in Cause)
-        if name not in kinds and name not in (cause.slug for cause in Cause):
-            raise BadInput(f"--allow {name}: no such kind or cause; the kinds are {', '.join(kinds)}")
+        if not causes.named(name):
+            raise BadInput(f"--allow {name}: no such kind or cause; the kinds are {', '.join(causes.KINDS)}")
     return options
 
 

@@ -1,12 +1,15 @@
 """A file with its language, which is all that the layers below `languages` know of either."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from warpsan.errors import BadInput
 from warpsan.model.findings import Finding, Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
+
+if TYPE_CHECKING:
+    from warpsan.model.words import Words
 
 FileCommand = Callable[[str, Options, Results, Progress | None], None]
 
@@ -52,6 +55,7 @@ class Language(NamedTuple):
     """Its functions are module-level ones, as jobs are pickled, and import what only they need."""
 
     name: str
+    words: "Callable[[str], Words] | None" = None  # given a file's path; None if it has none of its own
     # Whether a file is in it, given a suffix that it shares: one that the user named, or one in a frame.
     claims: Callable[[str, Options], bool] | None = None
     recognises: Callable[[str], bool] | None = None

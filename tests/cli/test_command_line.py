@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 
 from warpsan import __version__
-from warpsan.model.findings import Cause
-from warpsan.report.explanations import explanation
 
 ROOT = Path(__file__).parents[2]
 CLEAN = ROOT / "examples" / "block_sum.cu"
@@ -18,13 +16,6 @@ RACY = ROOT / "examples" / "moving_average.cu"
 
 def test_version(warpsan):
     assert warpsan("--version").stdout == f"warpsan {__version__}\n"
-
-
-@pytest.mark.parametrize("cause", Cause)
-def test_every_cause_is_explained(cause):
-    kind, is_note, name = cause.value
-    line = re.search(rf"^    {name} +(.*)", explanation(kind), re.M)
-    assert line[1].startswith("(note)") == is_note
 
 
 @pytest.mark.parametrize(

@@ -28,12 +28,17 @@ class Run(NamedTuple):
 
     @property
     def causes(self):
-        return sorted({finding.cause.name for finding in self.results.findings.values()})
+        return sorted(
+            {
+                finding.cause.slug.upper().replace("-", "_").replace("OUTSIDE", "OUT_OF_BOUNDS")
+                for finding in self.results.findings.values()
+            }
+        )
 
     @property
     def facts(self):
         (finding,) = self.results.findings.values()
-        return dict(finding.facts)
+        return vars(finding.cause)
 
 
 def run(body, threads=32, blocks=1, cluster=1, cooperative=False, file="probe.ptx", **options):

@@ -40,7 +40,10 @@ def test_values_and_definedness_follow_fills_copies_and_kernels(program, probes)
         device.launch(
             module.kernel(name), Launch((1, 1, 1), (1, 1, 1), struct.pack(f"{len(addresses)}Q", *addresses))
         )
-        return [finding.cause.name for finding in device.results.findings.values()]
+        return [
+            finding.cause.slug.upper().replace("-", "_").replace("OUTSIDE", "OUT_OF_BOUNDS")
+            for finding in device.results.findings.values()
+        ]
 
     for number, (action, (to, at), (source, start), most) in enumerate(program, 1):
         size = 1 if action == "kernel" else min(most, SIZE - at, SIZE - start)

@@ -1,8 +1,6 @@
 import pytest
 from ptx_bench import run
 
-from warpsan.model.findings import Cause
-
 BLOCKS = 8
 BARRIER = """
 red.release.gpu.global.add.u32 [%g], 1;
@@ -20,12 +18,12 @@ def causes(*phases, around="{}", cooperative=True):
         f"@!%first ret; {around.format(body)}", blocks=BLOCKS, cooperative=cooperative, seed=0
     ).results
     assert not results.gaps
-    return [finding.cause for finding in results.findings.values() if finding.cause.kind != "residency"]
+    return [finding.cause.slug for finding in results.findings.values() if finding.cause.kind != "residency"]
 
 
 @pytest.mark.parametrize(("writer", "reader"), [(0, 3), (3, 0), (7, 0), (0, 7), (6, 7)])
 @pytest.mark.parametrize("form", [{}, {"around": UNTIL_CONVERGED}, {"cooperative": False}])
 def test_arriving_at_the_next_grid_barrier_hides_no_race(writer, reader, form):
     write, read = WRITE.format(writer), READ.format(reader)
-    assert causes("", write + read, **form) == [Cause.UNORDERED]
+    assert causes("", write + read, **form) == ["unordered"]
     assert causes("", write, read, **form) == []

@@ -12,7 +12,7 @@ from runtime_support import PROGRAMS, assert_clean, executable, run, scenarios
 from warpsan.driver.calls import exported_names
 from warpsan.driver.host.elf import Elf
 from warpsan.driver.standin import build as standin
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_a_failed_kernel_fails_every_later_call(program, words, code, capfd):
 
 def test_a_hang_stops_the_program_without_blaming_it(program, capfd):
     results = run(program, "hanging")
-    assert [finding.cause for finding in results.findings.values()] == [Cause.ENDLESS_WAIT]
+    assert [type(finding.cause) for finding in results.findings.values()] == [causes.EndlessWait]
     assert (results.failures, capfd.readouterr().out) == ([], "started\n")
 
 

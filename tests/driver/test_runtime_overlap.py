@@ -1,7 +1,7 @@
 import pytest
 from runtime_support import PROGRAMS, assert_clean, executable, run, scenarios
 
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 from warpsan.model.parties import Memory
 
 SOURCE = PROGRAMS / "overlap.cu"
@@ -31,8 +31,10 @@ def marks_of(finding):
 @pytest.mark.parametrize("scenario", RACES)
 def test_the_race_is_found_at_its_lines(program, scenario):
     results = run(program, scenario)
-    cause = Cause.BEFORE_DEPENDENCY_WAIT if "dependent" in RACES[scenario] else Cause.BETWEEN_STREAMS
-    assert [(item.cause, marks_of(item)) for item in results.findings.values()] == [(cause, RACES[scenario])]
+    cause = causes.BeforeDependencyWait if "dependent" in RACES[scenario] else causes.BetweenStreams
+    assert [(type(item.cause), marks_of(item)) for item in results.findings.values()] == [
+        (cause, RACES[scenario])
+    ]
     assert (results.gaps, results.failures) == ([], [])
 
 
@@ -50,19 +52,21 @@ def test_harmless_overlap_is_clean(program, scenario):
 def test_the_finding_says_where_and_on_which_streams(program):
     [finding] = run(program, "late_memset").findings.values()
     assert finding.memory == Memory("global", offset=12, access_size=4, size=256, parameter=0)
-    assert finding.facts == (("streams", ("the default stream", "stream 1")),)
+    assert finding.cause == causes.BetweenStreams(earlier="the default stream", later="stream 1")
     assert finding.parties[0].action == "cudaMemset"
 
 
 def test_managed_pages_that_nobody_wrote_are_uninitialised(program):
     [finding] = run(program, "managed").findings.values()
-    assert (finding.cause.value[0], marks_of(finding)[0]) == ("uninitialised-read", "scale")
+    assert (finding.cause.kind, marks_of(finding)[0]) == ("uninitialised-read", "scale")
     assert_clean(run(program, "managed", "fixed"))
 
 
-@pytest.mark.parametrize(("words", "cause"), [((), Cause.BETWEEN_STREAMS), (("same",), Cause.SAME_VALUE)])
+@pytest.mark.parametrize(("words", "cause"), [((), causes.BetweenStreams), (("same",), causes.SameValue)])
 def test_stores_of_one_value_are_only_a_note(program, words, cause):
-    assert [finding.cause for finding in run(program, "two_stores", *words).findings.values()] == [cause]
+    assert [type(finding.cause) for finding in run(program, "two_stores", *words).findings.values()] == [
+        cause
+    ]
 
 
 def test_a_flag_between_kernels_is_inconclusive(program):
@@ -84,4 +88,4 @@ def test_per_thread_default_streams_do_not_wait_for_each_other(tmp_path):
         }""")
     assert_clean(run(executable(source)))
     results = run(executable(source, defines=("CUDA_API_PER_THREAD_DEFAULT_STREAM",)))
-    assert [finding.cause for finding in results.findings.values()] == [Cause.BETWEEN_STREAMS]
+    assert [type(finding.cause) for finding in results.findings.values()] == [causes.BetweenStreams]

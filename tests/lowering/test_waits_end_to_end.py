@@ -5,7 +5,6 @@ import pytest
 from warpsan.checking.build import program_of
 from warpsan.checking.program import run_program
 from warpsan.languages.table import source_file
-from warpsan.model.findings import Cause
 from warpsan.model.results import Results
 from warpsan.options import Options
 
@@ -22,14 +21,14 @@ def causes(request):
         results = Results()
         run_program([program, *map(str, words)], options, results, None)
         assert (results.gaps, results.failures) == ([], [])
-        return [finding.cause for finding in results.findings.values()]
+        return [finding.cause.slug for finding in results.findings.values()]
 
     return run
 
 
 @pytest.mark.parametrize("way", range(len(WAYS)), ids=WAYS)
 def test_a_wait_is_a_hang_only_if_nobody_ends_it(causes, way):
-    assert causes(way) == [Cause.ENDLESS_WAIT]
+    assert causes(way) == ["endless-wait"]
     assert causes(way, "set") == []
 
 

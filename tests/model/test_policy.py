@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import warpsan
-from warpsan.model import policy
-from warpsan.model.findings import Cause, Circumstance, Finding
+from warpsan.model import causes, policy
+from warpsan.model.findings import Circumstance, Finding
 from warpsan.model.parties import Lack, Memory, NearMiss, Party
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -35,7 +35,7 @@ def reads(*names):
 
 
 def test_only_the_policy_asks_whether_a_cause_is_a_note():
-    assert files_with(reads("is_note")) - {"report/explanations.py"} == {POLICY}
+    assert files_with(reads("is_note")) - {"report/explanations.py", "model/causes/record.py"} == {POLICY}
 
 
 def test_only_the_policy_obeys_strict_and_allow():
@@ -72,7 +72,7 @@ def race(first="ld.global.u32", second="st.global.u32", *, space="global", warps
         )
         for at, (opcode, warp, line) in enumerate(zip((first, second), warps, lines, strict=True))
     )  # fmt: skip
-    return Finding(Cause.UNORDERED, "k", parties, Memory(space, 0, 4, 128, "x"))
+    return Finding(causes.Unordered(), "k", parties, Memory(space, 0, 4, 128, "x"))
 
 
 def report_of(*findings, **options):
@@ -90,17 +90,17 @@ RELAXED = (NearMiss(Lack.NO_RELEASE, (Frame("k.cu", 3),), "st.relaxed.gpu.global
 @pytest.mark.parametrize(
     ("finding", "circumstance", "cause"),
     [
-        (race(), Circumstance.REPLICATED_LANES, Cause.WARP_READ_THEN_WRITE),
-        (race(warps=(0, 1)), Circumstance.REPLICATED_LANES, Cause.UNORDERED),
-        (race("st.global.u32", "ld.global.u32"), Circumstance.REPLICATED_LANES, Cause.UNORDERED),
-        (race()._replace(near_misses=RELAXED), Circumstance.IN_TOOLKIT, Cause.RELAXED_IN_LIBRARY),
-        (race()._replace(near_misses=RELAXED), Circumstance.NONE, Cause.UNORDERED),
-        (race(), Circumstance.IN_TOOLKIT, Cause.UNORDERED),
-        (race("st.global.u32"), Circumstance.EQUAL_VALUES, Cause.SAME_VALUE),
+        (race(), Circumstance.REPLICATED_LANES, causes.WarpReadThenWrite),
+        (race(warps=(0, 1)), Circumstance.REPLICATED_LANES, causes.Unordered),
+        (race("st.global.u32", "ld.global.u32"), Circumstance.REPLICATED_LANES, causes.Unordered),
+        (race()._replace(near_misses=RELAXED), Circumstance.IN_TOOLKIT, causes.RelaxedInLibrary),
+        (race()._replace(near_misses=RELAXED), Circumstance.NONE, causes.Unordered),
+        (race(), Circumstance.IN_TOOLKIT, causes.Unordered),
+        (race("st.global.u32"), Circumstance.EQUAL_VALUES, causes.SameValue),
     ],
 )
 def test_a_race_becomes_a_note_only_in_its_own_circumstances(finding, circumstance, cause):
-    assert policy.judged(finding.given(circumstance)).cause is cause
+    assert policy.judged(finding.given(circumstance)).cause == cause()
 
 
 def test_what_was_not_modelled_is_inconclusive():
@@ -121,7 +121,7 @@ def test_a_counted_note_hides_no_race_on_the_same_lines():
 
 @given(
     st.sampled_from([race(), race(warps=(0, 1))._replace(near_misses=RELAXED), REPLICATED_STORE]),
-    st.sets(st.sampled_from([one for one in Circumstance if one is not Circumstance.REPEATED_INDICES])),
+    st.sets(st.sampled_from(Circumstance)),
 )
 def test_no_circumstance_hides_a_race_or_gets_it_past_strict(finding, circumstances):
     for circumstance in circumstances:

@@ -44,4 +44,13 @@ def run(source, *arrays, block=(1, 1, 1), grid=(1, 1, 1)):
         numpy.frombuffer(device.memory.read(address, array.nbytes), array.dtype).reshape(array.shape)
         for address, array in zip(addresses, arrays, strict=True)
     ]
-    return Run(after, sorted({one.cause.name for one in device.results.findings.values()}), outcome.output)
+    return Run(
+        after,
+        sorted(
+            {
+                one.cause.slug.upper().replace("-", "_").replace("OUTSIDE", "OUT_OF_BOUNDS")
+                for one in device.results.findings.values()
+            }
+        ),
+        outcome.output,
+    )

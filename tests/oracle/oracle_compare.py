@@ -15,7 +15,7 @@ from oracle_ptx import HEADER, render
 
 from warpsan.device.device import Device
 from warpsan.device.launch import Launch
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 from warpsan.model.results import Results
 from warpsan.options import Options
 
@@ -56,12 +56,12 @@ def observe(program: Program, device: Device) -> Observed:
     seen = Observed(set(), set(), hangs, results.gaps + results.failures, memory)
     for finding in results.findings.values():
         lines = frozenset(party.stack[-1].line for party in finding.parties if party.stack)
-        if finding.cause is Cause.UNORDERED:
+        if isinstance(finding.cause, causes.Unordered):
             seen.races.add(lines)
-        elif finding.cause is Cause.SAME_VALUE:
+        elif isinstance(finding.cause, causes.SameValue):
             seen.notes.add(lines)
         elif not finding.cause.is_note and finding.cause.kind != "deadlock":
-            seen.others.append(f"{finding.cause.name} at {sorted(lines)}")
+            seen.others.append(f"{finding.cause.slug} at {sorted(lines)}")
     return seen
 
 

@@ -220,7 +220,7 @@ def _hazard(ptx: str, path: str, seed: int, options: Options) -> str | None:
         causes = [finding.cause for finding in results.findings.values()]
         # A proof assumes that accesses are in bounds.
         strays = ending is Ending.FAULTED or any(cause.kind == "out-of-bounds" for cause in causes)
-        hazards = [cause.name for cause in causes if cause.kind in _HAZARDS and not cause.is_note]
+        hazards = [cause.slug for cause in causes if cause.kind in _HAZARDS and not cause.is_note]
         if hazards and not strays:
             return f"{hazards[0]} with grid {grid}, block {block}, n={n}, m={m}, in={values[:4]}"
     return None

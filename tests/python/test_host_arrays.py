@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from warpsan.device.memory import GlobalMemory
 from warpsan.frameworks.host_arrays import HostArray, HostArrays
 from warpsan.model.origins import Array
-from warpsan.report.python import element
+from warpsan.report.places import array_element
 
 BUFFER = ctypes.create_string_buffer(512)
 STEPS = st.tuples(st.integers(0, 255), st.integers(1, 64), st.booleans(), st.booleans())
@@ -57,6 +57,6 @@ def test_an_offset_is_named_by_its_index_in_any_layout(shape, random, padding):
     array = Array("x", 4, tuple(shape), tuple(strides))
     for index in product(*map(range, shape)):
         offset = sum(at * stride for at, stride in zip(index, strides, strict=True))
-        assert element(array, offset + 1) == f"`x{list(index)}`"
-    assert element(array, step) == f"element {step // 4} of `x`"
-    assert element(array, -4) == "element -1 of `x`"
+        assert array_element(array, offset + 1) == f"`x{list(index)}`"
+    assert array_element(array, step) == f"element {step // 4} of `x`"
+    assert array_element(array, -4) == "element -1 of `x`"

@@ -7,14 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from warpsan.languages.cuda.words import CUDA
+from warpsan.languages.python.words import numba
 from warpsan.repair import patch
 from warpsan.repair.editing import EditableSyntax
-from warpsan.repair.languages import CUDA, language_of
 from warpsan.repair.places import marking, places
 from warpsan.repair.rewrites.branches import cut_branch, guard_instead_of_leaving
 from warpsan.repair.rewrites.loops import loop_out_of_branch
 
-NUMBA = language_of("Python", "")
+NUMBA = numba()
 
 
 def statement(syntax, start):

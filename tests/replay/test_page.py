@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from warpsan.api import check
-from warpsan.report.data import Diagnostic, Label, Report
+from warpsan.report.data import Diagnostic, Label
 from warpsan.report.page import render
+from warpsan.report.report import Report
 from warpsan.source.frames import Frame
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

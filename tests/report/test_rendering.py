@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.model.parties import Memory, Party
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -17,10 +18,10 @@ from warpsan.source.frames import Frame
 HEADER = Frame("/usr/local/cuda/include/device_atomic_functions.hpp", 107)
 
 
-def race(path, cause=Cause.UNORDERED, **more):
+def race(path, cause=causes.Unordered, **more):
     write = Party("write", (Frame(str(path), 1),), (0, 0, 0), (0, 0, 0), 0, "st.shared.u32")
     atomic = Party("atomic", (HEADER, Frame(str(path), 2)), (32, 0, 0), (0, 0, 0), 1, "atom.shared.add.u32")
-    return Finding(cause, "k", (write, atomic), Memory("shared", 0, 4, 4, "x"), **more)
+    return Finding(cause(), "k", (write, atomic), Memory("shared", 0, 4, 4, "x"), **more)
 
 
 def report_of(*findings, gaps=(), failures=(), launches=1, **options):
@@ -42,9 +43,9 @@ def report_of(*findings, gaps=(), failures=(), launches=1, **options):
         (report_of(launches=0), "inconclusive", 3),
         (report_of(launches=0, failures=["exit status 1"]), "inconclusive", 3),
         (report_of(failures=["trap"]), "inconclusive", 4),
-        (report_of(race("k.cu", Cause.SAME_VALUE)), "clean", 0),
-        (report_of(race("k.cu", Cause.SAME_VALUE), strict=True), "hazard", 1),
-        (report_of(race("k.cu", Cause.SAME_VALUE), strict=True, allow=("same-value",)), "clean", 0),
+        (report_of(race("k.cu", causes.SameValue)), "clean", 0),
+        (report_of(race("k.cu", causes.SameValue), strict=True), "hazard", 1),
+        (report_of(race("k.cu", causes.SameValue), strict=True, allow=("same-value",)), "clean", 0),
         (report_of(race("k.cu"), allow=("data-race",)), "clean", 0),
     ],
 )
@@ -70,7 +71,7 @@ def test_text_hides_cuda_headers_and_survives_a_missing_source():
 def test_deep_inlining_and_alike_notes_are_folded():
     def note(caller):
         stack = (*(Frame("library.h", line) for line in range(1, 30)), Frame("k.cu", caller))
-        return Finding(Cause.EXIT_BEFORE_BARRIER, "k", (Party("barrier", stack),))
+        return Finding(causes.ExitBeforeBarrier(), "k", (Party("barrier", stack),))
 
     report = report_of(note(5), note(6), note(7))
     text = text_form.render(report)

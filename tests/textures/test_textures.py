@@ -10,7 +10,7 @@ from texture_cases import CASES, HERE, RECORDED, answers, encode
 from warpsan.checking.build import program_of
 from warpsan.checking.program import run_program
 from warpsan.languages.table import source_file
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 from warpsan.model.results import Results
 from warpsan.options import Options
 
@@ -66,24 +66,24 @@ def test_sound_uses_are_clean(scenario):
 @pytest.mark.parametrize(
     ("scenario", "cause", "mark"),
     [
-        ("unwritten_texel", Cause.UNINITIALISED, "sample"),
-        ("unwritten_channel", Cause.UNINITIALISED, "first_channel"),
-        ("texture_beyond_memory", Cause.OUT_OF_BOUNDS, "fetch"),
-        ("freed_array", Cause.USE_AFTER_FREE, "sample"),
-        ("destroyed_texture", Cause.USE_AFTER_FREE, "sample"),
-        ("past_the_row", Cause.OUT_OF_BOUNDS, "store"),
-        ("x_not_in_bytes", Cause.MISALIGNED, "store"),
-        ("same_texel", Cause.UNORDERED, "store"),
-        ("surface_without_barrier", Cause.UNORDERED, "reverse"),
-        ("texture_of_own_writes", Cause.STALE_READ_ONLY_LOAD, "reverse"),
-        ("two_streams", Cause.BETWEEN_STREAMS, "sample"),
+        ("unwritten_texel", causes.Uninitialised, "sample"),
+        ("unwritten_channel", causes.Uninitialised, "first_channel"),
+        ("texture_beyond_memory", causes.OutOfBounds, "fetch"),
+        ("freed_array", causes.UseAfterFree, "sample"),
+        ("destroyed_texture", causes.UseAfterFree, "sample"),
+        ("past_the_row", causes.OutOfBounds, "store"),
+        ("x_not_in_bytes", causes.Misaligned, "store"),
+        ("same_texel", causes.Unordered, "store"),
+        ("surface_without_barrier", causes.Unordered, "reverse"),
+        ("texture_of_own_writes", causes.StaleReadOnlyLoad, "reverse"),
+        ("two_streams", causes.BetweenStreams, "sample"),
     ],
 )
 def test_misuse_is_found_at_the_users_line(scenario, cause, mark):
     results = run("misuse.cu", scenario)
     (finding,) = results.findings.values()
     source = (HERE / "misuse.cu").read_text().splitlines()
-    assert finding.cause is cause
+    assert type(finding.cause) is cause
     assert any(source[party.stack[-1].line - 1].endswith(f"// {mark}") for party in finding.parties)
     assert results.gaps == []
 

@@ -7,7 +7,7 @@ import pytest
 
 from warpsan import api
 from warpsan.cli.arguments import parse
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 from warpsan.report.forms import text_form
 
 HERE = Path(__file__).parent
@@ -42,9 +42,10 @@ def test_repair_is_clean(program, monkeypatch):
 
 
 def test_every_cause_has_a_program():
-    causes = set(Cause) - {Cause.RELAXED_IN_LIBRARY}  # its report would quote NVIDIA's headers
-    causes.remove(Cause.WARP_READ_THEN_WRITE)  # needs Triton; see tests/python
+    elsewhere = {causes.RelaxedInLibrary}  # its report would quote NVIDIA's headers
+    elsewhere.add(causes.WarpReadThenWrite)  # needs Triton; see tests/python
     # Those of other languages have their snapshots beside those languages' tests.
-    causes -= {cause for cause in Cause if cause.kind.startswith("missing-")}
-    causes -= {Cause.ENDED_BEFORE_BARRIER, Cause.DIFFERENT_FLAGS, Cause.DIFFERENT_ARGUMENTS}
-    assert {header(program, "expect") for program in PROGRAMS} == {cause.slug for cause in causes}
+    elsewhere |= {*causes.named("missing-convergent"), *causes.named("missing-wait")}
+    elsewhere |= {causes.EndedBeforeBarrier, causes.DifferentFlags, causes.DifferentArguments}
+    slugs = {cause.slug for cause in causes.by_code().values() if cause not in elsewhere}
+    assert {header(program, "expect") for program in PROGRAMS} == slugs

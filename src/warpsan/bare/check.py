@@ -10,8 +10,8 @@ from warpsan.bare.subjects import Subject
 from warpsan.bare.trials import Bench
 from warpsan.device.device import Device
 from warpsan.errors import BadInput, Unsupported
-from warpsan.model import policy
-from warpsan.model.findings import Cause, Finding, Progress
+from warpsan.model import causes, policy
+from warpsan.model.findings import Finding, Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.printing import relay
@@ -49,7 +49,7 @@ def check_subjects(
 
 
 def _unfinished(finding: Finding) -> Finding:
-    may_grow = finding.cause is Cause.OUT_OF_BOUNDS
+    may_grow = isinstance(finding.cause, causes.OutOfBounds)
     return finding._replace(unmodelled="the made-up buffers were still growing") if may_grow else finding
 
 
@@ -95,7 +95,9 @@ def _record(search: LaunchSearch, results: Results) -> None:
                 results.remarks.append(
                     f"`{variable_name(variable.name)}` held zeros, since no host code set it"
                 )
-    races = [one for trial in search.counted for one in trial.findings if one.cause is Cause.UNORDERED]
+    races = [
+        one for trial in search.counted for one in trial.findings if isinstance(one.cause, causes.Unordered)
+    ]
     if any(one.memory and one.memory.space == "global" for one in races):
         for steering in search.bench.buffers:
             if steering.counts and (steering.target.indexes or steering.target.cursors):

@@ -7,22 +7,10 @@ from warpsan.bare.buffers import Repeats
 from warpsan.bare.plans import Plan
 from warpsan.bare.trials import Bench, Trial
 from warpsan.device.launch import Ending
-from warpsan.model import policy
-from warpsan.model.findings import Cause, Circumstance, Finding
+from warpsan.model import causes, policy
+from warpsan.model.findings import Finding
 
 _FEW_VALUES = 3  # odd, so that equal values fall in one warp and in different ones
-
-# What a block of the wrong shape, or a size that is too large, brings about in a correct kernel.
-_SIGNS_OF_MISFIT = (
-    Cause.OUT_OF_BOUNDS,
-    Cause.MISALIGNED,
-    Cause.SOURCE_SIZE,
-    Cause.UNINITIALISED,
-    Cause.STUCK_AT_BARRIER,
-    Cause.DIFFERENT_COUNTS,
-    Cause.STUCK_AT_MBARRIER,
-    Cause.MBARRIER_BAD_COUNT,
-)
 
 
 class LaunchSearch:
@@ -35,7 +23,7 @@ class LaunchSearch:
         base = self._best_fit()
         if base.outcome.ending is Ending.ABANDONED:
             base = self._tried(base.plan._replace(max_steps=self.planner.most_steps))
-        if any(finding.cause is Cause.UNORDERED for finding in base.findings):
+        if any(isinstance(finding.cause, causes.Unordered) for finding in base.findings):
             base = self._excused(base)
         self.counted.append(base)
         for plan in self.planner.more_trips(base.plan):
@@ -143,20 +131,19 @@ class LaunchSearch:
         if not (indexed and (names := self._index_buffers())):
             return
         repeated = self.bench.run(base.plan._replace(repeats=Repeats(names, _FEW_VALUES)))
-        facts = (("buffers", tuple(sorted(names))),)
         for key, finding in repeated.results.findings.items():
-            if finding.cause is Cause.UNORDERED and not any(
+            if isinstance(finding.cause, causes.Unordered) and not any(
                 key in one.results.findings for one in self.counted
             ):
-                base.results.add(finding._replace(facts=facts).given(Circumstance.REPEATED_INDICES))
+                base.results.add(finding._replace(repeated_indices=tuple(sorted(names))))
 
 
 def _overruns(trial: Trial) -> int:
-    return sum(finding.cause is Cause.OUT_OF_BOUNDS for finding in trial.findings)
+    return sum(isinstance(finding.cause, causes.OutOfBounds) for finding in trial.findings)
 
 
 def _only_reads_overrun(trial: Trial) -> bool:
-    overruns = (finding for finding in trial.findings if finding.cause is Cause.OUT_OF_BOUNDS)
+    overruns = (finding for finding in trial.findings if isinstance(finding.cause, causes.OutOfBounds))
     return {finding.parties[0].action for finding in overruns} == {"read"}
 
 
@@ -176,12 +163,16 @@ def _keys(trial: Trial) -> set[object]:
 
 def _misfits(trial: Trial) -> int:
     # A read that wins its race sees an uninitialised value, whatever the launch.
-    raced = {one.memory.variable for one in trial.findings if one.cause is Cause.UNORDERED and one.memory}
+    raced = {
+        one.memory.variable
+        for one in trial.findings
+        if isinstance(one.cause, causes.Unordered) and one.memory
+    }
     signs = [
         one
         for one in trial.findings
-        if one.cause in _SIGNS_OF_MISFIT
-        and not (one.cause is Cause.UNINITIALISED and one.memory and one.memory.variable in raced)
+        if _is_sign_of_misfit(one)
+        and not (isinstance(one.cause, causes.Uninitialised) and one.memory and one.memory.variable in raced)
     ]
     return len(signs) + len(trial.results.gaps) + len(trial.results.failures)
 
@@ -190,3 +181,15 @@ def _new_faults(trial: Trial, first: Trial) -> int:
     """Misused barriers and masks that the first guess did not show, as a size below a warp may cause."""
     kinds = {finding.cause.kind for finding in _hazards(trial)} - {one.cause.kind for one in first.findings}
     return len(kinds & {"warp-mask", "barrier-divergence"})
+
+
+def _is_sign_of_misfit(finding: Finding) -> bool:
+    """What a block of the wrong shape, or a size that is too large, brings about in a correct kernel."""
+    in_memory = (causes.OutOfBounds, causes.Misaligned, causes.SourceSize, causes.Uninitialised)
+    in_counts = (
+        causes.StuckAtBarrier,
+        causes.DifferentCounts,
+        causes.StuckAtMbarrier,
+        causes.MbarrierBadCount,
+    )
+    return isinstance(finding.cause, in_memory + in_counts)

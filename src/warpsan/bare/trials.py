@@ -10,7 +10,8 @@ from warpsan.device.device import Device
 from warpsan.device.launch import Ending, Launch, Outcome
 from warpsan.device.profile import blocks_per_multiprocessor, launch_error
 from warpsan.errors import BadInput
-from warpsan.model.findings import Cause, Finding, Progress
+from warpsan.model import causes
+from warpsan.model.findings import Finding, Progress
 from warpsan.model.parties import Memory
 from warpsan.model.results import Results
 from warpsan.source.frames import Frame
@@ -118,11 +119,11 @@ class Bench:
         return next((buffer for buffer in self.buffers if buffer.name == memory.variable), None)
 
     def _made_up(self, finding: Finding, buffer: Buffer | None) -> str | None:
-        if finding.cause is Cause.SOURCE_SIZE:
+        if isinstance(finding.cause, causes.SourceSize):
             return None
         frames = finding.parties[0].stack
         where = f" on line {frames[-1].line}" if frames else ""
-        if buffer and not buffer.stated and finding.cause is Cause.OUT_OF_BOUNDS:
+        if buffer and not buffer.stated and isinstance(finding.cause, causes.OutOfBounds):
             limit = f"{LARGEST_REACH >> 20} MiB"
             return f"goes more than {limit} from `{buffer.name}`{where}; give its size with --arg"
         if finding.memory is None and not any(buffer.stated and not buffer.after for buffer in self.buffers):
@@ -136,4 +137,4 @@ class Bench:
 def _overruns(finding: Finding, dynamic_shared_bytes: int) -> bool:
     memory = finding.memory
     in_dynamic = memory is not None and memory.space == "shared" and memory.offset >= dynamic_shared_bytes
-    return finding.cause is Cause.OUT_OF_BOUNDS and in_dynamic
+    return isinstance(finding.cause, causes.OutOfBounds) and in_dynamic

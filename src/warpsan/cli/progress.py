@@ -3,8 +3,8 @@
 import time
 from typing import TYPE_CHECKING
 
+from warpsan.model.phrases import kernel_name
 from warpsan.report.forms.style import printable
-from warpsan.report.phrases import kernel_name
 
 if TYPE_CHECKING:
     from rich.progress import Progress

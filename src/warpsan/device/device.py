@@ -3,7 +3,6 @@
 import os
 from math import prod
 
-from warpsan.device.diagnosis import Diagnosis
 from warpsan.device.launch import Ending, Launch, Outcome
 from warpsan.device.memory import Allocated, GlobalMemory
 from warpsan.device.module import LoadedKernel, LoadedModule
@@ -11,8 +10,9 @@ from warpsan.device.selection import Selection
 from warpsan.device.services import Heap
 from warpsan.device.transaction import Setting, Transaction
 from warpsan.device.worker_pool import worker_pool
-from warpsan.engine.core.codes import Fault, Status
-from warpsan.model.findings import Cause, Describe, Finding, Progress
+from warpsan.engine.core.codes import Status
+from warpsan.model import causes
+from warpsan.model.findings import Describe, Finding, Progress
 from warpsan.model.parties import NearMiss
 from warpsan.model.results import Launched, Results
 from warpsan.options import Options
@@ -21,7 +21,6 @@ USUAL_SCHEDULES = 4
 SCHEDULE_STEPS = 6_000_000  # for all the further schedules of one kernel, over all its launches
 MOST_BLOCKS = 2**32 - 1
 WORKSPACE_BYTES = 256
-MBARRIER_FAULTS = (Cause.STUCK_AT_MBARRIER, Cause.MBARRIER_UNINITIALISED, Cause.MBARRIER_BAD_COUNT)
 ENDINGS = {
     Status.RUNNING: Ending.FINISHED,
     Status.TRAPPED: Ending.TRAPPED,
@@ -83,7 +82,7 @@ class Device:
                 and transaction.pool.active
                 and not (transaction.run.probing or transaction.watched)
             ):
-                findings += Diagnosis(transaction).findings()
+                findings += _findings(transaction)
             raise
         finally:
             for finding in findings:
@@ -100,7 +99,7 @@ class Device:
         """An unchecked launch reports only what keeps it from finishing."""
         transaction.attempt(0)
         if transaction.status in (Status.FAULTED, Status.HUNG):
-            findings += Diagnosis(transaction).findings()
+            findings += _findings(transaction)
         outcome = self._outcome(transaction, findings)
         transaction.commit()
         return outcome._replace(checked=False)
@@ -108,12 +107,12 @@ class Device:
     def _check(self, transaction: Transaction, findings: list[Finding]) -> Outcome:
         """The first schedule's effects are the ones that the program gets."""
         transaction.attempt(self.options.seed or 0)
-        findings += Diagnosis(transaction).findings()
+        findings += _findings(transaction)
         outcome = self._outcome(transaction, findings)
         self._record_coverage(transaction)
         steps = transaction.pool.steps
         # A misused mbarrier hangs in one order and races in another, and the race says more.
-        stuck = any(finding.cause in MBARRIER_FAULTS for finding in findings)
+        stuck = any(_misuses_mbarrier(finding) for finding in findings)
         communicates = transaction.run.communicates or self.options.schedules
         varies = communicates and (stuck or outcome.ending == Ending.FINISHED) and self.options.seed is None
         first_shown = {transaction.run.seed: self._steps_to_last_race(transaction)}
@@ -123,7 +122,7 @@ class Device:
             transaction.attempt(seed, budget)
             transaction.kernel.habits.steps_on_schedules += transaction.pool.active[0].steps
             known = {self.results.key(finding) for finding in findings}
-            news = [one for one in Diagnosis(transaction).findings() if self.results.key(one) not in known]
+            news = [one for one in _findings(transaction) if self.results.key(one) not in known]
             findings += [one for one in news if not stuck or one.cause.kind == "data-race"]
             self._record_ending(transaction, f" under --seed {seed}")
             self._record_coverage(transaction)
@@ -149,13 +148,15 @@ class Device:
 
     @staticmethod
     def _steps_to_last_race(transaction: Transaction) -> int:
-        races = (one for one in transaction.evidence() if one.fault == Fault.UNORDERED)
+        races = (one for one in transaction.evidence() if one.cause == causes.Unordered.code)
         return max((one.steps for one in races), default=0)
 
     def _explain(
         self, transaction: Transaction, findings: list[Finding], first_shown: dict[int, int]
     ) -> None:
-        races = [index for index, finding in enumerate(findings) if finding.cause == Cause.UNORDERED]
+        races = [
+            index for index, finding in enumerate(findings) if isinstance(finding.cause, causes.Unordered)
+        ]
         if not races:
             return
         from warpsan.device.near_misses import NearMissSearch, with_near_misses
@@ -205,13 +206,13 @@ class Device:
     def _outcome(self, transaction: Transaction, findings: list[Finding]) -> Outcome:
         self._record_ending(transaction)
         ending = ENDINGS.get(transaction.status, Ending.ABANDONED)
-        if any(finding.cause == Cause.GRID_DOES_NOT_FIT for finding in findings):
+        if any(isinstance(finding.cause, causes.GridDoesNotFit) for finding in findings):
             ending = Ending.HUNG
         outcome = Outcome(
             ending,
             bytes(transaction.services.output),
             bytes(transaction.services.errors),
-            stray_addresses=Diagnosis(transaction).stray_addresses(),
+            stray_addresses=transaction.stray_addresses(),
             indexed_stores=transaction.kernel.program.indexed_stores,
         )
         if not transaction.launch.footprint:
@@ -219,3 +220,17 @@ class Device:
         from warpsan.device.footprint import footprint
 
         return outcome._replace(footprint=footprint(transaction))
+
+
+def _findings(transaction: Transaction) -> list[Finding]:
+    if not (transaction.evidence() or transaction.services.invalid_frees):
+        return []
+    from warpsan.device.diagnosis import Diagnosis
+
+    return Diagnosis(transaction).findings()
+
+
+def _misuses_mbarrier(finding: Finding) -> bool:
+    return isinstance(
+        finding.cause, causes.StuckAtMbarrier | causes.MbarrierUninitialised | causes.MbarrierBadCount
+    )

@@ -1,43 +1,22 @@
 """From the engine's evidence to findings."""
 
+from collections.abc import Callable, Iterable, Iterator
 from math import prod
 
 from warpsan.device.memory import Allocated
-from warpsan.device.merging import ANONYMOUS
-from warpsan.device.transaction import RACES, Transaction
-from warpsan.engine.core.codes import Fault, Polled, Status, WaitReason
+from warpsan.device.merging import cause_of
+from warpsan.device.transaction import Transaction
+from warpsan.engine.core.codes import Polled, Status, WaitReason
 from warpsan.engine.core.ops import AccessOp, Use
-from warpsan.engine.core.records import Evidence
-from warpsan.model.findings import Cause, Facts, Finding
+from warpsan.engine.core.records import Evidence, Waiting
+from warpsan.model import causes
+from warpsan.model.causes.record import USE, Address, Cause, Lane, LaneMask
+from warpsan.model.findings import Finding
 from warpsan.model.parties import Memory, Party
-from warpsan.model.qualifiers import Actor, Space
+from warpsan.model.qualifiers import Space
+from warpsan.options import Dim3
 
 NEARBY = 1 << 30
-FACT_NAMES = {
-    Fault.MIXED_REDUCTION: ("barrier",),
-    Fault.ARRIVED_TWICE: ("barrier",),
-    Fault.INVALID_BARRIER: ("barrier", "count"),
-    Fault.CALLER_NOT_IN_MASK: ("mask", "lane"),
-    Fault.SHUFFLE_WIDTH: ("mask", "lane", "width"),
-    Fault.PHASE_NOT_SEEN: ("phase",),
-    Fault.MBARRIER_IN_USE: ("phase",),
-    Fault.REMOTE_WAIT: ("rank",),
-    Fault.SOURCE_SIZE: ("given", "size"),
-    Fault.LANE_NEVER_ARRIVES: ("mask", "lane"),
-    Fault.MASKS_DISAGREE: ("mask", "lane", "other_mask"),
-    Fault.SHUFFLE_FROM_ABSENT_LANE: ("mask", "lane"),
-    Fault.REMOTE_BLOCK_NOT_STARTED: ("rank",),
-    Fault.REMOTE_BLOCK_EXITED: ("rank",),
-    Fault.MBARRIER_BAD_COUNT: ("phase", "pending", "expected", "count"),
-}
-WAITS = (Fault.STUCK_AT_BARRIER, Fault.ENDLESS_WAIT, Fault.WAITS_FOR_LATER_BLOCK)
-STRAYS = (Fault.OUT_OF_BOUNDS, Fault.MISALIGNED)
-ALONE = (
-    *(*STRAYS, *ANONYMOUS, Fault.INVALID_BARRIER, Fault.CALLER_NOT_IN_MASK, Fault.NO_WGMMA_FENCE),
-    *(Fault.EXIT_DURING_COPY, Fault.REMOTE_BLOCK_NOT_STARTED, Fault.REMOTE_BLOCK_EXITED),
-    *(Fault.MBARRIER_UNINITIALISED, Fault.MBARRIER_BAD_COUNT, Fault.SHUFFLE_WIDTH, Fault.PHASE_NOT_SEEN),
-    *(Fault.ENDED_BEFORE_BARRIER, Fault.SOURCE_SIZE, Fault.REMOTE_WAIT, Fault.MBARRIER_IN_USE),
-)
 MBARRIER_BYTES = 8
 
 
@@ -58,10 +37,10 @@ class Diagnosis:
         return party._replace(thread=within, block=block, warp=(thread & 1023) // self.wave_size)
 
     def finding(
-        self, cause: Cause, parties: tuple[Party, ...], memory: Memory | None, facts: Facts, count: int
+        self, cause: Cause, parties: Iterable[Party], memory: Memory | None, count: int = 1
     ) -> Finding:
         seed, frame = self.transaction.run.seed, self.kernel.program.frame
-        return Finding(cause, self.kernel.entry.name, parties, memory, facts, count, (), seed, frame)
+        return Finding(cause, self.kernel.entry.name, tuple(parties), memory, count, (), seed, frame)
 
     def _freed(self, address: int) -> Allocated | None:
         freed = (*self.transaction.memory.freed, *self.transaction.services.freed)
@@ -116,131 +95,117 @@ class Diagnosis:
             return Memory("local", address, size, self.kernel.local_bytes)
         return self._shared(address, size) if space == Space.SHARED else self._global(address, size)
 
-    def _facts(self, fault: Fault, evidence: Evidence) -> Facts:
-        values = [evidence.facts[index] for index in range(4)]
-        if fault == Fault.DIFFERENT_COUNTS:
-            return ("barrier", values[0]), ("counts", tuple(values[1:3]))
-        if fault == Fault.DIFFERENT_FLAGS:
-            return (("flags", tuple(values[:2])),)
-        if fault == Fault.ENDED_BEFORE_BARRIER:
-            return (
-                ("ended", self.launch.thread_at(values[0])[1]),
-                ("arrived", values[1]),
-                ("expected", values[2]),
-            )
-        if fault == Fault.STILL_IN_FLIGHT:
-            return (("phase", values[1]) if values[0] == Actor.MBARRIER else ("waited", values[2]),)
-        if fault == Fault.UNORDERED and self.kernel.program.traits.scopes:
-            return (("has_flags", 1),)
-        if fault in STRAYS:
-            return (("address", evidence.location % 2**64),)
-        facts = dict(zip(FACT_NAMES.get(fault, ()), values, strict=False))
-        if "mask" in facts and self.wave_size == 64:
-            # CUDA's own instructions see only their half of the wavefront.
-            first = 0 if "wave64" in self.transaction.site(evidence.step).opcode else evidence.thread & 32
-            masks = {name: (bits << first) % 2**64 for name, bits in facts.items() if name.endswith("mask")}
-            facts |= masks | {"lane": facts["lane"] + first}
-        return tuple(facts.items())
+    def _cause(self, evidence: Evidence) -> Cause:
+        """With its facts, each read as its record declares it."""
+        # CUDA's own instructions see only their half of a wavefront.
+        is_half = self.wave_size == 64 and "wave64" not in self.transaction.site(evidence.step).opcode
+        first_lane = evidence.thread & 32 if is_half else 0
+        readers: dict[object, Callable[[int], object]] = {
+            int: int,
+            bool: bool,
+            Address: lambda address: address % 2**64,
+            Lane: lambda lane: lane + first_lane,
+            LaneMask: lambda mask: (mask << first_lane) % 2**64,
+            Dim3: lambda thread: self.launch.thread_at(thread)[1],
+        }
+        cause = cause_of(evidence)
+        facts = {
+            name: readers[kind](evidence.facts[getattr(cause, name)]) for name, kind in cause.facts.items()
+        }
+        if cause is causes.Unordered:
+            return causes.Unordered(has_flags=bool(self.kernel.program.traits.scopes))
+        if cause is causes.OutOfBounds and evidence.space == Space.GLOBAL and self._freed(evidence.location):
+            return causes.UseAfterFree(address=Address(evidence.location))
+        return cause(**facts)
 
     def _single(self, evidence: Evidence) -> Finding:
-        fault = Fault(evidence.fault)
-        cause, memory, step = Cause[fault.name], None, evidence.step
-        parties = [self.party(step, None if fault in ANONYMOUS else evidence.thread)]
-        if fault in (Fault.UNINITIALISED, Fault.SHUFFLE_FROM_ABSENT_LANE):
-            parties.append(
-                self.party(evidence.other_step, evidence.other_thread, Use(evidence.use).name.lower())
-            )
-        elif fault not in ALONE:
-            step = evidence.other_step
-            parties.append(
-                self.party(step, evidence.other_thread, "use" * (fault == Fault.ACCUMULATOR_IN_FLIGHT))
-            )
-        if evidence.location or fault in (*STRAYS, Fault.UNINITIALISED):
-            memory = self.memory(evidence.space, evidence.location, step)
-        if fault == Fault.OUT_OF_BOUNDS and evidence.space == Space.GLOBAL and self._freed(evidence.location):
-            cause = Cause.USE_AFTER_FREE
-        return self.finding(cause, tuple(parties), memory, self._facts(fault, evidence), evidence.count)
+        cause, parties, accessed = self._cause(evidence), [], evidence.step
+        places = (evidence.step, evidence.thread), (evidence.other_step, evidence.other_thread)
+        for role, (step, thread) in zip(cause.parties, places, strict=False):
+            action = Use(evidence.use).name.lower() if role is USE else role.action
+            parties.append(self.party(step, thread if role.has_thread else None, action))
+            accessed = accessed if role is USE else step
+        has_memory = evidence.location or isinstance(cause, causes.Stray | causes.Uninitialised)
+        memory = self.memory(evidence.space, evidence.location, accessed) if has_memory else None
+        return self.finding(cause, parties, memory, evidence.count)
 
     def _waiter(self, waiter: Evidence) -> Party:
         party = self.party(waiter.step, waiter.thread, threads=waiter.count)
         return party._replace(action="poll") if party.action in ("read", "write", "atomic") else party
 
-    def _waiters(self, cause: Cause, waiters: list[Evidence]) -> Finding:
-        """An evidence's `other_step` is here the reason for waiting; `hangs` says what its facts are."""
-
-        def polled(waiter: Evidence) -> int:
-            return waiter.facts[0] if waiter.other_step == WaitReason.STALLED else -1
-
-        def is_under_way(waiter: Evidence) -> bool:
-            return polled(waiter) == Polled.MBARRIER and (
-                waiter.facts[2] != waiter.facts[3] or waiter.facts[4] != 0
-            )
-
-        # A phase that has begun and cannot end is likelier to be the cause than one that waits for it.
-        waiters = sorted(
-            waiters,
-            key=lambda waiter: (polled(waiter) != Polled.MEMORY, -polled(waiter), not is_under_way(waiter)),
-        )
+    def _hang(self, cause: Cause, waiters: list[Evidence]) -> Finding:
         first, memory = waiters[0], None
-        facts: Facts = (("blocks", prod(self.launch.grid)), ("capacity", self.transaction.capacity))
-        if polled(first) > Polled.NOTHING:
+        if _polled(first) > Polled.NOTHING:
             space = Space.SHARED if first.location < self.transaction.run.shared_bytes else Space.GLOBAL
             memory = self.memory(space, first.location, first.step)
-        if cause == Cause.STUCK_AT_BARRIER:
-            short = next((one for one in waiters if one.facts[2]), first)
-            facts = tuple(
-                zip(("barrier", "expected", "arrived"), (short.facts[at] for at in range(3)), strict=True)
-            )
-        elif cause == Cause.ENDLESS_WAIT and polled(first) == Polled.MBARRIER:
-            cause, values = (
-                Cause.STUCK_AT_MBARRIER,
-                (*divmod(first.facts[1], 2), *(first.facts[at] for at in (2, 3, 4))),
-            )
-            facts = tuple(zip(("phase", "parity", "pending", "expected", "bytes"), values, strict=True))
-        elif cause == Cause.ENDLESS_WAIT:
-            facts = (("value", first.facts[1]),) if polled(first) == Polled.MEMORY else ()
-        return self.finding(cause, tuple(map(self._waiter, waiters)), memory, facts, 1)
+        return self.finding(cause, map(self._waiter, waiters), memory)
 
-    def _progress(self, evidence: list[Evidence]) -> list[Finding]:
-        stuck, endless, early = ([one for one in evidence if one.fault == fault] for fault in WAITS)
-        findings = [self._waiters(Cause.STUCK_AT_BARRIER, stuck)] if stuck else []
+    def _hangs(self, evidence: list[Evidence]) -> Iterator[Finding]:
+        stuck, endless, early = (
+            sorted((one for one in evidence if one.cause == cause.code), key=_likeliest_first)
+            for cause in (causes.StuckAtBarrier, causes.EndlessWait, causes.WaitsForLaterBlock)
+        )
+        if stuck:
+            yield self._hang(_at_barrier([_waiting(one) for one in stuck]), stuck)
         worker = self.transaction.pool.active[0]
-        if endless and (worker.next_block == prod(self.launch.grid) or not worker.reads_flags):
-            findings.append(self._waiters(Cause.ENDLESS_WAIT, endless))
+        blocks, capacity = prod(self.launch.grid), self.transaction.capacity
+        if endless and (worker.next_block == blocks or not worker.reads_flags):
+            yield self._hang(_endless(endless[0]), endless)
         elif early and (endless or self.transaction.status == Status.RUNNING):
-            fits = worker.peak_residents <= self.transaction.capacity
-            findings.append(
-                self._waiters(Cause.WAITS_FOR_LATER_BLOCK if fits else Cause.GRID_DOES_NOT_FIT, early)
-            )
+            cause = causes.WaitsForLaterBlock if worker.peak_residents <= capacity else causes.GridDoesNotFit
+            yield self._hang(cause(blocks=blocks, capacity=capacity), early)
         elif endless:
-            findings.append(self._waiters(Cause.GRID_DOES_NOT_FIT, endless))
-        return findings
+            yield self._hang(causes.GridDoesNotFit(blocks=blocks, capacity=capacity), endless)
 
     def findings(self) -> list[Finding]:
         transaction = self.transaction
-        evidence = transaction.evidence()
-        certain = transaction.confirmed_races()
+        evidence, certain = transaction.evidence(), transaction.confirmed_races()
         chosen = [
             one
             for one in evidence
             if one.count
-            and one.fault not in WAITS
-            and (one.confirmed or (one.fault in RACES and transaction.lines(one) in certain))
+            and not issubclass(cause_of(one), causes.Hang)
+            and (one.confirmed or (cause_of(one).is_racing_load and transaction.lines(one) in certain))
         ]
-        anonymous = {one.step: one for one in chosen if one.fault in ANONYMOUS}
-        others = [one for one in chosen if one.fault not in ANONYMOUS]
+        anonymous = {one.step: one for one in chosen if not cause_of(one).parties[0].has_thread}
+        others = [one for one in chosen if cause_of(one).parties[0].has_thread]
         # The first of a fold is its example, and the cure depends on how far apart the threads can be.
-        others.sort(key=lambda one: (not one.confirmed, -one.distance if one.fault in RACES else -3))
+        others.sort(
+            key=lambda one: (not one.confirmed, -one.distance if cause_of(one).is_racing_load else -3)
+        )
         findings = [self._single(one) for one in (*others, *(anonymous[step] for step in sorted(anonymous)))]
         for step, thread, address in transaction.services.invalid_frees:
-            party = self.party(step, thread, "free")
-            findings.append(
-                self.finding(
-                    Cause.INVALID_FREE, (party,), self._global(address, 1), (("address", address),), 1
-                )
-            )
-        return findings + self._progress(evidence)
+            cause, party = causes.InvalidFree(address=Address(address)), self.party(step, thread, "free")
+            findings.append(self.finding(cause, [party], self._global(address, 1)))
+        return [*findings, *self._hangs(evidence)]
 
-    def stray_addresses(self) -> tuple[int, ...]:
-        strays = [one for one in self.transaction.evidence() if one.fault == Fault.OUT_OF_BOUNDS]
-        return tuple(one.facts[end] for one in strays if one.space == Space.GLOBAL for end in (0, 1))
+
+def _waiting(waiter: Evidence) -> Waiting:
+    return Waiting(waiter.facts.address)
+
+
+def _polled(waiter: Evidence) -> int:
+    return _waiting(waiter).key if waiter.other_step == WaitReason.STALLED else -1
+
+
+def _likeliest_first(waiter: Evidence) -> tuple[bool, int, bool]:
+    """A phase that has begun and cannot end is likelier to be the cause than one that waits for it."""
+    waiting, polled = _waiting(waiter), _polled(waiter)
+    has_begun = polled == Polled.MBARRIER and (waiting.pending != waiting.expected or waiting.bytes != 0)
+    return polled != Polled.MEMORY, -polled, not has_begun
+
+
+def _at_barrier(waiting: list[Waiting]) -> Cause:
+    short = next((one for one in waiting if one.pending != one.expected), waiting[0])
+    return causes.StuckAtBarrier(
+        barrier=short.key, expected=short.expected, arrived=short.expected - short.pending
+    )
+
+
+def _endless(waiter: Evidence) -> Cause:
+    on = _waiting(waiter)
+    if _polled(waiter) != Polled.MBARRIER:
+        return causes.EndlessWait(value=on.value if _polled(waiter) == Polled.MEMORY else None)
+    return causes.StuckAtMbarrier(
+        phase=on.phase, parity=on.value, pending=on.pending, expected=on.expected, bytes=on.bytes
+    )

@@ -5,13 +5,13 @@ from math import prod
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.ops import AccessOp
 from warpsan.lowering.program import Program, Site
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Circumstance, Finding
 from warpsan.model.qualifiers import Space
-from warpsan.source.frames import Stack
+from warpsan.source.frames import Frame, Stack
 from warpsan.source.text import in_library, user_frames
 
 _SHIPPED = ("warpsan/grid_barrier.cuh", "warpsan/gridsync/triton.py", "warpsan/gridsync/numba.py")
-_HANGS = (Cause.ENDLESS_WAIT, Cause.WAITS_FOR_LATER_BLOCK, Cause.GRID_DOES_NOT_FIT)
 _COUNTER_BYTES = 8
 
 
@@ -24,20 +24,19 @@ def needs_cooperative_launch(program: Program) -> bool:
 
 
 def marked(transaction: Transaction, findings: list[Finding]) -> list[Finding]:
-    """Adds the fact `shipped_barrier`, or `grid_wait`: the file and line where a home-made one polls."""
     wait = _home_made_wait(transaction, findings)
 
     def mark(finding: Finding) -> Finding:
-        if finding.cause in _HANGS and _is_shipped(finding.parties[0].stack):
-            return finding._replace(facts=(*finding.facts, ("shipped_barrier", 1)))
+        if _is_wait(finding) and _is_shipped(finding.parties[0].stack):
+            return finding.given(Circumstance.IN_GRID_BARRIER)
         if wait and _may_concern_barrier(finding):
-            return finding._replace(facts=(*finding.facts, ("grid_wait", wait)))
+            return finding._replace(grid_wait=wait)
         return finding
 
     return [mark(finding) for finding in findings]
 
 
-def _home_made_wait(transaction: Transaction, findings: list[Finding]) -> tuple[str, int] | None:
+def _home_made_wait(transaction: Transaction, findings: list[Finding]) -> Frame | None:
     """A poll of the user's own, in a launch that needs all its blocks at once or that counts them."""
     linked, launch = transaction.linked, transaction.launch
     if prod(launch.grid) == 1 or needs_cooperative_launch(linked.program):
@@ -59,7 +58,11 @@ def _home_made_wait(transaction: Transaction, findings: list[Finding]) -> tuple[
             return None
         polls = [site for site in polls if site.action == "read" or _adds(site)]  # the others take locks
     frames = (frame for site in polls for frame in user_frames(site.stack)[:1])
-    return next((frame[:2] for frame in frames if not in_library(frame.file)), None)
+    return next((frame for frame in frames if not in_library(frame.file)), None)
+
+
+def _is_wait(finding: Finding) -> bool:
+    return isinstance(finding.cause, causes.EndlessWait | causes.Residency)
 
 
 def _adds(site: Site) -> bool:
@@ -69,9 +72,9 @@ def _adds(site: Site) -> bool:
 def _may_concern_barrier(finding: Finding) -> bool:
     """A hang, a race between blocks, or a race on a shared scalar such as the count to wait for."""
     memory = finding.memory
-    if finding.cause in _HANGS:
+    if _is_wait(finding):
         return True
-    if finding.cause is not Cause.UNORDERED or memory is None:
+    if not isinstance(finding.cause, causes.Unordered) or memory is None:
         return False
     if memory.space == "shared":
         return memory.size is not None and memory.size <= _COUNTER_BYTES

@@ -1,12 +1,14 @@
 """The evidence of a run, as one worker would have gathered it."""
 
-from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.records import Evidence
 from warpsan.engine.core.state import Worker
+from warpsan.model import causes
 
-# These name no thread and count once.
-ANONYMOUS = (Fault.EXIT_BEFORE_BARRIER, Fault.REMOTE_DEFAULT_SCOPE)
 EXAMPLE = ("distance", "thread", "other_thread", "space", "location")
+
+
+def cause_of(evidence: Evidence) -> "type[causes.Cause]":
+    return causes.by_code()[evidence.cause]
 
 
 def _evidence_of(worker: Worker) -> list[Evidence]:
@@ -24,8 +26,8 @@ def merged_evidence(workers: list[Worker]) -> list[Evidence]:
         return found
     firsts: dict[tuple[int, int, int], Evidence] = {}
     for one in sorted(found, key=lambda one: one.first_block):
-        first = firsts.setdefault((one.fault, one.step, one.other_step), one)
-        if first is not one and one.fault not in ANONYMOUS:
+        first = firsts.setdefault((one.cause, one.step, one.other_step), one)
+        if first is not one and cause_of(one).parties[0].has_thread:
             first.count += one.count
             if (one.distance, -(one.thread >> 10)) > (first.distance, -(first.thread >> 10)):
                 for field in EXAMPLE:

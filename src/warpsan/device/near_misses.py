@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from warpsan.device.program import Linked, address_of_function
 from warpsan.device.transaction import PROBE_STEPS, Transaction, lines_of
-from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.ops import GLOBAL_FLAG, LOCAL_FLAG, AccessOp, FenceOp, OrderingOp
 from warpsan.engine.library import engine
 from warpsan.lowering.program import Site
-from warpsan.model.findings import Cause, Circumstance, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Circumstance, Finding
 from warpsan.model.parties import Lack, NearMiss
 from warpsan.model.qualifiers import Scope
 from warpsan.source.frames import Stack
@@ -82,16 +82,20 @@ def _candidates(linked: Linked, reached: set[Stack], findings: list[Finding]) ->
         for site in sites
         if site.action in ("read", "atomic") and AccessOp(linked.address + site.ops[0]).polls
     }
-    pairs = [finding.parties for finding in findings if finding.cause == Cause.UNORDERED]
+    pairs = [finding.parties for finding in findings if isinstance(finding.cause, causes.Unordered)]
     flag_stores = {party.stack for pair in pairs if any(one.stack in polls for one in pair) for party in pair}
-    exits = {finding.parties[0].stack for finding in findings if finding.cause == Cause.EXIT_BEFORE_BARRIER}
+    exits = {
+        finding.parties[0].stack
+        for finding in findings
+        if isinstance(finding.cause, causes.ExitBeforeBarrier)
+    }
     found = [Candidate(lack, site) for site in sites for lack in _lacks(linked, site, flag_stores)]
     found += [
         Candidate(Lack.WRITER_EXITED, site)
         for site in sites
         if site.action == "barrier" and site.stack in exits
     ][:1]
-    spaces = {one.memory.space for one in findings if one.cause == Cause.UNORDERED and one.memory}
+    spaces = {one.memory.space for one in findings if isinstance(one.cause, causes.Unordered) and one.memory}
     for lack, (space, flag) in FLAGS.items():
         found += [
             Candidate(lack, site) for site in sites if space in spaces and _may_lack(linked, site, flag)
@@ -160,7 +164,7 @@ class NearMissSearch:
 
     def _needed(self, finding: Finding, budget: int) -> frozenset[int]:
         """The cures that the pair cannot do without. Out of probes, it claims none."""
-        lines = lines_of(*(party.stack for party in finding.parties)) | {Fault.UNORDERED}
+        lines = lines_of(*(party.stack for party in finding.parties)) | {causes.Unordered.code}
         everything = frozenset(range(len(self.candidates)))
         # A release on every update of an array of totals is slow to follow, and is seldom the cure.
         likely = frozenset(at for at in everything if not self._only_accumulates(self.candidates[at]))

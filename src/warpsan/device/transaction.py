@@ -7,19 +7,21 @@ from math import prod
 from typing import NamedTuple
 
 from warpsan.device.launch import Launch
-from warpsan.device.merging import merged_evidence
+from warpsan.device.merging import cause_of, merged_evidence
 from warpsan.device.module import LoadedKernel
 from warpsan.device.profile import blocks_per_multiprocessor
 from warpsan.device.program import Linked
 from warpsan.device.services import Heap, Services
 from warpsan.device.worker_pool import worker_pool
-from warpsan.engine.core.codes import Fault, Status
+from warpsan.engine.core.codes import Status
 from warpsan.engine.core.ops import Preset
 from warpsan.engine.core.records import LINE, Evidence, HashTable, SavedPage
 from warpsan.engine.core.state import ASYNCHRONOUS_CHAINS, CHAINS
 from warpsan.engine.core.watch_state import Watch
 from warpsan.engine.library import entry
 from warpsan.lowering.program import Site, Traits
+from warpsan.model import causes
+from warpsan.model.qualifiers import Space
 from warpsan.native.abi import RESERVED_SHARED_BYTES
 from warpsan.native.dialect import Ptr
 from warpsan.options import Options
@@ -30,8 +32,6 @@ FIRST_SUSPECTS = 1 << 10  # for each pair of lines
 MOST_SUSPECTS = 1 << 22
 SUSPECT_GROWTH = 64
 PROBE_STEPS = 30_000_000  # for all the probes of a launch
-RACES = (Fault.UNORDERED, Fault.STALE_READ_ONLY_LOAD, Fault.SAME_VALUE, Fault.STILL_IN_FLIGHT)
-BAD_VALUES = (Fault.UNINITIALISED, Fault.SHUFFLE_FROM_ABSENT_LANE)
 SAMPLE_STEPS = 200_000
 FEWEST_SAMPLED_BLOCKS = 16
 UNCHECKED = {"unchecked": 1, "filtering": 0, "observing": 0, "scopes": 0, "volatile": 0}
@@ -124,7 +124,7 @@ class Transaction:
     def lines(self, evidence: Evidence) -> frozenset[object]:
         """What two pieces of evidence share if they fold into one finding."""
         return lines_of(self.site(evidence.step).stack, self.site(evidence.other_step).stack) | {
-            evidence.fault
+            evidence.cause
         }
 
     def _execute(self, tracking: bool, steps_alone: int = 0, **settings: int) -> None:
@@ -189,14 +189,27 @@ class Transaction:
                 region.map_everything()
         return True
 
+    def _races(self) -> list[Evidence]:
+        """Those that count only if what they loaded is used."""
+        return [one for one in self.evidence() if cause_of(one).is_racing_load]
+
+    def stray_addresses(self) -> tuple[int, ...]:
+        """The extremes of the accesses outside each object in global memory."""
+        strays = (one for one in self.evidence() if cause_of(one) is causes.OutOfBounds)
+        return tuple(
+            one.facts[end]
+            for one in strays
+            if one.space == Space.GLOBAL
+            for end in (causes.OutOfBounds.lowest, causes.OutOfBounds.highest)
+        )
+
     def confirmed_races(self) -> set[frozenset[object]]:
-        return {self.lines(one) for one in self.evidence() if one.fault in RACES and one.confirmed}
+        return {self.lines(one) for one in self._races() if one.confirmed}
 
     def _unsettled(self) -> list[Evidence]:
         """Races whose earlier loads may or may not have been used."""
         certain = self.confirmed_races()
-        suspected = (one for one in self.evidence() if one.fault in RACES and one.suspects)
-        return [one for one in suspected if self.lines(one) not in certain]
+        return [one for one in self._races() if one.suspects and self.lines(one) not in certain]
 
     def attempt(self, seed: int, budget: int = 0) -> None:
         """Runs one schedule to its end, or for `budget` steps."""
@@ -216,9 +229,9 @@ class Transaction:
         if self.status != Status.BUDGET_SPENT:
             return True
         certain, steps = self.confirmed_races(), self.pool.steps
-        suspects = [one for one in self.evidence() if one.fault in (*RACES, *BAD_VALUES)]
+        suspects, has_bad_values = self._races(), any(cause_of(one).is_bad_value for one in self.evidence())
         self.roll_back()
-        if not suspects or any(one.fault in BAD_VALUES or self.lines(one) not in certain for one in suspects):
+        if has_bad_values or not suspects or any(self.lines(one) not in certain for one in suspects):
             return False
         settled = self._kept_table()
         for evidence in suspects:
@@ -244,7 +257,7 @@ class Transaction:
                 if self.status == Status.NEEDS_TRACKING:
                     return False
                 continue
-            if self.run.polled_late and any(evidence.fault in RACES for evidence in self.evidence()):
+            if self.run.polled_late and self._races():
                 self.roll_back()
                 self.run.suspects = self._suspects = self._kept_table()
                 continue
@@ -264,7 +277,7 @@ class Transaction:
             self._execute(False, seed=seed, budget=budget, suspect_limit=0, **ordering, **exact, **settings)
             if not self._strengthen():
                 break
-        races = {self.lines(evidence) for evidence in self.evidence() if evidence.fault in RACES}
+        races = {self.lines(evidence) for evidence in self._races()}
         self.roll_back()
         return None if self.status == Status.MEMORY_LIMIT or self._is_long_probe() else races
 

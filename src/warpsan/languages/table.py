@@ -65,13 +65,13 @@ def _language_at(path: str, _version: object) -> Language | None:
 
 
 def _owning(path: str) -> Language | None:
-    return next((_load(folder) for folder, (own, _) in _LANGUAGES.items() if path.endswith(own)), None)
+    return next((language_in(folder) for folder, (own, _) in _LANGUAGES.items() if path.endswith(own)), None)
 
 
 def _sharing(path: str) -> Iterator[Language]:
-    return (_load(folder) for folder, (_, shared) in _LANGUAGES.items() if path.endswith(shared))
+    return (language_in(folder) for folder, (_, shared) in _LANGUAGES.items() if path.endswith(shared))
 
 
-def _load(folder: str) -> Language:
+def language_in(folder: str) -> Language:
     language: Language = import_module(f"warpsan.languages.{folder}.language").LANGUAGE
     return language

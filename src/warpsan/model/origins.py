@@ -1,4 +1,4 @@
-"""What a Python framework knows of a launch."""
+"""What is known of a finding to a tool that stands between the user and the kernel."""
 
 from typing import NamedTuple
 
@@ -27,3 +27,20 @@ class Origin(NamedTuple):
     def framework(self) -> str:
         """It picks the language of the cures."""
         return self.compiler.partition(" ")[0]
+
+
+class Advice(NamedTuple):
+    """From a front end that knows better than the cause does."""
+
+    why: str
+    cure: str
+
+
+class Blame(NamedTuple):
+    """The optimiser's pass after which a hazard first showed."""
+
+    name: str
+    unit: str  # that it ran on
+    before: tuple[Frame, ...]  # the kernel's barriers
+    after: tuple[Frame, ...]
+    lapses: tuple[Frame, ...]  # where the input lacks `convergent`

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from warpsan.options import Dim3
 from warpsan.source.frames import Stack
 
+# A front end that sees an index leave a thread's own array sends the access at least this far.
+PAST_LOCAL_ARRAY = 1 << 26
+
 
 class Party(NamedTuple):
     """One side of a finding.
@@ -34,6 +37,10 @@ class Memory(NamedTuple):
     parameter: int | None = None  # which kernel parameter points into the object
     holder: int | None = None  # if none does: a structure among the parameters whose first word does
 
+    @property
+    def is_past_local_array(self) -> bool:
+        return self.space == "local" and self.offset >= PAST_LOCAL_ARRAY
+
 
 class Lack(Enum):
     """What keeps an instruction from ordering a racing pair."""
@@ -46,6 +53,9 @@ class Lack(Enum):
     WRITER_EXITED = "writer-exited"  # the instruction is the barrier that the earlier thread never reached
     NO_LOCAL_FLAG = "no-local-flag"  # of an OpenCL barrier or fence
     NO_GLOBAL_FLAG = "no-global-flag"
+
+
+UNFENCED = {Lack.NO_LOCAL_FLAG: "shared", Lack.NO_GLOBAL_FLAG: "global"}  # the space that each leaves out
 
 
 class NearMiss(NamedTuple):

@@ -6,12 +6,12 @@ docs/findings.md gives users the same rules.
 
 from collections.abc import Collection
 
-from warpsan.model.findings import Cause, Circumstance, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Circumstance, Finding
 from warpsan.model.parties import Lack
 from warpsan.options import Options
 
 _DEFAULTS = Options()
-_RACES = (Cause.UNORDERED, Cause.STILL_IN_FLIGHT)
 
 
 def judged(finding: Finding) -> Finding | str:
@@ -20,15 +20,17 @@ def judged(finding: Finding) -> Finding | str:
         return finding.unmodelled
     given = finding.circumstances
     if Circumstance.EQUAL_VALUES in given:
-        return finding._replace(cause=Cause.SAME_VALUE, facts=())
-    if finding.cause is not Cause.UNORDERED or not given:
+        return finding._replace(cause=causes.SameValue())
+    if not isinstance(finding.cause, causes.Unordered):
         return finding
-    if Circumstance.REPEATED_INDICES in given:
-        return finding._replace(cause=Cause.DUPLICATE_INDICES, near_misses=())
+    if finding.repeated_indices:
+        return finding._replace(
+            cause=causes.DuplicateIndices(buffers=finding.repeated_indices), near_misses=()
+        )
     if Circumstance.REPLICATED_LANES in given and _is_read_then_write_in_a_warp(finding):
-        return finding._replace(cause=Cause.WARP_READ_THEN_WRITE, near_misses=())
+        return finding._replace(cause=causes.WarpReadThenWrite(), near_misses=())
     if Circumstance.IN_TOOLKIT in given and _is_read_before_a_relaxed_flag(finding):
-        return finding._replace(cause=Cause.RELAXED_IN_LIBRARY)
+        return finding._replace(cause=causes.RelaxedInLibrary())
     return finding
 
 
@@ -46,11 +48,11 @@ def is_listed(finding: Finding, options: Options) -> bool:
     return options.strict or not is_only_counted(finding)
 
 
-def is_allowed(cause: Cause, options: Options) -> bool:
+def is_allowed(cause: "causes.Cause | type[causes.Cause]", options: Options) -> bool:
     return cause.kind in options.allow or cause.slug in options.allow
 
 
-def cause_counts(cause: Cause, options: Options) -> bool:
+def cause_counts(cause: "causes.Cause | type[causes.Cause]", options: Options) -> bool:
     return (options.strict or not cause.is_note) and not is_allowed(cause, options)
 
 
@@ -62,20 +64,24 @@ def counts(finding: Finding, options: Options = _DEFAULTS) -> bool:
 def distinct(found: Collection[Finding], options: Options) -> list[Finding]:
     """The findings to list. One that is only a symptom of a race is reported as that race."""
     listed = [finding for finding in found if is_listed(finding, options)]
-    races = [one for one in listed if one.cause in _RACES and counts(one, options)]
+    races = [one for one in listed if _has_symptoms(one) and counts(one, options)]
     return [finding for finding in listed if not any(is_symptom(finding, race) for race in races)]
 
 
 def is_symptom(finding: Finding, race: Finding) -> bool:
     """Whether this is the same race, seen with its two accesses in the other order."""
-    if finding.cause is Cause.UNORDERED:
+    if isinstance(finding.cause, causes.Unordered):
         same_lines = {party.stack for party in finding.parties} == {party.stack for party in race.parties}
-        return race.cause is Cause.STILL_IN_FLIGHT and same_lines
-    if finding.cause.kind != "uninitialised-read" or race.cause not in _RACES:
+        return isinstance(race.cause, causes.StillInFlight) and same_lines
+    if finding.cause.kind != "uninitialised-read" or not _has_symptoms(race):
         return False
     load = finding.parties[0]
     loads = [party for party in race.parties if (party.stack, party.action) == (load.stack, load.action)]
     return len(loads) == 1 and race.parties[0].stack != race.parties[1].stack
+
+
+def _has_symptoms(finding: Finding) -> bool:
+    return isinstance(finding.cause, causes.Unordered | causes.StillInFlight)
 
 
 def _is_read_then_write_in_a_warp(finding: Finding) -> bool:
@@ -94,4 +100,8 @@ def _is_read_before_a_relaxed_flag(finding: Finding) -> bool:
 def _is_one_store(finding: Finding) -> bool:
     """Every thread stores its copy of a reduction, and fused rounding can make the copies differ."""
     stores = {(party.action, party.stack, party.opcode, party.block) for party in finding.parties}
-    return finding.cause is Cause.UNORDERED and len(stores) == 1 and finding.parties[0].opcode[:2] == "st"
+    return (
+        isinstance(finding.cause, causes.Unordered)
+        and len(stores) == 1
+        and finding.parties[0].opcode[:2] == "st"
+    )

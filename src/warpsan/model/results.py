@@ -47,7 +47,7 @@ class Results:
         lines = (
             tuple(frame[:2] for frame in party.stack) or ((party.action, 0),) for party in finding.parties
         )
-        return (finding.cause, policy.is_only_counted(finding), *sorted(lines))
+        return (finding.cause.slug, policy.is_only_counted(finding), *sorted(lines))
 
     def add(self, finding: Finding) -> None:
         judged = policy.judged(finding)

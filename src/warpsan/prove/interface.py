@@ -10,8 +10,7 @@ from warpsan.bare.arguments import Argument, arguments, usage
 from warpsan.errors import BadInput, Unsupported
 from warpsan.lowering.flatten import flatten
 from warpsan.markers import Strength
-from warpsan.model import policy
-from warpsan.model.findings import Cause
+from warpsan.model import causes, policy
 from warpsan.options import Options
 from warpsan.prove.hazards.conflicts import Conflict, Conflicts
 from warpsan.prove.hazards.convergence import Convergence
@@ -81,7 +80,7 @@ class Prover:
             self.launch = self._launch(entry, arguments_of(ptx, path, kernel, options))
             self.trace = self._traced(module.declarations.variables, roughly=roughly)
             self.threads = Threads(self.launch, self.trace, warp_width)
-            strict = policy.cause_counts(Cause.SAME_VALUE, options)
+            strict = policy.cause_counts(causes.SameValue, options)
             self._conflicts = Conflicts(self.trace, self.threads, self.solver, strict=strict)
             self._convergence = Convergence(self.trace.syncs, self.threads)
             if not self.trace.is_rough or self._is_soon_proved():
@@ -171,7 +170,7 @@ class Prover:
 
     def divergences(self, changes: Changes | None = None) -> Iterator[Divergence]:
         strengths = self._strengths(changes)
-        strict = policy.cause_counts(Cause.EXIT_BEFORE_BARRIER, self._options)
+        strict = policy.cause_counts(causes.ExitBeforeBarrier, self._options)
         faults = (
             (sync.step, condition)
             for position, sync in enumerate(self.trace.syncs)

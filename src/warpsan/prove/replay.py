@@ -6,7 +6,7 @@ from typing import NamedTuple
 from warpsan.bare.check import check_subjects
 from warpsan.bare.subjects import Subject
 from warpsan.errors import BadInput
-from warpsan.model.findings import Circumstance, Finding
+from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.printing import muted
@@ -33,7 +33,7 @@ def replay(subject: Subject, options: Options) -> Replay | None:
         return None  # no device takes this launch
     counted = results.hazards(options._replace(allow=()))
     # A witness states every input, so what needs others is no part of it.
-    stated = (one for one in counted if Circumstance.REPEATED_INDICES not in one.circumstances)
+    stated = (one for one in counted if not one.repeated_indices)
     hazards = [one for one in stated if one.cause.kind in _KINDS]
     flags = [remark.removeprefix(_RAN_WITH) for remark in results.remarks if remark.startswith(_RAN_WITH)]
     if not (hazards and flags):

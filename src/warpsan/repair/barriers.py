@@ -14,7 +14,6 @@ from warpsan.model.findings import Finding
 from warpsan.model.results import Launched, Results
 from warpsan.repair import patch
 from warpsan.repair.drafts import Draft
-from warpsan.repair.languages import OPENCL
 from warpsan.repair.placement.cover import Placement, Spot
 from warpsan.repair.placement.search import Question, Solution, Witnesses, fewest_barriers
 from warpsan.repair.placement.views import instruction, views
@@ -121,7 +120,7 @@ def _solved(draft: Draft, marked: Draft, found: list[BarrierSlot], aim: Aim) -> 
         return hazards(marked.prove(marked.options._replace(markers=spelt(placement))))
 
     asked = questions(marked, run(tuple(spot.present for spot in options)).launched)
-    names_spaces = draft.syntax.language is OPENCL
+    names_spaces = draft.syntax.language.is_opencl
     if aim is Aim.PROVED:
         return fewest_barriers(
             marked.path, asked, _everywhere(marked.path, asked, options), spaces=names_spaces

@@ -14,7 +14,6 @@ from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.repair import patch
-from warpsan.repair.languages import language_of
 from warpsan.repair.mirrors import Mirror, copy_of
 from warpsan.repair.premises import satisfying
 from warpsan.source.frames import Frame, Stack
@@ -79,7 +78,8 @@ class Draft:
     def syntax(self) -> "EditableSyntax":
         from warpsan.repair.editing import EditableSyntax
 
-        return EditableSyntax(self.text, language_of(self.language.name, self.text))
+        assert self.language.words
+        return EditableSyntax(self.text, self.language.words(self.first.path))
 
     @cached_property
     def is_bare(self) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from warpsan.repair.languages import OPENCL, Language
+from warpsan.model.words import Words
 from warpsan.repair.patch import Edit
 from warpsan.source.syntax.expressions import operator, type_of, unwrapped
 from warpsan.source.syntax.statements import Gap, Suite, Syntax
@@ -17,8 +17,8 @@ _OPPOSITES_FOR_INTEGERS = {"<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
 
 class EditableSyntax(Syntax):
-    def __init__(self, text: str, language: Language) -> None:
-        dialect = Grammar.OPENCL_C if language is OPENCL else Grammar.CXX
+    def __init__(self, text: str, language: Words) -> None:
+        dialect = Grammar.OPENCL_C if language.is_opencl else Grammar.CXX
         super().__init__(text, Grammar.PYTHON if language.is_python else dialect)
         self.language = language
         self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"

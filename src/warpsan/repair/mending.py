@@ -5,7 +5,8 @@ from contextlib import suppress
 from itertools import chain
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.repair import barriers, patch
 from warpsan.repair.barriers import Aim
 from warpsan.repair.drafts import Draft
@@ -40,7 +41,7 @@ class Mender:
         for changed in self._drafts(draft, chain(ordering_cures(draft, hazards), mask_cures(draft, hazards))):
             if not before <= _symptoms(changed) and (found := self.mended(changed)):
                 return found
-        if hazards and not any(finding.cause in (*RACES, *MISPLACED) for finding in hazards):
+        if hazards and not any(isinstance(finding.cause, (*RACES, *MISPLACED)) for finding in hazards):
             return None
         found = self._with_barriers(draft, barriers.scope_of(draft, [] if self.trim else hazards), Aim.CLEAN)
         return self._for_other_inputs(draft, found) if found else None if hazards else draft
@@ -148,5 +149,5 @@ def _symptoms(draft: Draft) -> set[object]:
     return {
         (draft.results.key(finding), frozenset(miss.lack for miss in finding.near_misses))
         for finding in found
-        if finding.cause is not Cause.UNINITIALISED
+        if not isinstance(finding.cause, causes.Uninitialised)
     }

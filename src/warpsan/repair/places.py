@@ -8,12 +8,10 @@ from tree_sitter import Node
 
 from warpsan.markers import FIRST_MASK, Strength, marker
 from warpsan.repair.editing import EditableSyntax
-from warpsan.repair.languages import OPENCL
 from warpsan.repair.patch import Edit
 from warpsan.repair.placement.cover import Spot
 from warpsan.repair.placement.search import Solution
 from warpsan.repair.placement.views import EVERY_SPACE, SPACE_FLAGS
-from warpsan.report.vocabulary import FENCE_FLAGS
 from warpsan.source.syntax.expressions import (
     CALLS,
     arguments,
@@ -67,7 +65,7 @@ def _places_in(syntax: EditableSyntax, body: Suite, trim: bool) -> Iterator[Barr
     owners = [body.owner, *(gap.body.owner for gap in syntax.enclosing(body.owner))]
     cost = _COST_OF_BRACES * body.needs_braces
     cost += sum(_COST_OF_LOOP if owner.type in LOOPS else _COST_OF_BRANCH for owner in owners)
-    narrows = syntax.language.warp_barrier is not None
+    narrows = syntax.language.places_warp_barriers
     barriers = [_barrier(syntax, statement) for statement in body.statements]
     for index in range(len(body.statements) + 1):
         if index < len(barriers) and (spot := barriers[index]):
@@ -85,13 +83,14 @@ def _barrier(syntax: EditableSyntax, statement: Node) -> Spot | None:
         return None
     language = syntax.language
     name, given = callee(syntax, call), [syntax[argument] for argument in arguments(call)]
-    if language is OPENCL:
+    if language.is_opencl:
         words = set(re.split(r"[\s|]+", given[0])) if len(given) == 1 else {""}
-        if name not in ("barrier", "work_group_barrier") or not words <= {"0", *FENCE_FLAGS.values()}:
+        if name not in ("barrier", "work_group_barrier") or words - {"0", *language.fence_flags.values()}:
             return None
-        flags = sum(SPACE_FLAGS[space] for space, flag in FENCE_FLAGS.items() if flag in words)
+        flags = sum(SPACE_FLAGS[space] for space, flag in language.fence_flags.items() if flag in words)
         return Spot(Strength.BLOCK, fences=flags)
-    if f"{name}()" == language.warp_barrier and all(re.fullmatch(_EVERY_LANE, mask) for mask in given):
+    is_whole_warp = all(re.fullmatch(_EVERY_LANE, mask) for mask in given)
+    if language.places_warp_barriers and f"{name}()" == language.warp_barrier and is_whole_warp:
         return Spot(Strength.WARP)
     return (
         Spot(Strength.BLOCK) if f"{name}()" == language.block_barrier or _syncs_block(syntax, call) else None
@@ -115,7 +114,7 @@ def _syncs_block(syntax: EditableSyntax, call: Node) -> bool:
 
 
 def spots(syntax: EditableSyntax, found: Sequence[BarrierSlot]) -> list[Spot]:
-    is_opencl = syntax.language is OPENCL
+    is_opencl = syntax.language.is_opencl
     return [
         place.spot._replace(fences=EVERY_SPACE) if is_opencl and not place.barrier else place.spot
         for place in found
@@ -146,13 +145,16 @@ def placing(syntax: EditableSyntax, found: Sequence[BarrierSlot], solution: Solu
                 continue
         elif strength == place.spot.present:
             continue
-        flags = " | ".join(flag for space, flag in FENCE_FLAGS.items() if space in spaces or not spaces)
         if not strength and place.barrier:
             is_last = body not in staying and place.barrier == body.statements[-1]
             yield syntax.removed(
                 place.barrier, is_last=is_last and all(one in going for one in body.statements)
             )
         elif place.barrier:
-            yield syntax.replaced(place.barrier, syntax.language.barrier(strength, flags))
+            yield syntax.replaced(
+                place.barrier, syntax.language.statement(syntax.language.barrier(strength, spaces))
+            )
         elif strength:
-            yield from syntax.inserted(place.gap, syntax.language.barrier(strength, flags))
+            yield from syntax.inserted(
+                place.gap, syntax.language.statement(syntax.language.barrier(strength, spaces))
+            )

@@ -5,7 +5,8 @@ from operator import mul
 from warpsan.bare.usage import ArgumentRole
 from warpsan.errors import BadInput, Unsupported
 from warpsan.lowering.flatten import flatten
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.model.results import Launched, Results
 from warpsan.options import Options
 from warpsan.prove.interface import Prover, arguments_of
@@ -83,7 +84,7 @@ def _counted(draft: Draft, proof: Results) -> list[Finding]:
     noted = {
         lines_of(party.stack)
         for finding in draft.results.findings.values()
-        if finding.cause is Cause.DUPLICATE_INDICES
+        if isinstance(finding.cause, causes.DuplicateIndices)
         for party in finding.parties
     }
     return [

@@ -4,12 +4,13 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from warpsan.model import policy
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes, policy
+from warpsan.model.findings import Finding
+from warpsan.model.phrases import counted, kernel_name
 from warpsan.model.results import Results
 from warpsan.options import Options
-from warpsan.report.data import Diagnostic, Report
-from warpsan.report.phrases import counted, kernel_name
+from warpsan.report.data import Diagnostic
+from warpsan.report.report import Report
 from warpsan.report.suppression import Suppressions
 from warpsan.source.frames import Frame
 from warpsan.source.text import in_library
@@ -21,7 +22,7 @@ def assemble(results: Results, options: Options, inputs: Sequence[str] | None = 
     findings: list[Diagnostic] = []
     notes: list[Diagnostic] = []
     found = results.findings.values()
-    unset = [finding for finding in found if finding.cause is Cause.UNINITIALISED]
+    unset = [finding for finding in found if isinstance(finding.cause, causes.Uninitialised)]
     for finding in policy.distinct(found, options):
         from warpsan.report.diagnose import diagnose  # a clean check has no need of the wording
 

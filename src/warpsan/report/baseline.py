@@ -7,7 +7,7 @@ from collections import Counter
 
 from warpsan.errors import BadInput
 from warpsan.files import replace_file
-from warpsan.report.data import Report
+from warpsan.report.data import ReportData
 from warpsan.report.identity import Identity, identity
 from warpsan.source import text
 
@@ -49,7 +49,7 @@ def require_usable(path: str, *, to_write: bool) -> None:
         raise BadInput(f"cannot write the baseline in {root_of(path)}")
 
 
-def is_settled(entry: Identity, path: str, report: Report) -> bool:
+def is_settled(entry: Identity, path: str, report: ReportData) -> bool:
     """Whether the report would hold this finding if it still stood. Commands may share a baseline."""
     was_checked = entry.kernel in (*report.launches, *report.analysed, *report.proved)
     places = [(os.path.normpath(os.path.join(root_of(path), file)), code) for file, code in entry.places]
@@ -60,7 +60,7 @@ def is_settled(entry: Identity, path: str, report: Report) -> bool:
     return any(code not in "".join(text.code(file).split()) for file, code in places)
 
 
-def write(path: str, report: Report) -> None:
+def write(path: str, report: ReportData) -> None:
     """Tests that run side by side take turns, so that each keeps the others' entries."""
     folder = os.open(root_of(path), os.O_RDONLY)
     try:
@@ -70,7 +70,7 @@ def write(path: str, report: Report) -> None:
         os.close(folder)
 
 
-def _merge(path: str, report: Report) -> None:
+def _merge(path: str, report: ReportData) -> None:
     found = Counter(identity(finding, root_of(path)) for finding in report.findings)
     earlier = read(path).elements() if _has_content(path) else ()
     kept = Counter(entry for entry in earlier if not is_settled(entry, path, report))

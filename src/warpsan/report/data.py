@@ -80,6 +80,7 @@ class Diagnostic(NamedTuple):
     confirmation: Confirmed | None = None
     timeline: "tuple[Event, ...]" = ()  # side 0 is the second label, and side 1 the first
     element_map: ElementMap | None = None
+    terms: tuple[str, str] = ("thread", "block")  # in the kernel's language
 
     @property
     def locations(self) -> tuple[Frame, ...]:
@@ -92,7 +93,7 @@ class Diagnostic(NamedTuple):
         return tuple(filter(None, stacks))
 
 
-class Report(NamedTuple):
+class ReportData(NamedTuple):
     findings: tuple[Diagnostic, ...]
     notes: tuple[Diagnostic, ...]
     gaps: tuple[str, ...]  # what was not checked
@@ -119,13 +120,3 @@ class Report(NamedTuple):
         if self.exit_status:
             return "hazard" if self.findings else "inconclusive"
         return "proved" if self.proved else "clean"
-
-    def __str__(self) -> str:
-        from warpsan.report.forms.text_form import render
-
-        return render(self)
-
-    def _repr_html_(self) -> str:
-        from warpsan.report.forms.notebook import render_html
-
-        return render_html(self)

@@ -1,104 +1,117 @@
-"""One finding, put into words."""
+"""One finding, put into words by its cause, in the terms of its language."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
-from warpsan.model.findings import Cause, Finding
-from warpsan.report import hangs, python
-from warpsan.report.data import Diagnostic
-from warpsan.report.phrases import Wording, counted, kernel_name
-from warpsan.report.places import NamedMemory, place
-from warpsan.report.vocabulary import spoken
+from warpsan.languages.words import words_of
+from warpsan.model.causes.scene import Scene
+from warpsan.model.findings import Circumstance, Finding
+from warpsan.model.origins import Blame, Origin
+from warpsan.model.phrases import counted, kernel_name, position
+from warpsan.model.words import Words
+from warpsan.report.data import Diagnostic, Label, Suggestion
+from warpsan.report.insertion import barrier_between
+from warpsan.report.places import place
 
 _PROGRAMS_NAMED = 3
-# These have words of their own, whatever their kind.
-_ASYNCHRONOUS = (
-    Cause.STILL_IN_FLIGHT,
-    Cause.NO_PROXY_FENCE,
-    Cause.NO_PROXY_FENCE_AFTER_READ,
-    Cause.NO_TENSOR_MAP_FENCE,
-    Cause.ONE_WARP_WAITED,
-    Cause.ACCUMULATOR_IN_FLIGHT,
-    Cause.NO_WGMMA_FENCE,
-    Cause.EXIT_DURING_COPY,
-    Cause.REMOTE_BLOCK_NOT_STARTED,
-    Cause.REMOTE_BLOCK_EXITED,
-    Cause.REMOTE_DEFAULT_SCOPE,
-)
-_OF_MBARRIERS = (
-    Cause.MBARRIER_UNINITIALISED,
-    Cause.MBARRIER_BAD_COUNT,
-    Cause.PHASE_NOT_SEEN,
-    Cause.REMOTE_WAIT,
-    Cause.MBARRIER_IN_USE,
-    Cause.STUCK_AT_MBARRIER,
+_CONFIGURATIONS_LISTED = 8
+_BARRIERS_SHOWN = 6
+_STUCK_GRID_BARRIER = (
+    "start the grid barrier as zeros, and have every block make the same calls on it, in one order"
 )
 
 
 def diagnose(finding: Finding) -> Diagnostic:
-    where = place(finding)
-    wording = _wording(finding, where)
-    kernel = kernel_name(finding.kernel)
-    comma = "" if wording.headline.endswith(")") else ","
-    details = list(wording.details)
+    cause, origin, words = finding.cause, finding.origin, words_of(finding)
+    scene = Scene(words, finding.parties, finding.memory, place(finding, words), finding.near_misses)
+    wording = cause.wording(scene)
+    if advice := finding.advice:
+        wording = wording._replace(why=advice.why, cures=(advice.cure,))
+    labels = [
+        Label(text, party.stack, party.action, party.opcode, party.thread, party.block)
+        for party, text in zip(finding.parties, wording.labels, strict=True)
+    ][:: -1 if cause.blames_last else 1]
+    for miss, text in zip(finding.near_misses, wording.near_misses, strict=False):
+        labels.append(Label(text, miss.stack, "near-miss", miss.opcode))
+    suggestion = Suggestion(*wording.new_line) if wording.new_line else None
+    if wording.barrier and words.suggests_lines:
+        suggestion = barrier_between(finding.parties[0], finding.parties[1], wording.barrier)
+    kernel, comma = kernel_name(finding.kernel), "" if wording.headline.endswith(")") else ","
+    diagnostic = Diagnostic(
+        kind=cause.kind,
+        cause=cause.slug,
+        message=f"{wording.headline}{comma} in kernel `{kernel}`" if kernel else wording.headline,
+        kernel=kernel,
+        labels=tuple(labels),
+        why=wording.why,
+        cures=_cures(finding, words, wording.cures),
+        details=(*wording.details, *_sightings(finding), *(_provenance(origin) if origin else ())),
+        suggestion=suggestion,
+        variable=scene.place.name,
+        occurrences=finding.occurrences,
+        seed=finding.seed,
+        compiler=origin.compiler if origin else None,
+        configurations=origin.configurations if origin else (),
+        programs=finding.programs,
+        terms=(words.thread, words.numbered_block),
+    )
+    return _blamed(diagnostic, finding.blame) if finding.blame else diagnostic
+
+
+def _cures(finding: Finding, words: Words, cures: tuple[str, ...]) -> tuple[str, ...]:
+    """The cause's own, unless the memory is a compiler's or a barrier across the grid is at stake."""
+    if Circumstance.IN_GRID_BARRIER in finding.circumstances:
+        first = _STUCK_GRID_BARRIER if finding.cause.kind == "deadlock" else words.resident_launch
+        cures = (first or cures[0], *cures[1:])
+    if words.shared_memory_cure and finding.memory and finding.memory.space == "shared":
+        cures = (words.shared_memory_cure,)
+    if finding.grid_wait and words.grid_barrier:
+        where = position(finding.grid_wait)
+        cures += (
+            f"if the wait at {where} is a barrier across the grid, replace it with {words.grid_barrier}",
+        )
+    return cures
+
+
+def _sightings(finding: Finding) -> Iterator[str]:
     if finding.occurrences > 1:
-        details.append(f"this happened {counted(finding.occurrences - 1, 'more time')} on the same lines")
+        yield f"this happened {counted(finding.occurrences - 1, 'more time')} on the same lines"
     if finding.seed:
-        details.append(f"another schedule showed this; `--seed {finding.seed}` repeats it")
+        yield f"another schedule showed this; `--seed {finding.seed}` repeats it"
     if finding.programs:
         named, rest = finding.programs[:_PROGRAMS_NAMED], finding.programs[_PROGRAMS_NAMED:]
         more = f" and {len(rest):,} more" if rest else ""
-        details.append(f"seen in {', '.join(f'`{program}`' for program in named)}{more}")
-    diagnostic = Diagnostic(
-        kind=finding.cause.kind,
-        cause=finding.cause.slug,
-        message=f"{wording.headline}{comma} in kernel `{kernel}`" if kernel else wording.headline,
-        kernel=kernel,
-        labels=wording.labels,
-        why=wording.why,
-        cures=wording.cures,
-        details=tuple(details),
-        suggestion=wording.suggestion,
-        variable=where.name,
-        occurrences=finding.occurrences,
-        seed=finding.seed,
-        programs=finding.programs,
+        yield f"seen in {', '.join(f'`{program}`' for program in named)}{more}"
+
+
+def _provenance(origin: Origin) -> Iterator[str]:
+    yield f"compiled by {origin.compiler}" + (
+        f" and launched at {position(origin.call)}" if origin.call else ""
     )
-    return _in_users_terms(spoken(diagnostic, finding), finding)
+    yield from (f"with {configuration}" for configuration in origin.configurations[:_CONFIGURATIONS_LISTED])
+    if rest := origin.configurations[_CONFIGURATIONS_LISTED:]:
+        yield f"and with {len(rest)} more (JSON lists all)"
 
 
-def _wording(finding: Finding, where: NamedMemory) -> Wording:
-    """Each family's words are imported only when a finding needs them."""
-    cause = finding.cause
-    word: Callable[[Finding, NamedMemory], Wording]
-    if cause in _ASYNCHRONOUS:
-        from warpsan.report.asynchronous import word
-    elif cause in _OF_MBARRIERS:
-        from warpsan.report.mbarriers import word
-    elif cause.kind == "data-race":
-        from warpsan.report.races import word
-    elif cause.kind in ("barrier-divergence", "warp-mask"):
-        from warpsan.report.barriers import word
-    elif cause.kind in ("out-of-bounds", "uninitialised-read"):
-        from warpsan.report.accesses import word
-    elif cause.kind == "missing-convergent":
-        from warpsan.report.convergence import word
-    elif cause.kind == "missing-wait":
-        from warpsan.report.waits import word
-    else:
-        word = hangs.word
-    return word(finding, where)
-
-
-def _in_users_terms(diagnostic: Diagnostic, finding: Finding) -> Diagnostic:
-    """Where a tool stands between the user and the kernel: an optimiser, OCCA or a Python framework."""
-    if "pass" in dict(finding.facts):
-        from warpsan.report.convergence import blame
-
-        return blame(diagnostic, finding)
-    if finding.origin and finding.origin.framework == "OCCA":
-        from warpsan.report.okl import reword
-
-        return reword(diagnostic, finding)
-    if finding.origin:
-        diagnostic = python.reword(diagnostic, finding, finding.origin)
-    return diagnostic._replace(cures=(*diagnostic.cures, *hangs.grid_barrier_cures(finding)))
+def _blamed(diagnostic: Diagnostic, blame: Blame) -> Diagnostic:
+    """The hazard that `bisect` found, with the pass that brought it."""
+    name, unit, before, after, lapses = blame
+    labels = [one._replace(text=f"after {name}: {one.text}") for one in diagnostic.labels]
+    marked = {frame[:2] for frame in diagnostic.locations}
+    for moment, frames in (("after", after), ("before", before)):
+        labels += [
+            Label(f"{moment} {name}: barrier {number} of {len(frames)}", (frame,), "barrier")
+            for number, frame in enumerate(frames[:_BARRIERS_SHOWN], 1)
+            if frame[:2] not in marked
+        ]
+    counts = f"the kernel had {counted(len(before), 'barrier call')} before it, and has {len(after)} after"
+    at_fault = (
+        f"the input marks its barriers, so the fault is in {name} or in a pass that dropped a mark, "
+        "unless the kernel relies on something undefined"
+    )
+    return diagnostic._replace(
+        message=f"{name} breaks the kernel: {diagnostic.message}",
+        labels=tuple(labels),
+        details=(f"{name} ran on {unit}; {counts}", *diagnostic.details),
+        cures=tuple(f"add `convergent` at {position(lapse)}" for lapse in lapses) or (at_fault,),
+        suggestion=None,
+    )

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from warpsan.model.findings import Finding
 from warpsan.model.origins import Array
+from warpsan.model.phrases import counted
 from warpsan.model.replays import Raced
 from warpsan.report.data import ElementMap
-from warpsan.report.phrases import counted
 from warpsan.report.places import accessed_size, declaration
 
 _MOST_ROWS, _MOST_COLUMNS = 40, 40

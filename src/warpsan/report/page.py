@@ -5,12 +5,12 @@ from importlib.resources import files
 from itertools import groupby
 
 from warpsan import __version__
-from warpsan.report.data import Confirmed, Diagnostic, Report
+from warpsan.model.phrases import counted, position
+from warpsan.report.data import Confirmed, Diagnostic, ReportData
 from warpsan.report.forms.markup import Content, Markup, prose, tag
 from warpsan.report.forms.page_figures import elements, timeline
 from warpsan.report.forms.page_source import source
 from warpsan.report.forms.text_form import line_runs, verdict_words, what_was_checked
-from warpsan.report.phrases import counted, position
 from warpsan.source.text import shown_path, user_frames
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -22,7 +22,7 @@ _OUTCOMES = {
 }
 
 
-def render(report: Report) -> str:
+def render(report: ReportData) -> str:
     verdict = verdict_words(report)
     head = tag(
         "head",
@@ -44,7 +44,7 @@ def render(report: Report) -> str:
     return page.encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _sections(report: Report) -> Iterator[Content]:
+def _sections(report: ReportData) -> Iterator[Content]:
     yield _listed("bad", "The program failed", map(prose, report.failures))
     yield _listed("warn", "Not checked", map(prose, report.gaps))
     if len(report.findings) > 1:
@@ -73,7 +73,7 @@ def _sections(report: Report) -> Iterator[Content]:
     yield _listed("quiet", "About this check", map(prose, _about(report)))
 
 
-def _about(report: Report) -> Iterator[str]:
+def _about(report: ReportData) -> Iterator[str]:
     for counts, words in ((report.launches, "checked"), (report.unchecked, "left out, and ran unchecked")):
         for kernel, count in counts.items():
             fate = f"{counted(count, 'launch', 'launches')} {words}" if count else "left out"

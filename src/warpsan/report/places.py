@@ -1,12 +1,12 @@
 """Names the memory of a finding as the user would write it."""
 
 from math import prod
-from typing import NamedTuple
 
-from warpsan.engine.core.ops import PAST_LOCAL_ARRAY
+from warpsan.model.causes.scene import NamedMemory
 from warpsan.model.findings import Finding
+from warpsan.model.origins import Array
 from warpsan.model.parties import Memory
-from warpsan.report import python
+from warpsan.model.words import Words
 from warpsan.source import signature
 from warpsan.source.arrays import ArrayShape, shape
 from warpsan.source.mangling import variable_name
@@ -14,30 +14,19 @@ from warpsan.source.text import user_frames
 from warpsan.source.types import ptx_scalar
 
 
-class NamedMemory(NamedTuple):
-    name: str | None  # of the variable or parameter
-    element: str  # such as `tile[3][4]`, with its backquotes
-    space: str
-    element_size: int = 1
-    stage: int | None = None  # the outer index, in an array that has several
-
-    def __str__(self) -> str:
-        return f"{self.element} ({self.space} memory)" if self.space else self.element
-
-
-def place(finding: Finding) -> NamedMemory:
+def place(finding: Finding, words: Words) -> NamedMemory:
     memory = finding.memory
     if memory is None:
         return NamedMemory(None, "memory", "")
-    space = {"const": "constant", "param": "parameter"}.get(memory.space, memory.space)
+    space = words.space(memory.space)
     if array := finding.origin and finding.origin.array:
-        return NamedMemory(array.name, python.element(array, memory.offset), space, array.element_size)
-    if memory.space == "local" and memory.offset >= PAST_LOCAL_ARRAY:
-        return NamedMemory(None, "one of the thread's own arrays", space)
+        return NamedMemory(array.name, array_element(array, memory.offset), space, array.element_size)
+    if memory.is_past_local_array:
+        return NamedMemory(None, f"one of the {words.thread}'s own arrays", space)
     name, declared = declaration(finding, memory)
     if name is None:
         if memory.space == "local":
-            whole = "the thread's own variables"
+            whole = f"the {words.thread}'s own variables"
         elif memory.parameter is not None:
             whole = f"what parameter {memory.parameter} points to"
         else:
@@ -48,6 +37,18 @@ def place(finding: Finding) -> NamedMemory:
     return NamedMemory(
         name, _element(name, memory, declared, accessed_size(finding)), space, size or 1, stage
     )
+
+
+def array_element(array: Array, offset: int) -> str:
+    """Such as `x[3, 4]`. What no index of the array reaches is counted from its first element."""
+    rest, index = offset - offset % array.element_size, [0] * len(array.shape)
+    for axis in sorted(range(len(index)), key=lambda axis: -array.strides[axis]):
+        if array.strides[axis] > 0 and rest > 0:
+            index[axis] = min(rest // array.strides[axis], array.shape[axis] - 1)
+            rest -= index[axis] * array.strides[axis]
+    if rest or not index:
+        return f"element {offset // array.element_size} of `{array.name}`"
+    return f"`{array.name}[{', '.join(map(str, index))}]`"
 
 
 def declaration(finding: Finding, memory: Memory) -> tuple[str | None, ArrayShape | None]:

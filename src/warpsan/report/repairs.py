@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warpsan.model.findings import Cause, Finding
-from warpsan.report.data import Report
+from warpsan.model import causes
+from warpsan.model.findings import Finding
+from warpsan.report.report import Report
 from warpsan.source.text import in_library, shown_path, user_frames
 
 
@@ -124,7 +125,7 @@ def _obstacle(path: str, root: str, finding: Finding, *, was_searched: bool) -> 
     if others:
         command = shlex.join(["warpsan", "fix", min(others), "--through", shown_path(root)])
         return f"the {finding.cause.kind}{where} is in another file; to change that, run `{command}`"
-    if finding.cause is not Cause.UNORDERED or not was_searched:
+    if not isinstance(finding.cause, causes.Unordered) or not was_searched:
         return f"no barrier, fence, scope or mask was found to cure the {finding.cause.kind}{where}"
     one, other = finding.parties
     if one.block != other.block:

@@ -3,12 +3,16 @@
 import struct
 from collections.abc import Iterator
 
-from warpsan.model.findings import Cause, Finding
+from warpsan.languages.words import words_of
+from warpsan.model import causes
+from warpsan.model.causes.scene import operation, who
+from warpsan.model.findings import Finding
 from warpsan.model.origins import Origin
+from warpsan.model.phrases import counted
 from warpsan.model.replays import Change, Confirmation, Reversal
+from warpsan.model.words import Words
 from warpsan.options import Options
 from warpsan.report.data import ChangedValue, Confirmed, Diagnostic
-from warpsan.report.phrases import counted, operation, who
 from warpsan.report.places import place
 from warpsan.source import signature
 from warpsan.source.types import Scalar, cxx_type, ptx_scalar
@@ -37,7 +41,7 @@ _SPELT = {
     "complex64": "float2",
     "complex128": "double2",
 }
-_BETWEEN_LAUNCHES = (Cause.BETWEEN_STREAMS, Cause.BEFORE_DEPENDENCY_WAIT)
+_BETWEEN_LAUNCHES = (causes.BetweenStreams, causes.BeforeDependencyWait)
 
 
 def with_replays(diagnostic: Diagnostic, finding: Finding, options: Options) -> Diagnostic:
@@ -49,16 +53,16 @@ def with_replays(diagnostic: Diagnostic, finding: Finding, options: Options) -> 
 
 
 def _confirmed(finding: Finding) -> Confirmed:
-    result = finding.confirmation
+    result, words = finding.confirmation, words_of(finding)
     if result is None or result.reversal in _OBSTACLES:
         if result:
             reason = _OBSTACLES[result.reversal]
-        elif finding.cause in _BETWEEN_LAUNCHES:
+        elif isinstance(finding.cause, _BETWEEN_LAUNCHES):
             reason = "the accesses are not in one launch, and only a launch can be replayed"
         else:
             reason = "this is not a pair of memory accesses that a launch made"
         return Confirmed("not-forced", f"the other order could not be forced: {reason}")
-    values = [value for change in result.changes for value in _values(finding, change)][:_VALUES_SHOWN]
+    values = [value for change in result.changes for value in _values(finding, change, words)][:_VALUES_SHOWN]
     total = sum(change.counts[_scalar(finding, change).size.bit_length() - 1] for change in result.changes)
     effects = [f"{counted(total, 'output value')} {'changes' if total == 1 else 'change'}"] * bool(total)
     effects += ["what is printed changes"] * bool(result.printed)
@@ -74,7 +78,9 @@ def _confirmed(finding: Finding) -> Confirmed:
         before, after = (f'"{line}"' if line else "nothing" for line in result.printed)
         details.append(f"printed: {before} -> {after}")
     if result.parties:
-        details.append("this was between another pair: {} and {}".format(*map(who, result.parties)))
+        details.append(
+            "this was between another pair: {} and {}".format(*(who(one, words) for one in result.parties))
+        )
     summary = f"{_how(finding, result)}, {' and '.join(effects)}"
     return Confirmed("changed", summary, total, tuple(values), tuple(details))
 
@@ -99,7 +105,7 @@ def _scalar(finding: Finding, change: Change) -> Scalar:
     return scalar or ptx_scalar(change.opcode.rpartition(".")[2]) or Scalar("unsigned", 4)
 
 
-def _values(finding: Finding, change: Change) -> Iterator[ChangedValue]:
+def _values(finding: Finding, change: Change, words: Words) -> Iterator[ChangedValue]:
     scalar = _scalar(finding, change)
     origin = Origin("", array=change.array)
     parties = (finding.parties[0]._replace(opcode=f"b{8 * scalar.size}"),)
@@ -110,7 +116,7 @@ def _values(finding: Finding, change: Change) -> Iterator[ChangedValue]:
                 old = kept if first == new else first
                 offset = change.memory.offset + distance + at
                 memory = change.memory._replace(offset=offset, access_size=scalar.size)
-                where = place(finding._replace(memory=memory, origin=origin, parties=parties))
+                where = place(finding._replace(memory=memory, origin=origin, parties=parties), words)
                 within = offset % where.element_size // scalar.size
                 part = f", component {within}" if where.element_size > scalar.size else ""
                 yield ChangedValue(

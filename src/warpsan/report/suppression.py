@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from warpsan.model.findings import Cause
+from warpsan.model import causes
+from warpsan.model.phrases import position
 from warpsan.options import Options, Suppression
 from warpsan.report.comments import Comment, comments
-from warpsan.report.data import Diagnostic, Report
-from warpsan.report.phrases import position
+from warpsan.report.data import Diagnostic, ReportData
 from warpsan.source.frames import Frame
 from warpsan.source.text import shown_path
 
@@ -36,15 +36,14 @@ class Suppressions:
             reasons.append("in the baseline")
         return diagnostic._replace(allowed=True, allowed_by=reasons[0]) if reasons else diagnostic
 
-    def unused(self, report: Report, inputs: Sequence[str], launched: Iterable[Frame]) -> Iterator[str]:
+    def unused(self, report: ReportData, inputs: Sequence[str], launched: Iterable[Frame]) -> Iterator[str]:
         """A suppression is not blamed for code that was not checked, lest the user delete it."""
         for path in report.files:
             self._comments_in(path)
         is_partial = bool(report.gaps or report.failures or report.unchecked)
         whole = set() if self._options.kernel else set(map(os.path.realpath, inputs))
-        known = {name for cause in Cause for name in (cause.kind, cause.slug)}
         for comment in (comment for found in self._comments.values() for comment in found):
-            if not comment.kinds or not known.issuperset(comment.kinds):
+            if not comment.kinds or not all(map(causes.named, comment.kinds)):
                 yield f"the comment at {position(comment.at)} must name kinds that `warpsan explain` lists"
             elif not (comment in self._used or is_partial) and (
                 comment.at.file in whole or _is_among(comment, launched)

@@ -5,7 +5,7 @@ from typing import Any
 
 from warpsan.cli import grammar
 from warpsan.cli.arguments import module_of
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 
 _PATHS = ("FILE", "FILE.ll", "FILE.okl", "PATH", "PROGRAM [ARGS]")
 
@@ -23,7 +23,7 @@ def obey(values: dict[str, Any]) -> int:
         module_of(name).add_arguments(parser)
         for action in parser._actions:
             if action.metavar == "KIND":
-                action.choices = sorted({cause.kind for cause in Cause})
+                action.choices = sorted(causes.KINDS)
             elif action.metavar in (*_PATHS, "DIR"):
                 vars(action)["complete"] = shtab.DIRECTORY if action.metavar == "DIR" else shtab.FILE
     print(shtab.complete(whole, values["shell"]))

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from warpsan.device.diagnosis import WAITS, Diagnosis
+from warpsan.device.diagnosis import Diagnosis
 from warpsan.device.footprint import add_bits, cells
+from warpsan.device.merging import cause_of
 from warpsan.device.replay.timelines import traced
 from warpsan.device.replay.watches import ACCESSES, Watcher
 from warpsan.device.transaction import Transaction, lines_of
-from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.records import PAGE, Evidence, HashTable
 from warpsan.engine.core.watch_state import Sample, Side
-from warpsan.model import policy
+from warpsan.model import causes, policy
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Party
 from warpsan.model.replays import Confirmation, Raced, Reversal
@@ -57,9 +57,12 @@ class _Trace:
         places = {_fold(one): at for at, one in enumerate(self._findings)}
         place_of = {}
         for evidence in self._transaction.evidence():
-            if evidence.fault not in WAITS and evidence.other_step in self._transaction.linked.program.sites:
+            if (
+                not issubclass(cause_of(evidence), causes.Hang)
+                and evidence.other_step in self._transaction.linked.program.sites
+            ):
                 stacks = (self._transaction.site(step).stack for step in (evidence.step, evidence.other_step))
-                place_of[evidence.address] = places.get((Fault(evidence.fault).name, lines_of(*stacks)))
+                place_of[evidence.address] = places.get((evidence.cause, lines_of(*stacks)))
         for address, key, record in cells(table):
             if (place := place_of.get(address)) is not None:
                 yield place, Evidence(address), key, record
@@ -96,7 +99,7 @@ class _Trace:
 
 
 def _fold(finding: Finding) -> object:
-    return finding.cause.name, lines_of(*(party.stack for party in finding.parties))
+    return finding.cause.code, lines_of(*(party.stack for party in finding.parties))
 
 
 def _of_schedule(transaction: Transaction, findings: list[Finding], budget: int, steps: int) -> list[Finding]:

@@ -19,7 +19,8 @@ from warpsan.engine.core.codes import Status
 from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import SavedPage
 from warpsan.engine.core.watch_state import Hold, Side
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.model.qualifiers import Space
 from warpsan.model.replays import Change, Confirmation, Piece, Reversal
 
@@ -87,7 +88,9 @@ def confirm(
     if result.reversal is not Reversal.HELD and (earlier.action, later.action) == ("write", "read"):
         late = {"late_write": 1, "execution": executions[1]}
         # A wgmma and a tensor map's use are checked as accesses, but take their data directly.
-        is_load = not later.opcode.startswith("wgmma") and finding.cause is not Cause.NO_TENSOR_MAP_FENCE
+        is_load = not later.opcode.startswith("wgmma") and not isinstance(
+            finding.cause, causes.NoTensorMapFence
+        )
         if is_load and (other := run(**late)).was_reversed:
             return compared(Reversal.LATE_WRITE, other, **late)
     return result

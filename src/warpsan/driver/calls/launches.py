@@ -15,7 +15,8 @@ from warpsan.driver.state.allocations import HOST_KINDS
 from warpsan.driver.state.process import Process, Thread
 from warpsan.driver.state.registry import RegisteredKernel
 from warpsan.driver.status import CudaError, ErrorCode, Stop, describe
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.options import Dim3
 
 _BUFFER, _BUFFER_SIZE = 1, 2  # keys in a launch's `extra`
@@ -59,7 +60,7 @@ class _Job(NamedTuple):
         """The host stands still during a launch, though beside a GPU it could set a pinned flag."""
         memory, allocations = finding.memory, process.allocations
         if (
-            finding.cause is not Cause.ENDLESS_WAIT
+            not isinstance(finding.cause, causes.EndlessWait)
             or not memory
             or memory.space != "global"
             or memory.variable

@@ -7,7 +7,8 @@ from warpsan.device.memory import GlobalMemory
 from warpsan.driver.host.mappings import source_of
 from warpsan.driver.ordering.happens_before import StreamConflict, Timeline
 from warpsan.driver.ordering.history import Accessor, lowest_address
-from warpsan.model.findings import Cause, Circumstance, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Circumstance, Finding
 from warpsan.model.parties import Memory, Party
 from warpsan.model.results import Results
 from warpsan.source.frames import Stack
@@ -34,16 +35,14 @@ class Reporter:
         """`arguments` holds the later launch's pointer-sized parameters, by position."""
         earlier, later = conflict.earlier, conflict.later
         in_kernel = later if later.party.kernel else earlier
-        same_stream = conflict.timeline is timeline
-        cause = Cause.BEFORE_DEPENDENCY_WAIT if same_stream else Cause.BETWEEN_STREAMS
+        between = causes.BetweenStreams(earlier=conflict.timeline.name, later=timeline.name)
         overlapping = sum(bits.bit_count() for bits in conflict.pages.values())
         self._results.add(
             Finding(
-                cause,
+                causes.BeforeDependencyWait() if conflict.timeline is timeline else between,
                 in_kernel.party.kernel,
                 (self._party(earlier), self._party(later)),
                 _describe(memory, lowest_address(conflict.pages), in_kernel.size, arguments),
-                facts=() if same_stream else (("streams", (conflict.timeline.name, timeline.name)),),
                 occurrences=max(1, overlapping // in_kernel.size) if in_kernel.party.kernel else 1,
                 kernel_frame=in_kernel.kernel_frame,
                 unmodelled=_SIGNALLED if conflict.signalled else "",

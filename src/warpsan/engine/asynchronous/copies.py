@@ -6,8 +6,7 @@ a wait for its group, or for the mbarrier phase that counted its bytes.
 
 from warpsan.engine.asynchronous.pieces import PIECE, load_pieces, need_keys, store_pieces
 from warpsan.engine.asynchronous.tensor_copies import copy_box, read_map
-from warpsan.engine.core.codes import Fault
-from warpsan.engine.core.evidence import report, thread_of, with_facts
+from warpsan.engine.core.evidence import report, set_fact, thread_of
 from warpsan.engine.core.lanes import guarded, predicate
 from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, CopyOp, GroupOp
 from warpsan.engine.core.state import Mbarrier, Warp
@@ -16,6 +15,7 @@ from warpsan.engine.memory.spaces import addresses_of, misaligned, perform
 from warpsan.engine.order.causality import learn
 from warpsan.engine.order.clocks import chain_key, collect, with_time
 from warpsan.engine.sync.mbarriers import address_in, count_bytes, find
+from warpsan.model.causes.accesses import SourceSize
 from warpsan.model.qualifiers import Actor
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, each, lane_numbers, lowest, proceed
@@ -35,8 +35,9 @@ def copy_async(op: CopyOp, registers: int, warp: Warp, mask: int) -> None:
         excessive = loaded.above(op.read.bytes) & lanes
         if excessive:
             thread = thread_of(warp, lowest(excessive))
-            evidence = report(warp.worker, Fault.SOURCE_SIZE, op.read, thread, op.read, thread)
-            with_facts(evidence, loaded.lane(lowest(excessive)), op.read.bytes, 0)
+            evidence = report(warp.worker, SourceSize.code, op.read, thread, op.read, thread)
+            set_fact(evidence, SourceSize.given, loaded.lane(lowest(excessive)))
+            set_fact(evidence, SourceSize.size, op.read.bytes)
         loaded.where(~predicate(registers, op.ignore), 0).store(pieces.loaded.address)
         pieces.filler = 0
         load_pieces(op, warp, lanes, -1)

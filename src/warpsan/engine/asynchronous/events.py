@@ -7,7 +7,6 @@ so a warp's lanes are together and all warps choose the same numbers.
 
 from warpsan.engine.asynchronous.pieces import need_keys
 from warpsan.engine.core.arena import allocate
-from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.evidence import confirm, count, evidence_for, thread_of
 from warpsan.engine.core.lanes import guarded
 from warpsan.engine.core.ops import AccessOp, EventOp
@@ -15,6 +14,7 @@ from warpsan.engine.core.state import Warp
 from warpsan.engine.memory.spaces import addresses_of, perform
 from warpsan.engine.order.clocks import chain_key, collect, with_time
 from warpsan.engine.sync.collectives import set_result
+from warpsan.model.causes.asynchronous import ExitDuringCopy
 from warpsan.native.dialect import U32, Ptr, cold, handler, inline, size_of
 from warpsan.native.primitives import V32, each, lowest, proceed
 
@@ -74,6 +74,6 @@ def abandon_events(warp: Warp, lanes: int) -> None:
     """The first thread of the work-group speaks for it."""
     for event in each(warp.open_events if lanes & 1 and not warp.index else 0):
         step = warp.event_steps[event]
-        evidence = evidence_for(warp.worker, Fault.EXIT_DURING_COPY, step, step)
+        evidence = evidence_for(warp.worker, ExitDuringCopy.code, step, step)
         count(evidence, 1, thread_of(warp, 0), thread_of(warp, 0))
         confirm(warp.worker, evidence)

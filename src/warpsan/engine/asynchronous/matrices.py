@@ -1,6 +1,6 @@
 """ldmatrix, stmatrix and wgmma (PTX ISA 9.1 §9.7.15), apart from their arithmetic."""
 
-from warpsan.engine.core.codes import Fault, WaitReason
+from warpsan.engine.core.codes import WaitReason
 from warpsan.engine.core.evidence import evidence_for, origin_of, report, thread_of
 from warpsan.engine.core.groups import park, unpark
 from warpsan.engine.core.lanes import fetch_small, guarded, set_words
@@ -10,6 +10,9 @@ from warpsan.engine.core.taint import origins_of
 from warpsan.engine.memory.spaces import perform
 from warpsan.engine.order.causality import learn
 from warpsan.engine.order.clocks import chain_key, collect, new_chains, with_time
+from warpsan.model.causes.accesses import Uninitialised
+from warpsan.model.causes.asynchronous import AccumulatorInFlight, NoWgmmaFence
+from warpsan.model.causes.barriers import DifferentWgmma
 from warpsan.native.abi import ALL_LANES, TAINT_OFFSET, TRACKED_REGISTER_BYTES
 from warpsan.native.dialect import U32, Ptr, Struct, handler, inline, size_of
 from warpsan.native.primitives import V32, call, each, lane_numbers, lowest, proceed
@@ -63,14 +66,14 @@ def _multiply(op: WgmmaOp, warp: Warp) -> None:
         tag.group = warp.wgmma_committed + 1
         tag.op = op.address - run.program
     if unfenced:
-        report(worker, Fault.NO_WGMMA_FENCE, op, thread_of(warp, 0), op, thread_of(warp, 0))
+        report(worker, NoWgmmaFence.code, op, thread_of(warp, 0), op, thread_of(warp, 0))
     pieces.request[0] = block.shared
     pieces.request[1] = run.shared_bytes
     pieces.request[2] = warp.index % WARPS_IN_GROUP
     pieces.request[3] = pieces.chunks.address
     if run.tracking:
         pieces.request[4] = block.shared + run.shared_bytes
-        pieces.request[5] = origin_of(worker, evidence_for(worker, Fault.UNINITIALISED, op.read.step, 0))
+        pieces.request[5] = origin_of(worker, evidence_for(worker, Uninitialised.code, op.read.step, 0))
     count = call(op.multiply, op.operands, warp.registers, pieces.request.address)
     worker.reach.key = warp.wgmma_key
     worker.reach.time = warp.wgmma_committed
@@ -114,7 +117,7 @@ def wgmma(op: WgmmaOp, registers: int, warp: Warp, mask: int) -> None:
             if not _agree(op, warp, other):
                 report(
                     warp.worker,
-                    Fault.DIFFERENT_WGMMA,
+                    DifferentWgmma.code,
                     other.parked[0].op,
                     thread_of(other, 0),
                     op,
@@ -189,5 +192,5 @@ def check_tag(op: TagOp, registers: int, warp: Warp, mask: int) -> None:
     lanes = guarded(op, registers, mask)
     if lanes and tag.group > warp.wgmma_waited:
         thread = thread_of(warp, lowest(lanes))
-        report(warp.worker, Fault.ACCUMULATOR_IN_FLIGHT, Op(warp.run.program + tag.op), thread, op, thread)
+        report(warp.worker, AccumulatorInFlight.code, Op(warp.run.program + tag.op), thread, op, thread)
     return proceed(op.address + size_of(TagOp), registers, warp, mask)

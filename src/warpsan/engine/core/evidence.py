@@ -1,10 +1,12 @@
 """Recording faults, and the bad values that become faults only once they are used."""
 
 from warpsan.engine.core.arena import need_serial, record_at, stop
-from warpsan.engine.core.codes import Fault, Status
+from warpsan.engine.core.codes import Status
 from warpsan.engine.core.ops import Op
 from warpsan.engine.core.records import Evidence
 from warpsan.engine.core.state import Warp, Worker
+from warpsan.model.causes.accesses import Uninitialised
+from warpsan.model.causes.record import BAD_VALUE
 from warpsan.native.abi import COMPUTED_BIT
 from warpsan.native.dialect import cold, inline, size_of
 from warpsan.native.primitives import each
@@ -21,10 +23,10 @@ def thread_of(warp: Warp, lane: int) -> int:
     return warp.block.index << 10 | warp.index << 5 | lane
 
 
-def evidence_for(worker: Worker, fault: int, step: int, other_step: int) -> Evidence:
-    evidence = Evidence(record_at(worker, worker.evidence, fault << 32 | step, other_step, size_of(Evidence)))
-    if not evidence.fault:
-        evidence.fault = fault
+def evidence_for(worker: Worker, cause: int, step: int, other_step: int) -> Evidence:
+    evidence = Evidence(record_at(worker, worker.evidence, cause << 32 | step, other_step, size_of(Evidence)))
+    if not evidence.cause:
+        evidence.cause = cause
         evidence.steps = worker.steps
         evidence.step = step
         evidence.other_step = other_step
@@ -52,19 +54,18 @@ def confirm(worker: Worker, evidence: Evidence) -> None:
 
 
 @cold
-def report(worker: Worker, fault: int, op: Op, thread: int, other: Op, other_thread: int) -> Evidence:
-    """A certain fault. Its `facts` are still to be set if its count is one."""
-    evidence = evidence_for(worker, fault, op.step, other.step)
+def report(worker: Worker, cause: int, op: Op, thread: int, other: Op, other_thread: int) -> Evidence:
+    """Of a cause that is certain. `cause` is its record's `code`."""
+    evidence = evidence_for(worker, cause, op.step, other.step)
     count(evidence, 1, thread, other_thread if evidence.count == 0 else thread)
     confirm(worker, evidence)
     return evidence
 
 
-def with_facts(evidence: Evidence, first: int, second: int, third: int) -> None:
+def set_fact(evidence: Evidence, fact: int, value: int) -> None:
+    """The first occurrence gives the facts. `fact` is a field of the cause's class."""
     if evidence.count == 1:
-        evidence.facts[0] = first
-        evidence.facts[1] = second
-        evidence.facts[2] = third
+        evidence.facts[fact] = value
 
 
 def end_run(warp: Warp, status: int, op: Op) -> None:
@@ -81,7 +82,7 @@ def need_tracking(worker: Worker) -> None:
 def origin_of(worker: Worker, evidence: Evidence) -> int:
     """The bit that marks values which come from this suspect."""
     if not evidence.origin:
-        racy = evidence.fault != Fault.UNINITIALISED
+        racy = evidence.cause != Uninitialised.code
         evidence.origin = 1 + racy * UNINITIALISED_BITS + worker.origin_counts[racy] % UNINITIALISED_BITS
         worker.origin_counts[racy] += 1
     worker.origins[evidence.origin - 1] = evidence
@@ -94,7 +95,7 @@ def use_origins(warp: Warp, lane: int, origins: int, op: Op, use: int) -> None:
         evidence = warp.worker.origins[bit]
         if not evidence.confirmed:
             confirm(warp.worker, evidence)
-            if evidence.fault == Fault.UNINITIALISED or evidence.fault == Fault.SHUFFLE_FROM_ABSENT_LANE:
+            if evidence.cause & BAD_VALUE:
                 evidence.other_step = op.step
                 evidence.other_thread = thread_of(warp, lane)
                 evidence.use = use

@@ -17,9 +17,6 @@ GLOBAL_FLAG = 2
 BOTH_FLAGS = 3
 ARGUMENTS_SHIFT = 8  # above its flags, a barrier may carry a digest of a work-group function's arguments
 
-# A front end that sees an index leave a thread's own array sends the access at least this far.
-PAST_LOCAL_ARRAY = 1 << 26
-
 # A shared address with a top byte is in the block of the cluster whose rank is one less.
 RANK_SHIFT = 24
 WITHIN_BLOCK = (1 << RANK_SHIFT) - 1

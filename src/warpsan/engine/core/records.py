@@ -18,10 +18,10 @@ OVERWRITTEN = 128
 
 
 class Evidence(Struct):
-    """All occurrences of one fault on one or two steps, and an example."""
+    """All occurrences of one cause on one or two steps, and an example."""
 
     next: Evidence
-    fault: U32
+    cause: U32  # its code
     confirmed: U32  # false while it is only a bad value that nothing has used
     step: U32
     other_step: U32  # of the later party
@@ -31,7 +31,7 @@ class Evidence(Struct):
     count: int
     space: int
     location: int
-    facts: Annotated[Ptr[int], 5]
+    facts: Annotated[Ptr[int], 6]  # in the places that the cause's record gives them, or a `Waiting`
     access: int  # the latest access counted, and its lanes that were
     counted_lanes: int
     origin: int  # its bit among the origins of taint
@@ -40,6 +40,17 @@ class Evidence(Struct):
     suspects: int  # earlier loads that must be replayed to learn whether they were used
     first_block: int  # in which a race showed
     settled: int  # `Settled`
+
+
+class Waiting(Struct):
+    """What the threads at one place wait for. The evidence's `other_step` is their `WaitReason`."""
+
+    key: int  # the barrier, or what is `Polled`
+    value: int  # that a poll keeps seeing, or the parity that it waits for
+    expected: int  # threads at a barrier, or arrivals on an mbarrier
+    pending: int
+    phase: int
+    bytes: int
 
 
 class Cell(Struct):

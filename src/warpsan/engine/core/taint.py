@@ -6,7 +6,7 @@ was computed with.
 """
 
 from warpsan.engine.core.arena import stop
-from warpsan.engine.core.codes import Fault, Status
+from warpsan.engine.core.codes import Status
 from warpsan.engine.core.evidence import (
     COMPUTED,
     RACY,
@@ -33,6 +33,7 @@ from warpsan.engine.core.lanes import (
 )
 from warpsan.engine.core.ops import RegisterOp, Use, Width
 from warpsan.engine.core.state import Reach, Warp
+from warpsan.model.causes.accesses import Uninitialised
 from warpsan.model.qualifiers import Space
 from warpsan.native.abi import ORIGINS_OFFSET, TAINT_OFFSET
 from warpsan.native.dialect import U8, U32, Ptr, handler, inline, size_of
@@ -108,7 +109,7 @@ def _origins_at(reach: Reach, lane: int, offset: int, undefined: int) -> int:
 
 def _never_written(reach: Reach, lane: int, offset: int) -> int:
     warp = reach.warp
-    evidence = evidence_for(warp.worker, Fault.UNINITIALISED, reach.op.step, 0)
+    evidence = evidence_for(warp.worker, Uninitialised.code, reach.op.step, 0)
     if count(evidence, 1, thread_of(warp, lane), thread_of(warp, lane)):
         evidence.space = reach.space
         evidence.location = (

@@ -5,7 +5,7 @@ block, warp and lane first. Other seeds choose at random, and seed 2 does so aft
 """
 
 from warpsan.engine.core.arena import allocate, need_serial, new_table, random_below, stop, zeroed
-from warpsan.engine.core.codes import Fault, Pause, Status
+from warpsan.engine.core.codes import Pause, Status
 from warpsan.engine.core.groups import dispatch, wake
 from warpsan.engine.core.ops import Op
 from warpsan.engine.core.state import REVERSE_SEED, Block, LoggedRead, Offers, Pieces, Reach, Run, Worker
@@ -15,6 +15,7 @@ from warpsan.engine.order.shared_filter import LOG_LENGTH, flush_log
 from warpsan.engine.sync.clusters import check_endings
 from warpsan.engine.sync.hangs import explain_stuck_block, record_waiters
 from warpsan.engine.sync.waves import release_partner
+from warpsan.model.causes.hangs import EndlessWait, WaitsForLaterBlock
 from warpsan.native.dialect import Ptr, Ref, export, inline, offset_of, size_of
 from warpsan.native.primitives import each, fetch_add, fill, highest, lowest
 
@@ -88,9 +89,9 @@ def _blocks_remain(worker: Worker) -> bool:
     return worker.next_block < worker.last_block
 
 
-def _record_waiters(worker: Worker, fault: int) -> None:
+def _record_waiters(worker: Worker, cause: int) -> None:
     for index in range(worker.resident_count):
-        record_waiters(worker.residents[index], fault)
+        record_waiters(worker.residents[index], cause)
 
 
 def _make_way(worker: Worker) -> None:
@@ -116,11 +117,11 @@ def _all_stalled(worker: Worker) -> None:
         worker.idle_passes = 0
         return
     if not worker.reads_flags or not _blocks_remain(worker) or worker.resident_count > 2 * run.capacity:
-        _record_waiters(worker, Fault.ENDLESS_WAIT)
+        _record_waiters(worker, EndlessWait.code)
         stop(run, Status.HUNG)
         return
     if not worker.crowded and not run.cooperative and not run.seed:
-        _record_waiters(worker, Fault.WAITS_FOR_LATER_BLOCK)
+        _record_waiters(worker, WaitsForLaterBlock.code)
     worker.crowded = run.capacity if worker.resident_count < run.capacity else 2 * run.capacity + 1
 
 

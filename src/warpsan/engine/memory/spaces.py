@@ -1,7 +1,7 @@
 """From the addresses of an access to the pieces of shared, local and global memory that they fall in."""
 
 from warpsan.engine.core.arena import record_at, stop
-from warpsan.engine.core.codes import Fault, Status
+from warpsan.engine.core.codes import Status
 from warpsan.engine.core.evidence import confirm, count, end_run, evidence_for, thread_of
 from warpsan.engine.core.lanes import SCATTERED, are_neighbours, packed_start, set_lane
 from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, AccessOp
@@ -12,6 +12,7 @@ from warpsan.engine.memory.transfer import transfer
 from warpsan.engine.order.shared_filter import admits_read, admits_write
 from warpsan.engine.sync.clusters import check_started
 from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW, WINDOW_BITS
+from warpsan.model.causes.accesses import Misaligned, OutOfBounds, Stray
 from warpsan.model.qualifiers import Space
 from warpsan.native.abi import RESERVED_SHARED_BYTES, TAINT_OFFSET
 from warpsan.native.dialect import U16, U32, Ptr, cold, inline
@@ -33,23 +34,25 @@ LOOK_AHEAD = 4
 
 
 @cold
-def _stray(op: AccessOp, warp: Warp, fault: int, space: int, addresses: V64, lanes: int) -> None:
+def _stray(op: AccessOp, warp: Warp, cause: int, space: int, addresses: V64, lanes: int) -> None:
     """The access is not made, and a load gives zero."""
     for lane in each(lanes):
         address = addresses.lane(lane)
         nearby = regions_up_to(warp.run, address + HALF_SPAN) if space == Space.GLOBAL else 0
-        evidence = evidence_for(warp.worker, fault, op.step, nearby * 4 + space)
+        evidence = evidence_for(warp.worker, cause, op.step, nearby * 4 + space)
+        facts = evidence.facts
         if count(evidence, 1, thread_of(warp, lane), thread_of(warp, lane)):
             evidence.space = space
-            evidence.location = evidence.facts[0] = evidence.facts[1] = address
-        evidence.facts[0] = min(evidence.facts[0], address)
-        evidence.facts[1] = max(evidence.facts[1], address)
+            evidence.location = facts[Stray.address] = address
+            facts[OutOfBounds.lowest] = facts[OutOfBounds.highest] = address
+        facts[OutOfBounds.lowest] = min(facts[OutOfBounds.lowest], address)
+        facts[OutOfBounds.highest] = max(facts[OutOfBounds.highest], address)
         confirm(warp.worker, evidence)
         for index in range(op.count if op.reads else 0):
             set_lane(warp.registers + op.values[index], op.wide_values, lane, 0)
             if warp.run.tracking:
                 set_lane(warp.registers + op.values[index] + TAINT_OFFSET, op.wide_values, lane, 0)
-    if fault == Fault.MISALIGNED or space == Space.LOCAL:
+    if cause == Misaligned.code or space == Space.LOCAL:
         end_run(warp, Status.FAULTED, op)
 
 
@@ -68,7 +71,7 @@ def _local(reach: Reach, addresses: V64, lanes: int) -> None:
     size = warp.run.local_bytes
     inside = addresses.below(max(0, size - reach.op.bytes + 1)) & lanes
     if inside != lanes:
-        return _stray(reach.op, warp, Fault.OUT_OF_BOUNDS, Space.LOCAL, addresses, lanes ^ inside)
+        return _stray(reach.op, warp, OutOfBounds.code, Space.LOCAL, addresses, lanes ^ inside)
     offsets = addresses.narrow()
     while (offsets + reach.op.bytes).above(warp.local_used) & lanes:
         more = min(64, size - warp.local_used)
@@ -124,7 +127,7 @@ def _shared(reach: Reach, owner: Block, addresses: V64, lanes: int) -> None:
             valid |= (offsets - start).below(max(0, run.shared_extents[2 * index + 1] - start - op.bytes + 1))
         inside &= valid
         if inside != lanes:
-            _stray(op, warp, Fault.OUT_OF_BOUNDS, Space.SHARED, addresses, lanes ^ inside)
+            _stray(op, warp, OutOfBounds.code, Space.SHARED, addresses, lanes ^ inside)
         _aim(reach, Space.SHARED, 0, shared, shared + run.shared_bytes, shared + 2 * run.shared_bytes)
         reach.recorded = not op.unchecked
     if inside:
@@ -197,7 +200,7 @@ def _global(reach: Reach, addresses: V64, lanes: int) -> None:
         if not region or not below(address - region.start, region.size):
             region = region_at(run, address)
         if not region or address + op.bytes > region.start + region.size:
-            _stray(op, reach.warp, Fault.OUT_OF_BOUNDS, Space.GLOBAL, addresses, lanes & -lanes)
+            _stray(op, reach.warp, OutOfBounds.code, Space.GLOBAL, addresses, lanes & -lanes)
             lanes &= lanes - 1
             continue
         if op.region != region.address:
@@ -240,7 +243,7 @@ def perform(op: AccessOp, warp: Warp, addresses: V64, lanes: int, issuer: int) -
     if crooked:
         first = crooked & -crooked
         space = Space.SHARED if first & shared else Space.LOCAL if first & local else Space.GLOBAL
-        _stray(op, warp, Fault.MISALIGNED, space, addresses, first)
+        _stray(op, warp, Misaligned.code, space, addresses, first)
         return
     reach = warp.worker.reach
     reach.op = op
@@ -255,4 +258,4 @@ def perform(op: AccessOp, warp: Warp, addresses: V64, lanes: int, issuer: int) -
 
 
 def misaligned(op: AccessOp, warp: Warp, lane: int, address: int) -> None:
-    _stray(op, warp, Fault.MISALIGNED, op.space, V64.of(address), 1 << lane)
+    _stray(op, warp, Misaligned.code, op.space, V64.of(address), 1 << lane)

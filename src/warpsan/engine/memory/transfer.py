@@ -1,7 +1,7 @@
 """Carries out and checks an access within one piece of memory, one evenly spaced stride at a time."""
 
 from warpsan.engine.core.arena import insert, look_up, mix, need_serial, unlock
-from warpsan.engine.core.codes import Fault, Polled, Status
+from warpsan.engine.core.codes import Polled, Status
 from warpsan.engine.core.evidence import thread_of
 from warpsan.engine.core.lanes import (
     SCATTERED,
@@ -27,6 +27,7 @@ from warpsan.engine.order.history import PART, check_and_record
 from warpsan.engine.order.patterns import communicate
 from warpsan.engine.order.races import record_pair, taint_suspects
 from warpsan.engine.order.watching import after_transfer, before_transfer, note_race
+from warpsan.model.causes.races import SameValue
 from warpsan.model.qualifiers import Space
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import inline, size_of
@@ -166,7 +167,7 @@ def _record(reach: Reach, page: Page, strong: int) -> None:
     reach.changed = changed_lanes(op, warp.registers, reach.host, reach.offsets, lanes) if compares else 0
     if not reach.list and not reach.stride and lanes & (lanes - 1):
         thread = thread_of(warp, lowest(lanes))
-        evidence = record_pair(reach, Fault.SAME_VALUE, op, thread, lanes & (lanes - 1))
+        evidence = record_pair(reach, SameValue.code, op, thread, lanes & (lanes - 1))
         if warp.run.watch:
             note_race(reach, evidence, thread, highest(lanes), reach.offsets[lowest(lanes)], op.bytes)
     if op.suspected and warp.run.replaying:

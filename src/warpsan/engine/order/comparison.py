@@ -1,6 +1,5 @@
 """Comparing the stride in hand with one entry of the history (PTX ISA 9.1 §8.7.1)."""
 
-from warpsan.engine.core.codes import Fault
 from warpsan.engine.core.lanes import are_neighbours, changed_bytes
 from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import HistoryEntry
@@ -16,6 +15,14 @@ from warpsan.engine.order.causality import (
 )
 from warpsan.engine.order.clocks import proxy_bias
 from warpsan.engine.order.races import conflict, record_pair, thread_in
+from warpsan.model.causes.asynchronous import NoProxyFence, NoProxyFenceAfterRead, NoTensorMapFence
+from warpsan.model.causes.races import (
+    ReadOnlyDataOverwritten,
+    ReadOnlyDataWritten,
+    SameValue,
+    StaleReadOnlyLoad,
+    Unordered,
+)
 from warpsan.model.qualifiers import Actor, Proxy
 from warpsan.native.dialect import inline
 from warpsan.native.primitives import V32, each, highest, lane_numbers, lowest
@@ -96,11 +103,11 @@ def _judge(
         elif reach.own >> lane & 1:
             harmless = ~entry.mark & _within(distance, earlier.bytes, reach.op.bytes, reach.own_bytes)
     if unordered & harmless:
-        conflict(reach, Fault.SAME_VALUE, entry, unordered & harmless, lane)
+        conflict(reach, SameValue.code, entry, unordered & harmless, lane)
     if unordered & ~harmless and reach.only_counts:
         reach.uncounted |= 1 << lane
     elif unordered & ~harmless:
-        conflict(reach, Fault.UNORDERED, entry, unordered & ~harmless, lane)
+        conflict(reach, Unordered.code, entry, unordered & ~harmless, lane)
 
 
 @inline
@@ -122,20 +129,18 @@ def _judge_ordered(
     """Order is not enough where a cache or another proxy lies between the two accesses."""
     op = reach.op
     if op.read_only:
-        conflict(reach, Fault.STALE_READ_ONLY_LOAD, entry, ordered, lane)
+        conflict(reach, StaleReadOnlyLoad.code, entry, ordered, lane)
     if earlier.read_only:
         own = ordered & own_past(reach.warp, entry) & 1 << lane
         if own:
-            conflict(reach, Fault.READ_ONLY_DATA_WRITTEN, entry, own, lane)
+            conflict(reach, ReadOnlyDataWritten.code, entry, own, lane)
         if ordered != own:
-            conflict(reach, Fault.READ_ONLY_DATA_OVERWRITTEN, entry, ordered ^ own, lane)
+            conflict(reach, ReadOnlyDataOverwritten.code, entry, ordered ^ own, lane)
     unfenced = ordered & ~_fenced_lanes(reach, entry, clock) if _changes_proxy(op, earlier) else 0
     if unfenced:
-        fault = (
-            Fault.NO_PROXY_FENCE if earlier.writes and not earlier.actor else Fault.NO_PROXY_FENCE_AFTER_READ
-        )
+        cause = NoProxyFence.code if earlier.writes and not earlier.actor else NoProxyFenceAfterRead.code
         conflict(
-            reach, Fault.NO_TENSOR_MAP_FENCE if op.proxy == Proxy.TENSOR_MAP else fault, entry, unfenced, lane
+            reach, NoTensorMapFence.code if op.proxy == Proxy.TENSOR_MAP else cause, entry, unfenced, lane
         )
 
 
@@ -188,7 +193,7 @@ def _compare_lanes(reach: Reach, entry: HistoryEntry, earlier: AccessOp, kind: i
         covered |= ordered & distance.below(max(0, size - earlier.bytes + 1))
         covered |= (ordered & changing) << 32
     if reach.uncounted:
-        record_pair(reach, Fault.UNORDERED, earlier, thread_in(entry, entry.lanes), reach.uncounted)
+        record_pair(reach, Unordered.code, earlier, thread_in(entry, entry.lanes), reach.uncounted)
     reach.patience -= reach.reported
     return covered
 

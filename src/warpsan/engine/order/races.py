@@ -1,21 +1,17 @@
 """What becomes of two conflicting accesses that nothing orders (DESIGN: verdicts)."""
 
 from warpsan.engine.core.arena import insert, look_up, mix, need_serial, stop
-from warpsan.engine.core.codes import Fault, Settled, Status
-from warpsan.engine.core.evidence import (
-    count,
-    evidence_for,
-    need_tracking,
-    origin_of,
-    thread_of,
-    with_facts,
-)
+from warpsan.engine.core.codes import Settled, Status
+from warpsan.engine.core.evidence import count, evidence_for, need_tracking, origin_of, set_fact, thread_of
 from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import ASYNCHRONOUS, LANEWISE, Evidence, HashTable, HistoryEntry
 from warpsan.engine.core.state import MEETINGS_KEPT, Reach, Worker
 from warpsan.engine.order.causality import known_lanes, own_clock, own_past, times_of_actor
 from warpsan.engine.order.clocks import times_near, warp_key
 from warpsan.engine.order.watching import note_race
+from warpsan.model.causes.asynchronous import OneWarpWaited, StillInFlight
+from warpsan.model.causes.races import SameValue, Unordered
+from warpsan.model.causes.record import RACING_LOAD
 from warpsan.model.qualifiers import Actor, Space
 from warpsan.native.dialect import cold, export, inline
 from warpsan.native.primitives import V32, each, highest, lowest, population
@@ -49,7 +45,7 @@ def _suspect(reach: Reach, entry: HistoryEntry, earlier: AccessOp, lanes: int, e
         location = reach.start + reach.line_offset + entry.base + lane * entry.stride
         key = _load_key(location, entry.time, earlier.step)
         if evidence.suspects <= run.suspect_limit and not look_up(run.suspects, thread, key):
-            insert(reach.warp.worker, run.suspects, thread, key, evidence.fault << 32 | reach.op.step)
+            insert(reach.warp.worker, run.suspects, thread, key, evidence.cause << 32 | reach.op.step)
 
 
 def taint_suspects(reach: Reach, lanes: int) -> None:
@@ -74,12 +70,12 @@ def _is_within_block(reach: Reach, earlier: AccessOp, thread: int) -> bool:
 def _first_showing(reach: Reach, evidence: Evidence) -> None:
     """Explaining a race needs the step at which it first showed, which only a lone worker can tell."""
     run = reach.warp.run
-    key = evidence.fault << 32 | evidence.step
+    key = evidence.cause << 32 | evidence.step
     evidence.first_block = reach.warp.block.index
     if run.settled:
         evidence.settled = look_up(run.settled, key, evidence.other_step)
         evidence.confirmed = evidence.settled == Settled.CONFIRMED
-    if evidence.fault == Fault.SAME_VALUE or look_up(run.shown, key, evidence.other_step):
+    if evidence.cause == SameValue.code or look_up(run.shown, key, evidence.other_step):
         return
     if run.parallel:
         need_serial(run)
@@ -90,14 +86,14 @@ def _first_showing(reach: Reach, evidence: Evidence) -> None:
 @export
 def settle(worker: Worker, table: HashTable, evidence: Evidence) -> None:
     settled = Settled.CONFIRMED if evidence.confirmed else Settled.SAME_LINES
-    insert(worker, table, evidence.fault << 32 | evidence.step, evidence.other_step, settled)
+    insert(worker, table, evidence.cause << 32 | evidence.step, evidence.other_step, settled)
 
 
-def record_pair(reach: Reach, fault: int, earlier: AccessOp, thread: int, lanes: int) -> Evidence:
+def record_pair(reach: Reach, cause: int, earlier: AccessOp, thread: int, lanes: int) -> Evidence:
     """Each of the `lanes` in hand counts once, however many earlier accesses it meets."""
     worker = reach.warp.worker
     lane = highest(lanes)
-    evidence = evidence_for(worker, fault, earlier.step, reach.op.step)
+    evidence = evidence_for(worker, cause, earlier.step, reach.op.step)
     if not evidence.count:
         _first_showing(reach, evidence)
     if evidence.access != worker.accesses:
@@ -111,14 +107,7 @@ def record_pair(reach: Reach, fault: int, earlier: AccessOp, thread: int, lanes:
     if not _is_within_block(reach, earlier, thread):
         need_serial(worker.run)
     load = reach.op if earlier.writes else earlier
-    if (
-        load.writes
-        or load.may_fail
-        or load.actor
-        or load.proxy
-        or fault == Fault.READ_ONLY_DATA_WRITTEN
-        or fault > Fault.STILL_IN_FLIGHT
-    ):
+    if load.writes or load.may_fail or load.actor or load.proxy or not cause & RACING_LOAD:
         evidence.confirmed = 1
     return evidence
 
@@ -143,8 +132,8 @@ def _asynchronous_fault(reach: Reach, entry: HistoryEntry, earlier: AccessOp, la
         waited = times.maximum(times_of_actor(warp.worker, own, entry, 0)).above(entry.time)
         unsignalled = 1 << (warp.index & 3) if in_group and warp.wgmma_signalled <= entry.time else 0
         if waited & ~unsignalled:
-            return Fault.ONE_WARP_WAITED
-    return Fault.STILL_IN_FLIGHT
+            return OneWarpWaited.code
+    return StillInFlight.code
 
 
 def _first_meeting_after(reach: Reach, entry: HistoryEntry) -> int:
@@ -173,24 +162,26 @@ def _signalled_for_group(reach: Reach, entry: HistoryEntry) -> bool:
 
 
 @cold
-def conflict(reach: Reach, fault: int, entry: HistoryEntry, lanes: int, lane: int) -> None:
+def conflict(reach: Reach, cause: int, entry: HistoryEntry, lanes: int, lane: int) -> None:
     """Between `lanes` of an entry and one lane of the access in hand."""
     worker = reach.warp.worker
     run = worker.run
     earlier = AccessOp(run.program + entry.op)
     if earlier.strong and earlier.writes and not earlier.actor and not run.observing:
         stop(run, Status.NEEDS_OBSERVATION)
-    if fault == Fault.UNORDERED and earlier.actor:
-        fault = _asynchronous_fault(reach, entry, earlier, lane)
+    if cause == Unordered.code and earlier.actor:
+        cause = _asynchronous_fault(reach, entry, earlier, lane)
     refills = reach.op.proxy and reach.space == Space.SHARED and not earlier.writes and not earlier.actor
-    if fault == Fault.UNORDERED and refills and _signalled_for_group(reach, entry):
-        fault = Fault.ONE_WARP_WAITED
-    evidence = record_pair(reach, fault, earlier, thread_in(entry, lanes), 1 << lane)
+    if cause == Unordered.code and refills and _signalled_for_group(reach, entry):
+        cause = OneWarpWaited.code
+    evidence = record_pair(reach, cause, earlier, thread_in(entry, lanes), 1 << lane)
     for other in each(lanes if run.watch else 0):
         offset = reach.line_offset + entry.base + other * entry.stride
         note_race(reach, evidence, thread_in(entry, lanes), lane, offset, earlier.bytes)
-    if fault == Fault.STILL_IN_FLIGHT and evidence.count == 1:
-        with_facts(evidence, earlier.actor, entry.time, _issuer_waited(reach, entry, lanes))
+    if cause == StillInFlight.code and evidence.count == 1:
+        set_fact(evidence, StillInFlight.ends_on_mbarrier, earlier.actor == Actor.MBARRIER)
+        set_fact(evidence, StillInFlight.phase, entry.time)
+        set_fact(evidence, StillInFlight.waited, _issuer_waited(reach, entry, lanes))
     certain = evidence.confirmed | evidence.settled
     if not certain:
         need_serial(run)
@@ -199,7 +190,7 @@ def conflict(reach: Reach, fault: int, entry: HistoryEntry, lanes: int, lane: in
             _suspect(reach, entry, earlier, lanes, evidence)
         else:
             _taint(reach, lane, evidence)
-    elif fault == Fault.UNORDERED and not earlier.actor and not run.watch:
+    elif cause == Unordered.code and not earlier.actor and not run.watch:
         reach.only_counts = 1
     # Loads that may be unused must not hide one behind them. Past the limit, a replay looks further.
     reach.reported |= certain or not reach.op.writes or evidence.suspects > run.suspect_limit

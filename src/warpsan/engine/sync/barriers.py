@@ -1,10 +1,11 @@
 """Block barriers (PTX ISA 9.1 §9.7.13.1). Warps arrive whole, once all their live lanes are there."""
 
-from warpsan.engine.core.codes import Fault, Status, WaitReason
-from warpsan.engine.core.evidence import end_run, evidence_for, report, thread_of, with_facts
+from warpsan.engine.core.codes import Status, WaitReason
+from warpsan.engine.core.evidence import end_run, evidence_for, report, set_fact, thread_of
 from warpsan.engine.core.groups import dispatch, enqueue, park
 from warpsan.engine.core.lanes import guarded, predicate
 from warpsan.engine.core.ops import Arrival, BarrierOp
+from warpsan.engine.core.records import Evidence
 from warpsan.engine.core.state import Barrier, Block, Parked, Warp, Worker
 from warpsan.engine.order.causality import brought_to_barrier, learn, order_block
 from warpsan.engine.order.clocks import collect
@@ -12,6 +13,16 @@ from warpsan.engine.order.patterns import share_fences, take_fences
 from warpsan.engine.order.shared_filter import stamp_block_barrier
 from warpsan.engine.sync.collectives import set_predicate, set_result
 from warpsan.engine.sync.opencl import check_flags, order_work_group
+from warpsan.model.causes.barriers import (
+    ArrivedTwice,
+    DifferentBarriers,
+    DifferentCounts,
+    DifferentIterations,
+    Disagreement,
+    ExitBeforeBarrier,
+    InvalidBarrier,
+    MixedReduction,
+)
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, each, fill, lowest, population
@@ -55,7 +66,7 @@ def _complete(worker: Worker, block: Block, barrier: Barrier) -> None:
         for index in each(barrier.waiting):
             barrier.clock = brought_to_barrier(block.warps[index], block.warps[index].live, barrier.clock)
     if block.exited and not barrier.count | barrier.op.flags:
-        evidence = evidence_for(worker, Fault.EXIT_BEFORE_BARRIER, barrier.op.step, barrier.op.step)
+        evidence = evidence_for(worker, ExitBeforeBarrier.code, barrier.op.step, barrier.op.step)
         evidence.confirmed = evidence.count = 1
     for index in each(barrier.waiting):
         warp = block.warps[index]
@@ -75,12 +86,12 @@ def _complete_if_full(worker: Worker, block: Block, barrier: Barrier) -> None:
         _complete(worker, block, barrier)
 
 
-def _disagree(warp: Warp, fault: int, barrier: Barrier, parked: Parked, lanes: int, count: int) -> None:
+def _disagree(warp: Warp, cause: int, barrier: Barrier, parked: Parked, lanes: int) -> Evidence:
     evidence = report(
-        warp.worker, fault, barrier.op, barrier.thread, parked.op, thread_of(warp, lowest(lanes))
+        warp.worker, cause, barrier.op, barrier.thread, parked.op, thread_of(warp, lowest(lanes))
     )
-    threads = warp.run.warps * 32
-    with_facts(evidence, parked.key, barrier.count if barrier.count else threads, count if count else threads)
+    set_fact(evidence, Disagreement.barrier, parked.key)
+    return evidence
 
 
 @inline
@@ -89,20 +100,22 @@ def _check(warp: Warp, barrier: Barrier, parked: Parked) -> None:
     first = barrier.op
     count = _operand(warp, op.count, parked.lanes)
     if count != barrier.count and (count | barrier.count != warp.run.warps * 32 or (count and barrier.count)):
-        _disagree(warp, Fault.DIFFERENT_COUNTS, barrier, parked, parked.lanes, count)
+        evidence = _disagree(warp, DifferentCounts.code, barrier, parked, parked.lanes)
+        set_fact(evidence, DifferentCounts.count, barrier.count if barrier.count else warp.run.warps * 32)
+        set_fact(evidence, DifferentCounts.other_count, count if count else warp.run.warps * 32)
     if op.address == first.address:
         if op.flags:
             check_flags(op, warp, parked.lanes, barrier.thread, barrier.flags)
         if op.iteration:
             strays = V32.load(warp.registers + op.iteration).differs(barrier.iteration) & parked.lanes
             if strays:
-                _disagree(warp, Fault.DIFFERENT_ITERATIONS, barrier, parked, strays, 0)
+                _disagree(warp, DifferentIterations.code, barrier, parked, strays)
     elif (op.arrival >= Arrival.POPC) != (first.arrival >= Arrival.POPC):
-        _disagree(warp, Fault.MIXED_REDUCTION, barrier, parked, parked.lanes, 0)
+        _disagree(warp, MixedReduction.code, barrier, parked, parked.lanes)
     elif (op.aligned or first.aligned) and not count and not barrier.count:
-        _disagree(warp, Fault.DIFFERENT_BARRIERS, barrier, parked, parked.lanes, 0)
+        _disagree(warp, DifferentBarriers.code, barrier, parked, parked.lanes)
     if barrier.arrived >> warp.index & 1:
-        _disagree(warp, Fault.ARRIVED_TWICE, barrier, parked, parked.lanes, 0)
+        _disagree(warp, ArrivedTwice.code, barrier, parked, parked.lanes)
 
 
 def _warp_agrees(warp: Warp) -> bool:
@@ -117,7 +130,7 @@ def _warp_agrees(warp: Warp) -> bool:
             thread = thread_of(warp, lowest(first.lanes))
             report(
                 warp.worker,
-                Fault.DIFFERENT_BARRIERS,
+                DifferentBarriers.code,
                 first.op,
                 thread,
                 other.op,
@@ -134,7 +147,9 @@ def _arrive(warp: Warp) -> None:
     count = _operand(warp, op.count, first.lanes)
     if first.key >= BARRIERS or count % 32 or (op.count and not count):
         thread = thread_of(warp, lowest(first.lanes))
-        with_facts(report(warp.worker, Fault.INVALID_BARRIER, op, thread, op, thread), first.key, count, 0)
+        evidence = report(warp.worker, InvalidBarrier.code, op, thread, op, thread)
+        set_fact(evidence, InvalidBarrier.barrier, first.key)
+        set_fact(evidence, InvalidBarrier.count, count)
         end_run(warp, Status.FAULTED, op)
         return
     barrier = warp.block.barriers[first.key]

@@ -3,8 +3,8 @@
 from enum import IntEnum
 
 from warpsan.engine.core.arena import at_unit
-from warpsan.engine.core.codes import Fault, Polled
-from warpsan.engine.core.evidence import report, thread_of, with_facts
+from warpsan.engine.core.codes import Polled
+from warpsan.engine.core.evidence import report, set_fact, thread_of
 from warpsan.engine.core.groups import dispatch, enqueue, stall
 from warpsan.engine.core.lanes import guarded
 from warpsan.engine.core.ops import AccessOp, CheckedOp, FenceOp, Op
@@ -21,6 +21,8 @@ from warpsan.engine.order.causality import (
 from warpsan.engine.order.clocks import collect, join, time_of, times_near, warp_key
 from warpsan.engine.order.patterns import released_by_fences
 from warpsan.engine.order.races import thread_in
+from warpsan.model.causes.asynchronous import ExitDuringCopy, RemoteBlockExited, RemoteBlockNotStarted
+from warpsan.model.causes.barriers import ArrivedTwice
 from warpsan.model.qualifiers import Actor, Scope, Space
 from warpsan.native.dialect import U32, Ptr, handler, size_of
 from warpsan.native.primitives import V32, each, lowest, population, proceed
@@ -80,7 +82,7 @@ def cluster_arrive(op: FenceOp, registers: int, warp: Warp, mask: int) -> None:
         twice = lanes & (warp.cluster_arrived | warp.cluster_passed)
         if twice:
             thread = thread_of(warp, lowest(twice))
-            report(worker, Fault.ARRIVED_TWICE, op, thread, op, thread)
+            report(worker, ArrivedTwice.code, op, thread, op, thread)
         known = released_by(warp, lanes, 0)
         cluster.clocks[Clock.EXECUTED] = join(worker, cluster.clocks[Clock.EXECUTED], known)
         released = known if op.releases else released_by_fences(warp, lanes, Scope.CLUSTER, 0)
@@ -145,7 +147,8 @@ def check_started(op: Op, warp: Warp, lane: int, owner: Block) -> None:
         return
     if not _knows_of(worker, own_clock(warp, lane), owner) and not _knows_of(worker, warp.block.clock, owner):
         thread = thread_of(warp, lane)
-        with_facts(report(worker, Fault.REMOTE_BLOCK_NOT_STARTED, op, thread, op, thread), owner.rank, 0, 0)
+        evidence = report(worker, RemoteBlockNotStarted.code, op, thread, op, thread)
+        set_fact(evidence, RemoteBlockNotStarted.rank, owner.rank)
 
 
 def _check_ended(worker: Worker, block: Block, entry: HistoryEntry, location: int) -> None:
@@ -157,9 +160,9 @@ def _check_ended(worker: Worker, block: Block, entry: HistoryEntry, location: in
     if unknown:
         thread = thread_in(entry, unknown)
         evidence = report(
-            worker, Fault.REMOTE_BLOCK_EXITED if remote else Fault.EXIT_DURING_COPY, op, thread, op, thread
+            worker, RemoteBlockExited.code if remote else ExitDuringCopy.code, op, thread, op, thread
         )
-        with_facts(evidence, block.rank, 0, 0)
+        set_fact(evidence, RemoteBlockExited.rank, block.rank)
         if evidence.count == 1:
             evidence.space = Space.SHARED
             evidence.location = location + entry.base + lowest(unknown) * entry.stride

@@ -3,7 +3,7 @@
 Every live lane in the mask must bring the same operation and mask, though not by the same instruction.
 """
 
-from warpsan.engine.core.codes import Fault, WaitReason
+from warpsan.engine.core.codes import WaitReason
 from warpsan.engine.core.evidence import (
     COMPUTED,
     count,
@@ -11,12 +11,13 @@ from warpsan.engine.core.evidence import (
     need_tracking,
     origin_of,
     report,
+    set_fact,
     thread_of,
-    with_facts,
 )
 from warpsan.engine.core.groups import dispatch, enqueue, park, unpark
 from warpsan.engine.core.lanes import guarded, predicate, set_words
 from warpsan.engine.core.ops import Collective, CollectiveOp
+from warpsan.engine.core.records import Evidence
 from warpsan.engine.core.state import Parked, Warp
 from warpsan.engine.core.taint import clear_taint, origins_of, tainted_lanes
 from warpsan.engine.order.causality import order_lanes
@@ -24,9 +25,23 @@ from warpsan.engine.order.clocks import collect
 from warpsan.engine.order.patterns import share_fences
 from warpsan.engine.order.shared_filter import stamp_warp_barrier
 from warpsan.engine.sync.opencl import order_sub_group
+from warpsan.model.causes.masks import (
+    CallerNotInMask,
+    LaneNeverArrives,
+    MasksDisagree,
+    ShuffleFromAbsentLane,
+    ShuffleWidth,
+    WrongMask,
+)
 from warpsan.native.abi import ALL_LANES, TAINT_OFFSET
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, call, each, lane_numbers, lowest, proceed
+
+
+def with_mask(evidence: Evidence, mask: int, lane: int) -> Evidence:
+    set_fact(evidence, WrongMask.mask, mask)
+    set_fact(evidence, WrongMask.lane, lane)
+    return evidence
 
 
 @inline
@@ -76,10 +91,10 @@ def _offer(op: CollectiveOp, warp: Warp, lanes: int) -> None:
 def absent_sources(op: CollectiveOp, warp: Warp, sources: V32, lanes: int, members: int) -> None:
     worker = warp.worker
     need_tracking(worker)
-    evidence = evidence_for(worker, Fault.SHUFFLE_FROM_ABSENT_LANE, op.step, 0)
+    evidence = evidence_for(worker, ShuffleFromAbsentLane.code, op.step, 0)
     for lane in each(lanes if warp.run.tracking else 0):
         count(evidence, 1, thread_of(warp, lane), thread_of(warp, lane))
-        with_facts(evidence, members, sources.lane(lane), 0)
+        with_mask(evidence, members, sources.lane(lane))
         Ptr[U32](warp.registers + op.result + TAINT_OFFSET)[lane] = -1
         origins_of(warp.registers + op.result)[lane] = origin_of(worker, evidence)
 
@@ -93,8 +108,10 @@ def _shuffle(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: in
     odd = ((segment ^ 31) & ((segment ^ 31) + 1)).differs(0) & lanes
     if odd:
         thread = thread_of(warp, lowest(odd))
-        evidence = report(warp.worker, Fault.SHUFFLE_WIDTH, op, thread, op, thread)
-        with_facts(evidence, members, lowest(odd), 32 - segment.lane(lowest(odd)))
+        evidence = report(warp.worker, ShuffleWidth.code, op, thread, op, thread)
+        set_fact(
+            with_mask(evidence, members, lowest(odd)), ShuffleWidth.width, 32 - segment.lane(lowest(odd))
+        )
     limit = own & segment | clamp & (segment ^ 31)
     if op.kind == Collective.SHFL_UP:
         sources = own - step
@@ -186,12 +203,8 @@ def _take(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: int) 
     elif op.kind == Collective.WHOLE_WARP:
         if present != ALL_LANES:
             thread = thread_of(warp, lowest(lanes))
-            with_facts(
-                report(warp.worker, Fault.LANE_NEVER_ARRIVES, op, thread, op, thread),
-                members,
-                lowest(~present),
-                0,
-            )
+            evidence = report(warp.worker, LaneNeverArrives.code, op, thread, op, thread)
+            with_mask(evidence, members, lowest(~present))
     elif op.kind == Collective.ELECT:
         set_result(warp, op.result, V32.of(lowest(present)), lanes)
         set_predicate(warp, op.predicate, present & -present, lanes)
@@ -235,9 +248,9 @@ def _resolve(warp: Warp, op: CollectiveOp, members: int) -> bool:
                 lane = lowest(parked.detail & ~warp.live)
                 thread = thread_of(warp, lowest(parked.lanes))
                 evidence = report(
-                    warp.worker, Fault.MASKS_DISAGREE, parked.op, thread, parked.op, thread_of(warp, lane)
+                    warp.worker, MasksDisagree.code, parked.op, thread, parked.op, thread_of(warp, lane)
                 )
-                with_facts(evidence, members, lane, parked.value)
+                set_fact(with_mask(evidence, members, lane), MasksDisagree.other_mask, parked.value)
             _take(CollectiveOp(parked.op.address), warp, parked.lanes, present, members)
             unpark(warp, index)
     return True
@@ -265,8 +278,8 @@ def _meet(op: CollectiveOp, warp: Warp, active: int) -> int:
         left ^= lanes
         if lanes & ~members:
             lane = lowest(lanes & ~members)
-            evidence = report(warp.worker, Fault.CALLER_NOT_IN_MASK, op, thread_of(warp, lane), op, 0)
-            with_facts(evidence, members, lane, 0)
+            evidence = report(warp.worker, CallerNotInMask.code, op, thread_of(warp, lane), op, 0)
+            with_mask(evidence, members, lane)
             members |= lanes
         if members & warp.live == lanes:
             _offer(op, warp, lanes)

@@ -1,8 +1,8 @@
 """mbarrier objects (PTX ISA 9.1 §9.7.13.15). A phase ends when no arrival and no byte is still expected."""
 
 from warpsan.engine.core.arena import look_up, record_at
-from warpsan.engine.core.codes import Fault, Polled, Status
-from warpsan.engine.core.evidence import end_run, evidence_for, report, thread_of, with_facts
+from warpsan.engine.core.codes import Polled, Status
+from warpsan.engine.core.evidence import end_run, evidence_for, report, set_fact, thread_of
 from warpsan.engine.core.lanes import guarded, lane_value
 from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, MbarrierOp, Op
 from warpsan.engine.core.records import Evidence, HistoryEntry
@@ -14,6 +14,15 @@ from warpsan.engine.order.patterns import leave_for_fences, released_by_fences
 from warpsan.engine.order.races import thread_in
 from warpsan.engine.sync.clusters import check_started
 from warpsan.engine.sync.collectives import set_predicate
+from warpsan.model.causes.mbarriers import (
+    MbarrierBadCount,
+    MbarrierInUse,
+    MbarrierUninitialised,
+    PhaseNotSeen,
+    RemoteDefaultScope,
+    RemoteWait,
+)
+from warpsan.model.causes.races import Unordered
 from warpsan.model.qualifiers import Scope, Space
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, below, each, fill, lowest, population, proceed
@@ -87,7 +96,7 @@ def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
     check_started(op, warp, lane, owner)
     mbarrier = Mbarrier(look_up(owner.mbarriers, address & WITHIN_BLOCK, 0))
     if not mbarrier or not mbarrier.valid or Ptr[int](owner.shared + mbarrier.location)[0] != INTACT:
-        _at(report(worker, Fault.MBARRIER_UNINITIALISED, op, thread, op, thread), address)
+        _at(report(worker, MbarrierUninitialised.code, op, thread, op, thread), address)
         end_run(warp, Status.FAULTED, op)
         return Mbarrier(0)
     start = mbarrier.events[0]
@@ -98,15 +107,17 @@ def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
         for lane in each(lanes):
             if not is_before(start, warp, lane):
                 thread = thread_of(warp, lane)
-                _at(report(worker, Fault.UNORDERED, init, thread_in(start, start.lanes), op, thread), address)
+                _at(report(worker, Unordered.code, init, thread_in(start, start.lanes), op, thread), address)
     return mbarrier
 
 
 def _bad_count(op: MbarrierOp, warp: Warp, lane: int, mbarrier: Mbarrier, count: int) -> None:
     thread = thread_of(warp, lane)
-    evidence = _at(report(warp.worker, Fault.MBARRIER_BAD_COUNT, op, thread, op, thread), mbarrier.location)
-    with_facts(evidence, mbarrier.length, mbarrier.pending, mbarrier.expected)
-    evidence.facts[3] = count
+    evidence = _at(report(warp.worker, MbarrierBadCount.code, op, thread, op, thread), mbarrier.location)
+    set_fact(evidence, MbarrierBadCount.phase, mbarrier.length)
+    set_fact(evidence, MbarrierBadCount.pending, mbarrier.pending)
+    set_fact(evidence, MbarrierBadCount.expected, mbarrier.expected)
+    set_fact(evidence, MbarrierBadCount.count, count)
     end_run(warp, Status.FAULTED, op)
 
 
@@ -127,7 +138,7 @@ def count_bytes(worker: Worker, mbarrier: Mbarrier, change: int) -> None:
 def _note_scope(op: MbarrierOp, warp: Warp, lane: int, mbarrier: Mbarrier) -> None:
     """It is taken to order all the same, as NVIDIA's own libraries assume."""
     if op.scope == Scope.BLOCK and not op.relaxed:
-        evidence = evidence_for(warp.worker, Fault.REMOTE_DEFAULT_SCOPE, op.step, op.step)
+        evidence = evidence_for(warp.worker, RemoteDefaultScope.code, op.step, op.step)
         if not evidence.count:
             evidence.confirmed = evidence.count = 1
             _at(evidence, mbarrier.location)
@@ -143,14 +154,14 @@ def _check_idle(op: MbarrierOp, warp: Warp, lane: int, mbarrier: Mbarrier) -> No
             others = use.lanes & ~(1 << lane) if index == warp.index else use.lanes
             earlier = Op(warp.run.program + use.op)
             _at(
-                report(worker, Fault.UNORDERED, earlier, thread_in(use, others), op, thread),
+                report(worker, Unordered.code, earlier, thread_in(use, others), op, thread),
                 mbarrier.location,
             )
             return
     copying = mbarrier.seen < mbarrier.copies_until
     if copying or mbarrier.pending != mbarrier.expected:
-        evidence = _at(report(worker, Fault.MBARRIER_IN_USE, op, thread, op, thread), mbarrier.location)
-        with_facts(evidence, mbarrier.copies_until - 1 if copying else mbarrier.length, 0, 0)
+        evidence = _at(report(worker, MbarrierInUse.code, op, thread, op, thread), mbarrier.location)
+        set_fact(evidence, MbarrierInUse.phase, mbarrier.copies_until - 1 if copying else mbarrier.length)
 
 
 @handler
@@ -187,8 +198,8 @@ def _arrive(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -> int:
     # A wait must see each phase end before anyone arrives in the next. One with no copy is let pass.
     if mbarrier.seen < min(mbarrier.length, max(mbarrier.length - 1, mbarrier.copies_until)):
         thread = thread_of(warp, lane)
-        evidence = report(warp.worker, Fault.PHASE_NOT_SEEN, op, thread, op, thread)
-        with_facts(_at(evidence, mbarrier.location), mbarrier.seen, 0, 0)
+        evidence = report(warp.worker, PhaseNotSeen.code, op, thread, op, thread)
+        set_fact(_at(evidence, mbarrier.location), PhaseNotSeen.phase, mbarrier.seen)
     V64.of(mbarrier.length << 32 | mbarrier.pending).store_lanes(warp.registers + op.result, lanes)
     if warp.run.tracking:
         clear_taint(warp.registers + op.result, 1, lanes)
@@ -275,8 +286,8 @@ def mbarrier_test(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
             _note_use(mbarrier, op, warp, alike)
         else:
             thread = thread_of(warp, lane)
-            evidence = _at(report(warp.worker, Fault.REMOTE_WAIT, op, thread, op, thread), mbarrier.location)
-            with_facts(evidence, mbarrier.owner.rank, 0, 0)
+            evidence = _at(report(warp.worker, RemoteWait.code, op, thread, op, thread), mbarrier.location)
+            set_fact(evidence, RemoteWait.rank, mbarrier.owner.rank)
         named = (
             V32.load(registers + op.phase) if op.parity else (V64.load(registers + op.phase) >> 32).narrow()
         )

@@ -4,8 +4,7 @@ Local and global memory each have an order of their own, and a barrier adds only
 Every work-item must come to it, with the same flags.
 """
 
-from warpsan.engine.core.codes import Fault
-from warpsan.engine.core.evidence import report, thread_of, with_facts
+from warpsan.engine.core.evidence import report, set_fact, thread_of
 from warpsan.engine.core.ops import ARGUMENTS_SHIFT, BOTH_FLAGS, LOCAL_FLAG, OrderingOp
 from warpsan.engine.core.state import Barrier, Block, Warp, Worker
 from warpsan.engine.order.causality import (
@@ -18,6 +17,7 @@ from warpsan.engine.order.causality import (
 from warpsan.engine.order.clocks import collect, join, restricted, space_bias, space_of, with_time
 from warpsan.engine.order.patterns import share_fences
 from warpsan.engine.order.shared_filter import stamp_block_barrier, stamp_warp_barrier
+from warpsan.model.causes.barriers import DifferentArguments, DifferentFlags, EndedBeforeBarrier
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import U32, Ptr, cold, inline
 from warpsan.native.primitives import V32, each, lowest, population
@@ -40,9 +40,10 @@ def check_flags(op: OrderingOp, warp: Warp, lanes: int, first_thread: int, flags
     strays = brought.differs(flags) & lanes
     if strays:
         other = brought.lane(lowest(strays))
-        fault = Fault.DIFFERENT_ARGUMENTS if (other ^ flags) >> ARGUMENTS_SHIFT else Fault.DIFFERENT_FLAGS
-        evidence = report(warp.worker, fault, op, first_thread, op, thread_of(warp, lowest(strays)))
-        with_facts(evidence, flags, other, 0)
+        cause = DifferentArguments.code if (other ^ flags) >> ARGUMENTS_SHIFT else DifferentFlags.code
+        evidence = report(warp.worker, cause, op, first_thread, op, thread_of(warp, lowest(strays)))
+        set_fact(evidence, DifferentFlags.flags, flags)
+        set_fact(evidence, DifferentFlags.other_flags, other)
 
 
 @cold
@@ -54,8 +55,10 @@ def _report_ended(op: OrderingOp, block: Block, warps: int, thread: int) -> None
             ended = thread_of(warp, lowest(~warp.live))
         arrived += population(warp.live)
         expected += population(_launched(warp))
-    evidence = report(block.warps[0].worker, Fault.ENDED_BEFORE_BARRIER, op, thread, op, thread)
-    with_facts(evidence, ended, arrived, expected)
+    evidence = report(block.warps[0].worker, EndedBeforeBarrier.code, op, thread, op, thread)
+    set_fact(evidence, EndedBeforeBarrier.ended, ended)  # type: ignore[arg-type]
+    set_fact(evidence, EndedBeforeBarrier.arrived, arrived)
+    set_fact(evidence, EndedBeforeBarrier.expected, expected)
 
 
 def _order_one_space(worker: Worker, block: Block, flag: int) -> None:

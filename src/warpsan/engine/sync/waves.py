@@ -3,8 +3,8 @@
 A wavefront of 64 is a pair of warps. The later one to come does the operation for both.
 """
 
-from warpsan.engine.core.codes import Fault, WaitReason
-from warpsan.engine.core.evidence import COMPUTED, report, thread_of, with_facts
+from warpsan.engine.core.codes import WaitReason
+from warpsan.engine.core.evidence import COMPUTED, report, thread_of
 from warpsan.engine.core.groups import NOWHERE, dispatch, enqueue
 from warpsan.engine.core.lanes import guarded
 from warpsan.engine.core.ops import Collective, CollectiveOp
@@ -13,7 +13,8 @@ from warpsan.engine.core.taint import origins_of
 from warpsan.engine.order.causality import brought_to_barrier, learn
 from warpsan.engine.order.clocks import collect
 from warpsan.engine.order.patterns import share_fences, take_fences
-from warpsan.engine.sync.collectives import absent_sources, set_result
+from warpsan.engine.sync.collectives import absent_sources, set_result, with_mask
+from warpsan.model.causes.masks import LaneNeverArrives
 from warpsan.native.abi import TAINT_OFFSET
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, each, lowest, proceed
@@ -99,8 +100,8 @@ def _serve(op: CollectiveOp, warp: Warp, lanes: int, other: Warp, theirs: int) -
         elsewhere = other.parked[0].op.address if other.parked_count else other.held
         absent = CollectiveOp(elsewhere if elsewhere else op.address)
         thread = thread_of(warp, lowest(lanes))
-        evidence = report(warp.worker, Fault.LANE_NEVER_ARRIVES, op, thread, absent, thread_of(other, lane))
-        with_facts(evidence, active | _placed(other, awaited), lane + 32 * (other.index & 1), 0)
+        evidence = report(warp.worker, LaneNeverArrives.code, op, thread, absent, thread_of(other, lane))
+        with_mask(evidence, active | _placed(other, awaited), lane + 32 * (other.index & 1))
     if op.kind == Collective.SHFL_IDX:
         left = lanes ^ _take_words(op, warp, lanes, warp, lanes)
         left ^= _take_words(op, warp, left, other, theirs)

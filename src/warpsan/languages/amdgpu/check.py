@@ -6,7 +6,8 @@ from warpsan.errors import BadInput
 from warpsan.languages.amdgpu.analysis.rules import Exemption, Ruling
 from warpsan.languages.amdgpu.assembly.effects import LDS
 from warpsan.languages.amdgpu.kernels import AsmKernel, kernels
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.model.parties import Party
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -50,7 +51,7 @@ def _check(text: str, path: str, options: Options, results: Results, *, compiled
             frame = located.frame(place)
             results.gap(f"{frame.file}:{frame.line}: {reason}" if frame.line else f"{path}: {reason}")
         for ruling in kernel.rulings:
-            if isinstance(ruling.outcome, Cause):
+            if not isinstance(ruling.outcome, Exemption):
                 results.add(located.finding(ruling, ruling.outcome))
         if not compiled:
             remarks |= dict.fromkeys(_assumptions(kernel, path, options))
@@ -95,7 +96,7 @@ class _Locator:
             return instruction.source or Frame(self._path, 0)
         return Frame(self._path, instruction.line, instruction.column + 1)
 
-    def finding(self, ruling: Ruling, cause: Cause) -> Finding:
+    def finding(self, ruling: Ruling, cause: "type[causes.MissingWait]") -> Finding:
         kernel = self._kernel
         barrier = ruling.barrier if ruling.passed is None else ruling.passed
         places = [place for place in (barrier, ruling.earlier, ruling.later) if place is not None]
@@ -106,12 +107,12 @@ class _Locator:
                 ("barrier", "before", "after"), places, instructions, strict=True
             )
         )
-        source = None if self._compiled else instructions[0].source
-        facts = {
-            "target": (str(kernel.target),),
-            "space": ("LDS" if ruling.space == LDS else "global memory",),
-            "counter": (ruling.counter,),
-            "cure": (cure(kernel, ruling),),
-            "source": (source.file, source.line) if source else (),
-        }
-        return Finding(cause, kernel.name, parties, facts=(*facts.items(), ("compiled", int(self._compiled))))
+        found = cause(
+            target=str(kernel.target),
+            space="LDS" if ruling.space == LDS else "global memory",
+            counter=ruling.counter,
+            missing=cure(kernel, ruling),
+            is_compiled=self._compiled,
+            source=instructions[0].source,
+        )
+        return Finding(found, kernel.name, parties)

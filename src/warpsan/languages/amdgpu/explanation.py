@@ -8,7 +8,7 @@ from warpsan.languages.amdgpu.analysis.rules import Exemption, Ruling
 from warpsan.languages.amdgpu.assembly.effects import LDS, is_copy
 from warpsan.languages.amdgpu.kernels import AsmKernel
 from warpsan.languages.amdgpu.targets import Mode
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name
 
@@ -36,7 +36,7 @@ class _Words:
         self._kernel, self._frame, self._barrier = kernel, frame, barrier
 
     def subject(self, ruling: Ruling) -> str:
-        if ruling.outcome is Cause.BEFORE_BARRIER_WAIT:
+        if ruling.outcome is causes.BeforeBarrierWait:
             return "s_barrier_wait"
         if not ruling.counter:
             return "cache invalidation after it"
@@ -61,11 +61,11 @@ class _Words:
                 return f"needed, as {pair}; absent on a path that may never run"
             case Exemption.ONE_CACHE:
                 return self._one_cache(ruling)
-            case Cause.IN_FLIGHT_IN_CU_MODE:
+            case causes.InFlightInCuMode:
                 return f"absent; within the workgroup it is not needed, as {_ONE_CACHE[Mode.CU]}"
-            case Cause.LDS_ONLY_BARRIER:
+            case causes.LdsOnlyBarrier:
                 return f"absent; needed only if another wave's {later} touches the same bytes as {earlier}"
-            case Cause.PIPELINED_COPY:
+            case causes.PipelinedCopy:
                 return f"absent; not needed if {earlier} fills another part of LDS than {later} reads"
             case _:
                 copies = ruling.earlier is not None and is_copy(

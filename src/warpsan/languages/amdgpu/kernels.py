@@ -13,12 +13,11 @@ from warpsan.languages.amdgpu.assembly.graph import AsmBlocks, AsmGraph
 from warpsan.languages.amdgpu.assembly.jumps import Way
 from warpsan.languages.amdgpu.assembly.reader import CodeObject, read
 from warpsan.languages.amdgpu.targets import Target, parse_arch
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 from warpsan.options import Options
 from warpsan.source.mangling import answers_to, function_name
 
 _UNOPTIMISED = "a path lacks a wait, but in unoptimised code it may be one that never runs; compile with -O1"
-_TURN_ON_ADDRESSES = (Cause.LDS_ONLY_BARRIER, Cause.PIPELINED_COPY)
 
 
 class AsmKernel(NamedTuple):
@@ -67,7 +66,7 @@ def _ruled(kernel: AsmKernel, graph: AsmGraph, options: Options) -> AsmKernel:
 def _with_addresses_compared(
     kernel: AsmKernel, graph: AsmGraph, ruled: list[Ruling], options: Options
 ) -> list[Ruling]:
-    notes = [ruling for ruling in ruled if ruling.outcome in _TURN_ON_ADDRESSES]
+    notes = [ruling for ruling in ruled if ruling.outcome in (causes.LdsOnlyBarrier, causes.PipelinedCopy)]
     descriptor = kernel.unit.descriptors.get(kernel.name)
     # A function's registers start unknown, and only a workgroup of one dimension can be guessed.
     is_function = descriptor is None and kernel.name in kernel.unit.functions and kernel.unit.descriptors

@@ -3,11 +3,11 @@
 import re
 
 from warpsan.errors import BadInput
+from warpsan.languages.amdgpu.analysis.rules import Exemption
 from warpsan.languages.amdgpu.assembly.reader import AsmInstruction
 from warpsan.languages.amdgpu.check import cure
 from warpsan.languages.amdgpu.kernels import kernels
-from warpsan.model import policy
-from warpsan.model.findings import Cause
+from warpsan.model import causes, policy
 from warpsan.options import Options
 
 Insertion = tuple[AsmInstruction, bool, str]  # where, whether before it, and what
@@ -33,7 +33,7 @@ def _missing(text: str, path: str, options: Options) -> set[Insertion]:
         earliest: dict[tuple[str, int | None], Insertion] = {}
         for ruling in kernel.rulings:
             cause = ruling.outcome
-            if not isinstance(cause, Cause) or cause is Cause.BEFORE_BARRIER_WAIT:
+            if isinstance(cause, Exemption) or cause is causes.BeforeBarrierWait:
                 continue
             if policy.cause_counts(cause, options):
                 place = ruling.barrier if ruling.passed is None else ruling.passed

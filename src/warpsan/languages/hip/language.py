@@ -14,6 +14,7 @@ from warpsan.source_file import Language, SourceFile
 
 if TYPE_CHECKING:
     from warpsan.compilers.nvcc import NvccRun
+    from warpsan.model.words import Words
 
 _USES_HIP = r"""include\s*[<"]hip(cub)?/|\bhip(Malloc|LaunchKernelGGL)\b"""
 
@@ -76,8 +77,15 @@ def _instances(file: SourceFile, options: Options) -> tuple[str, ...]:
         return ()
 
 
+def _words(_path: str) -> "Words":
+    from warpsan.languages.hip.words import HIP
+
+    return HIP
+
+
 LANGUAGE = Language(
     "HIP",
+    words=_words,
     claims=is_hip,
     recognises=_recognises,
     compile_unit=partial(compile_unit, nvcc_run=_nvcc_run),

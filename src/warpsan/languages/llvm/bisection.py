@@ -16,10 +16,12 @@ from warpsan.languages.llvm.language import LANGUAGE, listing
 from warpsan.languages.llvm.legacy import modernised
 from warpsan.languages.llvm.newer import readable
 from warpsan.languages.llvm.pipelines import Optimiser, PassResult
-from warpsan.model.findings import Facts, Finding, Progress
+from warpsan.model.findings import Finding, Progress
+from warpsan.model.origins import Blame
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.printing import muted
+from warpsan.source.frames import Frame
 from warpsan.source.ir_types import ptx_name
 from warpsan.source.mangling import function_name
 from warpsan.source_file import SourceFile
@@ -162,16 +164,13 @@ class _Search:
         return cache.file(entry, lambda draft: Path(draft).write_text(text, encoding="utf-8"))
 
     def _blamed(self, hazard: Finding, change: PassResult) -> Finding:
-        before = self._saved(change.before, "before", change.name)
-        after = self._saved(change.after, "after", change.name)
-        lapses = sorted({lapse.parties[-1].stack[0].line for lapse in self.lapses})
-        facts: Facts = (
-            ("pass", (change.name, _unit(change.unit))),
-            ("before", (before, *_barrier_lines(change.before, hazard.kernel))),
-            ("after", (after, *_barrier_lines(change.after, hazard.kernel))),
-            ("lapses", (self.path, *lapses)),
+        before, after = (
+            _barriers(text, self._saved(text, moment, change.name), hazard.kernel)
+            for moment, text in (("before", change.before), ("after", change.after))
         )
-        return hazard._replace(facts=hazard.facts + facts)
+        lines = sorted({lapse.parties[-1].stack[0].line for lapse in self.lapses})
+        lapses = tuple(Frame(self.path, line) for line in lines)
+        return hazard._replace(blame=Blame(change.name, _unit(change.unit), before, after, lapses))
 
 
 def _unit(spelt: str) -> str:
@@ -180,7 +179,8 @@ def _unit(spelt: str) -> str:
     return re.sub(r"\b_Z\w+", lambda name: function_name(name[0]).short, spelt.strip("()"))
 
 
-def _barrier_lines(text: str, kernel: str) -> list[int]:
+def _barriers(text: str, path: str, kernel: str) -> tuple[Frame, ...]:
     barriers = convergence.Barriers(text)
     reached = barriers.reached_from(name for name in barriers.ir.kernels if ptx_name(name, False) == kernel)
-    return [barriers.ir.line(call.instruction.start) for name in reached for call in barriers.sites(name)]
+    calls = (call for name in reached for call in barriers.sites(name))
+    return tuple(Frame(path, barriers.ir.line(call.instruction.start)) for call in calls)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from warpsan.digraphs import closure
 from warpsan.languages.llvm.builtins.library import is_barrier
 from warpsan.languages.llvm.legacy import predates_convergent
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.model.parties import Party
 from warpsan.source.frames import Frame
 from warpsan.source.ir import NAME, IrCall, IrEdit, IrFunction, outline
@@ -120,8 +121,10 @@ def findings(text: str, path: str, kernels: Iterable[str] | None = None) -> list
         if callee:
             parties.append(Party("declaration", (Frame(path, ir.line(callee.start)),)))
         kernel = next((name for name in reached if any(caller in reached[name] for caller, _ in calls)), "")
-        facts = (("lapse", (form, callee.name if callee else "", barriers.attribute)),)
-        found.append(Finding(Cause.NOT_CONVERGENT, kernel, tuple(parties), facts=facts))
+        cause = causes.NotConvergent(
+            form=form, callee=callee.name if callee else "", attribute=barriers.attribute
+        )
+        found.append(Finding(cause, kernel, tuple(parties)))
     return found
 
 

@@ -15,8 +15,8 @@ from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.omissions import omission
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
-from warpsan.model.findings import Cause, Finding, Progress
-from warpsan.model.origins import Origin
+from warpsan.model import causes
+from warpsan.model.findings import Finding, Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 
@@ -90,8 +90,8 @@ def explained(results: Results, kernel: OklKernel, placement: Placement, options
     """Marks the findings as OKL's, and says of each race which barrier is missing."""
 
     def marked(finding: Finding) -> Finding:
-        facts = finding.facts + omission(finding, kernel, placement, automatic=options.barriers != "none")
-        return finding._replace(origin=Origin("OCCA"), facts=tuple(dict(facts).items()))
+        advice = omission(finding, kernel, placement, automatic=options.barriers != "none")
+        return finding._replace(language="okl", advice=advice or finding.advice)
 
     results.revise(marked)
     return results
@@ -134,7 +134,11 @@ def _check_launch(
 
 def _sized_by_guess(host: Host, finding: Finding) -> Finding:
     """A buffer of stated size may be too small only for the launch that warpsan chose."""
-    if finding.cause is not Cause.OUT_OF_BOUNDS or not finding.memory or finding.memory.space != "global":
+    if (
+        not isinstance(finding.cause, causes.OutOfBounds)
+        or not finding.memory
+        or finding.memory.space != "global"
+    ):
         return finding
     names = " and ".join(f"`{symbol.name}`" for symbol in host.sizing)
     reason = f"a buffer is too small for the launch that warpsan chose; give {names} with --arg too"

@@ -1,11 +1,16 @@
 """`.okl` files. Their loops give their launches, and their barriers may be left to warpsan."""
 
+from typing import TYPE_CHECKING
+
 from warpsan.languages.okl.check import check_file
 from warpsan.languages.okl.compilation import compile_ptx
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.source_file import Editable, Language, Mended
+
+if TYPE_CHECKING:
+    from warpsan.model.words import Words
 
 
 def _check(path: str, options: Options, results: Results, progress: Progress | None) -> None:
@@ -29,4 +34,10 @@ def _mend(draft: Editable, trim: bool) -> Mended:
     return mend(draft, trim=trim)
 
 
-LANGUAGE = Language("OKL", compile_ptx=compile_ptx, check=_check, prove=_prove, mend=_mend)
+def _words(_path: str) -> "Words":
+    from warpsan.languages.okl.words import OKL
+
+    return OKL
+
+
+LANGUAGE = Language("OKL", words=_words, compile_ptx=compile_ptx, check=_check, prove=_prove, mend=_mend)

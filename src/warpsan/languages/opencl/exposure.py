@@ -5,7 +5,7 @@ LLVM would fold away a variable that is never set, and lays all of a work-item's
 
 import re
 
-from warpsan.engine.core.ops import PAST_LOCAL_ARRAY
+from warpsan.model.parties import PAST_LOCAL_ARRAY
 
 # clang marks where a variable is declared with no value by giving it one, with an annotation.
 FLAGS = ("-ftrivial-auto-var-init=zero",)

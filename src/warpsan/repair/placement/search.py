@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from warpsan.errors import Unsupported
 from warpsan.markers import Strength
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.model.parties import Lack, Party
 from warpsan.prove.questions import Pair, PairedAccess
 from warpsan.repair.placement.cover import Need, Placement, Spot, cheapest
@@ -19,15 +20,15 @@ from warpsan.repair.placement.views import Question, View, views
 
 __all__ = ["Question", "Solution", "Spot", "Witnesses", "fewest_barriers"]
 
-RACES = (Cause.UNORDERED, Cause.STILL_IN_FLIGHT, Cause.PHASE_NOT_SEEN)
+RACES = (causes.Unordered, causes.StillInFlight, causes.PhaseNotSeen)
 MISPLACED = (
-    Cause.DIFFERENT_BARRIERS,
-    Cause.DIFFERENT_ITERATIONS,
-    Cause.ENDED_BEFORE_BARRIER,
-    Cause.EXIT_BEFORE_BARRIER,
-    Cause.STUCK_AT_BARRIER,
-    Cause.ENDLESS_WAIT,
-    Cause.LANE_NEVER_ARRIVES,
+    causes.DifferentBarriers,
+    causes.DifferentIterations,
+    causes.EndedBeforeBarrier,
+    causes.ExitBeforeBarrier,
+    causes.StuckAtBarrier,
+    causes.EndlessWait,
+    causes.LaneNeverArrives,
 )
 MOST_TRIALS = 200
 _MOST_FRUITLESS = 32  # pairs in a row
@@ -67,8 +68,8 @@ def may_need_a_barrier(finding: Finding) -> bool:
     """Not so the stores of one scatter, nor a race between blocks."""
     one, other = finding.parties[0], finding.parties[-1]
     is_scatter = (one.stack, one.action) == (other.stack, other.action)
-    return finding.cause in MISPLACED or (
-        finding.cause in RACES and one.block == other.block and not is_scatter
+    return isinstance(finding.cause, MISPLACED) or (
+        isinstance(finding.cause, RACES) and one.block == other.block and not is_scatter
     )
 
 
@@ -181,7 +182,7 @@ class _Search:
         self.is_racy = bool(findings)
         for finding in () if self._note_misplaced(findings, present) else findings:
             one, other = finding.parties[0], finding.parties[-1]
-            if finding.cause is Cause.UNORDERED and one.block == other.block:
+            if isinstance(finding.cause, causes.Unordered) and one.block == other.block:
                 self._note_race(finding, present, Strength.WARP if one.warp == other.warp else Strength.BLOCK)
 
     def _try_running(self, placement: Placement) -> None:
@@ -192,7 +193,7 @@ class _Search:
             if self._note_misplaced(findings, trial):
                 return
             for finding in findings:
-                if finding.cause in RACES:
+                if isinstance(finding.cause, RACES):
                     self._note_race(finding, trial, strength)
             if len(self.needs) > known or self.stuck:
                 return
@@ -205,7 +206,9 @@ class _Search:
         self.seen.append(finding)
         one, other = map(view.paths.steps_of, finding.parties)
         space = finding.memory.space if finding.memory else None
-        if finding.cause is not Cause.UNORDERED:  # a barrier may pass while the first access is in flight
+        if not isinstance(
+            finding.cause, causes.Unordered
+        ):  # a barrier may pass while the first access is in flight
             spots = {at for at in view.paths.between(one, other, lambda _: False) if placement[at] < strength}
         elif finding.parties[0].block == finding.parties[1].block:
             spots = view.between(one, other, placement, strength, space)
@@ -219,7 +222,7 @@ class _Search:
     def _note_misplaced(self, findings: list[Finding], placement: Placement) -> bool:
         """Lowers the caps of the barriers that are to blame, and says whether there were any."""
         lowered = False
-        for finding in (finding for finding in findings if finding.cause in MISPLACED):
+        for finding in (finding for finding in findings if isinstance(finding.cause, MISPLACED)):
             named = {
                 view.paths.spots[step]: view
                 for view in self.views

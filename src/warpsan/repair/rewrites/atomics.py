@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.repair.drafts import Draft
 from warpsan.repair.editing import EditableSyntax, address_of, operand
 from warpsan.repair.patch import Edit
@@ -26,7 +27,7 @@ _OPERATIONS = {"+": "add", "-": "sub", "|": "or", "&": "and", "^": "xor"}
 def made_atomic(draft: Draft, findings: Sequence[Finding]) -> list[Edit]:
     """For the races of one kernel: nothing, unless each is between such updates, or one and an atomic."""
     edits: list[Edit] = []
-    for finding in (finding for finding in findings if finding.cause is Cause.UNORDERED):
+    for finding in (finding for finding in findings if isinstance(finding.cause, causes.Unordered)):
         for party in (party for party in finding.parties if party.action != "atomic"):
             updates = (_atomic(draft.syntax, statement) for statement in draft.statements(party.stack))
             if (edit := next(filter(None, updates), None)) is None:

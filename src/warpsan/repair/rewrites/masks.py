@@ -6,31 +6,18 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.repair.drafts import Draft
 from warpsan.repair.editing import EditableSyntax, negated
 from warpsan.repair.patch import Edit
 from warpsan.repair.placement.views import SPACE_FLAGS
-from warpsan.report.vocabulary import FENCE_FLAGS
 from warpsan.source.frames import Stack
-from warpsan.source.syntax.expressions import (
-    CALLS,
-    arguments,
-    callee,
-    declared,
-    is_pure,
-    unwrapped,
-)
+from warpsan.source.syntax.expressions import CALLS, arguments, callee, declared, is_pure, unwrapped
 from warpsan.source.syntax.statements import LOOPS, Gap
 from warpsan.source.syntax.trees import field, holds, parts, walk
 
 _COLLECTIVE = r"(__|.*\.)((shfl\w*|ballot|any|all|uni|eq|match_\w+|reduce_\w+)_sync|syncwarp)"
-_WRONG_MASKS = (
-    Cause.LANE_NEVER_ARRIVES,
-    Cause.CALLER_NOT_IN_MASK,
-    Cause.MASKS_DISAGREE,
-    Cause.SHUFFLE_FROM_ABSENT_LANE,
-)
 _COUNT = r"\bbar(?:rier)?(?:\.cta)?\.(?:sync|arrive)(?:\.aligned)?\s+[%\w]+\s*,\s*(%?\d+)"
 _DEEPEST_BRANCH = 3
 
@@ -45,21 +32,23 @@ def mask_cures(draft: Draft, findings: Sequence[Finding]) -> Iterator[list[Edit]
     """Sets of edits for the first such finding, the likeliest first."""
     syntax = draft.syntax
     for finding in findings:
-        if finding.cause in (Cause.STUCK_AT_BARRIER, Cause.DIFFERENT_COUNTS):
-            yield from _counts(draft, finding)
-        elif finding.cause is Cause.DIFFERENT_FLAGS:
-            yield list(_flags(draft, finding))
-        elif finding.cause in _WRONG_MASKS and syntax.language.ballot:
-            parties = finding.parties[: 2 if finding.cause is Cause.MASKS_DISAGREE else 1]
+        if isinstance(finding.cause, causes.DifferentCounts):
+            yield from _counts(draft, finding, (finding.cause.count, finding.cause.other_count))
+        elif isinstance(finding.cause, causes.StuckAtBarrier):
+            yield from _counts(draft, finding, (finding.cause.arrived,))
+        elif isinstance(finding.cause, causes.DifferentFlags):
+            yield list(_flags(draft, finding, finding.cause.flags | finding.cause.other_flags))
+        elif _has_wrong_mask(finding) and syntax.language.ballot:
+            parties = finding.parties[: 2 if isinstance(finding.cause, causes.MasksDisagree) else 1]
             uses = [use for party in parties if (use := _use(draft, party.stack))]
             whole = [[edit for use in uses for edit in _whole_warp(syntax, use)]]
             ballots = (
                 _balloted(syntax, use, depth) for depth in range(1, _DEEPEST_BRANCH + 1) for use in uses[:1]
             )
-            if finding.cause is Cause.LANE_NEVER_ARRIVES:
+            if isinstance(finding.cause, causes.LaneNeverArrives):
                 yield from ballots
             else:
-                yield from whole if finding.cause is Cause.SHUFFLE_FROM_ABSENT_LANE else ()
+                yield from whole if isinstance(finding.cause, causes.ShuffleFromAbsentLane) else ()
                 yield from ballots
                 yield from whole
             return
@@ -166,11 +155,14 @@ def _unused(syntax: EditableSyntax, uses: list[_Use]) -> list[Edit]:
     return [syntax.removed(one.declaration)] if is_alone and mentions == len(set(uses)) + 1 else []
 
 
-def _counts(draft: Draft, finding: Finding) -> Iterator[list[Edit]]:
-    syntax, facts = draft.syntax, dict(finding.facts)
-    counts = facts.get("counts") or (facts.get("arrived"),)
+def _has_wrong_mask(finding: Finding) -> bool:
+    return isinstance(finding.cause, causes.WrongMask) and not isinstance(finding.cause, causes.ShuffleWidth)
+
+
+def _counts(draft: Draft, finding: Finding, counts: tuple[int, ...]) -> Iterator[list[Edit]]:
+    syntax = draft.syntax
     statements = [statement for party in finding.parties for statement in draft.statements(party.stack)]
-    for count in counts if isinstance(counts, tuple) else ():
+    for count in counts:
         edits = []
         for statement in statements:
             nodes = list(syntax.own_nodes(statement))
@@ -186,12 +178,13 @@ def _counts(draft: Draft, finding: Finding) -> Iterator[list[Edit]]:
         yield edits
 
 
-def _flags(draft: Draft, finding: Finding) -> Iterator[Edit]:
+def _flags(draft: Draft, finding: Finding, given: int) -> Iterator[Edit]:
     """Every work-item gives the flags that any of them gave."""
-    syntax, given = draft.syntax, dict(finding.facts)["flags"]
-    assert isinstance(given, tuple)
-    spaces = [space for space, flag in SPACE_FLAGS.items() if any(int(one) & flag for one in given)]
+    syntax = draft.syntax
+    spaces = [space for space, flag in SPACE_FLAGS.items() if given & flag]
     for statement in draft.statements(finding.parties[0].stack):
         for call in syntax.own_nodes(statement):
             if callee(syntax, call).endswith("barrier") and arguments(call):
-                yield syntax.replaced(arguments(call)[0], " | ".join(FENCE_FLAGS[one] for one in spaces))
+                yield syntax.replaced(
+                    arguments(call)[0], " | ".join(syntax.language.fence_flags[one] for one in spaces)
+                )

@@ -30,7 +30,7 @@ def opened(draft: Draft, places: Sequence[BarrierSlot], solution: Solution) -> s
     needs_block = solution.misplaced or any(
         one.parties[0].warp != one.parties[-1].warp for one in solution.stuck
     )
-    wanted = Strength.BLOCK if needs_block or not syntax.language.warp_barrier else Strength.WARP
+    wanted = Strength.BLOCK if needs_block or not syntax.language.places_warp_barriers else Strength.WARP
     if text := _without_detours(syntax, misplaced + later, reach, wanted):
         return text
     edits = _cuts(syntax, misplaced, hoist=True)

@@ -6,13 +6,12 @@ from itertools import pairwise, takewhile
 
 from tree_sitter import Node
 
-from warpsan.model.findings import Cause, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.model.parties import Lack, NearMiss
 from warpsan.repair.drafts import Draft
 from warpsan.repair.editing import EditableSyntax, address_of
-from warpsan.repair.languages import CUDA
 from warpsan.repair.patch import Edit
-from warpsan.report.vocabulary import FENCE_FLAGS
 from warpsan.source.syntax.expressions import (
     CALLS,
     arguments,
@@ -85,10 +84,10 @@ class _Cures:
         self.racing = [statement for party in finding.parties for statement in draft.statements(party.stack)]
 
     def edits(self) -> Iterator[Edit]:
-        if self.finding.cause is Cause.NO_PROXY_FENCE:
+        if isinstance(self.finding.cause, causes.NoProxyFence):
             for statement in self.draft.statements(self.finding.parties[0].stack)[:1]:
                 yield from self.syntax.inserted(self.syntax.gap_after(statement), _PROXY_FENCE)
-        if self.finding.cause is Cause.ENDLESS_WAIT or not self.finding.near_misses:
+        if isinstance(self.finding.cause, causes.EndlessWait) or not self.finding.near_misses:
             yield from self._hoisted_polls()
         weak = {
             miss.stack
@@ -199,7 +198,7 @@ class _Cures:
         if is_address:
             spelt = f"*{spelt}" if place.type == "identifier" else f"*({spelt})"
         kind = type_of(syntax, place, is_address) or f"cuda::std::remove_cvref_t<decltype({spelt})>"
-        if self.language is CUDA and re.search(
+        if "{place}" in template and re.search(
             rf"\bconst\b[^;(),]*\b{re.escape(syntax[base_of(place)])}\b", syntax.text
         ):
             spelt = f"const_cast<{kind}&>({spelt})"
@@ -285,7 +284,11 @@ class _Cures:
             if re.search("barrier|fence", callee(self.syntax, node)) and arguments(node):
                 flags = arguments(node)[0]
                 had = self.syntax[flags]
-                return [self.syntax.replaced(flags, ("" if had == "0" else f"{had} | ") + FENCE_FLAGS[space])]
+                return [
+                    self.syntax.replaced(
+                        flags, ("" if had == "0" else f"{had} | ") + self.language.fence_flags[space]
+                    )
+                ]
         return []
 
 

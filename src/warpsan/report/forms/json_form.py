@@ -3,15 +3,15 @@
 import json
 
 from warpsan import __version__
-from warpsan.report.data import Diagnostic, Label, Report
+from warpsan.report.data import Diagnostic, Label, ReportData
 from warpsan.source.frames import Frame
 from warpsan.source.text import shown_path, user_frames
 
 FORMAT_VERSION = 1
-_ONLY_DRAWN = ("timeline", "element_map")
+_ONLY_DRAWN = ("timeline", "element_map", "terms")
 
 
-def render(report: Report) -> str:
+def render(report: ReportData) -> str:
     document = {
         "version": FORMAT_VERSION,
         "warpsan": __version__,

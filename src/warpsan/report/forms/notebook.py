@@ -3,7 +3,7 @@
 import html
 import re
 
-from warpsan.report.data import Report
+from warpsan.report.data import ReportData
 from warpsan.report.forms import style
 from warpsan.report.forms.text_form import render
 
@@ -18,7 +18,7 @@ _COLOURS = {
 }
 
 
-def render_html(report: Report) -> str:
+def render_html(report: ReportData) -> str:
     # The text form has already spelt out any control character of the user's, so each escape is its own.
     text = re.sub(
         r"\x1b\[([\d;]+)m(.*?)\x1b\[0m",

@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 
+from warpsan.model.phrases import counted, position, triple
 from warpsan.model.replays import Event
 from warpsan.report.data import Diagnostic, ElementMap, Label
 from warpsan.report.forms.markup import Markup, prose, tag
-from warpsan.report.phrases import counted, position, triple
 from warpsan.source import text
 from warpsan.source.frames import Frame
 
@@ -59,10 +59,10 @@ def timeline(diagnostic: Diagnostic) -> Markup:
 
 
 def _thread(diagnostic: Diagnostic, label: Label) -> Iterator[str]:
-    group = "program" if (diagnostic.compiler or "").startswith("Triton") else "block"
+    thread, block = diagnostic.terms
     if label.thread and label.block:
-        yield tag("b", f"thread {triple(label.thread)}")
-        yield f" {group} {triple(label.block)}"
+        yield tag("b", f"{thread} {triple(label.thread)}")
+        yield f" {block} {triple(label.block)}"
 
 
 def _title(diagnostic: Diagnostic, event: Event) -> str:

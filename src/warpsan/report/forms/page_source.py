@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from warpsan.model.phrases import position
 from warpsan.report.data import Diagnostic, Label
 from warpsan.report.forms import snippet
 from warpsan.report.forms.markup import Markup, prose, tag
-from warpsan.report.phrases import position
 from warpsan.source import text
 from warpsan.source.frames import Frame
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from warpsan import __version__
-from warpsan.report.data import Diagnostic, Label, Report
+from warpsan.model.phrases import counted
+from warpsan.report.data import Diagnostic, Label, ReportData
 from warpsan.report.forms.style import Pen, printable
 from warpsan.report.forms.text_form import diagnostic_lines, folded_notes, summary_lines
-from warpsan.report.phrases import counted
 from warpsan.source.text import shown_path, user_frames
 
 _PLAIN = Pen(False)
@@ -28,7 +28,7 @@ class Manner(NamedTuple):
     ignored: tuple[str, ...] = ()  # options that ask for what warpsan does not do
 
 
-def errors(report: Report, manner: Manner) -> list[Diagnostic | str]:
+def errors(report: ReportData, manner: Manner) -> list[Diagnostic | str]:
     """What was not checked counts, so that a script which looks for `0 errors` cannot pass it."""
     is_excused = report.nothing_ran and (report.program_status or not manner.needs_a_launch)
     gaps = [f"Not checked: {gap}" for gap in report.gaps if not is_excused]
@@ -36,11 +36,11 @@ def errors(report: Report, manner: Manner) -> list[Diagnostic | str]:
     return [*report.findings, *(f"Kernel failed: {failure}" for failure in of_kernels), *gaps]
 
 
-def render(report: Report, manner: Manner) -> str:
+def render(report: ReportData, manner: Manner) -> str:
     return "".join(f"{manner.prefix} {line}".rstrip() + "\n" for line in _lines(report, manner))
 
 
-def _lines(report: Report, manner: Manner) -> Iterator[str]:
+def _lines(report: ReportData, manner: Manner) -> Iterator[str]:
     found = errors(report, manner)
     if not manner.is_quiet:
         yield f"COMPUTE-SANITIZER (warpsan {__version__})"

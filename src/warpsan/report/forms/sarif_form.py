@@ -6,10 +6,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from warpsan import __version__, cache
-from warpsan.report.data import Diagnostic, Label, Report
+from warpsan.model.phrases import triple
+from warpsan.report.data import Diagnostic, Label, ReportData
 from warpsan.report.explanations import page
 from warpsan.report.identity import identity
-from warpsan.report.phrases import triple
 from warpsan.source.frames import Frame
 from warpsan.source.text import user_frames
 
@@ -18,7 +18,7 @@ _ROOT = "%SRCROOT%"
 Json = dict[str, object]
 
 
-def render(report: Report) -> str:
+def render(report: ReportData) -> str:
     root = _project_root()
     levelled = [(one, "error") for one in report.findings] + [(one, "note") for one in report.notes]
     messages = (

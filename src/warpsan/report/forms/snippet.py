@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from warpsan.model.phrases import position
 from warpsan.report.data import Diagnostic, Label
 from warpsan.report.forms.style import BLUE, Pen, printable
-from warpsan.report.phrases import position
 from warpsan.source import text
 from warpsan.source.frames import Frame
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from itertools import groupby
 
-from warpsan.report.data import Diagnostic, Report
+from warpsan.model.phrases import counted
+from warpsan.report.data import Diagnostic, ReportData
 from warpsan.report.forms.style import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, Pen, printable, printable_lines
-from warpsan.report.phrases import counted
 from warpsan.source.frames import Frame
 from warpsan.source.text import shown_path, user_frames
 
@@ -13,7 +13,7 @@ _KERNELS_NAMED = 4
 _RUNS_LISTED = 20
 
 
-def render(report: Report, coloured: bool = False) -> str:
+def render(report: ReportData, coloured: bool = False) -> str:
     pen = Pen(coloured)
     paragraphs = [diagnostic_lines(finding, "error", RED, pen) for finding in report.findings]
     paragraphs += [diagnostic_lines(note, "note", YELLOW, pen) for note in folded_notes(report.notes)]
@@ -58,7 +58,7 @@ def diagnostic_lines(diagnostic: Diagnostic, level: str, colour: str, pen: Pen) 
         yield pen(BLUE, f"{suggestion.at.line:>{gutter}}") + pen(GREEN, f" + {suggestion.code}")
 
 
-def summary_lines(report: Report, pen: Pen) -> Iterator[str]:
+def summary_lines(report: ReportData, pen: Pen) -> Iterator[str]:
     for heading, colour, items in (
         ("note", BOLD, report.remarks),
         ("unused suppression", YELLOW, report.unused),
@@ -86,7 +86,7 @@ def summary_lines(report: Report, pen: Pen) -> Iterator[str]:
     yield f"warpsan: {verdict}{extras}{checked and f' ({checked})'}"
 
 
-def verdict_words(report: Report) -> str:
+def verdict_words(report: ReportData) -> str:
     return {
         0: report.verdict,
         1: counted(len(report.findings), "hazard"),
@@ -95,7 +95,7 @@ def verdict_words(report: Report) -> str:
     }[report.exit_status]
 
 
-def what_was_checked(report: Report) -> str:
+def what_was_checked(report: ReportData) -> str:
     if report.launches:
         return _launches(report.launches)
     kernels = [*report.proved] or report.analysed

@@ -23,7 +23,7 @@ from warpsan.languages.amdgpu.assembly.graph import AsmBlock, AsmGraph
 from warpsan.languages.amdgpu.assembly.reader import AsmInstruction, CodeObject
 from warpsan.languages.amdgpu.assembly.registers import split
 from warpsan.languages.amdgpu.targets import Target
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 from warpsan.options import Dim3
 
 _MOST_TRIPS = 6  # enough to go round a ring of buffers
@@ -103,7 +103,7 @@ class _Walk:
             waves = _bytes(self._unit.instructions[place], access, self.group)
             for ruling, earlier in self._exposed if waves else ():
                 if ruling not in self.found and _collides(ruling, earlier, access, waves):
-                    cause = Cause.NOT_WAITED_FOR if ruling.counter else Cause.NO_INVALIDATE
+                    cause = causes.NotWaitedFor if ruling.counter else causes.NoInvalidate
                     self.found[ruling] = ruling._replace(outcome=cause, earlier=earlier.place, later=place)
             if waves and (access.copy or access.space == GLOBAL):
                 self._touches.append(_Touch(access, place, waves))

@@ -18,7 +18,7 @@ from warpsan.languages.amdgpu.assembly.effects import ANY_BUFFER, GLOBAL, LDS, B
 from warpsan.languages.amdgpu.assembly.graph import AsmGraph
 from warpsan.languages.amdgpu.assembly.reader import CodeObject
 from warpsan.languages.amdgpu.targets import Mode, Target
-from warpsan.model.findings import Cause
+from warpsan.model import causes
 
 
 class Exemption(Enum):
@@ -39,7 +39,7 @@ class Ruling(NamedTuple):
     barrier: int
     space: str
     counter: str  # none: this is about the invalidation
-    outcome: Cause | Exemption
+    outcome: "type[causes.MissingWait] | Exemption"
     earlier: int | None = None
     later: int | None = None
     present: int | None = None  # the wait or invalidation that is there
@@ -57,7 +57,7 @@ def rulings(
     # Tracing addresses is the dearest step, and most code is right wherever they point.
     if not explain:
         found = _Judge(BarrierPaths(graph), target, one_wave).all()
-        if not any(ruling.space == GLOBAL and isinstance(ruling.outcome, Cause) for ruling in found):
+        if not any(ruling.space == GLOBAL and not isinstance(ruling.outcome, Exemption) for ruling in found):
             return found
     name_buffers(graph, unit, target)
     return _Judge(BarrierPaths(graph), target, one_wave).all()
@@ -97,7 +97,7 @@ class _Judge:
             early = _pair([item for item in before if item[0].writes], barrier.after(space, When.NEXT))
             if early and not (barrier.after(space) or self._one_wave or self._paths.elsewhere(index, space)):
                 yield Ruling(
-                    barrier.place, space, "", Cause.BEFORE_BARRIER_WAIT, early[1].place, early[2].place
+                    barrier.place, space, "", causes.BeforeBarrierWait, early[1].place, early[2].place
                 )
         yield self._invalidation(barrier)
 
@@ -130,20 +130,20 @@ class _Judge:
             )
         return ruling._replace(outcome=self._in_flight(index, access))
 
-    def _in_flight(self, index: int, access: WaveAccess) -> Cause | Exemption:
+    def _in_flight(self, index: int, access: WaveAccess) -> "type[causes.MissingWait] | Exemption":
         barrier = self._paths.barriers[index]
         if access.space == GLOBAL and self._target.mode is Mode.CU:
-            return Cause.IN_FLIGHT_IN_CU_MODE if access.writes else Exemption.ONE_CACHE
+            return causes.InFlightInCuMode if access.writes else Exemption.ONE_CACHE
         if access.space == GLOBAL and (self._never_fenced or _for_lds_alone(barrier)):
-            return Cause.LDS_ONLY_BARRIER
+            return causes.LdsOnlyBarrier
         if (
             access.copy
             and barrier.earlier[CopyAge.LANDED].rank != NONE_LANDED
             and (When.AFTER, access.counter) not in barrier.later
             and self._paths.lds_read_after_a_later_barrier(index)
         ):
-            return Cause.PIPELINED_COPY
-        return Cause.NOT_WAITED_FOR
+            return causes.PipelinedCopy
+        return causes.NotWaitedFor
 
     def _invalidation(self, barrier: AsmBarrier) -> Ruling:
         ruling = Ruling(barrier.place, GLOBAL, "", Exemption.ONE_CACHE)
@@ -159,7 +159,7 @@ class _Judge:
             store, first, second = pair
             released = first.rank == COMPLETE and store.queue  # a flat store may have gone to LDS
             unfenced = self._never_fenced or (not released and _for_lds_alone(barrier))
-            cause = Cause.LDS_ONLY_BARRIER if unfenced else Cause.NO_INVALIDATE
+            cause = causes.LdsOnlyBarrier if unfenced else causes.NoInvalidate
             return ruling._replace(
                 outcome=cause, earlier=first.place, later=second.place, passed=second.other
             )

@@ -1,15 +1,14 @@
 """Unoptimised code keeps branches that never go both ways, such as a test of a barrier's constant flags."""
 
-from warpsan.languages.amdgpu.analysis.rules import Ruling
+from warpsan.languages.amdgpu.analysis.rules import Exemption, Ruling
 from warpsan.languages.amdgpu.assembly.graph import AsmGraph
 from warpsan.languages.amdgpu.assembly.reader import CodeObject
 from warpsan.languages.amdgpu.assembly.registers import split
-from warpsan.model.findings import Cause
 
 
 def uncertain(graph: AsmGraph, unit: CodeObject, rulings: list[Ruling]) -> list[Ruling]:
     """The findings that rest on a path which such a branch may rule out."""
-    findings = [ruling for ruling in rulings if isinstance(ruling.outcome, Cause)]
+    findings = [ruling for ruling in rulings if not isinstance(ruling.outcome, Exemption)]
     if not (findings and _reloads_what_it_stored(graph, unit)):
         return []
     blocks = {place: block.places for block in graph.blocks for place, _ in block.steps}

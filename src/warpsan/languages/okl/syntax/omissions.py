@@ -6,28 +6,59 @@ from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.model import BarrierSite, Parallel, Statement
 from warpsan.languages.okl.syntax.sites import Placement, names_shared
 from warpsan.markers import Strength
-from warpsan.model.findings import Cause, Facts, Finding
+from warpsan.model import causes
+from warpsan.model.findings import Finding
+from warpsan.model.origins import Advice
 from warpsan.source.frames import Frame
 
+_ADD = "put `@barrier();` after that loop"
+# By reason: why, and the cure.
+_OMISSIONS = {
+    "global": ("OCCA adds no barrier after {loop}, as it names no `@shared` variable", _ADD),
+    "pointer": (
+        "OCCA adds no barrier after {loop}, as it reaches shared memory only through a pointer",
+        _ADD,
+    ),
+    "last-in-block": ("OCCA adds no barrier after {loop}, as it is the last of its block", _ADD),
+    "nested": ("OCCA adds no barrier after {loop}, as it lies inside another `@inner` loop", _ADD),
+    "outside": (
+        "line {line} lies outside the `@inner` loops, so every thread of the block runs it",
+        "move it into an `@inner` loop, under an `if` that picks one thread",
+    ),
+    "nobarrier": ("`@nobarrier` takes away the barrier after {loop}", "remove that `@nobarrier`"),
+    "switched-off": ("OCCA's own barriers are off, and none is written after {loop}", _ADD),
+    "warp": ("the barrier after {loop} orders only the threads of one warp", "make it `@barrier();`"),
+    "bypassed": ("no barrier lies on the path that these threads took from {loop}", _ADD),
+    "same-loop": (
+        "both accesses are in {loop}, whose iterations run at once",
+        "give each iteration its own element, use `@atomic`, or split the loop in two",
+    ),
+}
 
-def omission(finding: Finding, kernel: OklKernel, placement: Placement, *, automatic: bool) -> Facts:
-    """The fact `omission`: a reason, and the line that it speaks of. `automatic`: OCCA's barriers are on."""
+
+def _advice(reason: str, line: int) -> Advice:
+    why, cure = _OMISSIONS[reason]
+    return Advice(why.format(loop=f"the `@inner` loop on line {line}", line=line), cure)
+
+
+def omission(finding: Finding, kernel: OklKernel, placement: Placement, *, automatic: bool) -> Advice | None:
+    """`automatic`: OCCA's barriers are on."""
     parties = finding.parties
-    if finding.cause is not Cause.UNORDERED or parties[0].block != parties[1].block:
-        return ()
+    if not isinstance(finding.cause, causes.Unordered) or parties[0].block != parties[1].block:
+        return None
     order = list(kernel.loop.walk())
     nests = [_loops_around(party.stack[-1], kernel.loop) if party.stack else [] for party in parties]
     for party, nest in zip(parties, nests, strict=True):
         if party.stack and not nest and party.action == "write":
-            return (("omission", ("outside", party.stack[-1].line)),)
+            return _advice("outside", party.stack[-1].line)
     if not all(nests):
-        return ()
+        return None
     apart = next((pair for pair in zip(*nests, strict=False) if pair[0] is not pair[1]), None)
     first, second = sorted(apart or (nests[0][0], nests[1][0]), key=order.index)
     between = [one for one in order[order.index(first) : order.index(second)] if isinstance(one, BarrierSite)]
     if first is second:
         if not _in_serial_loop(first, order) or _barrier_after(first, order, placement):
-            return (("omission", ("same-loop", first.frame.line)),)
+            return _advice("same-loop", first.frame.line)
     elif any(placement.get(site) is Strength.BLOCK for site in between) and _in_serial_loop(second, order):
         first = second  # the race goes round the serial loop
     if strength := _barrier_after(first, order, placement):
@@ -36,7 +67,7 @@ def omission(finding: Finding, kernel: OklKernel, placement: Placement, *, autom
         reason = "switched-off"
     else:
         reason = _by_rule(first, finding) if first in (nest[0] for nest in nests) else "nested"
-    return (("omission", (reason, first.frame.line)),)
+    return _advice(reason, first.frame.line)
 
 
 def _loops_around(frame: Frame, statement: Statement) -> list[Parallel]:

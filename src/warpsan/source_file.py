@@ -1,12 +1,14 @@
 """A file with its language, which is all that the layers below `languages` know of either."""
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from warpsan.errors import BadInput
 from warpsan.model.findings import Finding, Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.source.text import read
 
 if TYPE_CHECKING:
     from warpsan.model.words import Words
@@ -55,7 +57,7 @@ class Language(NamedTuple):
     """Its functions are module-level ones, as jobs are pickled, and import what only they need."""
 
     name: str
-    words: "Callable[[str], Words] | None" = None  # given a file's path; None if it has none of its own
+    words: str = ""  # `module:name` of its table, if it has one, or of a function of a file's text
     # Whether a file is in it, given a suffix that it shares: one that the user named, or one in a frame.
     claims: Callable[[str, Options], bool] | None = None
     recognises: Callable[[str], bool] | None = None
@@ -71,6 +73,11 @@ class Language(NamedTuple):
     is_editable: bool = False  # by the usual way of `fix`, statement by statement
     is_output: bool = False  # of a compiler, so `fix` only adds what is missing
     is_script: bool = False  # it is run, and compiles its own kernels
+
+    def words_for(self, path: str) -> "Words":
+        module, name = self.words.split(":")
+        table: Words | Callable[[str], Words] = getattr(import_module(module), name)
+        return table(read(path)) if callable(table) else table
 
 
 class SourceFile(NamedTuple):

@@ -16,7 +16,7 @@ def words_of(finding: Finding) -> Words:
     for file in (frame.file for frame in frames if frame):
         language = language_in(finding.language) if finding.language else language_at(file)
         if language and language.words and not language.is_script:
-            return language.words(file)
+            return language.words_for(file)
     if any(".opencl" in party.opcode for party in finding.parties):  # in PTX, with no source
         from warpsan.languages.opencl.words import OPENCL
 

@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 from warpsan.markers import Strength
 from warpsan.model.parties import Lack, Party
+from warpsan.source.text import Grammar
 
 # By what the instruction lacks; or by that and what it is: a barrier, a fence or an atomic.
 ByNearMiss = Mapping[Lack | tuple[Lack, str], str]
 
 
 class Words(NamedTuple):
-    name: str
-
     # Code. `place` is an element, and `address` is what atomic functions take for it.
     block_barrier: str  # `flags` are the fence flags, if it takes any
     warp_barrier: str | None  # None where programs may not count on a size of warp
@@ -71,20 +70,13 @@ class Words(NamedTuple):
     suggests_lines: bool = True  # whether a report may show the barrier to insert
 
     # For `fix`.
+    grammar: Grammar = Grammar.CXX
     fence_flags: Mapping[str, str] = {}  # by state space, where a barrier orders only those that it names
     places_warp_barriers: bool = True
     module: str = ""  # through which a Python kernel reaches its functions
 
-    @property
-    def is_python(self) -> bool:
-        return bool(self.module)
-
-    @property
-    def is_opencl(self) -> bool:
-        return bool(self.fence_flags)
-
     def statement(self, expression: str) -> str:
-        return expression if self.is_python else f"{expression};"
+        return expression if self.grammar is Grammar.PYTHON else f"{expression};"
 
     def barrier(self, strength: Strength, spaces: Collection[str] = ()) -> str:
         """The call that orders these state spaces, or else all."""

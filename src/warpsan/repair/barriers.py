@@ -120,7 +120,7 @@ def _solved(draft: Draft, marked: Draft, found: list[BarrierSlot], aim: Aim) -> 
         return hazards(marked.prove(marked.options._replace(markers=spelt(placement))))
 
     asked = questions(marked, run(tuple(spot.present for spot in options)).launched)
-    names_spaces = draft.syntax.language.is_opencl
+    names_spaces = bool(draft.syntax.language.fence_flags)
     if aim is Aim.PROVED:
         return fewest_barriers(
             marked.path, asked, _everywhere(marked.path, asked, options), spaces=names_spaces

@@ -78,8 +78,7 @@ class Draft:
     def syntax(self) -> "EditableSyntax":
         from warpsan.repair.editing import EditableSyntax
 
-        assert self.language.words
-        return EditableSyntax(self.text, self.language.words(self.first.path))
+        return EditableSyntax(self.text, self.language.words_for(self.first.path))
 
     @cached_property
     def is_bare(self) -> bool:

@@ -18,8 +18,7 @@ _OPPOSITES_FOR_INTEGERS = {"<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
 class EditableSyntax(Syntax):
     def __init__(self, text: str, language: Words) -> None:
-        dialect = Grammar.OPENCL_C if language.is_opencl else Grammar.CXX
-        super().__init__(text, Grammar.PYTHON if language.is_python else dialect)
+        super().__init__(text, language.grammar)
         self.language = language
         self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
         self._fresh: set[str] = set()

@@ -83,7 +83,7 @@ def _barrier(syntax: EditableSyntax, statement: Node) -> Spot | None:
         return None
     language = syntax.language
     name, given = callee(syntax, call), [syntax[argument] for argument in arguments(call)]
-    if language.is_opencl:
+    if language.fence_flags:
         words = set(re.split(r"[\s|]+", given[0])) if len(given) == 1 else {""}
         if name not in ("barrier", "work_group_barrier") or words - {"0", *language.fence_flags.values()}:
             return None
@@ -114,9 +114,9 @@ def _syncs_block(syntax: EditableSyntax, call: Node) -> bool:
 
 
 def spots(syntax: EditableSyntax, found: Sequence[BarrierSlot]) -> list[Spot]:
-    is_opencl = syntax.language.is_opencl
+    names_spaces = bool(syntax.language.fence_flags)
     return [
-        place.spot._replace(fences=EVERY_SPACE) if is_opencl and not place.barrier else place.spot
+        place.spot._replace(fences=EVERY_SPACE) if names_spaces and not place.barrier else place.spot
         for place in found
     ]
 
@@ -125,9 +125,9 @@ def marking(syntax: EditableSyntax, found: Sequence[BarrierSlot]) -> Iterator[Ed
     """A marker at each place, in the stead of any barrier. In C, each statement gets lines of its own."""
     language = syntax.language
     for number, place in enumerate(found):
-        code = f"{language.module}.syncwarp({FIRST_MASK + number})" if language.is_python else marker(number)
+        code = f"{language.module}.syncwarp({FIRST_MASK + number})" if syntax.is_python else marker(number)
         if place.barrier:
-            yield syntax.replaced(place.barrier, code if language.is_python else f"\n{code}\n")
+            yield syntax.replaced(place.barrier, code if syntax.is_python else f"\n{code}\n")
         else:
             yield from syntax.inserted(place.gap, code, apart=True)
 

@@ -9,7 +9,6 @@ _STORE = _ATOMIC_REF + ".store({value}, cuda::memory_order_release)"
 _FLAG = {"type": "T", "scope": "device", "place": "flag", "value": "value"}
 
 CUDA = Words(
-    name="CUDA",
     block_barrier="__syncthreads()",
     warp_barrier="__syncwarp()",
     fence="__threadfence()",

@@ -14,7 +14,6 @@ from warpsan.source_file import Language, SourceFile
 
 if TYPE_CHECKING:
     from warpsan.compilers.nvcc import NvccRun
-    from warpsan.model.words import Words
 
 _USES_HIP = r"""include\s*[<"]hip(cub)?/|\bhip(Malloc|LaunchKernelGGL)\b"""
 
@@ -77,15 +76,9 @@ def _instances(file: SourceFile, options: Options) -> tuple[str, ...]:
         return ()
 
 
-def _words(_path: str) -> "Words":
-    from warpsan.languages.hip.words import HIP
-
-    return HIP
-
-
 LANGUAGE = Language(
     "HIP",
-    words=_words,
+    words="warpsan.languages.hip.words:HIP",
     claims=is_hip,
     recognises=_recognises,
     compile_unit=partial(compile_unit, nvcc_run=_nvcc_run),

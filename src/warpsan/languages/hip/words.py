@@ -6,7 +6,6 @@ from warpsan.model.parties import Lack
 _AGENT = "__HIP_MEMORY_SCOPE_AGENT"
 
 HIP = CUDA._replace(
-    name="HIP",
     load="atomicAdd({address}, 0)",
     store="atomicExch({address}, {value})",
     full_mask="~0ull",

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
 
 from warpsan import cache
 from warpsan.compilers import clang
@@ -12,11 +11,7 @@ from warpsan.languages.llvm.builtins import libclc
 from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
-from warpsan.source.text import read
 from warpsan.source_file import Editable, Language, Mended, SourceFile
-
-if TYPE_CHECKING:
-    from warpsan.model.words import Words
 
 
 def _compile_ptx(path: str, options: Options) -> str:
@@ -93,12 +88,11 @@ def _mend(draft: Editable, _trim: bool) -> Mended:
     return Mended(with_convergent(draft.text))
 
 
-def _words(path: str) -> "Words":
-    from warpsan.languages.llvm.words import for_target
-
-    return for_target(read(path))
-
-
 LANGUAGE = Language(
-    "LLVM IR", words=_words, compile_ptx=_compile_ptx, examine=_examine, mend=_mend, is_output=True
+    "LLVM IR",
+    words="warpsan.languages.llvm.words:for_target",
+    compile_ptx=_compile_ptx,
+    examine=_examine,
+    mend=_mend,
+    is_output=True,
 )

@@ -16,7 +16,6 @@ _CURES: ByNearMiss = {
 _SCOPE = 'give it a scope that holds both: across blocks, `syncscope("{}")`'
 
 NVPTX = CUDA._replace(
-    name="LLVM IR",
     block_barrier="llvm.nvvm.barrier.cta.sync.aligned.all",
     warp_barrier="llvm.nvvm.bar.warp.sync",
     a_barrier="barrier",

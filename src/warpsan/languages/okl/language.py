@@ -1,16 +1,11 @@
 """`.okl` files. Their loops give their launches, and their barriers may be left to warpsan."""
 
-from typing import TYPE_CHECKING
-
 from warpsan.languages.okl.check import check_file
 from warpsan.languages.okl.compilation import compile_ptx
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.source_file import Editable, Language, Mended
-
-if TYPE_CHECKING:
-    from warpsan.model.words import Words
 
 
 def _check(path: str, options: Options, results: Results, progress: Progress | None) -> None:
@@ -34,10 +29,11 @@ def _mend(draft: Editable, trim: bool) -> Mended:
     return mend(draft, trim=trim)
 
 
-def _words(_path: str) -> "Words":
-    from warpsan.languages.okl.words import OKL
-
-    return OKL
-
-
-LANGUAGE = Language("OKL", words=_words, compile_ptx=compile_ptx, check=_check, prove=_prove, mend=_mend)
+LANGUAGE = Language(
+    "OKL",
+    words="warpsan.languages.okl.words:OKL",
+    compile_ptx=compile_ptx,
+    check=_check,
+    prove=_prove,
+    mend=_mend,
+)

@@ -3,7 +3,6 @@
 from warpsan.languages.cuda.words import CUDA
 
 OKL = CUDA._replace(
-    name="OKL",
     block_barrier="@barrier()",
     warp_barrier='@barrier("warp")',
     a_barrier="`@barrier()`",

@@ -1,7 +1,7 @@
 """`.cl` files. clang compiles them, unoptimised, to SPIR, which is then lowered as any other."""
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from warpsan.compilers import clang
 from warpsan.errors import BadInput
@@ -11,9 +11,6 @@ from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.source import text
 from warpsan.source_file import Language, SourceFile
-
-if TYPE_CHECKING:
-    from warpsan.model.words import Words
 
 _PACKAGES = "clang-19 libclc-19"
 _TO_SPIR = ("-target", "spir64", "-S", "-emit-llvm", "-O0", "-Xclang", "-disable-O0-optnone")
@@ -98,15 +95,9 @@ def _output(compilation: clang.ClangRun, *flags: str) -> str:
         return in_version(3, 0)
 
 
-def _words(_path: str) -> "Words":
-    from warpsan.languages.opencl.words import OPENCL
-
-    return OPENCL
-
-
 LANGUAGE = Language(
     "OpenCL",
-    words=_words,
+    words="warpsan.languages.opencl.words:OPENCL",
     recognises=_recognises,
     compile_ptx=compile_ptx,
     examine=_examine,

@@ -2,12 +2,13 @@
 
 from warpsan.languages.cuda.words import CUDA
 from warpsan.model.parties import UNFENCED, Lack
+from warpsan.source.text import Grammar
 
 _AT_AN_ATOMIC = [(lack, "atomic") for lack in UNFENCED]
 _DEVICE_FENCE = "`atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_{}, memory_scope_device)`"
 
 OPENCL = CUDA._replace(
-    name="OpenCL",
+    grammar=Grammar.OPENCL_C,
     block_barrier="barrier({flags})",
     warp_barrier=None,
     places_warp_barriers=False,

@@ -5,6 +5,7 @@ import re
 from warpsan.languages.cuda.words import CUDA
 from warpsan.model.parties import Lack, Party
 from warpsan.model.words import Words
+from warpsan.source.text import Grammar
 
 _RELEASE = 'set the flag with an atomic whose `sem` is "release", after `{barrier}`'
 _ACQUIRE = 'read the flag with an atomic whose `sem` is "acquire"'
@@ -19,7 +20,6 @@ def _triton_race_cure(earlier: Party, later: Party) -> str:
 
 
 TRITON = CUDA._replace(
-    name="Triton",
     block_barrier="tl.debug_barrier()",
     cooperative_launch="launch_cooperative_grid=True",
     a_barrier="`tl.debug_barrier()`",
@@ -52,7 +52,7 @@ def numba(script: str = "") -> Words:
     used = re.search(r"([\w.]+)\.(threadIdx|syncthreads|shared\.array|grid\()", script)
     cuda = used[1] if used else "cuda"
     return CUDA._replace(
-        name="Numba",
+        grammar=Grammar.PYTHON,
         module=cuda,
         block_barrier=f"{cuda}.syncthreads()",
         warp_barrier=f"{cuda}.syncwarp()",

@@ -91,8 +91,9 @@ class Cause:
             cls.slug, cls.is_note = slug, is_note
             traits = cls.is_racing_load * RACING_LOAD | cls.is_bad_value * BAD_VALUE
             cls.code = crc32(slug.encode()) >> 3 << 2 | traits
-            if DEFINED.setdefault(cls.code, cls) is not cls:
-                raise TypeError(f"{cls.__name__} needs another slug than {DEFINED[cls.code].__name__}'s")
+            if any(code >> 2 == cls.code >> 2 for code in DEFINED):
+                raise TypeError(f"{cls.__name__} needs another slug than {slug}")
+            DEFINED[cls.code] = cls
 
     def __init__(self, **facts: object) -> None:
         if missing := self.facts.keys() - facts.keys():

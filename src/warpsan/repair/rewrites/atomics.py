@@ -63,9 +63,9 @@ def _atomic(syntax: EditableSyntax, statement: Node) -> Edit | None:
     if amount and syntax[base_of(place)] in names(syntax, amount):
         return None  # it also reads what others update
     operation, value = _OPERATIONS[symbol], syntax[amount] if amount else "1"
-    if operation == "sub" and not language.is_python and type_of(syntax, place) not in ("int", "unsigned"):
+    if operation == "sub" and not syntax.is_python and type_of(syntax, place) not in ("int", "unsigned"):
         operation, value = "add", f"-{operand(syntax, amount) if amount else 1}"  # few types have atomicSub
-    operation += "_" * (language.is_python and operation in ("or", "and"))
+    operation += "_" * (syntax.is_python and operation in ("or", "and"))
     code = language.atomic.format(
         operation=operation, Operation=operation.title(), address=address, value=value
     )

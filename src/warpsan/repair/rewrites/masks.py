@@ -122,7 +122,7 @@ def _balloted(syntax: EditableSyntax, use: _Use, depth: int) -> list[Edit]:
         if body.owner.type in LOOPS:
             edits.append(syntax.replaced(condition, f"{name} = {language.ballot}({name}, {test}), {test}"))
             value = mask
-        declaration = f"{name} = {value}" if language.is_python else f"{language.mask_type} {name} = {value};"
+        declaration = f"{name} = {value}" if syntax.is_python else f"{language.mask_type} {name} = {value};"
         edits += syntax.inserted(syntax.gap_before(body.owner), declaration)
         mask = name
     alike = _alike(syntax, use)

@@ -41,7 +41,7 @@ class Options(NamedTuple):
     each: bool = False  # every file is a check of its own
     scheduler: str | None = None  # the address of a Dask cluster
     max_steps: int = 1_000_000_000
-    multiprocessors: int = 132
+    multiprocessors: int | None = None  # None: as many as the device has
     only_kernels: tuple[str, ...] = ()  # regular expressions
     skip_kernels: tuple[str, ...] = ()
     launch_skip: int = 0
@@ -68,12 +68,6 @@ class Options(NamedTuple):
     @property
     def is_amd(self) -> bool:
         return self.arch.startswith("gfx")
-
-    @property
-    def wave_size(self) -> int:
-        """How many lanes go together on the chosen device, which may be NVIDIA's."""
-        is_wide = {"wavefrontsize64", "wavefrontsize32-"} & {one.rstrip("+") for one in self.arch.split(":")}
-        return 64 if self.is_amd and (is_wide or not self.arch.startswith("gfx1")) else 32
 
     @property
     def nvidia_arch(self) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from runtime_support import PROGRAMS, assert_clean, executable, run, scenarios
 
-from warpsan.driver.calls import exported_names
+from warpsan.driver.calls.exports import exported_names
 from warpsan.driver.host.elf import Elf
 from warpsan.driver.standin import build as standin
 from warpsan.model import causes

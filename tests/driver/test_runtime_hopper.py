@@ -16,10 +16,10 @@ def program():
 def test_a_launch_gets_its_cluster_from_any_source(program, monkeypatch):
     shapes, launch = [], Device.launch
 
-    def spy(device, kernel, wanted):
+    def spy(device, kernel, wanted, describe):
         shapes.append(wanted.cluster)
         assert kernel.module.declarations.target == "sm_90a"
-        return launch(device, kernel, wanted)
+        return launch(device, kernel, wanted, describe)
 
     monkeypatch.setattr(Device, "launch", spy)
     assert_clean(run(program, "clusters", arch="sm_90a"))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from warpsan.device.launch import FOOTPRINT_PAGE
 from warpsan.driver.ordering.happens_before import StreamOrder, Timeline, Touch
-from warpsan.driver.ordering.history import Accessor, Trail, pages_of
+from warpsan.driver.ordering.history import AccessHistory, Accessor, pages_of
 from warpsan.model.parties import Party
 
 LEGACY, BLOCKING = 0, (1, 2)
@@ -76,10 +76,10 @@ def test_races_match_the_plain_graph(program):
 
 @given(st.lists(st.integers(0, 12), min_size=20, max_size=80), st.integers(0, 80), st.integers(0, 12))
 def test_compaction_keeps_the_latest_touch_of_each_byte(bytes_touched, known, asked):
-    trail = Trail()
+    history = AccessHistory()
     for epoch, byte in enumerate(bytes_touched, 1):
-        trail.add(epoch, pages_of([byte * 1000], 1))
-    assert bool(trail.overlap_after(known, pages_of([asked * 1000], 1))) == (asked in bytes_touched[known:])
+        history.add(epoch, pages_of([byte * 1000], 1))
+    assert bool(history.overlap_after(known, pages_of([asked * 1000], 1))) == (asked in bytes_touched[known:])
 
 
 @given(st.lists(st.integers(0, 3 * FOOTPRINT_PAGE), max_size=3), st.integers(1, 3 * FOOTPRINT_PAGE))
@@ -95,7 +95,7 @@ def test_history_stays_small_when_the_host_never_waits():
     for step in range(5000):
         ordering.perform(timeline, [Touch(SITES[1], pages_of([step % 2 << 20], 9000))], kernel=True)
         ordering.clock(timeline)
-    assert len(timeline.trails[SITES[1]]) <= 8
+    assert len(timeline.histories[SITES[1]]) <= 8
 
 
 def test_freed_pages_are_forgotten():

@@ -19,7 +19,7 @@ class Owner:
 
 @given(st.lists(STEPS, max_size=12))
 def test_kernels_see_every_live_array_and_the_same_overlaps_as_the_host(steps):
-    memory = GlobalMemory()
+    memory = GlobalMemory(1 << 30)
     arrays, live = HostArrays(memory), []
     for offset, size, at_own_address, is_kept in steps:
         start = ctypes.addressof(BUFFER) + offset
@@ -40,7 +40,7 @@ def test_kernels_see_every_live_array_and_the_same_overlaps_as_the_host(steps):
 
 
 def test_an_array_is_released_with_its_owner():
-    memory, start = GlobalMemory(), ctypes.addressof(BUFFER)
+    memory, start = GlobalMemory(1 << 30), ctypes.addressof(BUFFER)
     arrays, array = HostArrays(memory), HostArray(start, start, 8, Owner())
     arrays.register(array)
     address = arrays.address(array)

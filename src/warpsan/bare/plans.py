@@ -12,13 +12,14 @@ from warpsan.bare.shapes import axes_read, block_shapes, narrower_shapes, thread
 from warpsan.bare.usage import BOUNDS, ArgumentRole, Usage
 from warpsan.device.grid_barriers import needs_cooperative_launch
 from warpsan.device.module import LoadedKernel
-from warpsan.device.profile import SHARED_BYTES_PER_BLOCK, SHARED_BYTES_PER_BLOCK_OPT_IN, WARP_SIZE
+from warpsan.device.profile import WARP_SIZE, profile_of
 from warpsan.options import Dim3, Options
 from warpsan.sizes import round_up
 
 _BLOCKS = {1: 4, 2: 3, 3: 2}  # along each axis, by the number of axes in use
 _MOST_BLOCKS = {1: 1024, 2: 16, 3: 4}
 _NO_CLUSTER = (1, 1, 1)
+_USUAL_SHARED_BYTES = 48 << 10  # every device gives a block this much
 _SMALLER_SIZES = (256, 64, 32, 4)
 _NESTED_SIZES = (8, 2)
 _HASTY_STEPS = 5_000_000  # for a block; past this, a smaller size is tried before a longer run
@@ -57,7 +58,7 @@ class Planner:
         self.kernel, self.usage, self.arguments, self.options = kernel, usage, arguments, options
         self.scalars = [argument for argument in arguments if argument.target is None]
         self.free = [one for one in self.scalars if one.value is None and not one.scalar.is_real]
-        self.blocks = [options.block] if options.block else block_shapes(kernel, usage)
+        self.blocks = [options.block] if options.block else block_shapes(kernel, usage, profile_of(options))
         self.grid_axes = axes_read("%ctaid", kernel, usage)
         self.cluster = options.cluster or _cluster(kernel)
         self.rank = max(len({*self.grid_axes, *thread_axes(kernel, usage)}), 1)
@@ -206,17 +207,20 @@ class Planner:
             return self.options.shared_bytes
         if not self.kernel.uses_dynamic_shared:
             return 0
-        return max(SHARED_BYTES_PER_BLOCK - self.kernel.static_shared_bytes, 1024)
+        return max(_USUAL_SHARED_BYTES - self.kernel.static_shared_bytes, 1024)
 
     def with_most_shared(self, plan: Plan) -> Plan:
         if self.options.shared_bytes is not None or not plan.shared_bytes:
             return plan
-        return plan._replace(shared_bytes=SHARED_BYTES_PER_BLOCK_OPT_IN - self.kernel.static_shared_bytes)
+        most = profile_of(self.options).max_shared_bytes_per_block
+        return plan._replace(shared_bytes=most - self.kernel.static_shared_bytes)
 
 
 def _cluster(kernel: LoadedKernel) -> Dim3:
     in_clusters = kernel.entry.explicit_cluster or any("cluster" in special for special in kernel.specials)
-    return kernel.entry.cluster or ((2, 1, 1) if in_clusters else _NO_CLUSTER)
+    return kernel.entry.cluster or (
+        (min(2, kernel.entry.max_cluster_blocks or 2), 1, 1) if in_clusters else _NO_CLUSTER
+    )
 
 
 def _elements(argument: Argument) -> int:

@@ -6,7 +6,7 @@ from math import prod
 
 from warpsan.bare.usage import Axis, Usage
 from warpsan.device.module import LoadedKernel
-from warpsan.device.profile import MAX_BLOCK, MAX_THREADS_PER_BLOCK, WARP_SIZE
+from warpsan.device.profile import WARP_SIZE, DeviceProfile
 from warpsan.options import Dim3
 
 _USUAL: dict[int, list[tuple[int, ...]]] = {
@@ -28,7 +28,7 @@ def thread_axes(kernel: LoadedKernel, usage: Usage) -> list[int]:
     return axes or ([0] if reads_lane else [])
 
 
-def block_shapes(kernel: LoadedKernel, usage: Usage) -> list[Dim3]:
+def block_shapes(kernel: LoadedKernel, usage: Usage, profile: DeviceProfile) -> list[Dim3]:
     if kernel.entry.required_block:
         return [kernel.entry.required_block]
     axes, bound = thread_axes(kernel, usage), kernel.entry.max_threads
@@ -45,14 +45,14 @@ def block_shapes(kernel: LoadedKernel, usage: Usage) -> list[Dim3]:
         shapes += product(*hinted)
         if not any(usage.axes[index].spans for index in axes):
             shapes.sort(key=lambda shape: len(set(shape)))  # square first
-    if not (firm and _valid(shapes, axes, bound)):
+    if not (firm and _valid(shapes, axes, bound, profile)):
         shapes += [(size,) for size in _linear_sizes(usage)] if axes == [0] else usual
     if bound:
         # A launch bound is nearly always the size meant, and an overrun at that size is the kernel's fault.
         exact = [shape for shape in shapes if prod(shape) == bound]
         if exact or (len(axes) == 1 and not firm):
             shapes = exact or [(bound,)]
-    return _valid(shapes, axes, bound)[:_MOST_SHAPES] or [(1, 1, 1)]
+    return _valid(shapes, axes, bound, profile)[:_MOST_SHAPES] or [(1, 1, 1)]
 
 
 def narrower_shapes(block: Dim3, kernel: LoadedKernel, usage: Usage, pitches: Iterable[int]) -> list[Dim3]:
@@ -95,10 +95,12 @@ def _hinted_sizes(axis: Axis, rank: int) -> list[int]:
     return list(dict.fromkeys(sizes))
 
 
-def _valid(shapes: Iterable[tuple[int, ...]], axes: list[int], bound: int | None) -> list[Dim3]:
+def _valid(
+    shapes: Iterable[tuple[int, ...]], axes: list[int], bound: int | None, profile: DeviceProfile
+) -> list[Dim3]:
     valid = []
     for shape in dict.fromkeys(shapes):
         x, y, z = (dict(zip(axes, shape, strict=True)).get(index, 1) for index in range(3))
-        if x * y * z <= (bound or MAX_THREADS_PER_BLOCK) and z <= MAX_BLOCK[2]:
+        if x * y * z <= (bound or profile.max_threads_per_block) and z <= profile.max_block[2]:
             valid.append((x, y, z))
     return valid

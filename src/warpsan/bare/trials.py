@@ -6,10 +6,9 @@ from warpsan.bare.arguments import LARGEST_REACH, packed
 from warpsan.bare.buffers import Buffer
 from warpsan.bare.plans import Plan, Planner
 from warpsan.bare.subjects import Subject
+from warpsan.device.admission import LaunchRefused, admit
 from warpsan.device.device import Device
 from warpsan.device.launch import Ending, Launch, Outcome
-from warpsan.device.profile import blocks_per_multiprocessor, launch_error
-from warpsan.errors import BadInput
 from warpsan.model import causes
 from warpsan.model.findings import Finding, Progress
 from warpsan.model.parties import Memory
@@ -67,7 +66,11 @@ class Bench:
         self.latest = results = Results()
         device = Device(options, results, self.progress)
         kernel = device.load(subject.ptx, subject.path).kernel(subject.entry.name)
-        self._require_valid(plan, kernel.static_shared_bytes + plan.shared_bytes)
+        launch = Launch(plan.grid, plan.block, b"", plan.shared_bytes, plan.cooperative, plan.cluster)
+        try:  # before its buffers are made, which grow with the grid
+            admit(device.profile, kernel.entry, launch, kernel.static_shared_bytes)
+        except LaunchRefused as refusal:
+            raise refusal.naming(subject.name) from None
         parameters = bytearray(max((one.offset + one.size for one in subject.entry.parameters), default=0))
         for argument, value in plan.scalars:
             parameters[argument.offset : argument.offset + argument.scalar.size] = packed(
@@ -77,24 +80,7 @@ class Bench:
         for offset, buffer in self.pointers.items():
             pointer = buffer.allocate(device.memory, plan.repeats, row_bytes, plan.cursor_spacing)
             parameters[offset : offset + 8] = pointer.to_bytes(8, "little")
-        launch = Launch(
-            plan.grid, plan.block, bytes(parameters), plan.shared_bytes, plan.cooperative, plan.cluster
-        )
-        return Trial(plan, results, device.launch(kernel, launch))
-
-    def _require_valid(self, plan: Plan, shared_bytes: int) -> None:
-        error = launch_error(self.subject.entry, plan.grid, plan.block, shared_bytes)
-        if self.subject.entry.cluster not in (None, plan.cluster):
-            error = f"the kernel requires a cluster of {self.subject.entry.cluster}"
-        elif any(blocks % size for blocks, size in zip(plan.grid, plan.cluster, strict=True)):
-            error = f"the grid {plan.grid} is not a multiple of the cluster {plan.cluster}"
-        if not error and plan.cooperative:
-            (x, y, z), (columns, rows, layers) = plan.block, plan.grid
-            room = blocks_per_multiprocessor(x * y * z, shared_bytes) * self.planner.options.multiprocessors
-            if columns * rows * layers > room:
-                error = f"a cooperative grid of such blocks may have at most {room}"
-        if error:
-            raise BadInput(f"cannot launch `{self.subject.name}`: {error}")
+        return Trial(plan, results, device.launch(kernel, launch._replace(parameters=bytes(parameters))))
 
     def _grow(self, trial: Trial) -> bool:
         live = [buffer for buffer in self.buffers if buffer.pointer]

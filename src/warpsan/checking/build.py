@@ -70,8 +70,7 @@ def _link(units: Sequence[TranslationUnit], options: Options, output: str) -> No
 
     from warpsan.compilers.nvcc import link_device_code, symbols
     from warpsan.compilers.running import run
-    from warpsan.driver.calls import exported_names
-    from warpsan.driver.calls.lifetime import driver_refusal, unserved_driver_function
+    from warpsan.driver.calls.exports import exported_names, unserved_import
     from warpsan.driver.host.closed_libraries import prefix_of
     from warpsan.driver.standin import build as standin
     from warpsan.driver.standin.protocol import is_driver_function
@@ -79,8 +78,8 @@ def _link(units: Sequence[TranslationUnit], options: Options, output: str) -> No
     objects = [unit.object for unit in units if unit.object]
     imported = {name for path in objects for name in symbols(path, "--undefined-only")}
     imported -= {name for path in objects for name in symbols(path, "--defined-only")}
-    if name := unserved_driver_function(imported):
-        raise Unsupported(f"{driver_refusal('the program')} (it calls {name})")
+    if reason := unserved_import("the program", imported):
+        raise Unsupported(reason)
     closed = sorted(name for name in imported if prefix_of(name) and re.fullmatch(r"\w+", name))
     flags = [*dict.fromkeys(flag for unit in units for flag in unit.link_flags), "-pthread", "-ldl"]
     if any(name.startswith("omp_") for name in imported):

@@ -7,19 +7,12 @@ from contextlib import suppress
 from fcntl import fcntl
 
 from warpsan.compilers.programs import find_program
-from warpsan.driver.calls import exported_names
-from warpsan.driver.calls.lifetime import (
-    driver_refusal,
-    has_static_runtime,
-    static_runtime_message,
-    unserved_driver_function,
-)
-from warpsan.driver.host.closed_libraries import refusal
+from warpsan.driver.calls.exports import exported_names, require_shared_runtime, unserved_import
+from warpsan.driver.host.closed_libraries import library_of, refusal
 from warpsan.driver.host.elf import Elf
 from warpsan.driver.remote.server import SIGKILL, Server, lifeline_settings
 from warpsan.driver.standin import build as standin
 from warpsan.driver.standin.protocol import SOCKET_VARIABLE, STOPPED_STATUS
-from warpsan.driver.vendor import library_of_file
 from warpsan.errors import BadInput
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results
@@ -49,7 +42,7 @@ def run_program(
         raise server.bad_input
     if not server.has_stopped_a_process or status != STOPPED_STATUS:
         results.program_status = status if status >= 0 else 128 - status
-    closed = [library for needed in program.needed() if (library := library_of_file(needed))]
+    closed = [library for needed in program.needed() if (library := library_of(needed))]
     if status == _NOT_LOADED and closed and not results.launches:
         results.gap(refusal(*dict.fromkeys(closed)))
     elif status and not server.has_stopped_a_process:
@@ -69,12 +62,9 @@ def _obstacle(program: Elf, name: str) -> str | None:
     for needed in program.needed():
         if needed.startswith("libcudart.so.") and needed not in standin.RUNTIMES:
             return f"{name} needs {needed}; warpsan supports programs built with CUDA 12 or 13"
-    if has_static_runtime(program):
-        raise BadInput(static_runtime_message(name))
-    if standin.DRIVER in program.needed() and (
-        function := unserved_driver_function(program.symbols(defined=False))
-    ):
-        return f"{driver_refusal(name)} (it calls {function})"
+    require_shared_runtime(program, name)
+    if standin.DRIVER in program.needed():
+        return unserved_import(name, program.symbols(defined=False))
     return None
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from warpsan import __version__
 from warpsan.cli.arguments import module_of
 from warpsan.cli.output import FORMS
+from warpsan.device.profile import H100
 from warpsan.options import BARRIER_RULES, Options
 
 _DEFAULT = Options()
@@ -159,9 +160,7 @@ def add_checking(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("checking").add_argument
     add("--settings", metavar="FILE", help="in place of the nearest warpsan.toml or pyproject.toml")
     add("--arch", metavar="NAME", help=f"the device: sm_NN or gfxNNN (default {_DEFAULT.arch})")
-    add(
-        "--multiprocessors", metavar="N", type=int, help=f"on the device (default {_DEFAULT.multiprocessors})"
-    )
+    add("--multiprocessors", metavar="N", type=int, help=f"on the device (default {H100.multiprocessors})")
     add("--jobs", metavar="N", type=int, help="cores to use (default all); findings do not depend on it")
     add(
         "--schedules", metavar="N", type=int, help="orders to try where threads communicate (default up to 4)"

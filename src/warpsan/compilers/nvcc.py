@@ -16,8 +16,7 @@ from warpsan.compilers import nvcc_flags
 from warpsan.compilers.freshness import Inputs
 from warpsan.compilers.programs import refuse_utf16
 from warpsan.compilers.running import Command, CompilerFailed, run, run_together
-from warpsan.driver.host.closed_libraries import refusal
-from warpsan.driver.vendor import library_of_header
+from warpsan.driver.host.closed_libraries import library_of, refusal
 from warpsan.errors import BadInput, Unsupported
 from warpsan.options import Options
 from warpsan.source.text import HOST_SUFFIXES
@@ -95,7 +94,7 @@ class NvccRun:
             self.warnings += "".join(printed.errors for printed in run_together(commands, self.environment))
         except CompilerFailed as error:
             for header in re.findall(r"fatal error: (\S+): No such file", str(error)):
-                if library := library_of_header(header):
+                if library := library_of(header):
                     raise Unsupported(refusal(library)) from None
             raise
 

@@ -87,7 +87,7 @@ def _link(path: str, target: str) -> None:
 def _copy_driver(path: str) -> None:
     import shutil
 
-    from warpsan.driver.calls import exported_names
+    from warpsan.driver.calls.exports import exported_names
     from warpsan.driver.standin import build as standin
 
     shutil.copy(os.path.join(standin.library_folder(exported_names()), standin.DRIVER), path)

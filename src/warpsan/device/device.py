@@ -3,9 +3,11 @@
 import os
 from math import prod
 
+from warpsan.device.admission import admit
 from warpsan.device.launch import Ending, Launch, Outcome
 from warpsan.device.memory import Allocated, GlobalMemory
 from warpsan.device.module import LoadedKernel, LoadedModule
+from warpsan.device.profile import DeviceProfile, profile_of
 from warpsan.device.selection import Selection
 from warpsan.device.services import Heap
 from warpsan.device.transaction import Setting, Transaction
@@ -33,7 +35,7 @@ ENDINGS = {
 class Device:
     def __init__(self, options: Options, results: Results, progress: Progress | None = None) -> None:
         self.options, self.results, self._progress = options, results, progress
-        self.memory = GlobalMemory()
+        self.memory = GlobalMemory(self.profile.global_bytes)
         self.selection = Selection()
         self._heap = Heap(self.memory)
         self._jobs = options.jobs or len(os.sched_getaffinity(0))
@@ -43,6 +45,10 @@ class Device:
         self._workspace: Allocated | None = None
         self._replayed: tuple[Options, set[object]] = (options, set())
 
+    @property
+    def profile(self) -> DeviceProfile:
+        return profile_of(self.options)
+
     def load(self, ptx: str, name: str) -> LoadedModule:
         if self.options.markers:
             from warpsan.markers import switched
@@ -51,8 +57,9 @@ class Device:
         return LoadedModule(ptx, name, self.memory)
 
     def launch(self, kernel: LoadedKernel, launch: Launch, describe: Describe = lambda one: one) -> Outcome:
-        """`describe` adds to each finding what only the caller knows."""
-        name = kernel.entry.name
+        """`describe` adds to each finding what only the caller knows. It may raise `LaunchRefused`."""
+        name, profile = kernel.entry.name, self.profile
+        launch = admit(profile, kernel.entry, launch, kernel.static_shared_bytes)
         if prod(launch.grid) > MOST_BLOCKS:
             self.results.gap(f"a grid of {prod(launch.grid)} blocks is past the limit of {MOST_BLOCKS}")
             return Outcome(Ending.ABANDONED)
@@ -70,7 +77,7 @@ class Device:
                 self._progress(name, transaction.pool.finished_blocks, prod(launch.grid))
 
         workspace = self._fresh_workspace() if launch.cooperative else 0
-        setting = Setting(self.options, self._jobs, self._heap, self._launches, workspace, tick)
+        setting = Setting(self.options, profile, self._jobs, self._heap, self._launches, workspace, tick)
         transaction = Transaction(kernel, launch, setting)
         findings: list[Finding] = []
         try:

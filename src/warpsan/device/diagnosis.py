@@ -26,7 +26,7 @@ class Diagnosis:
     def __init__(self, transaction: Transaction) -> None:
         self.transaction = transaction
         self.launch, self.kernel = transaction.launch, transaction.kernel
-        self.wave_size = transaction.setting.options.wave_size
+        self.wave_size = transaction.setting.profile.wave_size
 
     def party(self, step: int, thread: int | None, action: str = "", threads: int = 1) -> Party:
         site = self.transaction.site(step)

@@ -1,5 +1,6 @@
 """What goes into a launch and what comes out of it."""
 
+from collections.abc import Iterable
 from enum import Enum
 from math import prod
 from typing import NamedTuple
@@ -7,8 +8,10 @@ from typing import NamedTuple
 from warpsan.engine.core.records import PAGE
 from warpsan.model.parties import Party
 from warpsan.options import Dim3
+from warpsan.ptx.declarations import Entry
 
 FOOTPRINT_PAGE = PAGE
+UNSTATED: Dim3 = (0, 0, 0)  # as CUDA spells a launch that asks for no cluster shape
 # The opcode of an empty Touch which says that some thread waited for earlier kernels before it triggered.
 DEPENDENCY_WAIT = "griddepcontrol.wait"
 
@@ -27,7 +30,7 @@ class Launch(NamedTuple):
     parameters: bytes  # packed as the kernel's `parameters` say
     shared_bytes: int = 0
     cooperative: bool = False
-    cluster: Dim3 = (1, 1, 1)  # in blocks; it divides the grid
+    cluster: Dim3 = UNSTATED  # in blocks; `admit` fills it in
     footprint: bool = False  # record which global bytes it touches, for races against other launches
     checked: bool = True  # else it only computes
 
@@ -79,3 +82,15 @@ class Outcome(NamedTuple):
     stray_addresses: tuple[int, ...] = ()  # the lowest and highest out-of-bounds address near each region
     indexed_stores: bool = False  # some store's address depends on an integer loaded from global memory
     checked: bool = True
+
+    @property
+    def printed(self) -> list[tuple[str, bytes]]:
+        """By the name of the file that it goes to."""
+        return [(file, text) for file, text in (("stdout", self.output), ("stderr", self.errors)) if text]
+
+
+def packed_parameters(entry: Entry, values: Iterable[bytes]) -> bytes:
+    packed = b""
+    for parameter, value in zip(entry.parameters, values, strict=True):
+        packed = packed.ljust(parameter.offset, b"\0") + value
+    return packed

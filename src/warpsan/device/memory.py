@@ -6,7 +6,6 @@ from array import array
 from bisect import bisect_right
 from contextlib import suppress
 
-from warpsan.device.profile import GLOBAL_BYTES
 from warpsan.engine.core import records
 from warpsan.engine.core.records import PAGE, Page
 from warpsan.engine.library import entry
@@ -76,7 +75,8 @@ class Allocated:
 
 
 class GlobalMemory:
-    def __init__(self) -> None:
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
         self.next_address = FIRST_ADDRESS
         self._next_low = FIRST_PARAMETER_ADDRESS
         self._table = array("q")  # of the live regions' structs, by address
@@ -91,7 +91,7 @@ class GlobalMemory:
     def reserve(self, size: int) -> int:
         """An address that no other region has had."""
         gap = next((gap for below, gap in GAPS if self.next_address + size + gap < below), None)
-        if gap is None or self._bytes + size > GLOBAL_BYTES:
+        if gap is None or self._bytes + size > self.capacity:
             raise MemoryError(f"the device has no room for {size} more bytes")
         address, self.next_address = self.next_address, round_up(self.next_address + size + gap, PAGE)
         return address

@@ -1,71 +1,88 @@
-"""The device that is simulated: an H100's limits. The number of multiprocessors is an option."""
+"""The devices that can be simulated, one row each, and the choice among them."""
 
-from math import prod
+import re
+from functools import cache
+from typing import NamedTuple
 
-from warpsan.options import Dim3
-from warpsan.ptx.declarations import Entry
+from warpsan.options import Dim3, Options
 from warpsan.sizes import round_up
 
-WARP_SIZE = 32
-MAX_THREADS_PER_BLOCK = 1024
-MAX_BLOCK: Dim3 = (1024, 1024, 64)
-MAX_GRID: Dim3 = (2**31 - 1, 65535, 65535)
-THREADS_PER_MULTIPROCESSOR = 2048
-BLOCKS_PER_MULTIPROCESSOR = 32
-REGISTERS_PER_MULTIPROCESSOR = 65536
-PORTABLE_CLUSTER_BLOCKS = 8  # unless the kernel opts in to more
-MAX_CLUSTER_BLOCKS = 16
-
-SHARED_BYTES_PER_MULTIPROCESSOR = 228 * 1024
-SHARED_BYTES_PER_BLOCK = 48 * 1024  # unless the kernel opts in to more
-SHARED_BYTES_PER_BLOCK_OPT_IN = 227 * 1024
-SHARED_BYTES_RESERVED_PER_BLOCK = 1024
-SHARED_ALLOCATION_UNIT = 128
-
-CONSTANT_BYTES = 64 * 1024
-GLOBAL_BYTES = 80 * 1024**3
+WARP_SIZE = 32  # of PTX, as which every device's code runs
+MAX_THREADS_PER_BLOCK = 1024  # on any device: the engine numbers a block's threads in ten bits
 
 
-def blocks_per_multiprocessor(threads: int, shared_bytes: int) -> int:
-    """How many such blocks are resident together. PTX does not fix a register count, so none is assumed."""
-    if not 0 < threads <= MAX_THREADS_PER_BLOCK or shared_bytes > SHARED_BYTES_PER_BLOCK_OPT_IN:
-        return 0
-    shared_taken = round_up(shared_bytes + SHARED_BYTES_RESERVED_PER_BLOCK, SHARED_ALLOCATION_UNIT)
-    return min(
-        BLOCKS_PER_MULTIPROCESSOR,
-        THREADS_PER_MULTIPROCESSOR // round_up(threads, WARP_SIZE),
-        SHARED_BYTES_PER_MULTIPROCESSOR // shared_taken,
-    )
+class DeviceProfile(NamedTuple):
+    name: str
+    capability: tuple[int, int]
+    multiprocessors: int
+    wave_size: int  # how many lanes go together: a warp, or AMD's wavefront
+
+    max_threads_per_block: int
+    max_block: Dim3
+    max_grid: Dim3
+    portable_cluster_blocks: int  # unless the kernel opts in to more
+    max_cluster_blocks: int
+
+    threads_per_multiprocessor: int
+    blocks_per_multiprocessor: int
+    registers_per_multiprocessor: int
+
+    shared_bytes_per_multiprocessor: int
+    shared_bytes_per_block: int  # unless the kernel opts in to more
+    max_shared_bytes_per_block: int
+    reserved_shared_bytes_per_block: int
+    shared_allocation_unit: int
+    constant_bytes: int
+    global_bytes: int
+
+    reported: dict[int, int]  # clocks, buses and caches, which only queries see; by `cudaDeviceAttr`
+
+    def largest_cluster(self, *, opted_in: bool) -> int:
+        return self.max_cluster_blocks if opted_in else self.portable_cluster_blocks
+
+    def occupancy(self, threads: int, shared_bytes: int) -> int:
+        """How many such blocks one multiprocessor holds. PTX fixes no register count, so none is assumed."""
+        if not 0 < threads <= self.max_threads_per_block or shared_bytes > self.max_shared_bytes_per_block:
+            return 0
+        taken = round_up(shared_bytes + self.reserved_shared_bytes_per_block, self.shared_allocation_unit)
+        return min(
+            self.blocks_per_multiprocessor,
+            self.threads_per_multiprocessor // round_up(threads, WARP_SIZE),
+            self.shared_bytes_per_multiprocessor // taken,
+        )
 
 
-def launch_error(entry: Entry, grid: Dim3, block: Dim3, shared_bytes: int) -> str | None:
-    """Why the device would refuse this launch. `shared_bytes` is the static and dynamic size together."""
-    for what, shape, limits in (("grid", grid, MAX_GRID), ("block", block, MAX_BLOCK)):
-        for axis, size, limit in zip("xyz", shape, limits, strict=True):
-            if not 1 <= size <= limit:
-                return f"the {what}'s {axis} size is {size}, and must be from 1 to {limit}"
-    threads = prod(block)
-    if threads > MAX_THREADS_PER_BLOCK:
-        return f"the block has {threads} threads, and the limit is {MAX_THREADS_PER_BLOCK}"
-    if entry.max_threads is not None and threads > entry.max_threads:
-        return f"the block has {threads} threads, and the kernel's launch bound is {entry.max_threads}"
-    if entry.required_block is not None and block != entry.required_block:
-        return f"the block is {block}, and the kernel requires {entry.required_block}"
-    if shared_bytes > SHARED_BYTES_PER_BLOCK_OPT_IN:
-        limit = SHARED_BYTES_PER_BLOCK_OPT_IN
-        return f"the block needs {shared_bytes} bytes of shared memory, and the limit is {limit}"
-    return None
+H100 = DeviceProfile(
+    name="NVIDIA H100", capability=(9, 0), multiprocessors=132, wave_size=WARP_SIZE,
+    max_threads_per_block=MAX_THREADS_PER_BLOCK, max_block=(1024, 1024, 64),
+    max_grid=(2**31 - 1, 65535, 65535), portable_cluster_blocks=8, max_cluster_blocks=16,
+    threads_per_multiprocessor=2048, blocks_per_multiprocessor=32, registers_per_multiprocessor=65536,
+    shared_bytes_per_multiprocessor=228 << 10, shared_bytes_per_block=48 << 10,
+    max_shared_bytes_per_block=227 << 10, reserved_shared_bytes_per_block=1024, shared_allocation_unit=128,
+    constant_bytes=64 << 10, global_bytes=80 << 30,
+    reported={
+        13: 1980000, 36: 2619000, 37: 5120, 38: 52428800, 40: 3, 87: 2, 108: 32768000, 109: 134217728,
+        139: 590352606, 140: 381751518,
+    },
+)  # fmt: skip
+# AMD's devices have their own wavefronts, and 64 KiB of LDS with no need to opt in. The rest is an H100's.
+_WAVE_32 = H100._replace(shared_bytes_per_block=64 << 10)
+_WAVE_64 = _WAVE_32._replace(wave_size=64)
+
+# The first pattern that matches the start of `--arch` decides.
+_PROFILES = (
+    (r"gfx1.*:wavefrontsize(64\+?|32-)(:|$)", _WAVE_64),
+    (r"gfx1", _WAVE_32),
+    (r"gfx", _WAVE_64),
+    (r"", H100),
+)
 
 
-def cluster_error(entry: Entry, grid: Dim3, cluster: Dim3 | None, largest: int) -> str | None:
-    """Why the device would refuse this cluster shape, or the lack of one."""
-    if cluster is None:
-        return "the kernel must be launched with a cluster shape" if entry.explicit_cluster else None
-    if entry.cluster not in (None, cluster):
-        return f"the cluster is {cluster}, and the kernel requires {entry.cluster}"
-    largest = min(largest, entry.max_cluster_blocks or largest)
-    if not 1 <= prod(cluster) <= largest:
-        return f"the cluster has {prod(cluster)} blocks, and must have from 1 to {largest}"
-    if any(blocks % size for blocks, size in zip(grid, cluster, strict=True)):
-        return f"the cluster {cluster} does not divide the grid {grid}"
-    return None
+def profile_of(options: Options) -> DeviceProfile:
+    return _chosen(options.arch, options.multiprocessors)
+
+
+@cache
+def _chosen(arch: str, multiprocessors: int | None) -> DeviceProfile:
+    profile = next(row for pattern, row in _PROFILES if re.match(pattern, arch))
+    return profile._replace(multiprocessors=multiprocessors or profile.multiprocessors)

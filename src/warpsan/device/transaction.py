@@ -9,7 +9,7 @@ from typing import NamedTuple
 from warpsan.device.launch import Launch
 from warpsan.device.merging import cause_of, merged_evidence
 from warpsan.device.module import LoadedKernel
-from warpsan.device.profile import blocks_per_multiprocessor
+from warpsan.device.profile import DeviceProfile
 from warpsan.device.program import Linked
 from warpsan.device.services import Heap, Services
 from warpsan.device.worker_pool import worker_pool
@@ -41,6 +41,7 @@ class Setting(NamedTuple):
     """What a launch needs of its device."""
 
     options: Options
+    profile: DeviceProfile
     jobs: int
     heap: Heap
     number: int
@@ -94,11 +95,10 @@ class Transaction:
         run.clock_depth = round_up(keys.bit_length(), 5) // 5 + (
             program.traits.proxies | program.traits.flagged
         )
-        resident = blocks_per_multiprocessor(threads, kernel.static_shared_bytes + launch.shared_bytes)
-        run.capacity = self.capacity = round_up(
-            max(1, resident) * setting.options.multiprocessors, self.cluster_size
-        )
-        run.multiprocessors, run.max_steps = setting.options.multiprocessors, setting.options.max_steps
+        profile = setting.profile
+        resident = profile.occupancy(threads, kernel.static_shared_bytes + launch.shared_bytes)
+        run.capacity = self.capacity = round_up(max(1, resident) * profile.multiprocessors, self.cluster_size)
+        run.multiprocessors, run.max_steps = profile.multiprocessors, setting.options.max_steps
         run.cooperative, run.stash = launch.cooperative, SavedPage(0)
         run.polled = self._polled = self._kept_table()
         self.pool.forget_kept()
@@ -130,9 +130,7 @@ class Transaction:
     def _execute(self, tracking: bool, steps_alone: int = 0, **settings: int) -> None:
         run, habits, launch = self.run, self.kernel.habits, self.launch
         self.linked = linked = self.kernel.linked(tracking)
-        linked.set_launch(
-            launch, self.setting.options.multiprocessors, self.setting.number, self.setting.workspace
-        )
+        linked.set_launch(launch, self.run.multiprocessors, self.setting.number, self.setting.workspace)
         if self.kernel.parameters:
             self.memory.write(
                 self.kernel.parameters.address, launch.parameters[: self.kernel.parameters.size]

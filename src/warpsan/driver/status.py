@@ -1,7 +1,6 @@
 """How a CUDA call can end."""
 
 from enum import IntEnum
-from functools import cache
 
 
 class ErrorCode(IntEnum):
@@ -75,15 +74,3 @@ class CudaError(Exception):
 
 class Stop(Exception):
     """The program cannot go on, and the results already say why."""
-
-
-@cache
-def describe(function: str, code: int) -> bytes:
-    """What NVIDIA's own cudaGetErrorName or cudaGetErrorString says. Neither needs a GPU."""
-    import ctypes
-
-    from warpsan.driver.standin.build import real_runtime
-
-    lookup = ctypes.CDLL(real_runtime())[function]
-    lookup.restype = ctypes.c_char_p
-    return bytes(lookup(code))

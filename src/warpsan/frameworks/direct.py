@@ -11,8 +11,8 @@ import numpy
 from numpy.lib.array_utils import byte_bounds
 
 from warpsan.bare.subjects import subjects
-from warpsan.device import profile
-from warpsan.device.launch import Launch
+from warpsan.device.admission import admit
+from warpsan.device.launch import UNSTATED, Launch
 from warpsan.device.module import LoadedModule
 from warpsan.errors import BadInput
 from warpsan.frameworks.generated_source import relocated, saved
@@ -41,12 +41,11 @@ def launch(file: SourceFile, values: Sequence[object], options: Options) -> None
     entry = module.declarations.entries[found[0].entry.name]
     kernel = module.kernel(entry.name)
     kernel.reported_to = None  # each report lists the lines that have not been reached
-    grid, shared_bytes = options.grid, options.shared_bytes or 0
-    cluster = options.cluster or entry.cluster
-    if reason := profile.launch_error(
-        entry, grid, options.block, kernel.static_shared_bytes + shared_bytes
-    ) or profile.cluster_error(entry, grid, cluster, profile.MAX_CLUSTER_BLOCKS):
-        raise BadInput(reason)
+    shape = Launch(
+        options.grid, options.block, b"", options.shared_bytes or 0, cluster=options.cluster or UNSTATED
+    )
+    # An impossible shape is the caller's mistake. A cooperative grid that does not fit is reported.
+    admit(session.device.profile, entry, shape, kernel.static_shared_bytes)
     if len(values) != len(entry.parameters):
         raise BadInput(f"`{found[0].name}` takes {len(entry.parameters)} arguments, and got {len(values)}")
     declared = _declared(entry)
@@ -59,8 +58,7 @@ def launch(file: SourceFile, values: Sequence[object], options: Options) -> None
             origin=origin("ptx" if file.language.name == "PTX" else "nvcc")._replace(array=array)
         )
 
-    shape = Launch(grid, options.block, b"", shared_bytes, options.cooperative, cluster or (1, 1, 1))
-    session.launch(module, entry.name, shape, describe, packed)
+    session.launch(module, entry.name, shape._replace(cooperative=options.cooperative), describe, packed)
 
 
 def path_of(source: str | os.PathLike[str]) -> str:

@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from warpsan.device.launch import packed_parameters
 from warpsan.device.memory import Allocated, GlobalMemory
 from warpsan.errors import BadInput
 from warpsan.ptx.declarations import Entry
@@ -43,13 +44,13 @@ class HostArrays:
         for value in values:  # all before any address is taken, since one may join two others
             if isinstance(value, HostArray):
                 self.register(value)
-        packed = b""
+        words = []
         for parameter, value in zip(entry.parameters, values, strict=True):
             data = self.address(value).to_bytes(8, "little") if isinstance(value, HostArray) else value
             if len(data) != parameter.size:
                 raise BadInput(f"`{parameter.name}` has {parameter.size} bytes, and got {len(data)}")
-            packed = packed.ljust(parameter.offset, b"\0") + data
-        return packed
+            words.append(data)
+        return packed_parameters(entry, words)
 
     def address(self, array: HostArray) -> int:
         """Where kernels see an array that has been registered."""

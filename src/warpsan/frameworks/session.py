@@ -3,10 +3,9 @@
 import os
 import sys
 from _thread import RLock
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from math import prod
 from typing import TYPE_CHECKING
 
 from warpsan.errors import BadInput, Unsupported
@@ -18,8 +17,8 @@ from warpsan.source.frames import Frame
 
 if TYPE_CHECKING:
     from warpsan.device.device import Device
-    from warpsan.device.launch import Launch, Outcome
-    from warpsan.device.module import LoadedKernel, LoadedModule
+    from warpsan.device.launch import Launch
+    from warpsan.device.module import LoadedModule
     from warpsan.frameworks.host_arrays import HostArray, HostArrays
 
 
@@ -130,41 +129,30 @@ class Session:
         values: "Sequence[bytes | HostArray]" = (),
     ) -> None:  # fmt: skip
         """`values`, one for each parameter, stand in for `launch.parameters`. `describe` adds the origin."""
+        from warpsan.device.admission import LaunchRefused
         from warpsan.device.launch import Ending
 
         with self.checking():
             kernel = module.kernel(name)
-            _validate(kernel, launch, self.options.multiprocessors)
             if values:
                 launch = launch._replace(parameters=self.arrays.pack(kernel.entry, values))
             self.announce(name)
             try:
                 outcome = self.device.launch(kernel, launch)
+            except LaunchRefused as refusal:
+                from warpsan.source.mangling import function_name
+
+                raise BadInput(f"a launch of `{function_name(name).plain}` did not run: {refusal}") from None
             finally:
                 self.sink(self.take(describe))
-        _print(outcome)
+        print_output(outcome.printed)
         if outcome.ending is not Ending.FINISHED:
             raise LaunchError(f"warpsan: kernel `{name}` did not finish ({outcome.ending.value})")
 
 
-def _validate(kernel: "LoadedKernel", launch: "Launch", multiprocessors: int) -> None:
-    from warpsan.device import profile
-
-    shared_bytes = kernel.static_shared_bytes + launch.shared_bytes
-    reason = profile.launch_error(kernel.entry, launch.grid, launch.block, shared_bytes)
-    capacity = multiprocessors * profile.blocks_per_multiprocessor(prod(launch.block), shared_bytes)
-    if not reason and launch.cooperative and prod(launch.grid) > capacity:
-        reason = f"the cooperative grid has {prod(launch.grid)} blocks, and {capacity} fit on the device"
-    if reason:
-        from warpsan.source.mangling import function_name
-
-        raise BadInput(f"a launch of `{function_name(kernel.entry.name).plain}` did not run: {reason}")
-
-
-def _print(outcome: "Outcome") -> None:
-    for stream, text in ((sys.stdout, outcome.output), (sys.stderr, outcome.errors)):
-        if text:
-            print(text.decode(errors="replace"), end="", file=stream, flush=True)
+def print_output(printed: Iterable[tuple[str, bytes]]) -> None:
+    for file, text in printed:
+        print(text.decode(errors="replace"), end="", file=getattr(sys, file), flush=True)
 
 
 def origin(compiler: str, *packages: str) -> Origin:

@@ -10,7 +10,9 @@ from typing import NamedTuple
 from warpsan.bare.arguments import Argument
 from warpsan.bare.check import require_known
 from warpsan.bare.subjects import Subject, subjects
-from warpsan.device.profile import launch_error
+from warpsan.device.admission import LaunchRefused, admit
+from warpsan.device.launch import Launch
+from warpsan.device.profile import profile_of
 from warpsan.errors import BadInput, Unsupported
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results
@@ -75,12 +77,26 @@ def _assumptions_for(kernels: list[list[Argument]], options: Options) -> list[tu
     ]
 
 
+def _require_possible(subject: Subject, options: Options) -> None:
+    """Whatever is left open may be as small as it can be."""
+    entry = subject.entry
+    block = options.block or entry.required_block or (1, 1, 1)
+    cluster = options.cluster or entry.cluster or (1, 1, 1)
+    grid, shared_bytes = options.grid or cluster, options.shared_bytes or 0
+    try:
+        admit(
+            profile_of(options),
+            entry,
+            Launch(grid, block, b"", shared_bytes, options.cooperative, cluster),
+            0,
+        )
+    except LaunchRefused as refusal:
+        raise refusal.naming(subject.name) from None
+
+
 def prove_subject(subject: Subject, options: Options, results: Results) -> None:
     entry = subject.entry
-    if options.block or options.grid:
-        block = options.block or entry.required_block or (1, 1, 1)
-        if error := launch_error(entry, options.grid or (1, 1, 1), block, options.shared_bytes or 0):
-            raise BadInput(f"cannot launch `{subject.name}`: {error}")
+    _require_possible(subject, options)
     ptx = _with_assumptions_kept(subject, options)
     # A launch of warpsan's own choosing may break what the user assumed.
     may_guess = not options.assumptions and ptx is subject.ptx

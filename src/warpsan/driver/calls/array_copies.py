@@ -1,13 +1,16 @@
-"""Copies to and from CUDA arrays, apart from cudaMemcpy3D. Offsets and widths are in bytes."""
+"""Copies whose source or target may be a CUDA array. Offsets and widths are in bytes."""
 
 from typing import NamedTuple
 
-from warpsan.driver.calls.arrays import CudaArray, source_array, target_array
-from warpsan.driver.calls.copies import cudaMemcpy2D, cudaMemcpy2DAsync
-from warpsan.driver.calls.table import Int32, alias, served
-from warpsan.driver.state.process import Thread
+from warpsan.driver.calls.arrays import CudaArray
+from warpsan.driver.calls.copies import HOST_TO_HOST, INFERRED, TO_DEVICE, TO_HOST, copy_box, cudaMemcpy
+from warpsan.driver.calls.table import AsyncStream, Int32, served
+from warpsan.driver.state.streams import Stream
+from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent, PitchedPointer
 from warpsan.driver.status import CudaError, ErrorCode
+
+_HOST, _ARRAY = 1, 3  # `CUmemorytype`
 
 
 class _Run(NamedTuple):
@@ -26,6 +29,42 @@ class _Run(NamedTuple):
         return self.row_bytes - (self.offset + done) % self.row_bytes
 
 
+def _target_array(thread: Thread, handle: int, kind: int) -> CudaArray:
+    return _copied_array(thread, handle, kind in (HOST_TO_HOST, TO_HOST))
+
+
+def _source_array(thread: Thread, handle: int, kind: int) -> CudaArray:
+    return _copied_array(thread, handle, kind in (HOST_TO_HOST, TO_DEVICE))
+
+
+def _copied_array(thread: Thread, handle: int, is_called_host: bool) -> CudaArray:
+    if is_called_host:
+        raise CudaError(ErrorCode.INVALID_MEMCPY_DIRECTION, "an array is in the device's memory")
+    return thread.process.handles.find(handle, CudaArray)
+
+
+def _box_ends(thread: Thread, words: list[int], kind: int) -> tuple[PitchedPointer, PitchedPointer, Extent]:
+    """The target, source and extent of a `cudaMemcpy3DParms`. With an array, every x counts texels."""
+    sides = ((words[8:16], _target_array), (words[:8], _source_array))
+    arrays = [find(thread, side[0], kind) if side[0] else None for side, find in sides]
+    sizes = {array.format.size for array in arrays if array} or {1}
+    if len(sizes) > 1 or any(side[0] and side[4] for side, _ in sides):
+        raise CudaError(
+            ErrorCode.INVALID_VALUE, "each side needs an array or a pointer, with texels of one size"
+        )
+    (size,) = sizes
+    box = Extent(words[16] * size, *words[17:])
+    places = []
+    for array, ((_, x, y, z, start, pitch, _, rows), _) in zip(arrays, sides, strict=True):
+        if array:
+            places.append(array.place(x * size, y, z, box))
+        elif any(arrays) and (x * size + box.width > pitch or (box.depth > 1 and y + box.height > rows)):
+            raise CudaError(ErrorCode.INVALID_VALUE, "the copy does not fit in the pitched pointer's rows")
+        else:
+            places.append(PitchedPointer(start + (z * rows + y) * pitch + x * size, pitch, pitch * rows))
+    return places[0], places[1], box
+
+
 def _plain(address: int, size: int) -> _Run:
     return _Run(address, 0, size, size)
 
@@ -39,85 +78,80 @@ def _run(array: CudaArray, x: int, y: int, size: int) -> _Run:
     return _Run(array.address, offset, array.row_bytes, array.pitch)
 
 
-def _copy_box(
-    thread: Thread, to: PitchedPointer, source: PitchedPointer, box: Extent, kind: int, stream: int
-) -> None:
-    arguments = (thread, to.address, to.pitch, source.address, source.pitch, box.width, box.height, kind)
-    if thread.function.endswith("Async"):
-        cudaMemcpy2DAsync(*arguments, thread.stream(stream))
-    else:
-        cudaMemcpy2D(*arguments)
-
-
-def _copy_run(thread: Thread, to: _Run, source: _Run, size: int, kind: int, stream: int) -> None:
+def _copy_run(thread: Thread, to: _Run, source: _Run, size: int, kind: int, stream: Stream | None) -> None:
     done = 0
     while done < size:
         width = min(size - done, to.unbroken(done), source.unbroken(done))
-        _copy_box(
-            thread,
-            PitchedPointer(to.address(done)),
-            PitchedPointer(source.address(done)),
-            Extent(width),
-            kind,
-            stream,
-        )
+        cudaMemcpy(thread, to.address(done), source.address(done), width, kind, stream)
         done += width
 
 
-@served
-def cudaMemcpy2DToArrayAsync(
+@served("cudaMemcpy2DToArrayAsync")
+def cudaMemcpy2DToArray(
     thread: Thread, to: int, x: int, y: int, source: int, pitch: int, width: int, height: int, kind: Int32,
-    stream: int,
+    stream: AsyncStream,
 ) -> None:  # fmt: skip
-    box, array = Extent(width, height), target_array(thread, to, kind)
-    _copy_box(thread, array.place(x, y, 0, box), PitchedPointer(source, pitch), box, kind, stream)
+    box, array = Extent(width, height), _target_array(thread, to, kind)
+    copy_box(thread, array.place(x, y, 0, box), PitchedPointer(source, pitch), box, kind, stream)
 
 
-@served
-def cudaMemcpy2DFromArrayAsync(
+@served("cudaMemcpy2DFromArrayAsync")
+def cudaMemcpy2DFromArray(
     thread: Thread, to: int, pitch: int, source: int, x: int, y: int, width: int, height: int, kind: Int32,
-    stream: int,
+    stream: AsyncStream,
 ) -> None:  # fmt: skip
-    box, array = Extent(width, height), source_array(thread, source, kind)
-    _copy_box(thread, PitchedPointer(to, pitch), array.place(x, y, 0, box), box, kind, stream)
+    box, array = Extent(width, height), _source_array(thread, source, kind)
+    copy_box(thread, PitchedPointer(to, pitch), array.place(x, y, 0, box), box, kind, stream)
 
 
-@served
+@served()
 def cudaMemcpy2DArrayToArray(
     thread: Thread, to: int, to_x: int, to_y: int, source: int, x: int, y: int, width: int, height: int,
     kind: Int32,
 ) -> None:  # fmt: skip
-    origin = source_array(thread, source, kind).place(x, y, 0, Extent(width, height))
-    cudaMemcpy2DToArrayAsync(thread, to, to_x, to_y, origin.address, origin.pitch, width, height, kind, 0)
+    origin = _source_array(thread, source, kind).place(x, y, 0, Extent(width, height))
+    cudaMemcpy2DToArray(thread, to, to_x, to_y, origin.address, origin.pitch, width, height, kind, None)
 
 
-@served
-def cudaMemcpyToArrayAsync(
-    thread: Thread, to: int, x: int, y: int, source: int, size: int, kind: Int32, stream: int
+@served("cudaMemcpyToArrayAsync")
+def cudaMemcpyToArray(
+    thread: Thread, to: int, x: int, y: int, source: int, size: int, kind: Int32, stream: AsyncStream
 ) -> None:
-    target = _run(target_array(thread, to, kind), x, y, size)
+    target = _run(_target_array(thread, to, kind), x, y, size)
     _copy_run(thread, target, _plain(source, size), size, kind, stream)
 
 
-@served
-def cudaMemcpyFromArrayAsync(
-    thread: Thread, to: int, source: int, x: int, y: int, size: int, kind: Int32, stream: int
+@served("cudaMemcpyFromArrayAsync")
+def cudaMemcpyFromArray(
+    thread: Thread, to: int, source: int, x: int, y: int, size: int, kind: Int32, stream: AsyncStream
 ) -> None:
-    origin = _run(source_array(thread, source, kind), x, y, size)
+    origin = _run(_source_array(thread, source, kind), x, y, size)
     _copy_run(thread, _plain(to, size), origin, size, kind, stream)
 
 
-@served
+@served()
 def cudaMemcpyArrayToArray(
     thread: Thread, to: int, to_x: int, to_y: int, source: int, x: int, y: int, size: int, kind: Int32
 ) -> None:
-    target = _run(target_array(thread, to, kind), to_x, to_y, size)
-    origin = _run(source_array(thread, source, kind), x, y, size)
-    _copy_run(thread, target, origin, size, kind, 0)
+    target = _run(_target_array(thread, to, kind), to_x, to_y, size)
+    origin = _run(_source_array(thread, source, kind), x, y, size)
+    _copy_run(thread, target, origin, size, kind, None)
 
 
-# These have no last argument, and `_copy_box` does not look at it.
-alias(cudaMemcpy2DToArrayAsync, "cudaMemcpy2DToArray")
-alias(cudaMemcpy2DFromArrayAsync, "cudaMemcpy2DFromArray")
-alias(cudaMemcpyToArrayAsync, "cudaMemcpyToArray")
-alias(cudaMemcpyFromArrayAsync, "cudaMemcpyFromArray")
+@served("cudaMemcpy3DAsync")
+def cudaMemcpy3D(thread: Thread, parameters: int, stream: AsyncStream) -> None:
+    *words, kind = thread.link.get(parameters, "<19Qi")
+    copy_box(thread, *_box_ends(thread, words, kind), kind, stream)
+
+
+@served("cuMemcpy2DUnaligned", "cuMemcpy2DAsync")
+def cuMemcpy2D(thread: Thread, parameters: int, stream: AsyncStream) -> None:
+    *sides, width, height = thread.link.get(parameters, "<" + 2 * "2Qi4x4Q" + "2Q")
+    extent = Extent(width, height)
+    source, to = (
+        thread.process.handles.find(array, CudaArray).place(x, y, 0, extent)
+        if kind == _ARRAY
+        else PitchedPointer((host if kind == _HOST else device) + y * pitch + x, pitch)
+        for x, y, kind, host, device, array, pitch in (sides[:7], sides[7:])
+    )
+    copy_box(thread, to, source, extent, INFERRED, stream)

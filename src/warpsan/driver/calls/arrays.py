@@ -6,7 +6,7 @@ from typing import NamedTuple
 from warpsan.driver.calls.memory import cudaFree
 from warpsan.driver.calls.table import Int32, always_served, served
 from warpsan.driver.state.allocations import Kind
-from warpsan.driver.state.process import Thread
+from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent, PitchedPointer
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.errors import Unsupported
@@ -17,7 +17,11 @@ LAYERED, CUBEMAP = 1, 4
 _SURFACE, _GATHER = 2, 8
 _FORMAT = Struct("<5i")
 _KINDS = "suf"  # `cudaChannelFormatKind`; then comes "none", and then the compressed and video kinds
-_INTO_HOST, _OUT_OF_HOST = (0, 2), (0, 1)  # `cudaMemcpyKind`
+# By `CUarray_format`.
+_CHANNELS = {
+    1: ("u", 8), 2: ("u", 16), 3: ("u", 32), 8: ("s", 8), 9: ("s", 16), 10: ("s", 32), 16: ("f", 16),
+    32: ("f", 32),
+}  # fmt: skip
 _WIDEST_ACCESS = 16  # rows are aligned for it
 
 
@@ -81,44 +85,13 @@ def format_of(description: bytes) -> Format:
     )
 
 
-def find_array(thread: Thread, handle: int) -> CudaArray:
-    return thread.process.streams.find(handle, CudaArray)
-
-
-def target_array(thread: Thread, handle: int, kind: int) -> CudaArray:
-    return _copied_array(thread, handle, kind in _INTO_HOST)
-
-
-def source_array(thread: Thread, handle: int, kind: int) -> CudaArray:
-    return _copied_array(thread, handle, kind in _OUT_OF_HOST)
-
-
-def _copied_array(thread: Thread, handle: int, is_called_host: bool) -> CudaArray:
-    if is_called_host:
-        raise CudaError(ErrorCode.INVALID_MEMCPY_DIRECTION, "an array is in the device's memory")
-    return find_array(thread, handle)
-
-
-def box_ends(thread: Thread, words: list[int], kind: int) -> tuple[PitchedPointer, PitchedPointer, Extent]:
-    """The target, source and extent of a `cudaMemcpy3DParms`. With an array, every x counts texels."""
-    sides = ((words[8:16], target_array), (words[:8], source_array))
-    arrays = [find(thread, side[0], kind) if side[0] else None for side, find in sides]
-    sizes = {array.format.size for array in arrays if array} or {1}
-    if len(sizes) > 1 or any(side[0] and side[4] for side, _ in sides):
-        raise CudaError(
-            ErrorCode.INVALID_VALUE, "each side needs an array or a pointer, with texels of one size"
-        )
-    (size,) = sizes
-    box = Extent(words[16] * size, *words[17:])
-    places = []
-    for array, ((_, x, y, z, start, pitch, _, rows), _) in zip(arrays, sides, strict=True):
-        if array:
-            places.append(array.place(x * size, y, z, box))
-        elif any(arrays) and (x * size + box.width > pitch or (box.depth > 1 and y + box.height > rows)):
-            raise CudaError(ErrorCode.INVALID_VALUE, "the copy does not fit in the pitched pointer's rows")
-        else:
-            places.append(PitchedPointer(start + (z * rows + y) * pitch + x * size, pitch, pitch * rows))
-    return places[0], places[1], box
+def driver_texel(format: int, channels: int) -> bytes:
+    """The driver's description of a texel, as the runtime's."""
+    if format not in _CHANNELS:
+        raise Unsupported(f"the program uses texels of CUarray_format {format:#x}, which is not supported")
+    if channels not in (1, 2, 4):
+        raise CudaError(ErrorCode.INVALID_VALUE, "a texel has 1, 2 or 4 channels")
+    return Format(*_CHANNELS[format], channels).packed()
 
 
 def _is_possible(extent: Extent, flags: int) -> bool:
@@ -153,15 +126,15 @@ def _allocate(thread: Thread, array: CudaArray) -> int:
     if padding := array.pitch - array.row_bytes:
         for row in range(rows):
             allocations.memory.mark_defined(region.address + row * array.pitch + array.row_bytes, padding)
-    return thread.process.streams.new_handle(array._replace(address=region.address))
+    return thread.process.handles.new(array._replace(address=region.address))
 
 
 def _free(thread: Thread, handle: int) -> None:
-    cudaFree(thread, find_array(thread, handle).address)
-    thread.process.streams.destroy(handle, CudaArray)
+    cudaFree(thread, thread.process.handles.find(handle, CudaArray).address)
+    thread.process.handles.destroy(handle, CudaArray)
 
 
-@always_served
+@always_served()
 def cudaCreateChannelDesc(
     thread: Thread, result: int, x: Int32, y: Int32, z: Int32, w: Int32, kind: Int32
 ) -> int:
@@ -169,28 +142,38 @@ def cudaCreateChannelDesc(
     return result  # a structure is returned through a hidden first argument
 
 
-@served
+@served()
 def cudaMallocArray(
     thread: Thread, result: int, description: int, width: int, height: int, flags: Int32
 ) -> None:
     cudaMalloc3DArray(thread, result, description, flags, 0, 0, 0, width, height, 0)
 
 
-@served
+@served()
 def cudaMalloc3DArray(
     thread: Thread, result: int, description: int, flags: Int32, _3: int, _4: int, _5: int,
     width: int, height: int, depth: int,
 ) -> None:  # fmt: skip
-    create_array(
-        thread, result, thread.link.read(description, _FORMAT.size), Extent(width, height, depth), flags
-    )
+    _create(thread, result, thread.link.read(description, _FORMAT.size), Extent(width, height, depth), flags)
 
 
-def create_array(thread: Thread, result: int, texel: bytes, extent: Extent, flags: int) -> None:
+def _create(thread: Thread, result: int, texel: bytes, extent: Extent, flags: int) -> None:
     thread.link.put(result, "<Q", _allocate(thread, _describe(result, texel, extent, flags)))
 
 
-@served
+@served()
+def cuArrayCreate(thread: Thread, result: int, description: int) -> None:
+    width, height, format, channels = thread.link.get(description, "<2Q2I")
+    _create(thread, result, driver_texel(format, channels), Extent(width, height, 0), 0)
+
+
+@served()
+def cuArray3DCreate(thread: Thread, result: int, description: int) -> None:
+    *sizes, format, channels, flags = thread.link.get(description, "<3Q3I")
+    _create(thread, result, driver_texel(format, channels), Extent(*sizes), flags)
+
+
+@served()
 def cudaMallocMipmappedArray(
     thread: Thread, result: int, description: int, count: Int32, flags: Int32, _4: int, _5: int,
     width: int, height: int, depth: int,
@@ -204,42 +187,38 @@ def cudaMallocMipmappedArray(
         sizes = [size and max(1, size >> level) for size in shrinking]
         extent = Extent(*sizes, *first.declared[len(sizes) :])
         levels.append(_allocate(thread, first._replace(declared=extent, is_level=True)))
-    thread.link.put(result, "<Q", thread.process.streams.new_handle(Mipmap(levels)))
+    thread.give(result, Mipmap(levels))
 
 
-@served
-def cudaGetMipmappedArrayLevel(thread: Thread, result: int, handle: int, level: Int32) -> None:
-    levels = thread.process.streams.find(handle, Mipmap).levels
+@served()
+def cudaGetMipmappedArrayLevel(thread: Thread, result: int, mipmap: Mipmap, level: Int32) -> None:
+    levels = mipmap.levels
     if not 0 <= level < len(levels):
         raise CudaError(ErrorCode.INVALID_VALUE, f"the array's last level is {len(levels) - 1}")
     thread.link.put(result, "<Q", levels[level])
 
 
-@served
+@served("cuArrayDestroy")
 def cudaFreeArray(thread: Thread, handle: int) -> None:
-    if handle and not find_array(thread, handle).is_level:
+    if handle and not thread.process.handles.find(handle, CudaArray).is_level:
         _free(thread, handle)
 
 
-@served
+@served()
 def cudaFreeMipmappedArray(thread: Thread, handle: int) -> None:
     if handle:
-        for level in thread.process.streams.find(handle, Mipmap).levels:
+        for level in thread.process.handles.find(handle, Mipmap).levels:
             _free(thread, level)
-        thread.process.streams.destroy(handle, Mipmap)
+        thread.process.handles.destroy(handle, Mipmap)
 
 
-@served
-def cudaGetChannelDesc(thread: Thread, result: int, handle: int) -> None:
-    thread.link.write(result, find_array(thread, handle).format.packed())
+@served()
+def cudaGetChannelDesc(thread: Thread, result: int, array: CudaArray) -> None:
+    thread.link.write(result, array.format.packed())
 
 
-@served
-def cudaArrayGetInfo(thread: Thread, description: int, extent: int, flags: int, handle: int) -> None:
-    array = find_array(thread, handle)
-    if description:
-        thread.link.write(description, array.format.packed())
-    if extent:
-        thread.link.put(extent, "<3Q", *array.declared)
-    if flags:
-        thread.link.put(flags, "<I", array.flags)
+@served()
+def cudaArrayGetInfo(thread: Thread, description: int, extent: int, flags: int, array: CudaArray) -> None:
+    thread.link.put_optional(description, f"{_FORMAT.size}s", array.format.packed())
+    thread.link.put_optional(extent, "<3Q", *array.declared)
+    thread.link.put_optional(flags, "<I", array.flags)

@@ -1,15 +1,13 @@
-"""cudaMemcpy and cudaMemset in all their forms. A form without `Async` uses the default stream."""
+"""Copies and fills of linear memory. A form without `Async` uses the default stream."""
 
-from warpsan.driver.calls.arrays import box_ends
-from warpsan.driver.calls.device import require_device
-from warpsan.driver.calls.table import Int32, alias, served
+from warpsan.driver.calls.table import AsyncStream, Int32, Ordinal, alias, served
 from warpsan.driver.state.allocations import DEVICE_KINDS
-from warpsan.driver.state.process import Thread
 from warpsan.driver.state.streams import Stream
+from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Copy, Extent, Fill, PitchedPointer
 from warpsan.driver.status import CudaError, ErrorCode
 
-_HOST_TO_HOST, _TO_DEVICE, _TO_HOST, _ON_DEVICE, _INFERRED = range(5)  # `cudaMemcpyKind`
+HOST_TO_HOST, TO_DEVICE, TO_HOST, ON_DEVICE, INFERRED = range(5)  # `cudaMemcpyKind`
 
 
 def copy_box(
@@ -20,7 +18,7 @@ def copy_box(
     kind: int,
     stream: Stream | None,
 ) -> None:
-    if not _HOST_TO_HOST <= kind <= _INFERRED:
+    if not HOST_TO_HOST <= kind <= INFERRED:
         raise CudaError(ErrorCode.INVALID_MEMCPY_DIRECTION)
     if 0 in extent:
         return
@@ -31,9 +29,9 @@ def copy_box(
     queue = stream or thread.stream(0)
     for place in (to, source) if queue.capture else ():
         thread.process.allocations.wake(place.address)
-    target = to.region(thread, extent, on_device=kind in (_TO_DEVICE, _ON_DEVICE))
-    origin = source.region(thread, extent, on_device=kind in (_TO_HOST, _ON_DEVICE))
-    thread.submit(queue, Copy(to, source, extent, thread.site(writes=True)).run)
+    target = to.region(thread.process, extent, on_device=kind in (TO_DEVICE, ON_DEVICE))
+    origin = source.region(thread.process, extent, on_device=kind in (TO_HOST, ON_DEVICE))
+    thread.submit(queue, Copy(thread.process, to, source, extent, thread.site()).run)
     kinds = [region and thread.process.allocations.kind_of(region) for region in (target, origin)]
     stays_on_device = all(kind in DEVICE_KINDS for kind in kinds)
     # CUDA's "API synchronization behavior": the host never waits for a copy within the device, and always
@@ -42,31 +40,26 @@ def copy_box(
         thread.synchronise(queue)
 
 
-@served
-def cudaMemcpy(thread: Thread, to: int, source: int, size: int, kind: Int32) -> None:
-    copy_box(thread, PitchedPointer(to), PitchedPointer(source), Extent(size), kind, None)
-
-
-@served
-def cudaMemcpyAsync(thread: Thread, to: int, source: int, size: int, kind: Int32, stream: Stream) -> None:
+@served("cudaMemcpyAsync")
+def cudaMemcpy(thread: Thread, to: int, source: int, size: int, kind: Int32, stream: AsyncStream) -> None:
     copy_box(thread, PitchedPointer(to), PitchedPointer(source), Extent(size), kind, stream)
 
 
-@served
-def cudaMemcpyPeer(thread: Thread, to: int, to_device: Int32, source: int, device: Int32, size: int) -> None:
-    require_device(to_device or device)
-    cudaMemcpy(thread, to, source, size, _ON_DEVICE)
+@served(
+    "cuMemcpyAsync", *(f"cuMemcpy{way}{end}" for way in ("HtoD", "DtoH", "DtoD") for end in ("", "Async"))
+)
+def cuMemcpy(thread: Thread, to: int, source: int, size: int, stream: AsyncStream) -> None:
+    cudaMemcpy(thread, to, source, size, INFERRED, stream)
 
 
-@served
-def cudaMemcpyPeerAsync(
-    thread: Thread, to: int, to_device: Int32, source: int, device: Int32, size: int, stream: Stream
+@served("cudaMemcpyPeerAsync")
+def cudaMemcpyPeer(
+    thread: Thread, to: int, _to: Ordinal, source: int, _from: Ordinal, size: int, stream: AsyncStream
 ) -> None:
-    require_device(to_device or device)
-    cudaMemcpyAsync(thread, to, source, size, _ON_DEVICE, stream)
+    cudaMemcpy(thread, to, source, size, ON_DEVICE, stream)
 
 
-@served
+@served()
 def cudaMemcpyBatchAsync(
     thread: Thread,
     targets: int,
@@ -80,87 +73,41 @@ def cudaMemcpyBatchAsync(
 ) -> None:
     columns = [thread.link.get(array, f"<{count}Q") for array in (targets, sources, sizes)]
     for to, source, size in zip(*columns, strict=True):
-        cudaMemcpyAsync(thread, to, source, size, _INFERRED, stream)
+        cudaMemcpy(thread, to, source, size, INFERRED, stream)
 
 
-@served
+@served("cudaMemcpy2DAsync")
 def cudaMemcpy2D(
-    thread: Thread, to: int, to_pitch: int, source: int, pitch: int, width: int, height: int, kind: Int32
-) -> None:
-    copy_box(
-        thread, PitchedPointer(to, to_pitch), PitchedPointer(source, pitch), Extent(width, height), kind, None
-    )
-
-
-@served
-def cudaMemcpy2DAsync(
     thread: Thread, to: int, to_pitch: int, source: int, pitch: int, width: int, height: int, kind: Int32,
-    stream: Stream,
+    stream: AsyncStream,
 ) -> None:  # fmt: skip
-    copy_box(
-        thread,
-        PitchedPointer(to, to_pitch),
-        PitchedPointer(source, pitch),
-        Extent(width, height),
-        kind,
-        stream,
-    )
+    box = Extent(width, height)
+    copy_box(thread, PitchedPointer(to, to_pitch), PitchedPointer(source, pitch), box, kind, stream)
 
 
-def _copy_3d(thread: Thread, parameters: int, stream: Stream | None) -> None:
-    *words, kind = thread.link.get(parameters, "<19Qi")
-    copy_box(thread, *box_ends(thread, words, kind), kind, stream)
-
-
-@served
-def cudaMemcpy3D(thread: Thread, parameters: int) -> None:
-    _copy_3d(thread, parameters, None)
-
-
-@served
-def cudaMemcpy3DAsync(thread: Thread, parameters: int, stream: Stream) -> None:
-    _copy_3d(thread, parameters, stream)
-
-
-def _within(
-    thread: Thread, symbol: int, size: int, offset: int, kind: int, usual_kind: int
-) -> PitchedPointer:
-    region = thread.process.loader.variable(thread, symbol)
-    if kind not in (usual_kind, _ON_DEVICE, _INFERRED):
+def _within(thread: Thread, symbol: int, size: int, offset: int, kind: int, usual_kind: int) -> int:
+    region = thread.process.loader.variable(thread.link, symbol)
+    if kind not in (usual_kind, ON_DEVICE, INFERRED):
         raise CudaError(ErrorCode.INVALID_MEMCPY_DIRECTION, "the direction does not suit a device variable")
     if offset + size > region.size:
         raise CudaError(
             ErrorCode.INVALID_VALUE, f"it would run past the end of a variable of {region.size} bytes"
         )
-    return PitchedPointer(region.address + offset)
+    return region.address + offset
 
 
-@served
-def cudaMemcpyToSymbol(thread: Thread, symbol: int, source: int, size: int, offset: int, kind: Int32) -> None:
-    to = _within(thread, symbol, size, offset, kind, _TO_DEVICE)
-    copy_box(thread, to, PitchedPointer(source), Extent(size), kind, None)
-
-
-@served
-def cudaMemcpyToSymbolAsync(
-    thread: Thread, symbol: int, source: int, size: int, offset: int, kind: Int32, stream: Stream
+@served("cudaMemcpyToSymbolAsync")
+def cudaMemcpyToSymbol(
+    thread: Thread, symbol: int, source: int, size: int, offset: int, kind: Int32, stream: AsyncStream
 ) -> None:
-    to = _within(thread, symbol, size, offset, kind, _TO_DEVICE)
-    copy_box(thread, to, PitchedPointer(source), Extent(size), kind, stream)
+    cudaMemcpy(thread, _within(thread, symbol, size, offset, kind, TO_DEVICE), source, size, kind, stream)
 
 
-@served
-def cudaMemcpyFromSymbol(thread: Thread, to: int, symbol: int, size: int, offset: int, kind: Int32) -> None:
-    source = _within(thread, symbol, size, offset, kind, _TO_HOST)
-    copy_box(thread, PitchedPointer(to), source, Extent(size), kind, None)
-
-
-@served
-def cudaMemcpyFromSymbolAsync(
-    thread: Thread, to: int, symbol: int, size: int, offset: int, kind: Int32, stream: Stream
+@served("cudaMemcpyFromSymbolAsync")
+def cudaMemcpyFromSymbol(
+    thread: Thread, to: int, symbol: int, size: int, offset: int, kind: Int32, stream: AsyncStream
 ) -> None:
-    source = _within(thread, symbol, size, offset, kind, _TO_HOST)
-    copy_box(thread, PitchedPointer(to), source, Extent(size), kind, stream)
+    cudaMemcpy(thread, to, _within(thread, symbol, size, offset, kind, TO_HOST), size, kind, stream)
 
 
 def fill_box(
@@ -173,50 +120,39 @@ def fill_box(
     queue = stream or thread.stream(0)
     if queue.capture:
         thread.process.allocations.wake(to.address)
-    region = to.region(thread, extent, on_device=True)
+    region = to.region(thread.process, extent, on_device=True)
     assert region is not None
-    thread.submit(queue, Fill(to, element, extent, thread.site(writes=True)).run)
+    thread.submit(queue, Fill(thread.process, to, element, extent, thread.site()).run)
     # cudaMemset returns before it has finished, except on memory that the host can reach.
     on_device = thread.process.allocations.kind_of(region) in DEVICE_KINDS
     if not (stream or on_device or queue.capture):
         thread.synchronise(queue)
 
 
-@served
-def cudaMemset(thread: Thread, to: int, value: Int32, size: int) -> None:
-    fill_box(thread, PitchedPointer(to), bytes([value & 0xFF]), Extent(size), None)
+def _serve_fill(bits: int, *names: str) -> None:
+    def fill(thread: Thread, to: int, value: Int32, count: int, stream: AsyncStream) -> None:
+        element = (value % 2**bits).to_bytes(bits // 8, "little")
+        fill_box(thread, PitchedPointer(to), element, Extent(count * len(element)), stream)
+
+    alias(fill, f"cuMemsetD{bits}", f"cuMemsetD{bits}Async", *names)
 
 
-@served
-def cudaMemsetAsync(thread: Thread, to: int, value: Int32, size: int, stream: Stream) -> None:
-    fill_box(thread, PitchedPointer(to), bytes([value & 0xFF]), Extent(size), stream)
+_serve_fill(8, "cudaMemset", "cudaMemsetAsync")
+_serve_fill(16)
+_serve_fill(32)
 
 
-@served
-def cudaMemset2D(thread: Thread, to: int, pitch: int, value: Int32, width: int, height: int) -> None:
-    fill_box(thread, PitchedPointer(to, pitch), bytes([value & 0xFF]), Extent(width, height), None)
-
-
-@served
-def cudaMemset2DAsync(
-    thread: Thread, to: int, pitch: int, value: Int32, width: int, height: int, stream: Stream
+@served("cudaMemset2DAsync")
+def cudaMemset2D(
+    thread: Thread, to: int, pitch: int, value: Int32, width: int, height: int, stream: AsyncStream
 ) -> None:
     fill_box(thread, PitchedPointer(to, pitch), bytes([value & 0xFF]), Extent(width, height), stream)
 
 
-@served
+@served("cudaMemset3DAsync")
 def cudaMemset3D(
-    thread: Thread, value: Int32, stream: int, _2: int, _3: int, _4: int, _5: int,
+    thread: Thread, value: Int32, stream: AsyncStream, _2: int, _3: int, _4: int, _5: int,
     to: int, pitch: int, _row_bytes: int, rows: int, width: int, height: int, depth: int,
 ) -> None:  # fmt: skip
-    queue = thread.stream(stream) if thread.function.endswith("Async") else None
-    fill_box(
-        thread,
-        PitchedPointer(to, pitch, pitch * rows),
-        bytes([value & 0xFF]),
-        Extent(width, height, depth),
-        queue,
-    )
-
-
-alias(cudaMemset3D, "cudaMemset3DAsync")
+    box = Extent(width, height, depth)
+    fill_box(thread, PitchedPointer(to, pitch, pitch * rows), bytes([value & 0xFF]), box, stream)

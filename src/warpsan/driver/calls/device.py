@@ -1,22 +1,14 @@
-"""Device management, queries and errors."""
+"""Device management and queries."""
 
-from warpsan.device import profile
 from warpsan.driver.calls import properties
-from warpsan.driver.calls.table import Int32, alias, always_served, served, succeed
-from warpsan.driver.state.process import Thread
-from warpsan.driver.status import CudaError, ErrorCode, describe
+from warpsan.driver.calls.table import Int32, Ordinal, alias, always_served, served, succeed
+from warpsan.driver.state.thread import Thread
+from warpsan.driver.status import CudaError, ErrorCode
 
 _VERSION = 13000
 _DRIVER_VERSION = 13090  # programs refuse PTX from a compiler that is newer than the driver
-_LIMITS = {
-    0: 1024,
-    1: 8650752,
-    2: 8388608,
-    4: 2048,
-    5: 64,
-    6: 9830400,
-    7: profile.SHARED_BYTES_PER_BLOCK_OPT_IN,
-}
+_LIMITS = {0: 1024, 1: 8650752, 2: 8388608, 4: 2048, 5: 64, 6: 9830400}  # by `cudaLimit`
+_SHARED_LIMIT = 7
 _MAP_HOST_FLAG = 8
 
 alias(
@@ -26,150 +18,146 @@ alias(
     "cudaProfilerStart",
     "cudaProfilerStop",
     "cudaSetValidDevices",
+    "cuProfilerStart",
+    "cuProfilerStop",
 )
 
 
-def require_device(ordinal: int) -> None:
-    if ordinal != 0:
-        raise CudaError(ErrorCode.INVALID_DEVICE, "warpsan simulates one device")
-
-
-@always_served
-def cudaGetLastError(thread: Thread) -> int:
-    status, thread.last_error = thread.last_error, ErrorCode.SUCCESS
-    return status
-
-
-@always_served
-def cudaPeekAtLastError(thread: Thread) -> int:
-    return thread.last_error
-
-
-@always_served
-def cudaGetErrorName(thread: Thread, code: Int32) -> int:
-    return thread.lasting_string(describe(thread.function, code))
-
-
-alias(cudaGetErrorName, "cudaGetErrorString")
-
-
-@always_served
+@always_served("cuDeviceGetCount")
 def cudaGetDeviceCount(thread: Thread, result: int) -> None:
     thread.link.put(result, "<i", 1)
 
 
-@always_served
+@always_served("cuCtxGetDevice", "cudaChooseDevice", "cudaDeviceGetByPCIBusId")
 def cudaGetDevice(thread: Thread, result: int) -> None:
     thread.link.put(result, "<i", 0)
 
 
-alias(cudaGetDevice, "cudaChooseDevice", "cudaDeviceGetByPCIBusId")
+@always_served("cudaInitDevice")
+def cudaSetDevice(thread: Thread, _: Ordinal) -> None:
+    """There is only one."""
 
 
-@always_served
-def cudaSetDevice(thread: Thread, ordinal: Int32) -> None:
-    require_device(ordinal)
-
-
-alias(cudaSetDevice, "cudaInitDevice")
-
-
-@always_served
+@always_served()
 def cudaRuntimeGetVersion(thread: Thread, result: int) -> None:
     thread.link.put(result, "<i", _VERSION)
 
 
-@always_served
+@always_served("cuDriverGetVersion")
 def cudaDriverGetVersion(thread: Thread, result: int) -> None:
     thread.link.put(result, "<i", _DRIVER_VERSION)
 
 
-@always_served
-def cudaDeviceGetAttribute(thread: Thread, result: int, attribute: Int32, ordinal: Int32) -> None:
-    require_device(ordinal)
-    value = properties.attributes(thread.process.options.multiprocessors).get(attribute)
+@always_served("cuDeviceGetAttribute")
+def cudaDeviceGetAttribute(thread: Thread, result: int, attribute: Int32, _: Ordinal) -> None:
+    value = properties.attributes(thread.process.profile).get(attribute)
     if value is None:
         raise CudaError(ErrorCode.INVALID_VALUE)
     thread.link.put(result, "<i", value)
 
 
-@always_served
-def cudaGetDeviceProperties(thread: Thread, result: int, ordinal: Int32) -> None:
-    require_device(ordinal)
+@always_served("cudaGetDeviceProperties_v2")
+def cudaGetDeviceProperties(thread: Thread, result: int, _: Ordinal) -> None:
     is_cuda_12 = thread.function.endswith("_v2")
-    thread.link.write(
-        result, properties.structure(thread.process.options.multiprocessors, cuda_12=is_cuda_12)
-    )
+    thread.link.write(result, properties.structure(thread.process.profile, cuda_12=is_cuda_12))
 
 
-alias(cudaGetDeviceProperties, "cudaGetDeviceProperties_v2")
-
-
-@served
-def cudaDeviceGetPCIBusId(thread: Thread, result: int, size: Int32, ordinal: Int32) -> None:
-    require_device(ordinal)
+def _put_string(thread: Thread, result: int, size: int, text: bytes) -> None:
     if size < 1:
         raise CudaError(ErrorCode.INVALID_VALUE)
-    thread.link.write(result, b"0000:00:00.0"[: size - 1] + b"\0")
+    thread.link.write(result, text[: size - 1] + b"\0")
 
 
-@served
-def cudaDeviceCanAccessPeer(thread: Thread, result: int, ordinal: Int32, peer: Int32) -> None:
-    require_device(ordinal or peer)
+@served("cuDeviceGetPCIBusId")
+def cudaDeviceGetPCIBusId(thread: Thread, result: int, size: Int32, _: Ordinal) -> None:
+    _put_string(thread, result, size, b"0000:00:00.0")
+
+
+@always_served()
+def cuDeviceGetName(thread: Thread, result: int, size: Int32, _: Ordinal) -> None:
+    _put_string(thread, result, size, properties.name(thread.process.profile))
+
+
+@always_served()
+def cuDeviceGet(thread: Thread, result: int, ordinal: Ordinal) -> None:
+    thread.link.put(result, "<i", ordinal)
+
+
+@always_served()
+def cuDeviceTotalMem(thread: Thread, result: int, _: Ordinal) -> None:
+    thread.link.put(result, "<Q", thread.process.profile.global_bytes)
+
+
+@always_served()
+def cuDeviceGetUuid(thread: Thread, result: int, _: Ordinal) -> None:
+    thread.link.put(result, "16s", properties.UUID)
+
+
+@always_served()
+def cuDeviceComputeCapability(thread: Thread, major: int, minor: int, _: Ordinal) -> None:
+    for result, number in zip((major, minor), thread.process.profile.capability, strict=True):
+        thread.link.put(result, "<i", number)
+
+
+@served("cuDeviceCanAccessPeer")
+def cudaDeviceCanAccessPeer(thread: Thread, result: int, _: Ordinal, _peer: Ordinal) -> None:
     thread.link.put(result, "<i", 0)
 
 
-@served
-def cudaDeviceEnablePeerAccess(thread: Thread, peer: Int32) -> None:
-    require_device(peer)
+@served()
+def cudaDeviceEnablePeerAccess(thread: Thread, _peer: Ordinal) -> None:
     raise CudaError(ErrorCode.PEER_ACCESS_UNSUPPORTED)
 
 
-@served
+@served("cuCtxGetLimit")
 def cudaDeviceGetLimit(thread: Thread, result: int, limit: Int32) -> None:
-    thread.link.put(result, "<Q", thread.process.settings.get(("limit", limit), _default_limit(limit)))
+    thread.link.put(
+        result, "<Q", thread.process.settings.get(("limit", limit), _default_limit(thread, limit))
+    )
 
 
-@served
+@served("cuCtxSetLimit")
 def cudaDeviceSetLimit(thread: Thread, limit: Int32, value: int) -> None:
-    _default_limit(limit)
+    _default_limit(thread, limit)
     thread.process.settings["limit", limit] = value
 
 
-def _default_limit(limit: int) -> int:
+def _default_limit(thread: Thread, limit: int) -> int:
+    if limit == _SHARED_LIMIT:
+        return thread.process.profile.max_shared_bytes_per_block
     if limit not in _LIMITS:
         raise CudaError(ErrorCode.UNSUPPORTED_LIMIT)
     return _LIMITS[limit]
 
 
-@served
+@served()
 def cudaSetDeviceFlags(thread: Thread, flags: Int32) -> None:
     thread.process.settings["flags"] = flags
 
 
-@served
+@served()
 def cudaGetDeviceFlags(thread: Thread, result: int) -> None:
     thread.link.put(result, "<i", thread.process.settings.get("flags", 0) | _MAP_HOST_FLAG)
 
 
-@served
+@served()
 def cudaDeviceSetCacheConfig(thread: Thread, preference: Int32) -> None:
     thread.process.settings["cache"] = preference
 
 
-@served
+@served()
 def cudaDeviceGetCacheConfig(thread: Thread, result: int) -> None:
     thread.link.put(result, "<i", thread.process.settings.get("cache", 0))
 
 
-@served
+@served("cuCtxSynchronize")
 def cudaDeviceSynchronize(thread: Thread) -> None:
     thread.synchronise()
 
 
-@always_served
+@always_served("cuDevicePrimaryCtxReset")
 def cudaDeviceReset(thread: Thread) -> None:
-    thread.process.worker.settle(thread)
-    thread.print_pending()
-    thread.process.reset(thread)
+    thread.process.finish_host_functions(thread.link)
+    thread.process.print_pending(thread.link)
+    thread.process.reset(thread.link)
     thread.last_error = ErrorCode.SUCCESS

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from struct import pack
 
 from warpsan.device.launch import Launch
-from warpsan.driver.calls import copies, launches, memory
-from warpsan.driver.calls import streams as queues
-from warpsan.driver.calls.configuration import Configuration
+from warpsan.driver.calls import array_copies, copies, memory, streams
 from warpsan.driver.calls.graphs import lacks_edges, members, plain_edge_count
-from warpsan.driver.calls.table import HANDLERS, Int32, alias, served
-from warpsan.driver.state import conditions
-from warpsan.driver.state.graphs import Conditional, Executable, Graph, Node, Work
-from warpsan.driver.state.process import Thread
+from warpsan.driver.calls.launches import launch_kernel
+from warpsan.driver.calls.table import HANDLERS, Int32, served
+from warpsan.driver.state.allocations import Kind
+from warpsan.driver.state.executable import Conditional, ConditionalType, Executable
+from warpsan.driver.state.graphs import Graph, Node, Work
 from warpsan.driver.state.streams import Capture, Stream, StreamEvent
+from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent, PitchedPointer
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.errors import Unsupported
@@ -21,20 +21,18 @@ Issuer = Callable[[Thread, int, Stream], object]  # given the node's parameter, 
 
 _ALLOCATION_SIZE_OFFSET = 104  # in `cudaMemAllocNodeParams`; the pointer follows
 _MOST_BODIES: dict[int, int] = {
-    conditions.ConditionalType.IF: 2,
-    conditions.ConditionalType.WHILE: 1,
-    conditions.ConditionalType.SWITCH: 2**16,
+    ConditionalType.IF: 2,
+    ConditionalType.WHILE: 1,
+    ConditionalType.SWITCH: 2**16,
 }
 _ASSIGN_DEFAULT = 1
+_CONDITION = "conditional handle"
 
 
 def _launch(thread: Thread, parameters: int, stream: Stream) -> None:
     function, x, y, z, across, down, deep, shared, arguments, extra = thread.link.get(parameters, "<Q7I4x2Q")
-    streams = thread.process.streams
-    handle = streams.new_handle(stream)
     launch = Launch((x, y, z), (across, down, deep), b"", shared)
-    launches.launch_kernel(thread, function, Configuration(launch, handle), arguments, extra)
-    streams.destroy(handle, Stream)
+    launch_kernel(thread, function, launch, stream, arguments, extra)
 
 
 def _fill(thread: Thread, parameters: int, stream: Stream) -> None:
@@ -46,7 +44,7 @@ def _fill(thread: Thread, parameters: int, stream: Stream) -> None:
 
 
 def _call_host(thread: Thread, parameters: int, stream: Stream) -> None:
-    queues.cudaLaunchHostFunc(thread, stream, *thread.link.get(parameters, "<2Q"))
+    streams.cudaLaunchHostFunc(thread, stream, *thread.link.get(parameters, "<2Q"))
 
 
 def _allocate(thread: Thread, parameters: int, stream: Stream) -> None:
@@ -55,25 +53,26 @@ def _allocate(thread: Thread, parameters: int, stream: Stream) -> None:
 
 
 def _record(thread: Thread, event: int, stream: Stream) -> None:
-    queues.cudaEventRecordWithFlags(thread, thread.process.streams.find(event, StreamEvent), stream, True)
+    streams.cudaEventRecordWithFlags(thread, thread.process.handles.find(event, StreamEvent), stream, True)
 
 
 def _wait(thread: Thread, event: int, stream: Stream) -> None:
-    queues.cudaStreamWaitEvent(thread, stream, thread.process.streams.find(event, StreamEvent), True)
+    streams.cudaStreamWaitEvent(thread, stream, thread.process.handles.find(event, StreamEvent), True)
 
 
 def _child(thread: Thread, graph: int, stream: Stream) -> None:
-    thread.submit(stream, Executable(thread.process.streams.find(graph, Graph)).run)
+    thread.submit(stream, Executable(thread.process, thread.process.handles.find(graph, Graph)).run)
 
 
 def _choose(thread: Thread, parameters: int, stream: Stream) -> None:
     handle, form, count = thread.link.get(parameters, "<QII")
-    if not conditions.is_handle(thread, handle) or not 0 < count <= _MOST_BODIES.get(form, 0):
+    word = thread.process.allocations.live.get(handle)
+    if not (word and word.region.name == _CONDITION) or not 0 < count <= _MOST_BODIES.get(form, 0):
         raise CudaError(ErrorCode.INVALID_VALUE, "the handle, type or size of a conditional node is wrong")
     bodies = [Graph() for _ in range(count)]
-    handles = pack(f"<{count}Q", *map(thread.process.streams.handle_of, bodies))
-    thread.link.put(parameters + 16, "<Q", thread.place(handles))
-    thread.submit(stream, Conditional(handle, conditions.ConditionalType(form), bodies))
+    handles = pack(f"<{count}Q", *map(thread.process.handles.of, bodies))
+    thread.link.put(parameters + 16, "<Q", thread.link.place(handles))
+    thread.submit(stream, Conditional(thread.process, handle, ConditionalType(form), bodies))
 
 
 def _indirect(issue: Issuer) -> Issuer:
@@ -83,7 +82,7 @@ def _indirect(issue: Issuer) -> Issuer:
 # By `cudaGraphNodeType`.
 _ISSUERS: dict[int, Issuer] = {
     0: _launch,
-    1: lambda thread, at, stream: copies.cudaMemcpy3DAsync(thread, at + 16, stream),
+    1: lambda thread, at, stream: array_copies.cudaMemcpy3D(thread, at + 16, stream),
     2: _fill,
     3: _call_host,
     4: _indirect(_child),
@@ -112,7 +111,7 @@ def _captured(thread: Thread, issue: Issuer, parameters: int) -> Work | None:
 
 def _add(thread: Thread, result: int, graph: Graph, after: int, count: int, work: Work | None) -> None:
     node = Node(work, members(thread, graph, after, count))
-    thread.link.put(result, "<Q", thread.process.streams.handle_of(node))
+    thread.link.put(result, "<Q", thread.process.handles.of(node))
     graph.nodes[node] = None
 
 
@@ -134,7 +133,7 @@ def _serve(kind: str, issue: Issuer, setter: str = "Params") -> None:
 
 
 _serve("Kernel", _launch)
-_serve("Memcpy", copies.cudaMemcpy3DAsync)
+_serve("Memcpy", array_copies.cudaMemcpy3D)
 _serve("Memset", _fill)
 _serve("Host", _call_host)
 _serve("ChildGraph", _child)
@@ -145,7 +144,7 @@ _serve("EventWait", _wait, "Event")
 _serve("", _any_kind)
 
 
-@served
+@served("cudaGraphAddNode_v2")
 def cudaGraphAddNode(
     thread: Thread, result: int, graph: Graph, after: int, edges: int, count: int, parameters: int
 ) -> None:
@@ -155,41 +154,40 @@ def cudaGraphAddNode(
     _add(thread, result, graph, after, count, _captured(thread, _any_kind, parameters))
 
 
-alias(cudaGraphAddNode, "cudaGraphAddNode_v2")
-
-
-@served
+@served()
 def cudaGraphConditionalHandleCreate(
     thread: Thread, result: int, graph: Graph, default: Int32, flags: Int32
 ) -> None:
-    handle = conditions.create(thread)
+    word = thread.process.allocations.allocate(4, Kind.DEVICE)
+    word.name, handle = _CONDITION, word.address
+    thread.process.allocations.memory.fill(handle, 0, word.size)
     if flags & _ASSIGN_DEFAULT:
         graph.defaults[handle] = default % 2**32
     thread.link.put(result, "<Q", handle)
 
 
-@served
+@served()
 def cudaGraphCreate(thread: Thread, result: int) -> None:
-    thread.link.put(result, "<Q", thread.process.streams.handle_of(Graph()))
+    thread.link.put(result, "<Q", thread.process.handles.of(Graph()))
 
 
-@served
+@served()
 def cudaGraphAddEmptyNode(thread: Thread, result: int, graph: Graph, after: int, count: int) -> None:
     _add(thread, result, graph, after, count, None)
 
 
-@served
+@served()
 def cudaGraphAddMemcpyNode1D(
     thread: Thread, result: int, graph: Graph, after: int, count: int, to: int, source: int, size: int,
     kind: Int32,
 ) -> None:  # fmt: skip
     def issue(thread: Thread, _: int, stream: Stream) -> None:
-        copies.cudaMemcpyAsync(thread, to, source, size, kind, stream)
+        copies.cudaMemcpy(thread, to, source, size, kind, stream)
 
     _add(thread, result, graph, after, count, _captured(thread, issue, 0))
 
 
-@served
+@served()
 def cudaGraphAddDependencies(
     thread: Thread, graph: Graph, firsts: int, seconds: int, edges: int, count: int
 ) -> None:
@@ -204,12 +202,12 @@ def cudaGraphAddDependencies(
         second.after.append(first)
 
 
-@served
+@served()
 def cudaGraphGetNodes(thread: Thread, graph: Graph, result: int, count: int) -> None:
     nodes = list(graph.nodes)
     if result:
         (room,) = thread.link.get(count, "<Q")
         nodes = nodes[:room]
-        handles = [thread.process.streams.handle_of(node) for node in nodes]
+        handles = [thread.process.handles.of(node) for node in nodes]
         thread.link.put(result, f"<{len(nodes)}Q{8 * (room - len(nodes))}x", *handles)
     thread.link.put(count, "<Q", len(nodes))

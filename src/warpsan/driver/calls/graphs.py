@@ -2,10 +2,11 @@
 
 from struct import pack
 
-from warpsan.driver.calls.table import Int32, alias, served, succeed
-from warpsan.driver.state.graphs import Executable, Graph, Node
-from warpsan.driver.state.process import Thread
+from warpsan.driver.calls.table import Int32, alias, destructor, served, succeed
+from warpsan.driver.state.executable import Executable
+from warpsan.driver.state.graphs import Graph, Node
 from warpsan.driver.state.streams import Capture, Stream
+from warpsan.driver.state.thread import Thread
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.errors import Unsupported
 
@@ -16,7 +17,7 @@ alias(succeed, "cudaGraphUpload")
 
 
 def members(thread: Thread, graph: Graph, handles: int, count: int) -> list[Node]:
-    find = thread.process.streams.find
+    find = thread.process.handles.find
     nodes = [find(handle, Node) for handle in thread.link.get(handles, f"<{count}Q")] if count else []
     if not all(node in graph.nodes for node in nodes):
         raise CudaError(ErrorCode.INVALID_VALUE, "a node belongs to another graph")
@@ -37,12 +38,12 @@ def plain_edge_count(thread: Thread, edges: int, count: int) -> int:
     return count
 
 
-@served
+@served()
 def cudaStreamBeginCapture(thread: Thread, stream: Stream) -> None:
     _begin(thread, stream, Graph())
 
 
-@served
+@served()
 def cudaStreamBeginCaptureToGraph(
     thread: Thread, stream: Stream, graph: Graph, after: int, edges: int, count: int
 ) -> None:
@@ -61,7 +62,7 @@ def _begin(thread: Thread, stream: Stream, graph: Graph) -> Capture:
     return stream.capture
 
 
-@served
+@served()
 def cudaStreamEndCapture(thread: Thread, stream: Stream, result: int) -> None:
     streams, capture = thread.process.streams, stream.capture
     if capture is None:
@@ -71,25 +72,23 @@ def cudaStreamEndCapture(thread: Thread, stream: Stream, result: int) -> None:
     streams.captures.remove(capture)
     for member in capture.latest:
         member.capture = None
-    if result:
-        thread.link.put(result, "<Q", 0)
+    thread.link.put_optional(result, "<Q", 0)
     if capture.invalidated:
         raise CudaError(ErrorCode.CAPTURE_INVALIDATED)
     if not capture.is_joined():
         raise CudaError(
             ErrorCode.CAPTURE_UNJOINED, "the first stream never waits for a stream that it forked"
         )
-    if result:
-        thread.link.put(result, "<Q", streams.handle_of(capture.graph))
+    thread.link.put_optional(result, "<Q", thread.process.handles.of(capture.graph))
 
 
-@served
+@served("cuStreamIsCapturing")
 def cudaStreamIsCapturing(thread: Thread, stream: Stream, result: int) -> None:
     capture = stream.capture
     thread.link.put(result, "<i", _NONE if not capture else _INVALIDATED if capture.invalidated else _ACTIVE)
 
 
-@served
+@served("cudaStreamGetCaptureInfo_v2", "cudaStreamGetCaptureInfo_v3")
 def cudaStreamGetCaptureInfo(
     thread: Thread, stream: Stream, status: int, number: int, graph: int, nodes: int, edges: int, count: int
 ) -> None:
@@ -98,21 +97,17 @@ def cudaStreamGetCaptureInfo(
         return
     if thread.function.endswith("_v2"):
         edges, count = 0, edges
-    streams, latest = thread.process.streams, capture.latest[stream]
-    handles = pack(f"<{len(latest)}Q", *map(streams.handle_of, latest))
-    answers = {number: capture.number, graph: streams.handle_of(capture.graph), count: len(latest)}
+    handle_of, latest = thread.process.handles.of, capture.latest[stream]
+    handles = pack(f"<{len(latest)}Q", *map(handle_of, latest))
+    answers = {number: capture.number, graph: handle_of(capture.graph), count: len(latest)}
     answers |= {
         at: thread.lasting_string(data) for at, data in ((nodes, handles), (edges, bytes(len(handles)))) if at
     }
     for result, value in answers.items():
-        if result:
-            thread.link.put(result, "<Q", value)
+        thread.link.put_optional(result, "<Q", value)
 
 
-alias(cudaStreamGetCaptureInfo, "cudaStreamGetCaptureInfo_v2", "cudaStreamGetCaptureInfo_v3")
-
-
-@served
+@served("cudaStreamUpdateCaptureDependencies_v2")
 def cudaStreamUpdateCaptureDependencies(
     thread: Thread, stream: Stream, after: int, edges: int, count: int, flags: Int32
 ) -> None:
@@ -124,45 +119,34 @@ def cudaStreamUpdateCaptureDependencies(
     capture.redirect(stream, nodes if flags == _REPLACE else capture.latest[stream] + nodes)
 
 
-alias(cudaStreamUpdateCaptureDependencies, "cudaStreamUpdateCaptureDependencies_v2")
-
-
-@served
+@served("cuThreadExchangeStreamCaptureMode")
 def cudaThreadExchangeStreamCaptureMode(thread: Thread, mode: int) -> None:
     old, (thread.capture_mode,) = thread.capture_mode, thread.link.get(mode, "<i")
     thread.link.put(mode, "<i", old)
 
 
-@served
+@served()
 def cudaGraphClone(thread: Thread, result: int, graph: Graph) -> None:
-    thread.link.put(result, "<Q", thread.process.streams.handle_of(graph.clone()))
+    thread.link.put(result, "<Q", thread.process.handles.of(graph.clone()))
 
 
-@served
-def cudaGraphDestroy(thread: Thread, handle: int) -> None:
-    thread.process.streams.destroy(handle, Graph)
+destructor(Graph, "cudaGraphDestroy")
 
 
-@served
+@served("cudaGraphInstantiateWithFlags")
 def cudaGraphInstantiate(thread: Thread, result: int, graph: Graph) -> None:
-    thread.link.put(result, "<Q", thread.process.streams.new_handle(Executable(graph)))
+    thread.give(result, Executable(thread.process, graph))
 
 
-alias(cudaGraphInstantiate, "cudaGraphInstantiateWithFlags")
-
-
-@served
+@served()
 def cudaGraphExecUpdate(thread: Thread, executable: Executable, graph: Graph, outcome: int) -> None:
     executable.update(graph)
-    if outcome:
-        thread.link.put(outcome, "<i20x", 0)
+    thread.link.put_optional(outcome, "<i20x", 0)
 
 
-@served
+@served()
 def cudaGraphLaunch(thread: Thread, executable: Executable, stream: Stream) -> None:
     thread.submit(stream, executable.run)
 
 
-@served
-def cudaGraphExecDestroy(thread: Thread, handle: int) -> None:
-    thread.process.streams.destroy(handle, Executable)
+destructor(Executable, "cudaGraphExecDestroy")

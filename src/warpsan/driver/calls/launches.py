@@ -1,25 +1,34 @@
 """Kernel launches."""
 
-from functools import partial
-from math import prod
+from struct import iter_unpack
 from typing import NamedTuple
 
-from warpsan.device import profile
-from warpsan.device.launch import DEPENDENCY_WAIT, Ending, Launch, Outcome
-from warpsan.driver.calls.configuration import Configuration, read_configuration
-from warpsan.driver.calls.table import alias, served
+from warpsan.device.launch import DEPENDENCY_WAIT, UNSTATED, Ending, Launch, Outcome, packed_parameters
+from warpsan.driver.calls.errors import error_text
+from warpsan.driver.calls.table import Int32, served
+from warpsan.driver.host.link import Link
 from warpsan.driver.ordering.happens_before import Overlap, Timeline, Touch
 from warpsan.driver.ordering.history import Accessor, lowest_address
 from warpsan.driver.ordering.same_values import Stored
 from warpsan.driver.state.allocations import HOST_KINDS
-from warpsan.driver.state.process import Process, Thread
+from warpsan.driver.state.process import Process
 from warpsan.driver.state.registry import RegisteredKernel
-from warpsan.driver.status import CudaError, ErrorCode, Stop, describe
+from warpsan.driver.state.streams import Stream
+from warpsan.driver.state.thread import Thread
+from warpsan.driver.status import CudaError, ErrorCode, Stop
+from warpsan.errors import Unsupported
 from warpsan.model import causes
 from warpsan.model.findings import Finding
 from warpsan.options import Dim3
 
 _BUFFER, _BUFFER_SIZE = 1, 2  # keys in a launch's `extra`
+# `cudaLaunchAttributeID`
+_COOPERATIVE, _CLUSTER_SIZE, _PROGRAMMATIC = 2, 4, 6
+_UNSUPPORTED_ATTRIBUTES = {
+    7: "cudaLaunchAttributeProgrammaticEvent",
+    12: "cudaLaunchAttributeLaunchCompletionEvent",
+}
+_ATTRIBUTE_LAYOUT, _ATTRIBUTE_BYTES = "<i4x3I52x", 72
 _FAULTS = {
     Ending.TRAPPED: ErrorCode.LAUNCH_FAILURE,
     Ending.ASSERTED: ErrorCode.ASSERT,
@@ -28,22 +37,19 @@ _FAULTS = {
 
 
 class _Job(NamedTuple):
+    process: Process
     function: RegisteredKernel
     launch: Launch
     programmatic: bool
 
-    def run(self, thread: Thread, timeline: Timeline) -> None:
-        process = thread.process
+    def run(self, link: Link, timeline: Timeline) -> None:
+        process = self.process
         is_watched = self.programmatic or process.may_overlap(timeline, kernel=True)
         stored = Stored(process.device.memory, process.streams.ordering, timeline)
-        outcome = process.device.launch(
-            self.function.kernel,
-            self.launch._replace(footprint=is_watched),
-            partial(self._described, process),
-        )
-        process.unprinted += [
-            item for item in (("stdout", outcome.output), ("stderr", outcome.errors)) if item[1]
-        ]
+        process.announce(self.function.entry.name)
+        launch = self.launch._replace(footprint=is_watched)
+        outcome = process.device.launch(self.function.kernel, launch, self._described)
+        process.unprinted += outcome.printed
         if is_watched:
             accesses = self._accesses(outcome)
             compared = accesses if outcome.checked else []
@@ -56,9 +62,9 @@ class _Job(NamedTuple):
             raise Stop
         process.fault = _FAULTS.get(outcome.ending, ErrorCode.SUCCESS)
 
-    def _described(self, process: Process, finding: Finding) -> Finding:
+    def _described(self, finding: Finding) -> Finding:
         """The host stands still during a launch, though beside a GPU it could set a pinned flag."""
-        memory, allocations = finding.memory, process.allocations
+        memory, allocations = finding.memory, self.process.allocations
         if (
             not isinstance(finding.cause, causes.EndlessWait)
             or not memory
@@ -104,61 +110,8 @@ class _Job(NamedTuple):
 
 def _signals_the_host(process: Process, access: Touch) -> bool:
     """A host that polls a pinned flag has synchronised, and no call shows it."""
-    if not (access.site.strong and access.site.writes and access.pages):
-        return False
-    region = process.allocations.memory.find(lowest_address(access.pages))
-    return region is not None and process.allocations.kind_of(region) in HOST_KINDS
-
-
-def launch_kernel(
-    thread: Thread, address: int, configuration: Configuration, arguments: int, extra: int = 0
-) -> None:
-    launch, stream, cluster, programmatic = configuration
-    process = thread.process
-    try:
-        function = process.loader.function(thread, address, ErrorCode.INVALID_RESOURCE_HANDLE)
-        launch = launch._replace(cluster=function.cluster(launch.grid, cluster))
-        _validate(function, launch, process.options.multiprocessors)
-        is_packed = extra and not arguments
-        parameters = (
-            _packed(thread, function, extra) if is_packed else _parameters(thread, function, arguments)
-        )
-        launch = launch._replace(parameters=parameters)
-        thread.submit(thread.stream(stream), _Job(function, launch, programmatic).run)
-    except CudaError as error:
-        name = describe("cudaGetErrorName", error.status).decode()
-        process.results.gap(f"a launch did not run ({name})" + (f": {error.reason}" if error.reason else ""))
-        raise CudaError(error.status) from None
-
-
-def _validate(function: RegisteredKernel, launch: Launch, multiprocessors: int) -> None:
-    entry, where = function.entry, function.where
-    shared_bytes = function.kernel.static_shared_bytes + launch.shared_bytes
-    if reason := profile.launch_error(entry, launch.grid, launch.block, shared_bytes):
-        raise CudaError(ErrorCode.INVALID_VALUE, reason + where)
-    if launch.shared_bytes > (limit := function.max_dynamic_shared_bytes):
-        raise CudaError(
-            ErrorCode.INVALID_VALUE,
-            f"it asks for {launch.shared_bytes} bytes of dynamic shared memory, and the limit is {limit} "
-            f"until cudaFuncSetAttribute raises it{where}",
-        )
-    if launch.cooperative:
-        capacity = multiprocessors * function.blocks_per_multiprocessor(
-            prod(launch.block), launch.shared_bytes
-        )
-        if (blocks := prod(launch.grid)) > capacity:
-            reason = f"the cooperative grid has {blocks} blocks, and {capacity} fit on the device{where}"
-            raise CudaError(ErrorCode.COOPERATIVE_LAUNCH_TOO_LARGE, reason)
-
-
-def _parameters(thread: Thread, function: RegisteredKernel, arguments: int) -> bytes:
-    parameters = function.entry.parameters
-    values = thread.link.read_through(arguments, [parameter.size for parameter in parameters])
-    packed, taken = b"", 0
-    for parameter in parameters:
-        packed = packed.ljust(parameter.offset, b"\0") + values[taken : taken + parameter.size]
-        taken += parameter.size
-    return packed
+    is_flag = access.site.strong and access.site.writes and bool(access.pages)
+    return is_flag and process.allocations.kind_at(lowest_address(access.pages)) in HOST_KINDS
 
 
 def _packed(thread: Thread, function: RegisteredKernel, extra: int) -> bytes:
@@ -175,25 +128,82 @@ def _packed(thread: Thread, function: RegisteredKernel, extra: int) -> bytes:
     return thread.link.read(values.get(_BUFFER, 0), needed) if needed else b""
 
 
-@served
+def launch_kernel(
+    thread: Thread, address: int, launch: Launch, stream: Stream | int, arguments: int, extra: int = 0,
+    *, programmatic: bool = False,
+) -> None:  # fmt: skip
+    """It looks up the kernel and the stream itself, so that a bad one is a launch that did not run."""
+    try:
+        function = thread.kernel(address, ErrorCode.INVALID_RESOURCE_HANDLE)
+        launch = function.admit(launch)
+        if extra and not arguments:
+            parameters = _packed(thread, function, extra)
+        else:
+            sizes = [parameter.size for parameter in function.entry.parameters]
+            parameters = packed_parameters(function.entry, thread.link.read_through(arguments, sizes))
+        job = _Job(thread.process, function, launch._replace(parameters=parameters), programmatic)
+        thread.submit(thread.stream(stream) if isinstance(stream, int) else stream, job.run)
+    except CudaError as error:
+        raise _not_run(thread, error.status, error.reason) from None
+
+
+def _not_run(thread: Thread, status: ErrorCode, reason: str) -> CudaError:
+    thread.process.results.gap(
+        f"a launch did not run ({error_text(status).decode()})" + (reason and f": {reason}")
+    )
+    return CudaError(status)
+
+
+class Configuration(NamedTuple):
+    launch: Launch  # with no parameters yet
+    stream: int
+    programmatic: bool
+
+
+def read_configuration(link: Link, address: int, layout: str = "<6I3QI") -> Configuration:
+    """A `cudaLaunchConfig_t`."""
+    x, y, z, across, down, deep, shared_bytes, stream, listed, count = link.get(address, layout)
+    packed = link.read(listed, count * _ATTRIBUTE_BYTES) if count else b""
+    attributes = {row[0]: row[1:] for row in iter_unpack(_ATTRIBUTE_LAYOUT, packed)}
+    for kind in attributes.keys() & _UNSUPPORTED_ATTRIBUTES.keys():
+        raise Unsupported(f"a launch has {_UNSUPPORTED_ATTRIBUTES[kind]}, which warpsan does not support")
+    cooperative, programmatic = (bool(attributes.get(kind, [0])[0]) for kind in (_COOPERATIVE, _PROGRAMMATIC))
+    cluster = attributes.get(_CLUSTER_SIZE, UNSTATED)
+    launch = Launch((x, y, z), (across, down, deep), b"", shared_bytes, cooperative, cluster)
+    return Configuration(launch, stream, programmatic)
+
+
+@served("__cudaLaunchKernel", "cudaLaunchCooperativeKernel")
 def cudaLaunchKernel(
     thread: Thread, address: int, grid: Dim3, block: Dim3, arguments: int, shared_bytes: int, stream: int
 ) -> None:
-    cooperative = thread.function == "cudaLaunchCooperativeKernel"
-    launch = Launch(grid, block, b"", shared_bytes, cooperative)
-    launch_kernel(thread, address, Configuration(launch, stream), arguments)
+    launch = Launch(grid, block, b"", shared_bytes, "Cooperative" in thread.function)
+    launch_kernel(thread, address, launch, stream, arguments)
 
 
-alias(cudaLaunchKernel, "__cudaLaunchKernel", "cudaLaunchCooperativeKernel")
+@served("cuLaunchCooperativeKernel")
+def cuLaunchKernel(
+    thread: Thread, handle: int, grid_x: Int32, grid_y: Int32, grid_z: Int32, x: Int32, y: Int32, z: Int32,
+    shared_bytes: Int32, stream: int, arguments: int, extra: int,
+) -> None:  # fmt: skip
+    launch = Launch((grid_x, grid_y, grid_z), (x, y, z), b"", shared_bytes, "Cooperative" in thread.function)
+    launch_kernel(thread, handle, launch, stream, arguments, 0 if launch.cooperative else extra)
 
 
-@served
+@served()
 def cudaLaunchKernelExC(thread: Thread, configuration: int, address: int, arguments: int) -> None:
-    launch_kernel(thread, address, read_configuration(thread.link, configuration), arguments)
+    launch, stream, programmatic = read_configuration(thread.link, configuration)
+    launch_kernel(thread, address, launch, stream, arguments, programmatic=programmatic)
 
 
-@served
+@served()
+def cuLaunchKernelEx(thread: Thread, configuration: int, handle: int, arguments: int, extra: int) -> None:
+    # It is laid out as the runtime's is, except that the shared size has 32 bits and then padding.
+    launch, stream, programmatic = read_configuration(thread.link, configuration, "<7I4x2QI")
+    launch_kernel(thread, handle, launch, stream, arguments, extra, programmatic=programmatic)
+
+
+@served()
 def __warpsanUnconfigured(thread: Thread) -> None:
     reason = "a kernel was called like a function, without <<<...>>>"
-    thread.process.results.gap(f"a launch did not run (cudaErrorMissingConfiguration): {reason}")
-    raise CudaError(ErrorCode.MISSING_CONFIGURATION)
+    raise _not_run(thread, ErrorCode.MISSING_CONFIGURATION, reason)

@@ -1,23 +1,14 @@
-"""What the device says about itself. The values that `profile` lacks were read from an H100."""
+"""What the device says about itself. The values that its profile lacks were read from an H100."""
 
-from functools import cache
 from struct import pack
 
-from warpsan.device import profile
+from warpsan.device.profile import WARP_SIZE, DeviceProfile
 
-NAME = b"NVIDIA H100 simulated by warpsan"
+UUID = b"warpsan"
 
-_MULTIPROCESSORS = 16
-# By `cudaDeviceAttr`. Any other number up to _LAST_ATTRIBUTE is 0.
+# By `cudaDeviceAttr`. These are the same for every profile.
 _ATTRIBUTES = {
-    1: profile.MAX_THREADS_PER_BLOCK, **dict(enumerate(profile.MAX_BLOCK + profile.MAX_GRID, 2)),
-    8: profile.SHARED_BYTES_PER_BLOCK, 9: profile.CONSTANT_BYTES, 10: profile.WARP_SIZE,
-    12: profile.REGISTERS_PER_MULTIPROCESSOR, 39: profile.THREADS_PER_MULTIPROCESSOR,
-    81: profile.SHARED_BYTES_PER_MULTIPROCESSOR, 82: profile.REGISTERS_PER_MULTIPROCESSOR,
-    97: profile.SHARED_BYTES_PER_BLOCK_OPT_IN, 106: profile.BLOCKS_PER_MULTIPROCESSOR,
-    111: profile.SHARED_BYTES_RESERVED_PER_BLOCK,
-    11: 2**31 - 1, 13: 1980000, 14: 512, 30: 512, 36: 2619000, 37: 5120, 38: 52428800, 40: 3, 51: 32, 75: 9,
-    87: 2, 108: 32768000, 109: 134217728, 118: 100, 119: 9, 126: 4, 131: -1, 139: 590352606, 140: 381751518,
+    10: WARP_SIZE, 11: 2**31 - 1, 14: 512, 30: 512, 51: 32, 118: 100, 119: 9, 126: 4, 131: -1,
     # The extents of textures and surfaces.
     69: 268435456, 71: 65000, 72: 2097120,
     **dict.fromkeys((21, 22, 56, 70), 131072), **dict.fromkeys((23, 57), 65536),
@@ -28,7 +19,7 @@ _ATTRIBUTES = {
     **dict.fromkeys((15, 19, 31, 32, 41, 44, 78, 79, 80, 83, 89, 90, 91, 95, 96, 99, 102, 103, 107, 110), 1),
     **dict.fromkeys((*range(112, 118), *range(120, 126), 127, 128, 129, 141, 142, 144, 145), 1),
 }  # fmt: skip
-_LAST_ATTRIBUTE = 160
+_ZEROS = dict.fromkeys(range(1, 161), 0)
 
 # `cudaDeviceProp` from sharedMemPerBlock on, as the attribute behind each field.
 _FIELDS = (
@@ -43,16 +34,27 @@ _REMOVED_IN_13 = {13, 15, 17, 20, 36, 69, 87, 96}
 _SIZE_FIELDS = {8, 9, 11, 14, 30, 51, 81, 97, 111}
 
 
-@cache
-def attributes(multiprocessors: int) -> dict[int, int]:
-    return dict.fromkeys(range(1, _LAST_ATTRIBUTE + 1), 0) | _ATTRIBUTES | {_MULTIPROCESSORS: multiprocessors}
+def name(profile: DeviceProfile) -> bytes:
+    return f"{profile.name} simulated by warpsan".encode()
 
 
-def structure(multiprocessors: int, *, cuda_12: bool) -> bytes:
+def attributes(profile: DeviceProfile) -> dict[int, int]:
+    return _ZEROS | _ATTRIBUTES | profile.reported | {
+        1: profile.max_threads_per_block, **dict(enumerate(profile.max_block + profile.max_grid, 2)),
+        8: profile.shared_bytes_per_block, 9: profile.constant_bytes,
+        12: profile.registers_per_multiprocessor, 16: profile.multiprocessors,
+        39: profile.threads_per_multiprocessor,
+        **dict(enumerate(profile.capability, 75)), 81: profile.shared_bytes_per_multiprocessor,
+        82: profile.registers_per_multiprocessor, 97: profile.max_shared_bytes_per_block,
+        106: profile.blocks_per_multiprocessor, 111: profile.reserved_shared_bytes_per_block,
+    }  # fmt: skip
+
+
+def structure(profile: DeviceProfile, *, cuda_12: bool) -> bytes:
     """A `cudaDeviceProp`, without the reserved words at its end."""
     fields = (
         _FIELDS if cuda_12 else [field for field in _FIELDS if field not in _REMOVED_IN_13] + [*_ADDED_IN_13]
     )
     layout = "@256s16s8sIN" + "".join("N" if field in _SIZE_FIELDS else "i" for field in fields)
-    values = attributes(multiprocessors)
-    return pack(layout, NAME, b"warpsan", b"", 0, profile.GLOBAL_BYTES, *(values[field] for field in fields))
+    values = map(attributes(profile).__getitem__, fields)
+    return pack(layout, name(profile), UUID, b"", 0, profile.global_bytes, *values)

@@ -2,10 +2,11 @@
 
 import time
 
-from warpsan.driver.calls.table import Int32, alias, served, succeed
+from warpsan.driver.calls.table import Int32, alias, destructor, served, succeed
+from warpsan.driver.host.link import Link
 from warpsan.driver.ordering.happens_before import Clock, Timeline
-from warpsan.driver.state.process import Thread
 from warpsan.driver.state.streams import Queries, Stream, StreamEvent
+from warpsan.driver.state.thread import Thread
 from warpsan.driver.status import CudaError, ErrorCode
 
 _NON_BLOCKING = 1
@@ -16,7 +17,7 @@ _LEAST_PRIORITY, _GREATEST_PRIORITY = 0, -5
 alias(succeed, "cudaStreamCopyAttributes", "cudaStreamSetAttribute")
 
 
-@served
+@served("cuStreamCreateWithPriority")
 def cudaStreamCreateWithPriority(thread: Thread, result: int, flags: Int32, priority: Int32) -> None:
     if flags & ~_NON_BLOCKING:
         raise CudaError(ErrorCode.INVALID_VALUE)
@@ -25,52 +26,49 @@ def cudaStreamCreateWithPriority(thread: Thread, result: int, flags: Int32, prio
     number = next(streams.numbers)
     priority = max(_GREATEST_PRIORITY, min(priority, _LEAST_PRIORITY))
     stream = Stream(Timeline(f"stream {number}", blocking=not flags), number, priority)
-    thread.link.put(result, "<Q", streams.new_handle(stream))
+    thread.give(result, stream)
 
 
-@served
+@served("cuStreamCreate")
 def cudaStreamCreateWithFlags(thread: Thread, result: int, flags: Int32) -> None:
     cudaStreamCreateWithPriority(thread, result, flags, 0)
 
 
-@served
+@served()
 def cudaStreamCreate(thread: Thread, result: int) -> None:
     cudaStreamCreateWithPriority(thread, result, 0, 0)
 
 
-@served
-def cudaStreamDestroy(thread: Thread, handle: int) -> None:
-    thread.process.streams.destroy(handle, Stream)
+destructor(Stream, "cudaStreamDestroy", "cuStreamDestroy")
 
 
-@served
+@served("cuCtxGetStreamPriorityRange")
 def cudaDeviceGetStreamPriorityRange(thread: Thread, least: int, greatest: int) -> None:
-    for result, value in ((least, _LEAST_PRIORITY), (greatest, _GREATEST_PRIORITY)):
-        if result:
-            thread.link.put(result, "<i", value)
+    thread.link.put_optional(least, "<i", _LEAST_PRIORITY)
+    thread.link.put_optional(greatest, "<i", _GREATEST_PRIORITY)
 
 
-@served
+@served("cuStreamGetPriority")
 def cudaStreamGetPriority(thread: Thread, stream: Stream, result: int) -> None:
     thread.link.put(result, "<i", stream.priority)
 
 
-@served
+@served("cuStreamGetFlags")
 def cudaStreamGetFlags(thread: Thread, stream: Stream, result: int) -> None:
     thread.link.put(result, "<i", not (stream.timeline.blocking or stream is thread.process.streams.legacy))
 
 
-@served
+@served()
 def cudaStreamGetId(thread: Thread, stream: Stream, result: int) -> None:
     thread.link.put(result, "<Q", stream.number + 1)
 
 
-@served
+@served()
 def cudaStreamGetDevice(thread: Thread, _: Stream, result: int) -> None:
     thread.link.put(result, "<i", 0)
 
 
-@served
+@served("cuStreamSynchronize")
 def cudaStreamSynchronize(thread: Thread, stream: Stream) -> None:
     thread.synchronise(stream)
 
@@ -83,35 +81,31 @@ def _query(thread: Thread, queries: Queries, clock: Clock) -> int | None:
     return None
 
 
-@served
+@served("cuStreamQuery")
 def cudaStreamQuery(thread: Thread, stream: Stream) -> int | None:
     streams = thread.process.streams
     streams.require_live(stream)
     return _query(thread, stream.queries, streams.ordering.clock(stream.timeline))
 
 
-@served
+@served("cuEventCreate")
 def cudaEventCreateWithFlags(thread: Thread, result: int, flags: Int32) -> None:
     if flags & ~_EVENT_FLAGS:
         raise CudaError(ErrorCode.INVALID_VALUE)
-    thread.link.put(
-        result, "<Q", thread.process.streams.new_handle(StreamEvent(timed=not flags & _DISABLE_TIMING))
-    )
+    thread.give(result, StreamEvent(timed=not flags & _DISABLE_TIMING))
 
 
-@served
+@served()
 def cudaEventCreate(thread: Thread, result: int) -> None:
     cudaEventCreateWithFlags(thread, result, 0)
 
 
-@served
-def cudaEventDestroy(thread: Thread, handle: int) -> None:
-    thread.process.streams.destroy(handle, StreamEvent)
+destructor(StreamEvent, "cudaEventDestroy", "cuEventDestroy")
 
 
-@served
+@served()
 def cudaEventRecordWithFlags(thread: Thread, event: StreamEvent, stream: Stream, is_external: Int32) -> None:
-    def record(thread: Thread, timeline: Timeline) -> None:
+    def record(link: Link, timeline: Timeline) -> None:
         event.clock = thread.process.streams.ordering.clock(timeline)
         event.seconds, event.mark = time.perf_counter(), None
 
@@ -121,17 +115,17 @@ def cudaEventRecordWithFlags(thread: Thread, event: StreamEvent, stream: Stream,
         thread.submit(stream, record)
     else:
         thread.process.streams.require_live(stream)
-        record(thread, stream.timeline)
+        record(thread.link, stream.timeline)
 
 
-@served
+@served("cuEventRecord")
 def cudaEventRecord(thread: Thread, event: StreamEvent, stream: Stream) -> None:
     cudaEventRecordWithFlags(thread, event, stream, 0)
 
 
-@served
+@served("cuStreamWaitEvent")
 def cudaStreamWaitEvent(thread: Thread, stream: Stream, event: StreamEvent, is_external: Int32) -> None:
-    def wait(thread: Thread, timeline: Timeline) -> None:
+    def wait(link: Link, timeline: Timeline) -> None:
         thread.process.streams.ordering.wait(timeline, event.clock)
 
     streams, mark = thread.process.streams, event.mark
@@ -143,7 +137,7 @@ def cudaStreamWaitEvent(thread: Thread, stream: Stream, event: StreamEvent, is_e
         mark.capture.join(stream, mark)
     elif not stream.capture:
         streams.require_live(stream)
-        wait(thread, stream.timeline)
+        wait(thread.link, stream.timeline)
     elif is_external:
         thread.submit(stream, wait)
     elif event.seconds is not None:
@@ -156,51 +150,45 @@ def _recorded(thread: Thread, event: StreamEvent) -> Clock:
     return event.clock
 
 
-@served
+@served("cuEventSynchronize")
 def cudaEventSynchronize(thread: Thread, event: StreamEvent) -> None:
     thread.wait_for(_recorded(thread, event))
 
 
-@served
+@served("cuEventQuery")
 def cudaEventQuery(thread: Thread, event: StreamEvent) -> int | None:
     return _query(thread, event.queries, _recorded(thread, event))
 
 
-@served
+@served("cuEventElapsedTime", "cudaEventElapsedTime_v2")
 def cudaEventElapsedTime(thread: Thread, result: int, start: StreamEvent, end: StreamEvent) -> None:
     if start.seconds is None or end.seconds is None or not (start.timed and end.timed):
         raise CudaError(ErrorCode.INVALID_RESOURCE_HANDLE)
     thread.link.put(result, "<f", 1000 * (end.seconds - start.seconds))
 
 
-alias(cudaEventElapsedTime, "cudaEventElapsedTime_v2")
-
-
 def _call_back(thread: Thread, stream: Stream, function: int, *arguments: int) -> None:
-    def work(thread: Thread, timeline: Timeline) -> None:
+    def work(link: Link, timeline: Timeline) -> None:
         # The function may tell the rest of the host that the stream has got this far.
         thread.process.streams.ordering.finish_up_to(timeline)
-        thread.print_pending()
-        thread.process.worker.start(thread, function, *arguments)
+        thread.process.print_pending(link)
+        thread.process.start_host_function(link, function, *arguments)
 
     if not function:
         raise CudaError(ErrorCode.INVALID_VALUE)
     thread.submit(stream, work)
 
 
-@served
+@served("cuLaunchHostFunc", "cudaLaunchHostFunc_v2")
 def cudaLaunchHostFunc(thread: Thread, stream: Stream, function: int, data: int) -> None:
     _call_back(thread, stream, function, data)
 
 
-alias(cudaLaunchHostFunc, "cudaLaunchHostFunc_v2")
-
-
-@served
+@served("cuStreamAddCallback")
 def cudaStreamAddCallback(thread: Thread, handle: int, function: int, data: int) -> None:
     stream, process = thread.stream(handle), thread.process
     process.streams.require_live(stream)
     if process.fault:  # unlike a host function, a callback is told of the failure
-        process.worker.start(thread, function, handle, process.fault, data)
+        process.start_host_function(thread.link, function, handle, process.fault, data)
     else:
         _call_back(thread, stream, function, handle, ErrorCode.SUCCESS, data)

@@ -3,8 +3,8 @@
 import ctypes
 from typing import NamedTuple
 
-from warpsan.driver.calls.table import Int32, alias, always_served
-from warpsan.driver.state.process import Thread
+from warpsan.driver.calls.table import Int32, always_served
+from warpsan.driver.state.thread import Thread
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.errors import Unsupported
 
@@ -81,7 +81,7 @@ def _require(condition: bool, reason: str) -> None:
         raise CudaError(ErrorCode.INVALID_VALUE, reason)
 
 
-@always_served
+@always_served()
 def cuTensorMapEncodeTiled(
     thread: Thread, result: int, kind: Int32, rank: Int32, address: int, sizes: int, strides: int, box: int,
     steps: int, interleave: Int32, swizzle: Int32, promotion: Int32, fill: Int32,
@@ -105,7 +105,7 @@ def cuTensorMapEncodeTiled(
     thread.link.write(result, tiling.encode(kind, fill))
 
 
-@always_served
+@always_served()
 def cuTensorMapReplaceAddress(thread: Thread, result: int, address: int) -> None:
     from warpsan.engine.core.tensor_map import TensorMap
 
@@ -117,10 +117,7 @@ def cuTensorMapReplaceAddress(thread: Thread, result: int, address: int) -> None
     thread.link.write(result, storage.raw)
 
 
-@always_served
+@always_served("cuTensorMapEncodeIm2colWide")
 def cuTensorMapEncodeIm2col(thread: Thread) -> None:
     """It can be linked and looked up, as libraries do whether or not they use it."""
     raise Unsupported(f"the program calls {thread.function}, which warpsan does not support")
-
-
-alias(cuTensorMapEncodeIm2col, "cuTensorMapEncodeIm2colWide")

@@ -6,10 +6,11 @@ from math import ceil, floor, isfinite, isnan
 from struct import Struct, pack, unpack, unpack_from
 from typing import NamedTuple
 
-from warpsan.driver.calls.arrays import CUBEMAP, LAYERED, CudaArray, Format, Mipmap, find_array, format_of
+from warpsan.driver.calls.arrays import CUBEMAP, LAYERED, CudaArray, Format, Mipmap, driver_texel, format_of
 from warpsan.driver.calls.table import served
+from warpsan.driver.host.link import not_null
 from warpsan.driver.state.allocations import Kind
-from warpsan.driver.state.process import Thread
+from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.errors import Unsupported
@@ -27,8 +28,9 @@ from warpsan.lowering.textures.descriptor import (
 
 _ARRAY, _MIPMAP, _LINEAR, _PITCHED = range(4)  # `cudaResourceType`
 _WRAP, _CLAMP, _MIRROR, _BORDER = range(4)  # `cudaTextureAddressMode`
-RESOURCE = Struct("<i4xQ24s3Q")
-SAMPLING = Struct("<6i16s3i3f2i")
+_RESOURCE = Struct("<i4xQ24s3Q")
+_SAMPLING = Struct("<6i16s3i3f2i")
+_AS_INTEGERS, _NORMALISED, _SRGB, _EXACT_TRILINEAR, _SEAMLESS = 1, 2, 0x10, 0x20, 0x40  # the driver's flags
 _START_ALIGNMENT, _PITCH_ALIGNMENT = 512, 32
 _TEXTURE, _SURFACE = "texture object", "surface object"
 _POSITION_BITS = layout.WEIGHT_BITS + 1
@@ -60,7 +62,7 @@ class _Image(NamedTuple):
     extent: Extent
 
 
-class Resource(NamedTuple):
+class _Resource(NamedTuple):
     kind: int
     shape: Geometry
     format: Format
@@ -76,13 +78,13 @@ def _shape(array: CudaArray) -> Geometry:
     return Geometry.VOLUME if depth else Geometry.PLANE if height else Geometry.LINE
 
 
-def resource_of(thread: Thread, description: bytes) -> Resource:
-    kind, handle, texel, width, height, pitch = RESOURCE.unpack(description)
+def _resource_of(thread: Thread, description: bytes) -> _Resource:
+    kind, handle, texel, width, height, pitch = _RESOURCE.unpack(description)
     if kind in (_ARRAY, _MIPMAP):
-        handles = thread.process.streams.find(handle, Mipmap).levels if kind == _MIPMAP else [handle]
-        arrays = [find_array(thread, each) for each in handles]
+        handles = thread.process.handles.find(handle, Mipmap).levels if kind == _MIPMAP else [handle]
+        arrays = [thread.process.handles.find(each, CudaArray) for each in handles]
         images = [_Image(array.address, array.pitch, array.extent) for array in arrays]
-        return Resource(kind, _shape(arrays[0]), arrays[0].format, images)
+        return _Resource(kind, _shape(arrays[0]), arrays[0].format, images)
     if kind not in (_LINEAR, _PITCHED):
         raise CudaError(ErrorCode.INVALID_VALUE)
     format = format_of(texel)
@@ -91,13 +93,13 @@ def resource_of(thread: Thread, description: bytes) -> Resource:
             ErrorCode.INVALID_VALUE, f"it needs a device pointer aligned to {_START_ALIGNMENT} bytes"
         )
     if kind == _LINEAR:
-        return Resource(kind, Geometry.MEMORY, format, [_Image(handle, 0, Extent(width // format.size))])
+        return _Resource(kind, Geometry.MEMORY, format, [_Image(handle, 0, Extent(width // format.size))])
     if pitch % _PITCH_ALIGNMENT:
         raise CudaError(ErrorCode.INVALID_VALUE, f"the pitch is not a multiple of {_PITCH_ALIGNMENT}")
-    return Resource(kind, Geometry.PLANE, format, [_Image(handle, pitch, Extent(width, height))])
+    return _Resource(kind, Geometry.PLANE, format, [_Image(handle, pitch, Extent(width, height))])
 
 
-def _settled(sampling: _Sampling, resource: Resource) -> _Sampling:
+def _settled(sampling: _Sampling, resource: _Resource) -> _Sampling:
     """What the hardware makes of the request."""
     format = resource.format
     if resource.kind == _LINEAR:
@@ -167,7 +169,7 @@ def _border_channel(word: bytes, format: Format, scales: int) -> bytes:
     return word[:size]
 
 
-def _descriptor(resource: Resource, sampling: _Sampling) -> bytes:
+def _descriptor(resource: _Resource, sampling: _Sampling) -> bytes:
     format, top = resource.format, len(resource.levels) - 1
     name = "b32" if format.bits == 32 else f"{format.kind}{format.bits}"
     depth = resource.levels[0].extent.depth
@@ -196,8 +198,7 @@ def _descriptor(resource: Resource, sampling: _Sampling) -> bytes:
 
 
 def _create(thread: Thread, result: int, name: str, tag: int, data: bytes) -> None:
-    if not result:
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    not_null(result)
     allocations = thread.process.allocations
     region = allocations.allocate(len(data), Kind.DEVICE)
     region.name = name
@@ -219,7 +220,7 @@ def _recall(thread: Thread, handle: int, name: str, size: int) -> bytes:
     return thread.process.allocations.memory.read(addresses.stop - size, size)
 
 
-@served
+@served()
 def cudaCreateTextureObject(
     thread: Thread, result: int, resource_at: int, sampling_at: int, view: int
 ) -> None:
@@ -227,22 +228,38 @@ def cudaCreateTextureObject(
         raise Unsupported("the program makes a texture with a cudaResourceViewDesc, which is not supported")
     if not sampling_at:
         raise CudaError(ErrorCode.INVALID_RESOURCE_HANDLE)
-    description = thread.link.read(resource_at, RESOURCE.size)
-    create_texture(thread, result, description, thread.link.read(sampling_at, SAMPLING.size))
+    description = thread.link.read(resource_at, _RESOURCE.size)
+    _create_texture(thread, result, description, thread.link.read(sampling_at, _SAMPLING.size))
 
 
-def create_texture(thread: Thread, result: int, description: bytes, asked: bytes) -> None:
-    resource = resource_of(thread, description)
-    descriptor = _descriptor(resource, _settled(_Sampling(*SAMPLING.unpack(asked)), resource))
+def _create_texture(thread: Thread, result: int, description: bytes, asked: bytes) -> None:
+    resource = _resource_of(thread, description)
+    descriptor = _descriptor(resource, _settled(_Sampling(*_SAMPLING.unpack(asked)), resource))
     _create(thread, result, _TEXTURE, resource.shape.texture_tag, descriptor + asked + description)
 
 
-@served
+@served()
+def cuTexObjectCreate(thread: Thread, result: int, resource_at: int, sampling_at: int, view: int) -> None:
+    """Its descriptions are turned into the runtime's."""
+    if view:
+        raise Unsupported("the program makes a texture with a resource view, which is not supported")
+    kind, handle, format, channels, *sizes = thread.link.get(resource_at, "<i4xQ2I3Q")
+    texel = driver_texel(format, channels) if kind >= _LINEAR else b""
+    resource = _RESOURCE.pack(kind, handle, texel, *sizes)
+    *modes, flags, anisotropy, levels, border = thread.link.get(sampling_at, "<6I16s16s")
+    held = _resource_of(thread, resource).format
+    scales = not flags & _AS_INTEGERS and held.kind != "f" and held.bits < 32
+    sampling = pack("<6i16s2i", *modes, scales, flags & _SRGB, border, flags & _NORMALISED, anisotropy)
+    sampling += levels + pack("<2i", flags & _EXACT_TRILINEAR, flags & _SEAMLESS)
+    _create_texture(thread, result, resource, sampling)
+
+
+@served("cuSurfObjectCreate")
 def cudaCreateSurfaceObject(thread: Thread, result: int, resource_at: int) -> None:
-    description = thread.link.read(resource_at, RESOURCE.size)
+    description = thread.link.read(resource_at, _RESOURCE.size)
     if unpack_from("<i", description) != (_ARRAY,):
         raise CudaError(ErrorCode.INVALID_VALUE, "a surface needs a CUDA array")
-    resource = resource_of(thread, description)
+    resource = _resource_of(thread, description)
     _create(
         thread, result, _SURFACE, resource.shape.surface_tag, _descriptor(resource, _Sampling()) + description
     )
@@ -250,30 +267,30 @@ def cudaCreateSurfaceObject(thread: Thread, result: int, resource_at: int) -> No
 
 def _destroy(thread: Thread, handle: int, name: str) -> None:
     if addresses := _find(thread, handle, name):
-        thread.process.allocations.free(thread, addresses.start)
+        thread.process.allocations.free(thread.link, addresses.start)
 
 
-@served
+@served("cuTexObjectDestroy")
 def cudaDestroyTextureObject(thread: Thread, handle: int) -> None:
     _destroy(thread, handle, _TEXTURE)
 
 
-@served
+@served("cuSurfObjectDestroy")
 def cudaDestroySurfaceObject(thread: Thread, handle: int) -> None:
     _destroy(thread, handle, _SURFACE)
 
 
-@served
+@served()
 def cudaGetTextureObjectResourceDesc(thread: Thread, result: int, handle: int) -> None:
-    thread.link.write(result, _recall(thread, handle, _TEXTURE, RESOURCE.size))
+    thread.link.write(result, _recall(thread, handle, _TEXTURE, _RESOURCE.size))
 
 
-@served
+@served()
 def cudaGetSurfaceObjectResourceDesc(thread: Thread, result: int, handle: int) -> None:
-    thread.link.write(result, _recall(thread, handle, _SURFACE, RESOURCE.size))
+    thread.link.write(result, _recall(thread, handle, _SURFACE, _RESOURCE.size))
 
 
-@served
+@served()
 def cudaGetTextureObjectTextureDesc(thread: Thread, result: int, handle: int) -> None:
-    both = _recall(thread, handle, _TEXTURE, SAMPLING.size + RESOURCE.size)
-    thread.link.write(result, both[: SAMPLING.size])
+    both = _recall(thread, handle, _TEXTURE, _SAMPLING.size + _RESOURCE.size)
+    thread.link.write(result, both[: _SAMPLING.size])

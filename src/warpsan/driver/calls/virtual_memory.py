@@ -1,15 +1,15 @@
 """The driver's virtual memory. Mappings that touch become one region, so that a copy may span them."""
 
-from warpsan.driver.calls.table import alias, served, succeed
+from warpsan.driver.calls.memory import PINNED_ON_DEVICE
+from warpsan.driver.calls.table import alias, destructor, served, succeed
 from warpsan.driver.state.allocations import Kind
-from warpsan.driver.state.process import Thread
+from warpsan.driver.state.thread import Thread
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.errors import Unsupported
 from warpsan.sizes import round_up
 
 _GRANULE = 1 << 21
 _PROPERTIES_BYTES = 32  # a `CUmemAllocationProp`
-_PINNED_ON_DEVICE = (1, 1)  # its type, and its location's
 
 alias(succeed, "cuMemAddressFree", "cuMemSetAccess")
 
@@ -25,12 +25,12 @@ def _require_granules(address: int, size: int) -> None:
         raise CudaError(ErrorCode.INVALID_VALUE, f"addresses and sizes must be multiples of {_GRANULE} bytes")
 
 
-@served
+@served()
 def cuMemGetAllocationGranularity(thread: Thread, result: int) -> None:
     thread.link.put(result, "<Q", _GRANULE)
 
 
-@served
+@served()
 def cuMemAddressReserve(thread: Thread, result: int, size: int, alignment: int) -> None:
     alignment = max(alignment, _GRANULE)
     try:
@@ -40,23 +40,21 @@ def cuMemAddressReserve(thread: Thread, result: int, size: int, alignment: int) 
     thread.link.put(result, "<Q", round_up(address, alignment))
 
 
-@served
+@served()
 def cuMemCreate(thread: Thread, result: int, size: int, properties: int) -> None:
     _require_granules(0, size)
-    if thread.link.get(properties, "<i4xi") != _PINNED_ON_DEVICE:
+    if thread.link.get(properties, "<i4xi") != PINNED_ON_DEVICE:
         raise Unsupported("the program calls cuMemCreate for host memory, which is not supported")
     physical = Physical(size, thread.link.read(properties, _PROPERTIES_BYTES))
-    thread.link.put(result, "<Q", thread.process.streams.new_handle(physical))
+    thread.give(result, physical)
 
 
-@served
-def cuMemGetAllocationPropertiesFromHandle(thread: Thread, result: int, handle: int) -> None:
-    thread.link.write(result, thread.process.streams.find(handle, Physical).properties)
+@served()
+def cuMemGetAllocationPropertiesFromHandle(thread: Thread, result: int, physical: Physical) -> None:
+    thread.link.write(result, physical.properties)
 
 
-@served
-def cuMemRelease(thread: Thread, handle: int) -> None:
-    thread.process.streams.destroy(handle, Physical)
+destructor(Physical, "cuMemRelease")
 
 
 def _mapped_at(thread: Thread, address: int) -> range:
@@ -75,17 +73,17 @@ def _rearrange(thread: Thread, old: list[range], new: list[range]) -> None:
     for span, copy in saved.items():
         allocations.memory.copy(copy, span.start, len(span))
     for span in filter(None, old):
-        allocations.free(thread, span.start)
+        allocations.free(thread.link, span.start)
     for span in filter(None, new):
         allocations.place(span.start, len(span), Kind.MAPPED)
     for span, copy in saved.items():
         allocations.memory.copy(span.start, copy, len(span))
-        allocations.free(thread, copy)
+        allocations.free(thread.link, copy)
 
 
-@served
-def cuMemMap(thread: Thread, address: int, size: int, offset: int, handle: int) -> None:
-    physical, end = thread.process.streams.find(handle, Physical), address + size
+@served()
+def cuMemMap(thread: Thread, address: int, size: int, offset: int, physical: Physical) -> None:
+    end = address + size
     _require_granules(address, size)
     if offset or size > physical.size or any(_mapped_at(thread, at) for at in range(address, end, _GRANULE)):
         raise CudaError(ErrorCode.INVALID_VALUE, "the memory is too small, or the addresses are in use")
@@ -96,7 +94,7 @@ def cuMemMap(thread: Thread, address: int, size: int, offset: int, handle: int) 
     _rearrange(thread, [before, after], [range(before.start if before else address, after.stop)])
 
 
-@served
+@served()
 def cuMemUnmap(thread: Thread, address: int, size: int) -> None:
     _require_granules(address, size)
     whole = _mapped_at(thread, address)

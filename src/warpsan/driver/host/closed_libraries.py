@@ -2,13 +2,10 @@
 
 import os
 from mmap import PAGESIZE, PROT_READ, PROT_WRITE
-from typing import TYPE_CHECKING
 
 from warpsan.driver.host.elf import Elf
+from warpsan.driver.host.link import Link
 from warpsan.driver.host.mappings import loaded_files
-
-if TYPE_CHECKING:
-    from warpsan.driver.state.process import Thread
 
 # By the prefix that a library's file, headers and functions share.
 LIBRARIES = {
@@ -36,6 +33,12 @@ def prefix_of(name: str) -> str | None:
     return next((prefix for prefix in LIBRARIES if name.startswith(prefix)), None)
 
 
+def library_of(name: str) -> str | None:
+    """The closed library that a header, a file or a module belongs to."""
+    # This header holds device code, which can be checked once -I says where it is.
+    return None if name == "curand_kernel.h" else LIBRARIES.get(prefix_of(name.removeprefix("lib")) or "")
+
+
 def prefix_of_file(path: str) -> str | None:
     """A user's own `libcublas_helpers.so` is not one, so the rest of the name must be as NVIDIA's are."""
     stem, is_shared, _ = os.path.basename(path).removeprefix("lib").partition(".so")
@@ -58,18 +61,19 @@ class Diversions:
     A process that asks NVRTC for machine code is given PTX, which the driver loads in the same way.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
         self.loaded: dict[str, None] = {}  # by prefix
         self.diverted: dict[str, None] = {}
         self._seen: set[tuple[str, int]] = set()
 
-    def update(self, thread: "Thread") -> None:
-        files = loaded_files(thread.process.pid)
+    def update(self, link: Link) -> None:
+        files = loaded_files(self._pid)
         self.loaded = dict.fromkeys(filter(None, map(prefix_of_file, files)))
         nvrtc = next((path for path in files if os.path.basename(path).startswith("libnvrtc.so")), None)
         if not (self.loaded or nvrtc):
             return
-        worker = thread.addresses["worker"]
+        worker = link.addresses["worker"]
         standin = max((path for path in files if files[path] <= worker), key=files.__getitem__)
         exports = {
             name: files[path] + address
@@ -87,8 +91,8 @@ class Diversions:
                 if target := TRAPS[prefix] if prefix in needed else _AS_PTX.get(name):
                     slot = start - file.address_of(0) + offset
                     writable = (slot & -PAGESIZE, PAGESIZE, PROT_READ | PROT_WRITE)
-                    thread.link.call_quietly(thread.addresses["syscall"], _MPROTECT, *writable)
-                    thread.link.put(slot, "<Q", exports[target])
+                    link.libc("syscall", _MPROTECT, *writable, quietly=True)
+                    link.put(slot, "<Q", exports[target])
         self._seen.update(files.items())
 
 

@@ -2,7 +2,7 @@
 
 Work runs at once, in the order that it is issued. What a GPU would be free to overlap is kept in vector
 clocks over streams. A stream's epoch ends when something takes its clock, so the work within an epoch
-can be merged. The host is one actor; `turns` decides the order of its threads' calls.
+can be merged. The host is one actor; `remote.scheduler` decides the order of its threads' calls.
 """
 
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from enum import Enum, auto
 from itertools import islice
 from typing import NamedTuple
 
-from warpsan.driver.ordering.history import Accessor, Directory, Pages, Trail
+from warpsan.driver.ordering.history import AccessHistory, Accessor, Directory, Pages
 
 Clock = dict["Timeline", int]  # never changed once it has been handed out
 
@@ -47,10 +47,12 @@ class Timeline:
         self.finished = 0  # the latest epoch that the host has waited for
         self.after: Clock = {}
         self.handed_out: Clock | None = {}  # the clock, if nothing has happened since it was taken
-        self.trails: dict[Accessor, Trail] = {}
+        self.histories: dict[Accessor, AccessHistory] = {}
         self.unrecorded = 0  # the latest epoch with work whose footprint is unknown
         self.last_kernel: tuple[int, list[Touch] | None] | None = None
-        self.kernels_before_last: dict[Accessor, Trail] = {}  # those that may outlast the last one's trigger
+        self.kernels_before_last: dict[
+            Accessor, AccessHistory
+        ] = {}  # those that may outlast the last one's trigger
 
 
 class StreamOrder:
@@ -90,7 +92,7 @@ class StreamOrder:
                     del self._busy[timeline]
                     self._readers.remove(timeline)
                     self._writers.remove(timeline)
-                    timeline.trails, timeline.after, timeline.last_kernel = {}, {}, None
+                    timeline.histories, timeline.after, timeline.last_kernel = {}, {}, None
 
     def finish_up_to(self, timeline: Timeline) -> None:
         self.finish(self.clock(timeline))
@@ -108,8 +110,8 @@ class StreamOrder:
         for timeline in {freer} | {*self._readers.owners(pages, freer), *self._writers.owners(pages, freer)}:
             self._readers.remove(timeline, pages)
             self._writers.remove(timeline, pages)
-            for trail in timeline.trails.values():
-                trail.forget(pages)
+            for history in timeline.histories.values():
+                history.forget(pages)
 
     def perform(
         self,
@@ -128,17 +130,17 @@ class StreamOrder:
             if other is not timeline and other.epoch > (known := _known(timeline, other))
             for conflict in self._against_stream(other, known, accesses)
         ]
-        older: dict[Accessor, Trail] = {}
+        older: dict[Accessor, AccessHistory] = {}
         if beside is not Overlap.NONE and (last := timeline.last_kernel) and last[0] > timeline.finished:
             self.incomplete |= last[1] is None
             older = timeline.kernels_before_last
-            _add_trails(older, *last)
+            _add_histories(older, *last)
             conflicts += _against_kernels(timeline, older, accesses)
         timeline.kernels_before_last = older if beside is Overlap.PAST_TRIGGER else {}
         timeline.last_kernel = (timeline.epoch, accesses) if kernel else None
         if accesses is None:
             timeline.unrecorded = timeline.epoch
-        _add_trails(timeline.trails, timeline.epoch, accesses)
+        _add_histories(timeline.histories, timeline.epoch, accesses)
         for site, pages, _ in accesses or ():
             (self._writers if site.writes else self._readers).add(timeline, pages)
         return conflicts
@@ -157,11 +159,11 @@ class StreamOrder:
     def _against_stream(
         self, other: Timeline, known: int, accesses: list[Touch] | None
     ) -> list[StreamConflict]:
-        self.incomplete |= other.unrecorded > known or (accesses is None and bool(other.trails))
+        self.incomplete |= other.unrecorded > known or (accesses is None and bool(other.histories))
         meetings = (
-            (earlier, later, trail.overlap_after(known, pages))
+            (earlier, later, history.overlap_after(known, pages))
             for later, pages, _ in accesses or ()
-            for earlier, trail in other.trails.items()
+            for earlier, history in other.histories.items()
             if earlier.writes or later.writes
         )
         return _conflicts(meetings, other)
@@ -181,21 +183,23 @@ class StreamOrder:
             self._busy[timeline] = None
 
 
-def _add_trails(trails: dict[Accessor, Trail], epoch: int, accesses: list[Touch] | None) -> None:
+def _add_histories(
+    histories: dict[Accessor, AccessHistory], epoch: int, accesses: list[Touch] | None
+) -> None:
     for site, pages, _ in accesses or ():
-        if site not in trails:
-            trails[site] = Trail()
-        trails[site].add(epoch, pages)
+        if site not in histories:
+            histories[site] = AccessHistory()
+        histories[site].add(epoch, pages)
 
 
 def _against_kernels(
-    timeline: Timeline, trails: dict[Accessor, Trail], accesses: list[Touch] | None
+    timeline: Timeline, histories: dict[Accessor, AccessHistory], accesses: list[Touch] | None
 ) -> list[StreamConflict]:
     meetings = (
-        (earlier, later.site, trail.overlap_after(timeline.finished, later.pages))
+        (earlier, later.site, history.overlap_after(timeline.finished, later.pages))
         for later in accesses or ()
         if later.before_wait
-        for earlier, trail in trails.items()
+        for earlier, history in histories.items()
         if earlier.writes or later.site.writes
     )
     return _conflicts(meetings, timeline)

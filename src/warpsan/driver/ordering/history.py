@@ -36,7 +36,7 @@ class Accessor(NamedTuple):
         return self.strong and other.strong and (self.writes or other.writes) and bool(observes)
 
 
-class Trail:
+class AccessHistory:
     """What one site touched in each epoch of a stream. A later touch of a byte replaces an earlier one."""
 
     def __init__(self) -> None:

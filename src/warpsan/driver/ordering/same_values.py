@@ -25,9 +25,9 @@ class Stored:
         self._memory = memory
         self._pages: dict[int, tuple[int, bytes]] = {}  # the address of the copy, and the copy
         for other in ordering.unordered_with(timeline, MOST_STREAMS):
-            for site, trail in other.trails.items():
-                if len(trail.ever) <= MOST_PAGES_OF_A_STORE and _is_store(site):
-                    for page, bits in trail.ever.items():
+            for site, history in other.histories.items():
+                if len(history.ever) <= MOST_PAGES_OF_A_STORE and _is_store(site):
+                    for page, bits in history.ever.items():
                         if page not in self._pages and len(self._pages) < MOST_PAGES:
                             self._copy(page, lowest_address({page: bits}))
 

@@ -1,4 +1,4 @@
-"""Gives a process's threads their turns in an order that does not depend on timing.
+"""Serves a process's threads in an order that does not depend on timing.
 
 Threads may signal each other in ways that cannot be seen from here, so once a synchronising call has
 returned it must order the later calls of every thread. It therefore returns as late as it can: whatever
@@ -8,13 +8,11 @@ the others issue until then is certainly concurrent with the work that it waits 
 import time
 from collections.abc import Callable
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from warpsan.driver.remote.socket_link import SocketLink
 from warpsan.driver.remote.tasks import Tasks
 from warpsan.driver.standin.protocol import NAME_BYTES
-
-if TYPE_CHECKING:
-    from warpsan.driver.state.process import Thread
 
 MOST_WASTED_SECONDS = 5.0  # in waiting for threads that never came to rest
 _MOST_OVERTAKES, _FEWEST_OVERTAKES = 1024, 4
@@ -42,15 +40,15 @@ def rank_of(request: bytes) -> Rank:
     return Rank.WIDE_CALL if is_wide else Rank.CALL
 
 
-class _Place(NamedTuple):
+class _Priority(NamedTuple):
     rank: Rank
     turn: int
     task: int
 
 
-class Turns:
+class Scheduler:
     def __init__(self, pid: int) -> None:
-        self.waiting: dict[Thread, tuple[_Place, Callable[[], None]]] = {}
+        self.waiting: dict[SocketLink, tuple[_Priority, Callable[[], None]]] = {}
         self.in_force = False
         self._tasks = Tasks(pid)
         self._turn = 0
@@ -62,15 +60,15 @@ class Turns:
     def has_given_up(self) -> bool:
         return self._wasted > MOST_WASTED_SECONDS
 
-    def are_needed(self) -> bool:
+    def is_needed(self) -> bool:
         self.in_force = not self.has_given_up and (bool(self.waiting) or len(self._tasks.live()) > 1)
         return self.in_force
 
-    def add(self, thread: "Thread", rank: Rank, action: Callable[[], None]) -> None:
+    def add(self, thread: SocketLink, rank: Rank, action: Callable[[], None]) -> None:
         self._tasks.renew(thread.task)
-        self.waiting[thread] = _Place(rank, self._turn, thread.task), action
+        self.waiting[thread] = _Priority(rank, self._turn, thread.task), action
 
-    def are_due(self) -> bool:
+    def is_due(self) -> bool:
         """Whether no more threads can join those that wait."""
         if self.has_given_up:
             return True
@@ -82,11 +80,11 @@ class Turns:
             self._waiting_since = now
         return at_rest
 
-    def take(self) -> "tuple[Thread, Callable[[], None]]":
-        places = {thread: place for thread, (place, _) in self.waiting.items()}
-        thread = min(places, key=places.__getitem__)
-        oldest = min(places, key=lambda other: places[other][1:])
-        if self._turn - places[oldest].turn > self._overtakes * len(places):
+    def take(self) -> tuple[SocketLink, Callable[[], None]]:
+        priorities = {thread: priority for thread, (priority, _) in self.waiting.items()}
+        thread = min(priorities, key=priorities.__getitem__)
+        oldest = min(priorities, key=lambda other: priorities[other][1:])
+        if self._turn - priorities[oldest].turn > self._overtakes * len(priorities):
             # The others may be making calls only to pass the time until this one returns.
             thread, self._overtakes = oldest, max(_FEWEST_OVERTAKES, self._overtakes // 2)
         self._turn += 1
@@ -94,5 +92,5 @@ class Turns:
         self._tasks.end_turn()
         return thread, self.waiting.pop(thread)[1]
 
-    def returning(self) -> "list[Thread]":
-        return [thread for thread, (place, _) in self.waiting.items() if place.rank is Rank.RETURN]
+    def returning(self) -> list[SocketLink]:
+        return [thread for thread, (priority, _) in self.waiting.items() if priority.rank is Rank.RETURN]

@@ -9,11 +9,12 @@ from functools import partial
 from itertools import count
 from struct import unpack
 
-from warpsan.driver.calls import dispatch
-from warpsan.driver.host.link import Link
+from warpsan.driver.calls.dispatch import dispatch
+from warpsan.driver.remote.callback_thread import CallbackThread
+from warpsan.driver.remote.process import RemoteProcess, RemoteThread
 from warpsan.driver.remote.scheduler import rank_of
+from warpsan.driver.remote.socket_link import SocketLink
 from warpsan.driver.standin import protocol
-from warpsan.driver.state.process import Process, Thread
 from warpsan.driver.state.registry import Registry
 from warpsan.driver.status import Stop
 from warpsan.errors import BadInput, Unsupported
@@ -50,20 +51,22 @@ class Server:
         self._listener.listen(4096)
         self._poll = select.poll()
         self._poll.register(self._listener, select.POLLIN)
-        self._threads: dict[int, Thread] = {}  # by descriptor
-        self._processes: dict[tuple[int, int], Process] = {}  # by exec and process id; kept for late children
-        self._lifelines: dict[int, Process] = {}
-        self._queued: dict[Process, None] = {}  # those with threads that wait for their turn
+        self._threads: dict[int, RemoteThread] = {}  # by descriptor
+        self._processes: dict[
+            tuple[int, int], RemoteProcess
+        ] = {}  # by exec and process id; kept for late children
+        self._lifelines: dict[int, RemoteProcess] = {}
+        self._queued: dict[RemoteProcess, None] = {}  # those with threads that wait for their turn
 
     def run(self, program_end: int) -> None:
         """Serves until `program_end` can be read and every connection has closed."""
         self._poll.register(program_end, select.POLLIN)
-        is_running, turns = True, count()
+        is_running, rounds = True, count()
         while events := self._next_events(is_running):
             # Only one, since serving it may use up what the others announced. Lowest first would starve.
-            descriptor = events[next(turns) % len(events)][0]
+            descriptor = events[next(rounds) % len(events)][0]
             if thread := self._threads.get(descriptor):
-                self._attempt(thread, partial(self.serve, thread))
+                self._attempt(thread.link, partial(self._serve, thread.link))
             elif descriptor == program_end:
                 self._poll.unregister(descriptor)
                 is_running = False
@@ -74,43 +77,44 @@ class Server:
             else:
                 self._accept()
 
-    def serve(self, thread: Thread) -> None:
-        request, process = thread.link.receive(protocol.REQUEST_BYTES), thread.process
-        if process.worker.runs_on(thread) or not process.turns.are_needed():
+    def _serve(self, link: SocketLink) -> None:
+        request, thread = link.receive(protocol.REQUEST_BYTES), self._threads[link.channel.fileno()]
+        process = thread.process
+        if link is process.callbacks.link or not process.scheduler.is_needed():
             self._answer(thread, request)
         else:
-            process.turns.add(thread, rank_of(request), partial(self._answer, thread, request))
+            process.scheduler.add(link, rank_of(request), partial(self._answer, thread, request))
             self._queued[process] = None
 
-    def release(self, process: Process) -> None:
+    def _release(self, process: RemoteProcess) -> None:
         """Lets every synchronising call return now."""
-        for thread in process.turns.returning():
-            self._attempt(thread, process.turns.waiting.pop(thread)[1])
+        for link in process.scheduler.returning():
+            self._attempt(link, process.scheduler.waiting.pop(link)[1])
 
     def _next_events(self, is_running: bool) -> list[tuple[int, int]]:
         """Gives threads their turns for as long as there is nothing new."""
         while self._queued:
             if events := self._poll.poll(0):
                 return events
-            self._queued = {process: None for process in self._queued if process.turns.waiting}
-            due = [process for process in self._queued if process.turns.are_due()]
+            self._queued = {process: None for process in self._queued if process.scheduler.waiting}
+            due = [process for process in self._queued if process.scheduler.is_due()]
             # A thread that seemed to be at rest may be waiting for us.
             if events := self._poll.poll(0 if due or not self._queued else _LOOK_MILLISECONDS):
                 return events
             for process in due:
-                self._attempt(*process.turns.take())
-                if process.turns.has_given_up:
+                self._attempt(*process.scheduler.take())
+                if process.scheduler.has_given_up:
                     process.remark(_UNSCHEDULED)
         return self._poll.poll(None if is_running or self._threads else 0)
 
-    def _attempt(self, thread: Thread, action: Callable[[], None]) -> None:
+    def _attempt(self, link: SocketLink, action: Callable[[], None]) -> None:
         try:
             action()
-            thread.link.flush()
+            link.flush()
         except ConnectionError:
-            self._drop(thread)
+            self._drop(link)
 
-    def _answer(self, thread: Thread, request: bytes) -> None:
+    def _answer(self, thread: RemoteThread, request: bytes) -> None:
         self.results.child = "" if thread.process.pid == self.first_pid else thread.process.command
         try:
             if not thread.process.is_stopped:
@@ -124,10 +128,9 @@ class Server:
                 self.results.gap(str(reason) + ("" if is_named else f" (in {process.name})"))
             self._stop(thread)
 
-    def watch(self, process: Process, channel: socket, addresses: dict[str, int]) -> Thread:
-        thread = self._threads[channel.fileno()] = Thread(process, Link(channel), addresses)
-        self._poll.register(channel, select.POLLIN)
-        return thread
+    def _watch(self, process: RemoteProcess, link: SocketLink) -> None:
+        self._threads[link.channel.fileno()] = RemoteThread(process, link)
+        self._poll.register(link.channel, select.POLLIN)
 
     def close(self) -> None:
         """Any process that is still using the runtime dies with its lifeline."""
@@ -139,53 +142,61 @@ class Server:
             thread.link.channel.close()
         self._listener.close()
 
-    def _stop(self, thread: Thread) -> None:
+    def _stop(self, thread: RemoteThread) -> None:
         self.has_stopped_a_process = True
-        addresses = thread.addresses
-        thread.print_pending()
-        thread.link.call_quietly(addresses["fflush"], addresses["stdout"])
-        thread.link.call_quietly(addresses["_exit"], protocol.STOPPED_STATUS)
-        thread.link.flush()
+        link = thread.link
+        thread.process.print_pending(link)
+        link.libc("fflush", link.addresses["stdout"], quietly=True)
+        link.libc("_exit", protocol.STOPPED_STATUS, quietly=True)
+        link.flush()
         thread.process.is_stopped = True
 
-    def _drop(self, thread: Thread) -> None:
-        thread.process.worker.forget(thread)
-        thread.process.turns.waiting.pop(thread, None)
-        channel = thread.link.channel
-        del self._threads[channel.fileno()]
-        self._poll.unregister(channel)
-        channel.close()
+    def _drop(self, link: SocketLink) -> None:
+        process = self._threads.pop(link.channel.fileno()).process
+        if link is process.callbacks.link:
+            process.callbacks.link = None
+        process.scheduler.waiting.pop(link, None)
+        self._poll.unregister(link.channel)
+        link.channel.close()
 
     def _accept(self) -> None:
         channel = socket(fileno=self._listener._accept()[0])  # type: ignore[attr-defined]
         _, user, _ = unpack("iII", channel.getsockopt(SOL_SOCKET, SO_PEERCRED, 12))
-        link = Link(channel)
+        link = SocketLink(channel, {})
         try:
             if user != os.geteuid():
                 raise ConnectionRefusedError
             channel.setsockopt(SOL_SOCKET, SO_SNDBUF, _SEND_BUFFER)
             pid, parent_pid, token, *addresses = protocol.HELLO.unpack(link.receive(protocol.HELLO.size))
-            named = dict(zip(protocol.ADDRESSES, addresses, strict=True))
+            link.addresses.update(zip(protocol.ADDRESSES, addresses, strict=True))
             process = self._processes.get((token, pid))
-            if process not in self._lifelines.values():
+            if process is None or process not in self._lifelines.values():
                 parent = self._processes.get((token, parent_pid))
-                process = Process(self, pid, Registry(parent.registry if parent else None))
-                self._processes[token, pid] = process
-                self._attach_lifeline(process, link, named["fcntl"])
-                process.diversions.update(Thread(process, link, named))
-            task = link.call(named["syscall"], _GETTID)
+                process = self._processes[token, pid] = self._new_process(pid, parent)
+                self._attach_lifeline(process, link)
+                process.diversions.update(link)
+            link.task = link.libc("syscall", _GETTID)
             link.finish(0)
         except ConnectionError:
             channel.close()
             return
-        assert process is not None
-        self.watch(process, channel, named).task = task
+        self._watch(process, link)
 
-    def _attach_lifeline(self, process: Process, link: Link, fcntl: int) -> None:
+    def _new_process(self, pid: int, parent: RemoteProcess | None) -> RemoteProcess:
+        callbacks = CallbackThread(
+            lambda link: self._watch(process, link), self._serve, lambda: self._release(process)
+        )
+        registry = Registry(parent.registry if parent else None)
+        process: RemoteProcess = RemoteProcess(
+            self.options, self.results, self.progress, pid, registry, callbacks
+        )
+        return process
+
+    def _attach_lifeline(self, process: RemoteProcess, link: SocketLink) -> None:
         """A pipe that tells the checker when the process ends, and ends the process with the checker."""
         reading, writing = os.pipe()
         self._lifelines[writing] = process
         self._poll.register(writing, 0)
         there = link.hand_over(reading)
         for setting in lifeline_settings(process.pid):
-            link.call_quietly(fcntl, there, *setting)
+            link.libc("fcntl", there, *setting, quietly=True)

@@ -50,17 +50,15 @@ def declared_driver_functions() -> set[str]:
 
 
 def _build(folder: str, names: set[str]) -> None:
-    from warpsan.driver.standin import ir as standin_ir
+    from warpsan.driver.standin import ir
     from warpsan.native.library import object_code
 
     table = [name + form for name in sorted(filter(is_driver_function, names)) for form in ("", "_ptsz")]
     names = names.union(table, (name for name in declared_driver_functions() if plain_name(name) in names))
-    functions = sorted(
-        name for name in names if name.isidentifier() and name not in standin_ir.LOCAL_FUNCTIONS
-    )
-    code = object_code(standin_ir.module(functions, table))
+    functions = sorted(name for name in names if name.isidentifier() and name not in ir.LOCAL_FUNCTIONS)
+    code = object_code(ir.module(functions, table))
     for name in (*RUNTIMES, DRIVER):
-        start = standin_ir.DRIVER_START if name == DRIVER else standin_ir.RUNTIME_START
+        start = ir.DRIVER_START if name == DRIVER else ir.RUNTIME_START
         link_as(name, folder, code, f"-Wl,-init={start}", "-pthread")
 
 

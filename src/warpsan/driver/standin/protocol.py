@@ -15,6 +15,7 @@ DRIVER_LOADED = "__warpsanDriverLoaded"
 UNCONFIGURED = "__warpsanUnconfigured"
 WORKER_IDLE = "__warpsanWorkerIdle"
 DRIVER_TABLE = "driver_table"  # each driver function in the order of their names, then its per-thread form
+PER_THREAD_SUFFIXES = ("_ptsz", "_ptds")  # of the forms in which stream 0 is the thread's own
 
 LIBC_FUNCTIONS = (
     "_exit", "close", "fcntl", "fflush", "free", "fwrite", "malloc", "mmap", "munmap", "pthread_create",

@@ -7,15 +7,13 @@ from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from warpsan.device.profile import GLOBAL_BYTES
+from warpsan.driver.host.link import Link
 from warpsan.driver.state.untouched import Untouched
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.sizes import round_up
 
 if TYPE_CHECKING:
     from warpsan.device.memory import Allocated, GlobalMemory
-    from warpsan.driver.host.link import Link
-    from warpsan.driver.state.process import Thread
 
 DEVICE_ADDRESSES = range(0x1000_0000_0000, 0x5000_0000_0000)
 
@@ -55,8 +53,12 @@ class Allocations:
         self.untouched = Untouched()
         self._dormant: dict[int, int] = {}  # the sizes of graphs' allocations that have been freed
         # Registered bytes on a page that also holds other data. They are copied around each operation.
-        self.ragged_ends: dict[int, memoryview] = {}
+        self.partial_pages: dict[int, memoryview] = {}
         self._next_shared = DEVICE_ADDRESSES.stop  # only a hint, which makes addresses repeat between runs
+
+    def kind_at(self, address: int) -> Kind | None:
+        region = self.memory.find(address)
+        return self.kind_of(region) if region else None
 
     def kind_of(self, region: "Allocated") -> Kind:
         allocation = self.live.get(region.address)
@@ -88,11 +90,11 @@ class Allocations:
                 self.place(start, size, Kind.GRAPH)
 
     def share(
-        self, thread: "Thread", size: int, kind: Kind, flags: int = 0, name: str | None = None
+        self, link: Link, size: int, kind: Kind, flags: int = 0, name: str | None = None
     ) -> "Allocated":
         self._reserve(size)
         descriptor, host = _new_mapping(size)
-        address = _map_in_program(thread, os.dup(descriptor), self._next_shared, size, _SHARED)
+        address = _map_in_program(link, os.dup(descriptor), self._next_shared, size, _SHARED)
         self._next_shared += round_up(size, _GAP) + _GAP
         if address != -1 and kind is Kind.MANAGED and self.untouched.has_room:
             region = self.untouched.watch(address, size, host, descriptor)
@@ -104,7 +106,7 @@ class Allocations:
             raise _no_room(size)
         return self._keep(self.memory.adopt(address, size, host, name=name), kind, flags)
 
-    def register(self, thread: "Thread", address: int, size: int, flags: int) -> None:
+    def register(self, link: Link, address: int, size: int, flags: int) -> None:
         """Replaces the whole pages of the program's own buffer with shared ones that hold the same bytes."""
         if any(
             start < address + size and address < start + other.region.size
@@ -115,18 +117,18 @@ class Allocations:
         lead = address % _PAGE
         descriptor, mapping = _new_mapping(lead + size)
         region = self._keep(self.memory.adopt(address, size, mapping + lead), Kind.REGISTERED, flags)
-        thread.link.read_rows(address, 0, [view(region, address, size)])
+        link.read_rows(address, 0, [view(region, address, size)])
         start, end = _whole_pages(region)
         if start < end:
-            _map_in_program(thread, descriptor, start, end - start, _SHARED | _FIXED, start - address + lead)
+            _map_in_program(link, descriptor, start, end - start, _SHARED | _FIXED, start - address + lead)
         else:
             os.close(descriptor)
         for first, last in ((address, start), (end, address + size)):
             if first < last:
-                self.ragged_ends[first] = view(region, first, last - first)
+                self.partial_pages[first] = view(region, first, last - first)
 
-    def free(self, thread: "Thread | None", address: int) -> None:
-        """`thread` is None once the process has ended."""
+    def free(self, link: Link | None, address: int) -> None:
+        """`link` is None once the process has ended."""
         region, kind, _ = self.live.pop(address)
         self.bytes_in_use -= region.size
         host, size = region.host, region.size
@@ -134,32 +136,32 @@ class Allocations:
             self._dormant[address] = size
         if kind is Kind.REGISTERED:
             start, end = _whole_pages(region)
-            self.ragged_ends = {
-                at: data for at, data in self.ragged_ends.items() if not 0 <= at - address < size
+            self.partial_pages = {
+                at: data for at, data in self.partial_pages.items() if not 0 <= at - address < size
             }
-            if thread and start < end:
+            if link and start < end:
                 flags = _PRIVATE_ANONYMOUS | _FIXED
-                thread.link.call(thread.addresses["mmap"], start, end - start, _READ_WRITE, flags, -1, 0)
-                thread.link.write_rows(start, 0, [view(region, start, end - start)])
-        elif thread and kind in (Kind.MANAGED, Kind.PINNED):
-            thread.link.call_quietly(thread.addresses["munmap"], address, size)
+                link.libc("mmap", start, end - start, _READ_WRITE, flags, -1, 0)
+                link.write_rows(start, 0, [view(region, start, end - start)])
+        elif link and kind in (Kind.MANAGED, Kind.PINNED):
+            link.libc("munmap", address, size, quietly=True)
         self.untouched.forget(region)
         self.memory.free(region)
         if kind not in DEVICE_KINDS:
             _libc().munmap(host - host % _PAGE, size + host % _PAGE)
 
-    def fetch_ragged_ends(self, link: "Link") -> dict[int, bytes]:
-        for address, data in self.ragged_ends.items():
+    def fetch_partial_pages(self, link: Link) -> dict[int, bytes]:
+        for address, data in self.partial_pages.items():
             link.read_rows(address, 0, [data])
-        return {address: bytes(data) for address, data in self.ragged_ends.items()}
+        return {address: bytes(data) for address, data in self.partial_pages.items()}
 
-    def return_ragged_ends(self, link: "Link", fetched: dict[int, bytes]) -> None:
+    def return_partial_pages(self, link: Link, fetched: dict[int, bytes]) -> None:
         for address, old in fetched.items():
-            if (data := self.ragged_ends[address]) != old:
+            if (data := self.partial_pages[address]) != old:
                 link.write(address, bytes(data))
 
     def _reserve(self, size: int) -> None:
-        if self.bytes_in_use + size > GLOBAL_BYTES:
+        if self.bytes_in_use + size > self.memory.capacity:
             raise CudaError(ErrorCode.MEMORY_ALLOCATION, f"{size} more bytes do not fit on the device")
 
     def _keep(self, region: "Allocated", kind: Kind, flags: int = 0) -> "Allocated":
@@ -199,14 +201,11 @@ def _new_mapping(size: int) -> tuple[int, int]:
     return descriptor, host
 
 
-def _map_in_program(
-    thread: "Thread", descriptor: int, at: int, size: int, flags: int, offset: int = 0
-) -> int:
-    link, addresses = thread.link, thread.addresses
+def _map_in_program(link: Link, descriptor: int, at: int, size: int, flags: int, offset: int = 0) -> int:
     there = link.hand_over(descriptor)
-    address = link.call(addresses["mmap"], at, size, _READ_WRITE, flags, there, offset)
+    address = link.libc("mmap", at, size, _READ_WRITE, flags, there, offset)
     if there >= 0:
-        link.call_quietly(addresses["close"], there)
+        link.libc("close", there, quietly=True)
     return address
 
 

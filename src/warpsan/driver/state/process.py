@@ -1,35 +1,32 @@
-"""What the checker keeps for each process of the program, and for each of its threads."""
+"""What the checker keeps for each process of the program."""
 
 import os
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from warpsan.device.profile import DeviceProfile, profile_of
 from warpsan.device.selection import Selection
 from warpsan.driver.host.closed_libraries import Diversions
 from warpsan.driver.host.link import Link
 from warpsan.driver.host.mappings import imported_functions
-from warpsan.driver.ordering.happens_before import Clock, Overlap, Timeline, Touch
-from warpsan.driver.ordering.history import Accessor
+from warpsan.driver.ordering.happens_before import Overlap, Timeline, Touch
 from warpsan.driver.ordering.same_values import Stored
-from warpsan.driver.remote.callback_thread import CallbackThread
-from warpsan.driver.remote.scheduler import Rank, Turns
 from warpsan.driver.state.allocations import Allocations, Kind
 from warpsan.driver.state.graphs import Work
-from warpsan.driver.state.registry import Loader, Registry
-from warpsan.driver.state.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Stream, Streams
-from warpsan.driver.status import CudaError, ErrorCode
-from warpsan.model.parties import Party
+from warpsan.driver.state.handles import Handles
+from warpsan.driver.state.registry import Loader, Registry, linked, with_driver_functions
+from warpsan.driver.state.streams import Streams
+from warpsan.driver.status import ErrorCode
+from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these load once a process has a kernel, while it prepares its input
     from warpsan.device.device import Device
+    from warpsan.device.module import LoadedModule
     from warpsan.driver.ordering.races import Reporter
-    from warpsan.driver.remote.server import Server
 
-
-PRIMARY_CONTEXT = 0xC0DA  # any handle but null
 
 _MAX_REMARKS = 20
 _NON_BLOCKING_MAKERS = {
@@ -51,30 +48,27 @@ _UNRECORDED = (
 
 
 class Process:
-    def __init__(self, server: "Server", pid: int, registry: Registry) -> None:
-        self.options: Options = server.options
-        self.results: Results = server.results
+    def __init__(
+        self, options: Options, results: Results, progress: Progress | None, pid: int, registry: Registry
+    ) -> None:
+        self.options, self.results, self._progress = options, results, progress
         self.pid = pid
         self.registry = registry
-        self.worker = CallbackThread(server)
-        self.turns = Turns(pid)
         self.strings: dict[bytes, int] = {}  # copies in the program's memory
         self.unprinted: list[tuple[str, bytes]] = []
-        self.is_stopped = False
-        self.diversions = Diversions()
-        self._progress = server.progress
+        self.diversions = Diversions(pid)
         self._selection = Selection()
         self.reset(None)
 
-    def reset(self, thread: "Thread | None") -> None:
-        """Starts again with a new device. `thread` is None if the program's memory is to be left alone."""
+    def reset(self, link: Link | None) -> None:
+        """Starts again with a new device. `link` is None if the program's memory is to be left alone."""
         if "allocations" in vars(self):
             for address, (_, kind, _) in list(self.allocations.live.items()):
-                self.allocations.free(None if kind is Kind.MANAGED_VARIABLE else thread, address)
-            del self.allocations
-        vars(self).pop("device", None)
-        self.loader = Loader(self.registry)
-        self.streams: Streams = Streams()
+                self.allocations.free(None if kind is Kind.MANAGED_VARIABLE else link, address)
+        for name in ("loader", "allocations", "device"):
+            vars(self).pop(name, None)
+        self.streams = Streams()
+        self.handles = Handles()
         self.settings: dict[object, int] = {}  # values that are kept only to be read back
         self.fault = ErrorCode.SUCCESS  # of a kernel; nothing more runs after one
         self.fault_is_known = False  # to the host, so that every later call fails with it
@@ -92,6 +86,14 @@ class Process:
         return Allocations(self.device.memory)
 
     @cached_property
+    def loader(self) -> Loader:
+        return Loader(self.registry, self.name, self.device, self.allocations, self.load)
+
+    @property
+    def profile(self) -> DeviceProfile:
+        return profile_of(self.options)
+
+    @cached_property
     def name(self) -> str:
         return os.path.basename(os.path.realpath(f"/proc/{self.pid}/exe"))
 
@@ -101,10 +103,6 @@ class Process:
             program, *arguments = file.read().removesuffix("\0").split("\0")
             return " ".join([os.path.basename(program), *arguments])
         return ""
-
-    @property
-    def architecture(self) -> int:
-        return int("".join(filter(str.isdigit, self.options.nvidia_arch)) or 0)
 
     @cached_property
     def _reporter(self) -> "Reporter":
@@ -120,6 +118,37 @@ class Process:
     def cuda_12_imports(self) -> set[str]:
         """Some functions gained an argument in CUDA 13 and kept their names."""
         return imported_functions(self.pid, "libcudart.so.12")
+
+    def load(self, texts: list[str]) -> "LoadedModule":
+        if not any(".loc" in text.replace(".local", "") for text in texts if ".entry" in text):
+            self.remark(f"{self.name} has no line information; rebuild it with -lineinfo")
+        return self.device.load(linked(with_driver_functions(texts)), f"{self.name}.ptx")
+
+    def unload(self, binary: int) -> None:
+        if "loader" in vars(self):
+            self.loader.unload(binary)
+
+    def announce(self, kernel: str) -> None:
+        """Called before each launch."""
+
+    def start_host_function(self, link: Link, function: int, *arguments: int) -> None:
+        """Here it runs at once, on the thread that queued it."""
+        link.call(function, *arguments)
+
+    def finish_host_functions(self, link: Link) -> None:
+        """Called before any work is done or waited for."""
+
+    def run(self, work: Work, link: Link, timeline: Timeline) -> None:
+        self.finish_host_functions(link)
+        if not self.fault:
+            self.allocations.untouched.define_touched_pages()
+            fetched = self.allocations.fetch_partial_pages(link)
+            work(link, timeline)
+            self.allocations.return_partial_pages(link, fetched)
+
+    def print_pending(self, link: Link) -> None:
+        unprinted, self.unprinted = self.unprinted, []
+        link.print(unprinted)
 
     def may_overlap(self, timeline: Timeline, *, kernel: bool) -> bool:
         """Whether other work, even if it is issued later, could run beside an operation on this stream."""
@@ -151,110 +180,3 @@ class Process:
     def remark(self, text: str) -> None:
         if text not in self.results.remarks and len(self.results.remarks) < _MAX_REMARKS:
             self.results.remarks.append(text)
-
-
-class Thread:
-    """One thread of the program, and the call that it is in."""
-
-    def __init__(self, process: Process, link: Link, addresses: dict[str, int]) -> None:
-        self.process = process
-        self.link = link
-        self.addresses = addresses  # as the library that opened this link sees them
-        self.last_error = ErrorCode.SUCCESS
-        self.capture_mode = 0
-        self.contexts = [PRIMARY_CONTEXT]  # a stack
-        self.function = ""
-        self.caller = 0
-        self.default_handle = LEGACY_HANDLE  # what stream 0 means in this call
-        self.answered = False  # the handler has replied itself, or will later
-        self.task = 0  # its number in /proc
-        self._awaited: list[Clock] = []
-
-    def stream(self, handle: int) -> Stream:
-        handle, streams = handle or self.default_handle, self.process.streams
-        if handle == LEGACY_HANDLE:
-            return streams.legacy
-        return streams.default_of(self) if handle == PER_THREAD_HANDLE else streams.find(handle, Stream)
-
-    def site(self, *, writes: bool) -> Accessor:
-        """This call as one side of a race."""
-        return Accessor(Party(self.function, ()), writes, caller=self.caller)
-
-    def announce(self, kernel: str) -> None:
-        """Called before each launch through the driver."""
-
-    def submit(self, stream: Stream, work: Work) -> None:
-        if stream.capture:
-            stream.capture.add(stream, work)
-        else:
-            self.process.streams.require_live(stream)
-            self.run(work, stream.timeline)
-
-    def run(self, work: Work, timeline: Timeline) -> None:
-        process = self.process
-        process.worker.settle(self)
-        if not process.fault:
-            process.allocations.untouched.define_touched_pages()
-            fetched = process.allocations.fetch_ragged_ends(self.link)
-            work(self, timeline)
-            process.allocations.return_ragged_ends(self.link, fetched)
-
-    def synchronise(self, stream: Stream | None = None) -> None:
-        """Waits for a stream, or for the whole device."""
-        streams = self.process.streams
-        if stream:
-            streams.require_live(stream)
-            self.wait_for(streams.ordering.clock(stream.timeline))
-        elif streams.captures:
-            raise streams.captures[0].refuse(ErrorCode.CAPTURE_UNSUPPORTED)
-        else:
-            self.wait_for(streams.ordering.everything())
-
-    def wait_for(self, clock: Clock) -> None:
-        """The call may not fail after this."""
-        self._catch_up()
-        if self.process.turns.in_force:
-            self._awaited.append(clock)
-            self.answered = True
-            self.process.turns.add(self, Rank.RETURN, partial(self._return, self.process.streams))
-        else:
-            self.process.streams.ordering.finish(clock)
-
-    def _return(self, streams: Streams) -> None:
-        while self._awaited:
-            streams.ordering.finish(self._awaited.pop())
-        self.link.finish(ErrorCode.SUCCESS)
-
-    def _catch_up(self) -> None:
-        """Lets the host see what a GPU shows it only on synchronising: printed text and faults."""
-        process = self.process
-        process.worker.settle(self)
-        self.print_pending()
-        if process.fault:
-            process.fault_is_known = True
-            raise CudaError(process.fault)
-
-    def print_pending(self) -> None:
-        """Goes through the program's own FILE objects, to keep its order with what they have buffered."""
-        addresses = self.addresses
-        unprinted, self.process.unprinted = self.process.unprinted, []
-        for file, text in unprinted:
-            buffer = self.place(text)
-            self.link.call_quietly(addresses["fwrite"], buffer, 1, len(text), addresses[file])
-            self.link.call_quietly(addresses["fflush"], addresses[file])
-            self.link.call_quietly(addresses["free"], buffer)
-
-    def place(self, data: bytes) -> int:
-        """Copies `data` on to the program's heap."""
-        address = self.link.call(self.addresses["malloc"], len(data))
-        self.link.write(address, data)
-        return address
-
-    def lasting_string(self, text: bytes) -> int:
-        strings = self.process.strings
-        if text not in strings:
-            strings[text] = self.place(text + b"\0")
-        return strings[text]
-
-    def read_string(self, address: int) -> str:
-        return self.link.read(address, self.link.call(self.addresses["strlen"], address)).decode()

@@ -1,17 +1,13 @@
 """Streams, events and captures as the program sees them. What they order is in `ordering`."""
 
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from warpsan.digraphs import closure
+from warpsan.driver.host.link import Link
 from warpsan.driver.ordering.happens_before import Clock, StreamOrder, Timeline
 from warpsan.driver.state.graphs import Graph, Node, Work
 from warpsan.driver.status import CudaError, ErrorCode
-
-if TYPE_CHECKING:
-    from warpsan.driver.state.process import Thread
-
-T = TypeVar("T")
 
 LEGACY_HANDLE, PER_THREAD_HANDLE = 1, 2
 _MOST_REFUSALS = 16  # in a row, since a program may add work until a query succeeds
@@ -97,8 +93,6 @@ class Capture:
 
 
 class Streams:
-    """One process's streams, and the handles by which it knows them and its other objects."""
-
     def __init__(self) -> None:
         self.ordering = StreamOrder()
         self.legacy = Stream(self.ordering.legacy, 0)
@@ -106,40 +100,14 @@ class Streams:
         self.numbers = count(1)
         self.capture_numbers = count(1)
         self.any_non_blocking = False
-        self._defaults: dict[Thread, Stream] = {}
-        self._objects: dict[int, object] = {}
-        self._handles = count(0x5700_0000, 0x10)
+        self._defaults: dict[Link, Stream] = {}
 
-    def default_of(self, thread: "Thread") -> Stream:
+    def default_of(self, thread: Link) -> Stream:
         if thread not in self._defaults:
             number = next(self.numbers)
             timeline = Timeline(f"stream {number} (a thread's default stream)", blocking=True)
             self._defaults[thread] = Stream(timeline, number)
         return self._defaults[thread]
-
-    def new_handle(self, item: object) -> int:
-        handle = next(self._handles)
-        self._objects[handle] = item
-        return handle
-
-    def get(self, handle: int, kind: type[T]) -> T | None:
-        item = self._objects.get(handle)
-        return item if isinstance(item, kind) else None
-
-    def handle_of(self, item: Graph | Node) -> int:
-        item.handle = item.handle or self.new_handle(item)
-        return item.handle
-
-    def find(self, handle: int, kind: type[T]) -> T:
-        if (item := self.get(handle, kind)) is None:
-            raise CudaError(
-                ErrorCode.INVALID_RESOURCE_HANDLE, f"it was given no valid {kind.__name__.lower()}"
-            )
-        return item
-
-    def destroy(self, handle: int, kind: type[object]) -> None:
-        self.find(handle, kind)
-        del self._objects[handle]
 
     def require_live(self, stream: Stream) -> None:
         """For calls that act on a stream now, and so cannot be captured."""

@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from warpsan.driver.host.link import Link
 from warpsan.driver.ordering.happens_before import Timeline, Touch
 from warpsan.driver.ordering.history import Accessor, pages_of
 from warpsan.driver.state.allocations import DEVICE_ADDRESSES, view
-from warpsan.driver.state.process import Thread
+from warpsan.driver.state.process import Process
 from warpsan.driver.status import CudaError, ErrorCode
 
 if TYPE_CHECKING:
@@ -29,9 +30,9 @@ class PitchedPointer(NamedTuple):
     def rows(self, extent: Extent) -> list[int]:
         return [start + y * self.pitch for start in self.slices(extent) for y in range(extent.height)]
 
-    def region(self, thread: Thread, extent: Extent, *, on_device: bool) -> "Allocated | None":
+    def region(self, process: Process, extent: Extent, *, on_device: bool) -> "Allocated | None":
         """The region that holds the whole box, or None if it is in the program's pageable memory."""
-        region = thread.process.device.memory.find(self.address)
+        region = process.device.memory.find(self.address)
         if region is None:
             if on_device or not self.address or self.address in DEVICE_ADDRESSES:
                 raise CudaError(ErrorCode.INVALID_VALUE, "a pointer is not to live memory of the stated kind")
@@ -43,18 +44,26 @@ class PitchedPointer(NamedTuple):
         return region
 
 
+def record(
+    process: Process, timeline: Timeline, extent: Extent, *sides: tuple[Accessor, PitchedPointer]
+) -> None:
+    """Orders an operation that touched these boxes."""
+    touches = (Touch(site, pages_of(at.rows(extent), extent.width)) for site, at in sides)
+    process.perform(timeline, list(touches) if process.may_overlap(timeline, kernel=False) else None)
+
+
 class Copy(NamedTuple):
+    process: Process
     to: PitchedPointer
     source: PitchedPointer
     extent: Extent
     site: Accessor
 
-    def run(self, thread: Thread, timeline: Timeline) -> None:
-        to, source, extent, site = self
-        process, link, width = thread.process, thread.link, extent.width
-        memory = process.device.memory
+    def run(self, link: Link, timeline: Timeline) -> None:
+        process, to, source, extent, site = self
+        memory, width = process.device.memory, extent.width
         # Looked up again, because a graph may be launched after its memory has been freed.
-        target, origin = (place.region(thread, extent, on_device=False) for place in (to, source))
+        target, origin = (place.region(process, extent, on_device=False) for place in (to, source))
         layer = Extent(width, extent.height)
         for to_slice, source_slice in zip(to.slices(extent), source.slices(extent), strict=True):
             to_rows = PitchedPointer(to_slice, to.pitch).rows(layer)
@@ -72,26 +81,23 @@ class Copy(NamedTuple):
                 rows = [memoryview(bytearray(width)) for _ in to_rows]
                 link.read_rows(source_slice, source.pitch, rows)
                 link.write_rows(to_slice, to.pitch, rows)
-        accesses = None
-        if process.may_overlap(timeline, kernel=False):
-            sides = ((source, origin, site._replace(writes=False)), (to, target, site))
-            accesses = [Touch(side, pages_of(at.rows(extent), width)) for at, region, side in sides if region]
-        process.perform(timeline, accesses)
+        sides = ((site._replace(writes=False), source, origin), (site, to, target))
+        record(process, timeline, extent, *((side, at) for side, at, region in sides if region))
 
 
 class Fill(NamedTuple):
+    process: Process
     to: PitchedPointer
     element: bytes
     extent: Extent
     site: Accessor
 
-    def run(self, thread: Thread, timeline: Timeline) -> None:
-        process, rows, width = thread.process, self.to.rows(self.extent), self.extent.width
-        self.to.region(thread, self.extent, on_device=True)
-        for row in rows:
-            if len(self.element) == 1:
-                process.device.memory.fill(row, self.element[0], width)
+    def run(self, link: Link, timeline: Timeline) -> None:
+        process, to, element, extent, site = self
+        to.region(process, extent, on_device=True)
+        for row in to.rows(extent):
+            if len(element) == 1:
+                process.device.memory.fill(row, element[0], extent.width)
             else:
-                process.device.memory.write(row, self.element * (width // len(self.element)))
-        is_watched = process.may_overlap(timeline, kernel=False)
-        process.perform(timeline, [Touch(self.site, pages_of(rows, width))] if is_watched else None)
+                process.device.memory.write(row, element * (extent.width // len(element)))
+        record(process, timeline, extent, (site, to))

@@ -7,8 +7,7 @@ from typing import Any, NoReturn
 
 import numpy
 
-from warpsan.driver.host.closed_libraries import refusal
-from warpsan.driver.vendor import library_of_file
+from warpsan.driver.host.closed_libraries import library_of, refusal
 from warpsan.errors import Unsupported
 from warpsan.frameworks.session import session
 
@@ -28,7 +27,7 @@ _DRAWS: dict[str, tuple[str, Draw]] = {
 
 def refuse(library: str, *_: object, **__: object) -> NoReturn:
     with session.checking():
-        raise Unsupported(refusal(library_of_file(library) or library))
+        raise Unsupported(refusal(library_of(library) or library))
 
 
 class Closed(ModuleType):

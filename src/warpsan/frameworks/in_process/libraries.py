@@ -35,7 +35,7 @@ class Libraries:
 
 
 def _build(folder: str, names: set[str]) -> None:
-    from warpsan.driver.standin import ir as standin_ir
+    from warpsan.driver.standin import ir
     from warpsan.native.library import object_code
 
     # Every function is there, so that one which is not served can be refused by name.
@@ -45,4 +45,4 @@ def _build(folder: str, names: set[str]) -> None:
         own = [
             name for name in names if name.isidentifier() and protocol.is_driver_function(name) == is_driver
         ]
-        standin.link_as(soname, folder, object_code(standin_ir.local_module(sorted(own), _SLOT), 0))
+        standin.link_as(soname, folder, object_code(ir.local_module(sorted(own), _SLOT), 0))

@@ -11,24 +11,23 @@ from traceback import walk_stack
 from types import FrameType, ModuleType
 from typing import NoReturn
 
-from warpsan.driver.calls import dispatch, exported_names
-from warpsan.driver.calls.table import Handler, handler_of, succeed
-from warpsan.driver.host.closed_libraries import COMPILERS, refusal
-from warpsan.driver.host.mappings import file_of
+from warpsan.driver.calls.dispatch import dispatch
+from warpsan.driver.calls.exports import calling_library, exported_names, handler_of
+from warpsan.driver.calls.table import Handler, succeed
+from warpsan.driver.host.closed_libraries import library_of, refusal
 from warpsan.driver.standin.protocol import plain_name
 from warpsan.driver.state.allocations import Kind
-from warpsan.driver.state.process import Thread
+from warpsan.driver.state.thread import Thread
 from warpsan.driver.status import CudaError, ErrorCode, Stop
-from warpsan.driver.vendor import library_of_file
 from warpsan.errors import Unsupported
 from warpsan.frameworks.generated_source import is_generated
 from warpsan.frameworks.in_process.libraries import Libraries
-from warpsan.frameworks.in_process.process import LocalProcess, LocalThread
+from warpsan.frameworks.in_process.process import LocalLink, LocalProcess, LocalThread
 from warpsan.frameworks.session import LaunchError, session
 from warpsan.model.findings import Describe, Finding
 
 # These load the real runtime, for its version or its messages.
-_ASK_ONLY_FOR_TEXT = {"numba.cuda.debuginfo", "warpsan.driver.status"}
+_ASK_ONLY_FOR_TEXT = {"numba.cuda.debuginfo", "warpsan.driver.calls.errors"}
 
 
 class Service:
@@ -86,21 +85,21 @@ class Service:
         process = self._process
         process.options = session.options
         if not hasattr(self._local, "thread"):
-            self._local.thread = LocalThread(process)
+            self._local.thread = LocalThread(process, LocalLink())
         thread: LocalThread = self._local.thread
         try:
             dispatch(thread, request, _handler)
         except Stop:
             return ErrorCode.LAUNCH_TIMEOUT
         finally:
-            thread.print_pending()
+            process.print_pending(thread.link)
             if session.has_news:
                 news = session.take(getattr(self._local, "describe", self._describe))
                 news.reached = {at: was for at, was in news.reached.items() if not is_generated(at.file)}
                 session.sink(news)
         if process.fault_is_known:  # it is told once, so that later tests still have a device
             process.fault, process.fault_is_known = ErrorCode.SUCCESS, False
-        return thread.local_link.result
+        return thread.link.result
 
     def _describe(self, finding: Finding) -> Finding:
         """By the framework that Python is inside, or else by the one that generated the source."""
@@ -139,19 +138,19 @@ def _handler(name: str) -> Handler | None:
 def cuGetProcAddress(
     thread: Thread, symbol: int, result: int, _version: int, _flags: int, found: int
 ) -> None:
-    address = service().libraries.address(thread.read_string(symbol))
+    address = service().libraries.address(thread.link.read_string(symbol))
     thread.link.put(result, "<Q", address)
-    if found and thread.function.endswith("_v2"):
-        thread.link.put(found, "<i", not address)
+    if thread.function.endswith("_v2"):
+        thread.link.put_optional(found, "<i", not address)
 
 
 def cuGetExportTable(thread: Thread) -> None:
     """Only NVIDIA's own libraries call this, its static runtime among them."""
-    file = os.path.basename(file_of(os.getpid(), thread.caller))
+    file = calling_library(thread)
     callers = {frame.f_globals.get("__name__") for frame, _ in walk_stack(sys._getframe())}
-    if file.startswith(COMPILERS) or callers & _ASK_ONLY_FOR_TEXT:
+    if callers & _ASK_ONLY_FOR_TEXT:
         raise CudaError(ErrorCode.NOT_SUPPORTED)
-    raise Unsupported(refusal(library_of_file(file) or f"{file} (with its own copy of the CUDA runtime)"))
+    raise Unsupported(refusal(library_of(file) or f"{file} (with its own copy of the CUDA runtime)"))
 
 
 _OWN_HANDLERS: dict[str, Handler] = {

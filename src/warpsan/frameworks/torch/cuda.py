@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from warpsan.device.profile import WARP_SIZE, profile_of
 from warpsan.frameworks.session import session
 
 _DO_NOTHING = (
@@ -90,23 +91,22 @@ def _devices() -> int:
 
 
 def _properties(device: object = None) -> SimpleNamespace:
-    from warpsan.device import profile
-
+    profile = profile_of(session.options)
     major, minor = divmod(session.capability, 10)
     return SimpleNamespace(
-        name="NVIDIA H100 (simulated by warpsan)",
+        name=f"{profile.name} (simulated by warpsan)",
         gcnArchName="",
         major=major,
         minor=minor,
-        multi_processor_count=session.options.multiprocessors,
-        total_memory=profile.GLOBAL_BYTES,
-        warp_size=profile.WARP_SIZE,
-        max_threads_per_block=profile.MAX_THREADS_PER_BLOCK,
-        max_threads_per_multi_processor=profile.THREADS_PER_MULTIPROCESSOR,
-        regs_per_multiprocessor=profile.REGISTERS_PER_MULTIPROCESSOR,
-        shared_memory_per_block=profile.SHARED_BYTES_PER_BLOCK,
-        shared_memory_per_block_optin=profile.SHARED_BYTES_PER_BLOCK_OPT_IN,
-        shared_memory_per_multiprocessor=profile.SHARED_BYTES_PER_MULTIPROCESSOR,
+        multi_processor_count=profile.multiprocessors,
+        total_memory=profile.global_bytes,
+        warp_size=WARP_SIZE,
+        max_threads_per_block=profile.max_threads_per_block,
+        max_threads_per_multi_processor=profile.threads_per_multiprocessor,
+        regs_per_multiprocessor=profile.registers_per_multiprocessor,
+        shared_memory_per_block=profile.shared_bytes_per_block,
+        shared_memory_per_block_optin=profile.max_shared_bytes_per_block,
+        shared_memory_per_multiprocessor=profile.shared_bytes_per_multiprocessor,
     )
 
 

@@ -10,7 +10,7 @@ from triton.backends.nvidia.driver import CudaDriver
 from triton.runtime import driver
 from triton.runtime.autotuner import Autotuner
 
-from warpsan.device import profile
+from warpsan.device.profile import WARP_SIZE, profile_of
 from warpsan.errors import Unsupported
 from warpsan.frameworks.session import session
 from warpsan.frameworks.triton.launcher import Launcher, ptx_files
@@ -45,17 +45,18 @@ def _run_once(call: Callable[[], object], quantiles: Sequence[float], **_: objec
 
 class _Utilities:
     def load_binary(self, name: str, *_: object) -> tuple[object, ...]:
-        return name, name, _REGISTERS, 0, profile.MAX_THREADS_PER_BLOCK
+        return name, name, _REGISTERS, 0, profile_of(session.options).max_threads_per_block
 
     def unload_module(self, module: object) -> None:
         pass
 
     def get_device_properties(self, device: int) -> dict[str, int]:
+        profile = profile_of(session.options)
         return {
-            "max_shared_mem": profile.SHARED_BYTES_PER_BLOCK_OPT_IN,
-            "max_num_regs": profile.REGISTERS_PER_MULTIPROCESSOR,
-            "multiprocessor_count": session.options.multiprocessors,
-            "warpSize": profile.WARP_SIZE,
+            "max_shared_mem": profile.max_shared_bytes_per_block,
+            "max_num_regs": profile.registers_per_multiprocessor,
+            "multiprocessor_count": profile.multiprocessors,
+            "warpSize": WARP_SIZE,
         }
 
     def fill_tma_descriptor_tiled(

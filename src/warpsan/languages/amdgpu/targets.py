@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
+from warpsan.device.profile import profile_of
 from warpsan.errors import BadInput, Unsupported
 from warpsan.options import Options
 
@@ -129,7 +130,7 @@ def parse_arch(arch: str) -> Target:
     family = next((row for row in FAMILIES if re.fullmatch(row.processors, processor)), None)
     if family is None:
         raise Unsupported(f"the wait counters of {processor} are not modelled; gfx900 to gfx1201 are")
-    target = Target(processor, family, family.modes[0], Options(arch=arch).wave_size)
+    target = Target(processor, family, family.modes[0], profile_of(Options(arch=arch)).wave_size)
     for feature in features:
         name, off = feature.strip("+-"), feature.endswith("-")
         if name in _MODE_FEATURES:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from warpsan import cache, include_dir
+from warpsan.device.profile import profile_of
 from warpsan.errors import BadInput
 from warpsan.options import Options
 from warpsan.source import text
@@ -60,7 +61,7 @@ def common_flags(nvcc: str, options: Options) -> list[str]:
     macros = {
         "__HIPCC__": 1,
         f"__HIP_PLATFORM_{'AMD' if options.is_amd else 'NVIDIA'}__": 1,
-        "WARPSAN_WAVE": options.wave_size,
+        "WARPSAN_WAVE": profile_of(options).wave_size,
         "WARPSAN_ARCH": f'"{options.arch}"',
     }
     folders = (HEADERS, os.path.dirname(header))

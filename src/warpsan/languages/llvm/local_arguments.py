@@ -4,7 +4,7 @@ import re
 
 from warpsan.bare.arguments import Stated, arguments
 from warpsan.bare.usage import Usage
-from warpsan.device.profile import SHARED_BYTES_PER_BLOCK_OPT_IN
+from warpsan.device.profile import profile_of
 from warpsan.errors import BadInput
 from warpsan.options import Options
 from warpsan.ptx.declarations import Entry
@@ -12,7 +12,6 @@ from warpsan.ptx.module import parse
 
 # For an argument of unstated size: as much as a device offers, unless several must share the room.
 _LARGEST = 64 << 10
-_ROOM = SHARED_BYTES_PER_BLOCK_OPT_IN - _LARGEST
 _ALIGNMENT = 128  # of a long16
 _PARAMETER = re.compile(r"\.param \.[ub]\d+ \.ptr \.shared(?: \.align \d+)? ([\w$]+)")
 _UNUSED = Usage({}, (), (), frozenset(), False, False, False, frozenset(), frozenset(), frozenset())
@@ -54,7 +53,8 @@ def _sized(entry: Entry, local: set[str], options: Options) -> list[tuple[str, s
     for name, value in stated.items():
         if value.contents or not value.size:
             raise BadInput(f"--arg {name}: a `local` argument takes only a size, such as [256] or [1024B]")
-    room = _ROOM - sum(value.size for value in stated.values())
+    room = profile_of(options).max_shared_bytes_per_block - _LARGEST
+    room -= sum(value.size for value in stated.values())
     share = min(_LARGEST, max(room // max(1, len(found) - len(stated)) & -_ALIGNMENT, _ALIGNMENT))
     return [
         (

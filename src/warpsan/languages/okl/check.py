@@ -8,6 +8,7 @@ from functools import partial
 from warpsan.bare.check import check_subjects
 from warpsan.bare.subjects import Subject
 from warpsan.device.device import Device
+from warpsan.device.profile import profile_of
 from warpsan.errors import BadInput, Unsupported
 from warpsan.languages.okl.compilation import compile_ptx, load, occa_placement, placed_ptx, remarks_on
 from warpsan.languages.okl.launches import Host, OklLaunch
@@ -43,7 +44,7 @@ def check_kernels(
     matched = not (options.grid or options.block)
     for function in dict.fromkeys(kernel.function for kernel in program.kernels):
         try:
-            host = Host(program, function, dict(options.arguments), options.wave_size)
+            host = Host(program, function, dict(options.arguments), profile_of(options).wave_size)
             launches = host.launches()
         except Unsupported as reason:
             results.gap(str(reason))
@@ -75,7 +76,7 @@ def check_kernels(
 
 
 def subject_of(program: OklProgram, ptx: str, kernel: OklKernel, options: Options) -> Subject:
-    if options.wave_size == 64:
+    if profile_of(options).wave_size == 64:
         ptx = re.sub(r"\bbar\.warp\.sync\s+-1;", "bar.warp.sync.wave64 -1;", ptx)
     entry = Device(options, Results()).load(ptx, program.path).declarations.entries[kernel.name]
     return Subject(ptx, program.path, entry, kernel.name, partial(compile_ptx, program.path))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from warpsan.device.profile import WARP_SIZE
+from warpsan.device.profile import WARP_SIZE, profile_of
 from warpsan.errors import BadInput
 from warpsan.languages.okl.compilation import load, remarks_on
 from warpsan.languages.okl.language import LANGUAGE
@@ -75,7 +75,7 @@ def _width(kernel: OklKernel, target: Backend, options: Options) -> int | None:
     """What holds for 32 lanes holds for 64, so that serves any AMD device. A sub-group may have any size."""
     if not target.has_warps:
         return kernel.loop.simd_length or options.warp_size
-    return options.warp_size or options.wave_size
+    return options.warp_size or profile_of(options).wave_size
 
 
 def _survey(program: OklProgram, to: str, options: Options, results: Results) -> Survey | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from warpsan.bare.arguments import Argument, Stated, packed
-from warpsan.device.profile import MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK
+from warpsan.device.profile import profile_of
 from warpsan.lowering.kernel import Kernel
 from warpsan.options import Options
 from warpsan.prove.symbolic.arithmetic import quotient, remainder
@@ -42,11 +42,11 @@ class SymbolicLaunch:
         self.arguments = arguments
         self.unread: list[str] = []  # the dimensions that are taken to be 1
         self._read = _specials_read(kernel)
-        block = options.block or entry.required_block
-        most = min(entry.max_threads or MAX_THREADS_PER_BLOCK, MAX_THREADS_PER_BLOCK)
-        largest = [min(size, most) for size in MAX_BLOCK]
+        block, profile = options.block or entry.required_block, profile_of(options)
+        most = min(entry.max_threads or profile.max_threads_per_block, profile.max_threads_per_block)
+        largest = [min(size, most) for size in profile.max_block]
         self.block = self._sizes("blockDim", "tid", block, largest, sized=False)
-        self.grid = self._sizes("gridDim", "ctaid", options.grid, MAX_GRID, sized=True)
+        self.grid = self._sizes("gridDim", "ctaid", options.grid, profile.max_grid, sized=True)
         self.assumed = TRUE if block else at_most(self.threads, most)
         unsigned = _declared_unsigned(entry)
         self.values = {one.offset: _value(one, one.offset in unsigned) for one in arguments}

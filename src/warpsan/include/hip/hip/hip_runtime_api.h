@@ -32,9 +32,6 @@ struct hipDeviceProp_t : cudaDeviceProp {
 inline hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device) {
   hipError_t error = cudaDeviceGetAttribute(value, attribute, device);
   if (error == hipSuccess && attribute == hipDeviceAttributeWarpSize) *value = warpSize;
-#ifdef __HIP_PLATFORM_AMD__
-  if (error == hipSuccess && attribute == hipDeviceAttributeMaxSharedMemoryPerBlock) *value = 65536;
-#endif
   return error;
 }
 
@@ -47,7 +44,6 @@ inline hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device
   snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s", WARPSAN_ARCH);
 #ifdef __HIP_PLATFORM_AMD__
   snprintf(properties->name, sizeof properties->name, "AMD %s simulated by warpsan", WARPSAN_ARCH);
-  properties->sharedMemPerBlock = 65536;
 #endif
   cudaDeviceGetAttribute(&properties->clockRate, hipDeviceAttributeClockRate, device);
   cudaDeviceGetAttribute(&properties->memoryClockRate, hipDeviceAttributeMemoryClockRate, device);

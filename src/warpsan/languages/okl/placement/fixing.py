@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
+from warpsan.device.profile import profile_of
 from warpsan.errors import Unsupported
 from warpsan.languages.okl.check import check_kernels
 from warpsan.languages.okl.compilation import load, occa_placement
@@ -75,7 +76,7 @@ class _Mender:
 
         witnesses = Witnesses(witness(check_kernels), witness(prove_kernels))
         spots = list(map(self._spot, kernel.sites))
-        path, width = self.program.path, survey.options.wave_size
+        path, width = self.program.path, profile_of(survey.options).wave_size
         solution = fewest_barriers(
             path, [survey.question(kernel)], spots, witnesses=witnesses, warp_width=width
         )

@@ -1,5 +1,6 @@
 """`warpsan prove` for OKL, and `warpsan check` where barriers are placed by proof."""
 
+from warpsan.device.profile import profile_of
 from warpsan.languages.okl.check import about_barriers, check_kernels, explained, subject_of
 from warpsan.languages.okl.compilation import load, occa_placement, placed_ptx, remarks_on
 from warpsan.languages.okl.placement.placing import Request, choose
@@ -26,7 +27,7 @@ def _placed(path: str, options: Options, results: Results) -> tuple[OklProgram, 
     require_applicable(program, options)
     results.remarks += remarks_on(program)
     if options.seeks_barriers:
-        survey, aim = Survey(program, options), Request(options, options.wave_size)
+        survey, aim = Survey(program, options), Request(options, profile_of(options).wave_size)
         choices = (choose(kernel, survey, aim).placement for kernel in program.kernels)
         placement: Placement = {site: strength for choice in choices for site, strength in choice.items()}
     else:

@@ -1,5 +1,6 @@
 """Looks for the hazards that remain in a translation which was not proved."""
 
+from warpsan.device.profile import profile_of
 from warpsan.errors import BadInput, Unsupported
 from warpsan.languages.okl.check import about_barriers, check_kernels
 from warpsan.languages.okl.placement.placing import Choice, Request
@@ -23,7 +24,7 @@ def verify(kernel: OklKernel, survey: Survey, choice: Choice, aim: Request, resu
 def _hazards(kernel: OklKernel, survey: Survey, placement: Placement, aim: Request) -> Results:
     program, ptx = survey.program._replace(kernels=[kernel]), survey.ptx(kernel, placement)
     options, found, proof = aim.options, Results(), Results()
-    if (aim.width == 64) != (options.wave_size == 64):
+    if (aim.width == 64) != (profile_of(options).wave_size == 64):
         options = options._replace(arch=_WIDE_TARGET if aim.width == 64 else options.nvidia_arch)
     try:
         with silenced():

@@ -1,0 +1,90 @@
+"""From a request to its handler, and from how that ends to the status that the program gets."""
+
+from collections.abc import Callable
+from functools import cache
+from struct import Struct
+from typing import Any, NamedTuple
+
+from warpsan.driver.calls.errors import error_text
+from warpsan.driver.calls.exports import handler_of
+from warpsan.driver.calls.table import UNAFFECTED_BY_FAULTS, AsyncStream, Handler, Int32, Ordinal
+from warpsan.driver.standin.protocol import (
+    ARGUMENTS_OFFSET,
+    NAME_BYTES,
+    PER_THREAD_SUFFIXES,
+    is_driver_function,
+)
+from warpsan.driver.state.registry import RegisteredKernel
+from warpsan.driver.state.streams import LEGACY_HANDLE, PER_THREAD_HANDLE, Stream
+from warpsan.driver.state.thread import Thread
+from warpsan.driver.status import DRIVER_ERRORS, CudaError, ErrorCode
+from warpsan.errors import Unsupported
+from warpsan.options import Dim3
+
+Finder = Callable[[str], Handler | None]
+_Decoder = Callable[[Thread, Any], object]
+
+
+def _ordinal(_: Thread, ordinal: int) -> int:
+    if ordinal != 0:
+        raise CudaError(ErrorCode.INVALID_DEVICE, "warpsan simulates one device")
+    return ordinal
+
+
+_LAYOUTS: dict[object, str] = {Int32: "i4x", Ordinal: "i4x", Dim3: "12s4x"}
+_DIM3 = Struct("<3I")
+_DECODERS: dict[object, _Decoder] = {
+    Dim3: lambda _, packed: _DIM3.unpack(packed),
+    Ordinal: _ordinal,
+    Stream: Thread.stream,
+    AsyncStream: lambda thread, handle: thread.stream(handle) if "Async" in thread.function else None,
+    RegisteredKernel: Thread.kernel,
+}
+
+
+class _Binding(NamedTuple):
+    name: str
+    handler: Handler
+    layout: Struct  # of the return address and the arguments
+    decoders: tuple[tuple[int, _Decoder], ...]
+    default_handle: int
+
+
+def dispatch(thread: Thread, request: bytes, find: Finder = handler_of) -> None:
+    thread.function, handler, layout, decoders, thread.default_handle = _bind(request[:NAME_BYTES], find)
+    thread.caller, *arguments = layout.unpack_from(request, ARGUMENTS_OFFSET - 8)
+    thread.answered = False
+    process = thread.process
+    try:
+        if process.fault_is_known and handler not in UNAFFECTED_BY_FAULTS:
+            raise CudaError(process.fault)
+        for position, decode in decoders:
+            arguments[position] = decode(thread, arguments[position])
+        result = handler(thread, *arguments) or ErrorCode.SUCCESS
+    except CudaError as error:
+        result, is_driver = error.status, is_driver_function(thread.function)
+        if not is_driver:
+            thread.last_error = result
+        if error.reason:
+            name = (is_driver and DRIVER_ERRORS.get(result)) or error_text(result).decode()
+            process.remark(f"{thread.function} returned {name}: {error.reason}")
+    if not thread.answered:
+        thread.link.finish(result)
+
+
+@cache
+def _bind(padded_name: bytes, find: Finder) -> _Binding:
+    name = padded_name.rstrip(b"\0").decode()
+    default_handle = LEGACY_HANDLE
+    if name.endswith(PER_THREAD_SUFFIXES):
+        name, default_handle = name.rpartition("_")[0], PER_THREAD_HANDLE
+    if (handler := find(name)) is None:
+        raise Unsupported(f"the program calls {name}, which warpsan does not support")
+    types = list(handler.__annotations__.values())[1:-1]
+    layout = Struct("<Q" + "".join(_LAYOUTS.get(kind, "Q") for kind in types))
+    decoders = tuple((at, _decoder(kind)) for at, kind in enumerate(types) if kind not in (int, Int32))
+    return _Binding(name, handler, layout, decoders, default_handle)
+
+
+def _decoder(kind: type[object]) -> _Decoder:
+    return _DECODERS.get(kind) or (lambda thread, handle: thread.process.handles.find(handle, kind))

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from warpsan.compilers import clang
-from warpsan.languages.hip.detection import is_hip
+from warpsan.languages.table import source_file
 from warpsan.options import Options
 
 HERE = Path(__file__).parent
@@ -156,7 +156,8 @@ def test_hip_is_found_through_a_projects_own_headers(tmp_path):
 
     def found(**settings):
         return [
-            is_hip(str(tmp_path / name), Options(**settings)) for name in ("hip.cpp", "either.cu", "host.cpp")
+            source_file(str(tmp_path / name), Options(**settings)).language.name == "HIP"
+            for name in ("hip.cpp", "either.cu", "host.cpp")
         ]
 
     assert found() == [True, False, False]

@@ -70,7 +70,7 @@ def _record(search: LaunchSearch, results: Results) -> None:
     name, planner = search.bench.subject.name, search.planner
     is_clean = not any(trial.findings or trial.results.gaps for trial in search.counted)
     for trial in search.counted:
-        results.remarks.append(f"ran with --kernel {shlex.quote(name)} {' '.join(planner.flags(trial.plan))}")
+        results.remarks.append(f"ran with --kernel {shlex.quote(name)} {planner.flags(trial.plan)}")
         names, period, distinct = trial.plan.repeats
         for buffer in sorted(names):
             if not distinct:
@@ -108,7 +108,7 @@ def _record(search: LaunchSearch, results: Results) -> None:
     if first := search.passed_over:
         kinds = dict.fromkeys(one.cause.kind for one in first.findings if policy.counts(one))
         results.remarks.append(
-            f"`{name}` seems not to be written for {' '.join(planner.flags(first.plan))}, which gives "
+            f"`{name}` seems not to be written for {planner.flags(first.plan)}, which gives "
             f"{' and '.join(kinds)}; pass those flags if it is"
         )
     for trial in search.counted[:1]:

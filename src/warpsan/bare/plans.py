@@ -142,15 +142,8 @@ class Planner:
         if not any(axis.spans or axis.rows or axis.strides for axis in self.usage.axes):
             yield from (self._plan(block, None) for block in self.blocks if block > plan.block)
 
-    def flags(self, plan: Plan) -> list[str]:
-        """Quoted for a shell."""
-        flags = ["--grid", _spelt(plan.grid), "--block", _spelt(plan.block)]
-        flags += ["--cluster", _spelt(plan.cluster)] if plan.cluster != _NO_CLUSTER else []
-        flags += ["--shared-bytes", str(plan.shared_bytes)] if plan.shared_bytes else []
-        flags += ["--cooperative"] if plan.cooperative else []
-        for name, value in self.stating(plan).arguments:
-            flags += ["--arg", shlex.quote(f"{name}={value}")]
-        return flags
+    def flags(self, plan: Plan) -> str:
+        return launch_flags(self.stating(plan))
 
     def stating(self, plan: Plan) -> Options:
         """The options that leave nothing of this plan to be chosen."""
@@ -159,7 +152,9 @@ class Planner:
             kernel=self.kernel.entry.name,
             grid=plan.grid,
             block=plan.block,
+            cluster=None if plan.cluster == _NO_CLUSTER else plan.cluster,
             shared_bytes=plan.shared_bytes,
+            cooperative=plan.cooperative,
             arguments=tuple(
                 (one.name, one.spelt or str(values[one]))
                 for one in self.arguments
@@ -268,5 +263,11 @@ def _fitted(argument: Argument, value: int) -> int:
     return min(value, (1 << (8 * argument.scalar.size - 1)) - 1)
 
 
-def _spelt(shape: Dim3) -> str:
-    return re.sub(r"(,1)+$", "", ",".join(map(str, shape)))
+def launch_flags(options: Options) -> str:
+    """Quoted for a shell."""
+    flags = []
+    for name, shape in (("--grid", options.grid), ("--block", options.block), ("--cluster", options.cluster)):
+        flags += [name, re.sub(r"(,1)+$", "", ",".join(map(str, shape)))] if shape else []
+    flags += ["--shared-bytes", str(options.shared_bytes)] if options.shared_bytes else []
+    flags += ["--cooperative"] if options.cooperative else []
+    return shlex.join(flags + [word for pair in options.arguments for word in ("--arg", "=".join(pair))])

@@ -1,17 +1,19 @@
 """Tells HIP from CUDA and from host code, since projects keep it in .cu and .cpp files too."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from warpsan.options import Options
-from warpsan.source.text import CPP_SUFFIXES, CUDA_SUFFIXES, includes
+from warpsan.source.text import CPP_SUFFIXES, CUDA_SUFFIXES, includes, read
 
 _LIBRARY_FOLDERS = (b"hip/", b"hipcub/")
+_USES_HIP = r"""include\s*[<"]hip(cub)?/|\bhip(Malloc|LaunchKernelGGL)\b"""
 
 
-def is_hip(path: str, options: Options) -> bool:
+def claims(path: str, options: Options) -> bool:
     """A file that can include either runtime is CUDA, unless the target or a macro asks for HIP."""
-    if path.endswith(".hip") or (options.is_amd and path.endswith(CUDA_SUFFIXES)):
+    if options.is_amd and path.endswith(CUDA_SUFFIXES):
         return True
     if not path.endswith((*CUDA_SUFFIXES, *CPP_SUFFIXES)):
         return False
@@ -20,6 +22,12 @@ def is_hip(path: str, options: Options) -> bool:
         return False
     asked = any("HIP" in define.upper() or "ROCM" in define.upper() for define in options.defines)
     return options.is_amd or asked or not names & {b"cuda_runtime.h", b"cuda.h", b"cuda_runtime_api.h"}
+
+
+def recognises(path: str) -> bool:
+    """With no flags to go by, a file that can include either runtime is CUDA."""
+    contents = read(path)
+    return bool(re.search(_USES_HIP, contents)) and "<cuda" not in contents
 
 
 def mentions(path: str, options: Options, words: tuple[bytes, ...]) -> bool:

@@ -1,26 +1,17 @@
 """HIP's kernels. They run as nvcc compiles them, and for an AMD target clang's assembly is checked too."""
 
-import re
 from functools import partial
 from typing import TYPE_CHECKING
 
 from warpsan.compilers.toolchain import compile_unit
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.hip.detection import is_hip, mentions
+from warpsan.languages.hip.detection import claims, mentions, recognises
 from warpsan.model.results import Results
 from warpsan.options import Options
-from warpsan.source import text
 from warpsan.source_file import Language, SourceFile
 
 if TYPE_CHECKING:
     from warpsan.compilers.nvcc import NvccRun
-
-_USES_HIP = r"""include\s*[<"]hip(cub)?/|\bhip(Malloc|LaunchKernelGGL)\b"""
-
-
-def _recognises(path: str) -> bool:
-    contents = text.read(path)
-    return bool(re.search(_USES_HIP, contents)) and "<cuda" not in contents
 
 
 def _nvcc_run() -> "type[NvccRun]":
@@ -79,8 +70,8 @@ def _instances(file: SourceFile, options: Options) -> tuple[str, ...]:
 LANGUAGE = Language(
     "HIP",
     words="warpsan.languages.hip.words:HIP",
-    claims=is_hip,
-    recognises=_recognises,
+    claims=claims,
+    recognises=recognises,
     compile_unit=partial(compile_unit, nvcc_run=_nvcc_run),
     examine=_examine,
     is_editable=True,

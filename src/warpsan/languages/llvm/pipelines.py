@@ -9,6 +9,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from warpsan.compilers.programs import find_program, named_program
+from warpsan.compilers.running import CompilerFailed, run
 from warpsan.errors import BadInput
 from warpsan.languages.llvm.worker import python_command
 
@@ -51,13 +52,12 @@ def find_optimiser(wanted: str | None) -> Optimiser:
 def limited(optimiser: Optimiser, text: str, passes: str, limit: int) -> tuple[str, list[tuple[str, str]]]:
     """The module after the first `limit` passes, or -1 for all. Also each pass, with what it runs on."""
     command = [*optimiser.command, f"-passes={passes}", f"-opt-bisect-limit={limit}", "-S"]
-    done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
-    said = done.stderr.decode(errors="replace")
-    if done.returncode:
-        complaint = re.sub(r"(?im)^(BISECT:|.*: warning:) .*\n", "", said).strip()
-        raise BadInput(f"{optimiser.name} failed: {complaint[:2000]}")
-    steps = re.findall(r"^BISECT: running pass \(\d+\) (.*?)(?:Pass)? on (.*)", said, re.MULTILINE)
-    return done.stdout.decode(errors="replace"), steps
+    try:
+        module, said = run(command, text=text)
+    except CompilerFailed as error:
+        complaint = re.sub(r"(?im)^(BISECT:|.*: warning:) .*\n?", "", str(error)).strip()
+        raise BadInput(f"{optimiser.name} failed: {complaint[:2000]}") from None
+    return module, re.findall(r"^BISECT: running pass \(\d+\) (.*?)(?:Pass)? on (.*)", said, re.MULTILINE)
 
 
 def changes(optimiser: Optimiser, text: str, passes: str) -> Generator[PassResult, None, None]:

@@ -10,11 +10,10 @@ from warpsan.bare.subjects import Subject
 from warpsan.device.device import Device
 from warpsan.device.profile import profile_of
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.okl.compilation import compile_ptx, load, occa_placement, placed_ptx, remarks_on
+from warpsan.languages.okl.compilation import PlacedProgram, compile_ptx
 from warpsan.languages.okl.launches import Host, OklLaunch
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.omissions import omission
-from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
 from warpsan.model import causes
 from warpsan.model.findings import Finding, Progress
@@ -25,22 +24,10 @@ _MOST_LAUNCHES = 16  # that differ, of one device kernel
 _OF_BARRIERS = ("data-race", "barrier-divergence", "deadlock")
 
 
-def check_file(path: str, options: Options, results: Results, progress: Progress | None) -> None:
-    program = load(path, options)
-    results.remarks += remarks_on(program)
-    placement = occa_placement(program, options)
-    check_kernels(program, placed_ptx(program, placement, options), placement, options, results, progress)
-
-
 def check_kernels(
-    program: OklProgram,
-    ptx: str,
-    placement: Placement,
-    options: Options,
-    results: Results,
-    progress: Progress | None = None,
+    placed: PlacedProgram, options: Options, results: Results, progress: Progress | None = None
 ) -> None:
-    """Launches each kernel as its host code would. `placement` says which barriers `ptx` has."""
+    program, placement, _ = placed
     matched = not (options.grid or options.block)
     for function in dict.fromkeys(kernel.function for kernel in program.kernels):
         try:
@@ -60,12 +47,12 @@ def check_kernels(
             found = Results()
             try:
                 for launch in _sample(own, found):
-                    _check_launch(program, ptx, launch, options, found, progress)
+                    _check_launch(placed, launch, options, found, progress)
                 if host.sizing and options.arguments:
                     found.revise(partial(_sized_by_guess, host))
                 if own and not (found.findings or found.gaps):
                     for launch in host.ragged(own[0]):
-                        _check_ragged(program, ptx, launch, options, found)
+                        _check_ragged(placed, launch, options, found)
             finally:
                 results.merge(explained(found, kernel, placement, options))
     if not matched:
@@ -75,11 +62,12 @@ def check_kernels(
         )
 
 
-def subject_of(program: OklProgram, ptx: str, kernel: OklKernel, options: Options) -> Subject:
+def subject_of(placed: PlacedProgram, kernel: OklKernel, options: Options) -> Subject:
+    path, ptx = placed.program.path, placed.ptx
     if profile_of(options).wave_size == 64:
         ptx = re.sub(r"\bbar\.warp\.sync\s+-1;", "bar.warp.sync.wave64 -1;", ptx)
-    entry = Device(options, Results()).load(ptx, program.path).declarations.entries[kernel.name]
-    return Subject(ptx, program.path, entry, kernel.name, partial(compile_ptx, program.path))
+    entry = Device(options, Results()).load(ptx, path).declarations.entries[kernel.name]
+    return Subject(ptx, path, entry, kernel.name, partial(compile_ptx, path))
 
 
 def _own_arguments(kernel: OklKernel, options: Options) -> dict[str, str]:
@@ -117,19 +105,14 @@ def _sample(launches: Sequence[OklLaunch], results: Results) -> Iterator[OklLaun
 
 
 def _check_launch(
-    program: OklProgram,
-    ptx: str,
-    launch: OklLaunch,
-    options: Options,
-    results: Results,
-    progress: Progress | None,
+    placed: PlacedProgram, launch: OklLaunch, options: Options, results: Results, progress: Progress | None
 ) -> None:
     kernel, known = launch.kernel, len(results.remarks)
     arguments = _own_arguments(kernel, options) | dict(launch.passed)
     options = options._replace(
         grid=launch.grid, block=launch.block, arguments=tuple(arguments.items()), device_debug=False
     )
-    check_subjects([subject_of(program, ptx, kernel, options)], options, results, progress)
+    check_subjects([subject_of(placed, kernel, options)], options, results, progress)
     results.remarks[known:] = [_with_host_arguments(remark, launch) for remark in results.remarks[known:]]
 
 
@@ -146,12 +129,10 @@ def _sized_by_guess(host: Host, finding: Finding) -> Finding:
     return finding._replace(unmodelled=reason)
 
 
-def _check_ragged(
-    program: OklProgram, ptx: str, launch: OklLaunch, options: Options, results: Results
-) -> None:
+def _check_ragged(placed: PlacedProgram, launch: OklLaunch, options: Options, results: Results) -> None:
     """Rows that overlap in global memory show that the kernel was written for whole blocks after all."""
     found = Results()
-    _check_launch(program, ptx, launch, options, found, None)
+    _check_launch(placed, launch, options, found, None)
     spaces = {one.memory.space for one in found.findings.values() if one.memory}
     if not (found.gaps or found.failures or "global" in spaces):
         results.merge(found)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import NamedTuple
 
 from warpsan import cache
 from warpsan.compilers import toolchain
@@ -11,11 +12,20 @@ from warpsan.languages.okl.syntax.preprocess import preprocess
 from warpsan.languages.okl.syntax.program import OklProgram, read_program
 from warpsan.languages.okl.syntax.sites import Placement, as_written
 from warpsan.languages.okl.writers.cuda import Cuda
-from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, located_text
+from warpsan.languages.okl.writers.writer import SourceWriter, located_text, written
 from warpsan.options import Options
 
 _READ = 'asm volatile("{{ .reg .pred p; .reg .u32 n; mov.u32 n, {}; setp.eq.u32 p, n, 0; @p exit; }}");'
 _NVCC_ERROR = re.compile(r"^(.+)\((\d+)\): (?:catastrophic )?error: (.*)", re.M)
+
+
+class PlacedProgram(NamedTuple):
+    program: OklProgram
+    placement: Placement
+    ptx: str  # with those barriers
+
+    def only(self, kernel: OklKernel) -> "PlacedProgram":
+        return self._replace(program=self.program._replace(kernels=[kernel]))
 
 
 class ForChecking(Cuda):
@@ -63,14 +73,11 @@ def occa_placement(program: OklProgram, options: Options) -> Placement:
 
 def compile_ptx(path: str, options: Options) -> str:
     program = load(path, options)
-    return placed_ptx(program, occa_placement(program, options), options)
+    return placed(program, occa_placement(program, options), options).ptx
 
 
-def placed_ptx(program: OklProgram, placement: Placement, options: Options) -> str:
-    return compiled(
-        ForChecking(program, {site: WrittenBarrier(strength) for site, strength in placement.items()}),
-        options,
-    )
+def placed(program: OklProgram, placement: Placement, options: Options) -> PlacedProgram:
+    return PlacedProgram(program, placement, compiled(ForChecking(program, written(placement)), options))
 
 
 def compiled(writer: SourceWriter, options: Options) -> str:

@@ -1,26 +1,41 @@
 """`.okl` files. Their loops give their launches, and their barriers may be left to warpsan."""
 
-from warpsan.languages.okl.check import check_file
-from warpsan.languages.okl.compilation import compile_ptx
+from warpsan.languages.okl.check import check_kernels
+from warpsan.languages.okl.compilation import (
+    PlacedProgram,
+    compile_ptx,
+    load,
+    occa_placement,
+    placed,
+    remarks_on,
+)
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.source_file import Editable, Language, Mended
 
 
-def _check(path: str, options: Options, results: Results, progress: Progress | None) -> None:
-    if options.seeks_barriers:
-        from warpsan.languages.okl.placement.proving import check_okl
+def _placed(path: str, options: Options, results: Results) -> PlacedProgram:
+    program = load(path, options)
+    results.remarks += remarks_on(program)
+    if not options.seeks_barriers:
+        return placed(program, occa_placement(program, options), options)
+    from warpsan.languages.okl.placement.placing import sought
 
-        check_okl(path, options, results, progress)
-    else:
-        check_file(path, options, results, progress)
+    return placed(program, sought(program, options), options)
+
+
+def _check(path: str, options: Options, results: Results, progress: Progress | None) -> None:
+    check_kernels(_placed(path, options, results), options, results, progress)
 
 
 def _prove(path: str, options: Options, results: Results, _progress: Progress | None) -> None:
-    from warpsan.languages.okl.placement.proving import prove_okl
+    from warpsan.languages.okl.placement.proving import prove_kernels
+    from warpsan.languages.okl.placement.survey import require_applicable
 
-    prove_okl(path, options, results)
+    compiled = _placed(path, options, results)
+    require_applicable(compiled.program, options)
+    prove_kernels(compiled, options, results)
 
 
 def _mend(draft: Editable, trim: bool) -> Mended:

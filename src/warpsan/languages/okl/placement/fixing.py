@@ -6,7 +6,7 @@ from functools import cache
 from warpsan.device.profile import profile_of
 from warpsan.errors import Unsupported
 from warpsan.languages.okl.check import check_kernels
-from warpsan.languages.okl.compilation import load, occa_placement
+from warpsan.languages.okl.compilation import PlacedProgram, load, occa_placement
 from warpsan.languages.okl.placement.edits import Editor
 from warpsan.languages.okl.placement.placing import by_site, cost
 from warpsan.languages.okl.placement.proving import prove_kernels
@@ -16,7 +16,7 @@ from warpsan.languages.okl.syntax.model import BarrierSite
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
 from warpsan.languages.okl.writers.cuda import Cuda
-from warpsan.languages.okl.writers.writer import WrittenBarrier, plain_text
+from warpsan.languages.okl.writers.writer import plain_text, written
 from warpsan.markers import Strength
 from warpsan.model.findings import Finding
 from warpsan.model.results import Results
@@ -60,16 +60,14 @@ class _Mender:
         return draft.text
 
     def _placed(self, kernel: OklKernel, survey: Survey) -> Placement:
-        program = self.program._replace(kernels=[kernel])
-
         def witness(
-            judge: Callable[[OklProgram, str, Placement, Options, Results], None],
+            judge: Callable[[PlacedProgram, Options, Results], None],
         ) -> Callable[[cover.Placement], list[Finding]]:
             @cache
             def hazards(strengths: cover.Placement) -> list[Finding]:
-                placement, results = by_site(kernel, strengths), Results()
+                placed, results = survey.placed(kernel, by_site(kernel, strengths)), Results()
                 with silenced():
-                    judge(program, survey.ptx(kernel, placement), placement, survey.options, results)
+                    judge(placed, survey.options, results)
                 return list(filter(self.first.counts, results.findings.values()))
 
             return hazards
@@ -101,6 +99,4 @@ class _Mender:
 
 
 def _code(program: OklProgram, placement: Placement) -> str:
-    return plain_text(
-        Cuda(program, {site: WrittenBarrier(strength) for site, strength in placement.items()}).write()
-    )
+    return plain_text(Cuda(program, written(placement)).write())

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from warpsan.device.profile import WARP_SIZE
+from warpsan.device.profile import WARP_SIZE, profile_of
 from warpsan.errors import Unsupported
-from warpsan.languages.okl.placement.survey import Survey
+from warpsan.languages.okl.placement.survey import Survey, require_applicable
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.model import BarrierSite
+from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement, as_written, cautious
-from warpsan.languages.okl.writers.writer import ALL_SPACES, WrittenBarrier
+from warpsan.languages.okl.writers.writer import ALL_SPACES, WrittenBarrier, written
 from warpsan.markers import Strength
 from warpsan.options import Options
 from warpsan.repair.placement.cover import Spot
@@ -40,6 +41,13 @@ class Choice(NamedTuple):
         return {site: barrier.strength for site, barrier in self.barriers.items()}
 
 
+def sought(program: OklProgram, options: Options) -> Placement:
+    require_applicable(program, options)
+    survey, aim = Survey(program, options), Request(options, profile_of(options).wave_size)
+    choices = (choose(kernel, survey, aim).placement for kernel in program.kernels)
+    return {site: strength for choice in choices for site, strength in choice.items()}
+
+
 def choose(kernel: OklKernel, survey: Survey, aim: Request) -> Choice:
     try:
         return _chosen(kernel, survey, aim)
@@ -48,7 +56,7 @@ def choose(kernel: OklKernel, survey: Survey, aim: Request) -> Choice:
 
 
 def without_proof(kernel: OklKernel, aim: Request, obstacle: str) -> Choice:
-    barriers = {site: WrittenBarrier(strength) for site, strength in _unproved(kernel, aim).items()}
+    barriers = written(_unproved(kernel, aim))
     return Choice(barriers, obstacle=obstacle if aim.options.seeks_barriers and barriers else None)
 
 
@@ -99,10 +107,10 @@ def _written(site: BarrierSite, aim: Request) -> Strength:
 
 
 def _spot(site: BarrierSite, aim: Request, is_live: bool) -> Spot:
-    may_narrow, written = aim.width is not None, _written(site, aim)
+    may_narrow, own = aim.width is not None, _written(site, aim)
     if aim.rule == "auto" and (site.written or site.forbidden_by):
-        return Spot(written, written, may_narrow, cost(site))
-    present = Strength.NONE if not is_live else written if site.may_part else Strength.BLOCK
+        return Spot(own, own, may_narrow, cost(site))
+    present = Strength.NONE if not is_live else own if site.may_part else Strength.BLOCK
     return Spot(present, Strength.NONE, may_narrow, cost(site))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from warpsan.errors import BadInput
-from warpsan.languages.okl.compilation import ForChecking, compiled
+from warpsan.languages.okl.compilation import ForChecking, PlacedProgram, compiled
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.model import BarrierSite
 from warpsan.languages.okl.syntax.program import OklProgram
@@ -41,9 +41,10 @@ class Survey:
         """Not those that the compiler found no way to, as under `if (SIZE > 256)`."""
         return {kernel.sites[number] for number in named_in(self._alone(kernel))}
 
-    def ptx(self, kernel: OklKernel, placement: Placement) -> str:
+    def placed(self, kernel: OklKernel, placement: Placement) -> PlacedProgram:
         strengths = (placement.get(site, Strength.NONE) for site in kernel.sites)
-        return switched(self._alone(kernel), [instruction(one, None) if one else "" for one in strengths])
+        ptx = switched(self._alone(kernel), [instruction(one, None) if one else "" for one in strengths])
+        return PlacedProgram(self.program, placement, ptx).only(kernel)
 
     def _alone(self, kernel: OklKernel) -> str:
         return _ENTRY.sub(lambda found: found[0] if found[1] == kernel.name else "", self._ptx)

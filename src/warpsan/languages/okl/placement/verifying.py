@@ -22,16 +22,15 @@ def verify(kernel: OklKernel, survey: Survey, choice: Choice, aim: Request, resu
 
 
 def _hazards(kernel: OklKernel, survey: Survey, placement: Placement, aim: Request) -> Results:
-    program, ptx = survey.program._replace(kernels=[kernel]), survey.ptx(kernel, placement)
-    options, found, proof = aim.options, Results(), Results()
+    placed, options, found, proof = survey.placed(kernel, placement), aim.options, Results(), Results()
     if (aim.width == 64) != (profile_of(options).wave_size == 64):
         options = options._replace(arch=_WIDE_TARGET if aim.width == 64 else options.nvidia_arch)
     try:
         with silenced():
             if not options.assumptions:  # chosen arguments might break them
-                check_kernels(program, ptx, placement, options, found)
+                check_kernels(placed, options, found)
             if not about_barriers(found).findings and (options.assumptions or _is_constrained(kernel, aim)):
-                prove_kernels(program, ptx, placement, options, proof)
+                prove_kernels(placed, options, proof)
     except (BadInput, Unsupported) as reason:
         found.gap(str(reason))
     if not (found.findings or found.gaps):

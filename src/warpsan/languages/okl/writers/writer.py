@@ -250,20 +250,24 @@ class SourceWriter:
         return f"{self.code(grouped(loop.start))} {'+' if loop.ascends else '-'} {offset}"
 
 
+def written(placement: Mapping[BarrierSite, Strength]) -> dict[BarrierSite, WrittenBarrier]:
+    return {site: WrittenBarrier(strength) for site, strength in placement.items()}
+
+
 def plain_text(lines: Sequence[WrittenLine]) -> str:
     return "".join(f"{line.text}\n" for line in lines).lstrip("\n")
 
 
 def located_text(lines: Sequence[WrittenLine], own_path: str) -> str:
     """With #line directives, so that a compiler names the OKL source. Other lines are in `own_path`."""
-    written: list[str] = []
+    output: list[str] = []
     expected = None
     for text, frame in lines:
-        place = (os.path.abspath(frame.file), frame.line) if frame else (own_path, len(written) + 1)
+        place = (os.path.abspath(frame.file), frame.line) if frame else (own_path, len(output) + 1)
         if place != expected:
             place = place if frame else (own_path, place[1] + 1)
             quoted = re.sub(r'([\\"])', r"\\\1", place[0]).replace("\n", r"\n")
-            written.append(f'#line {place[1]} "{quoted}"')
-        written.append(text)
+            output.append(f'#line {place[1]} "{quoted}"')
+        output.append(text)
         expected = (place[0], place[1] + 1)
-    return "\n".join(written) + "\n"
+    return "\n".join(output) + "\n"

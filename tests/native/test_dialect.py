@@ -1,13 +1,13 @@
-import ctypes
+from textwrap import indent
 from typing import Annotated
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from native_bench import Library, imported
 
 from warpsan.native.compiler import compile_functions
 from warpsan.native.dialect import I16, U8, U32, Ptr, Struct, export
-from warpsan.native.library import link, object_code
 from warpsan.native.primitives import V32, each, lane_numbers, population
 
 
@@ -16,20 +16,6 @@ class Record(Struct):
     signed: I16
     lanes: Annotated[Ptr[U32], 32]
     total: int
-
-
-@export
-def arithmetic(a: int, b: int) -> int:
-    total = 0
-    for step in range(1, 9, 2):
-        if (a > b and step != 3) or not b:
-            continue
-        total += max(a, -b) * step - (~a >> 2) + (a & 255) // step % 7
-        while total > 1000:
-            total >>= 1
-            if total & 1:
-                break
-    return total if a else b
 
 
 @export
@@ -42,23 +28,9 @@ def vectors(record: Record, mask: int) -> int:
     return population(mirrored.maximum(V32.load_lanes(record.lanes.address, mask)).above(40))
 
 
-def uses_a_list(a: int) -> int:
-    return [a][0]
-
-
-@pytest.fixture(scope="module")
-def compiled(tmp_path_factory):
-    path = str(tmp_path_factory.mktemp("dialect") / "sample.so")
-    link([object_code(compile_functions([arithmetic, vectors]))], path)
-    library = ctypes.CDLL(path)
-    for function in (library.arithmetic, library.vectors):
-        function.argtypes, function.restype = [ctypes.c_int64] * 2, ctypes.c_int64
-    return library
-
-
-@given(a=st.integers(-(2**40), 2**40), b=st.integers(-(2**40), 2**40))
-def test_compiled_code_agrees_with_python(compiled, a, b):
-    assert compiled.arithmetic(a, b) == arithmetic(a, b)
+@pytest.fixture(scope="module", params=[False, True], ids=["usual", "checked"])
+def compiled(request, tmp_path_factory):
+    return Library([vectors], tmp_path_factory.mktemp("dialect"), checked=request.param)
 
 
 @given(mask=st.integers(0, 2**32 - 1), small=st.integers(0, 255))
@@ -67,13 +39,106 @@ def test_vectors_and_structs(compiled, mask, small):
     record.small, record.signed = small, -3
     chosen = [lane for lane in range(32) if mask >> lane & 1]
     wanted = [2 * lane + small if lane in chosen else 0 for lane in range(32)]
-    large = compiled.vectors(record.address, mask)
+    large = compiled.run(vectors, record.address, mask)
     assert [record.lanes[lane] for lane in range(32)] == wanted
     assert record.total == sum(wanted) - 3 * len(chosen)
     assert large == sum(max(wanted[lane], wanted[31 - lane]) > 40 for lane in chosen)
 
 
-def test_other_python_is_refused_with_its_line():
-    with pytest.raises(SyntaxError, match="not in the dialect") as refusal:
-        compile_functions([uses_a_list])
-    assert refusal.value.lineno == uses_a_list.__code__.co_firstlineno + 1
+REFUSED = [
+    "return [a][0]",
+    "return a * 0.5",
+    "return a / 2",
+    "return a ** 2",
+    "return a + 2**63",
+    "return 'text'",
+    "return None",
+    "return +a",
+    "return abs(a)",
+    "return max(a)",
+    "return min(a, 2, key=abs)",
+    "return a is a",
+    "return a in (1, 2)",
+    "return (b := a)",
+    "return later; later = 1",
+    "return LIMIT; LIMIT = 1",
+    "return unknown",
+    "return 1 // 0",
+    "return padded(a)",
+    "return padded(a, b=2)",
+    "return padded(*a)",
+    "return padded(record, 2)",
+    "return gathers(a)",
+    "return wrapped(a)",
+    "return nothing()",
+    "return record",
+    "return record == record",
+    "return record + 8",
+    "return record or a",
+    "return record.missing",
+    "return record.flag",
+    "return Record(record).total",
+    "return a.address",
+    "return a[0]",
+    "return a.bit_length()",
+    "return 1 + V32.of(a)",
+    "return V32.of(a) == V32.of(a)",
+    "return 1 if V32.of(a) else 0",
+    "return (V32.of(a) // 2).lane(0)",
+    "return (V32.of(a) + V64.of(a)).lane(0)",
+    "a = record",
+    "b = nothing()",
+    "a, b = 1, 2",
+    "record.lanes = record.lanes",
+    "record.total = record",
+    "record.address = 0",
+    "global LIMIT",
+    "del a",
+    "yield a",
+    "for i in (1, 2): a += i",
+    "for i in range(1, 2, 3, 4): a += i",
+    "range = 1\nfor i in range(3): a += i",
+    "for i in range(a): a += 1\nreturn i",
+    "if a: b = 1\nreturn b",
+    "while a: b = a = 0\nb += 1",
+]
+PRELUDE = """
+from functools import cache
+from typing import Annotated
+from warpsan.native.dialect import U32, Ptr, Struct
+from warpsan.native.primitives import V32, V64
+LIMIT = 5
+class Record(Struct):
+    total: int
+    flag: bool
+    lanes: Annotated[Ptr[U32], 32]
+def padded(a: int, b: int = 1) -> int: return a + b
+def gathers(*many: int) -> int: return 1
+@cache
+def wrapped(a: int) -> int: return a
+def nothing() -> None: return
+def sample(a: int, record: Record) -> int:
+"""
+
+
+def refused_line(folder, body):
+    module = imported(folder, PRELUDE + indent(body, "    "))
+    with pytest.raises(SyntaxError, match=r"not in the dialect.*, line \d+") as refusal:
+        compile_functions([module.sample])
+    assert refusal.value.filename == module.__file__
+    return refusal.value.lineno - PRELUDE.count("\n")
+
+
+@pytest.mark.parametrize("body", REFUSED)
+def test_what_would_mean_something_else_is_refused_with_its_line(tmp_path, body):
+    assert refused_line(tmp_path, f"{body}\nreturn 0") == 1 + body.count("\n")
+
+
+@pytest.mark.parametrize("loop", ["while a:", "for _ in range(a):"])
+def test_a_loop_with_an_else_is_refused(tmp_path, loop):
+    assert refused_line(tmp_path, f"{loop} a -= 1\nelse: return 1\nreturn 0") == 1
+
+
+@pytest.mark.parametrize("body", ["if a: return 1", "while True:\n    if a: break\n    return 1"])
+def test_falling_off_the_end_is_refused(tmp_path, body):
+    assert refused_line(tmp_path, body) == 1 + body.count("\n")

@@ -10,11 +10,12 @@ from typing import NoReturn
 
 from warpsan import cache
 from warpsan.cli.arguments import module_of, parse
+from warpsan.cli.crashes import INCONCLUSIVE, report_crashes
 from warpsan.cli.output import INTERRUPTED
 from warpsan.errors import BadInput, Unsupported, within_limits
 from warpsan.report.forms.style import printable_lines
 
-_BAD_INPUT, _INCONCLUSIVE = 2, 3
+_BAD_INPUT = 2
 
 
 def main() -> NoReturn:
@@ -35,7 +36,7 @@ def exit_after(obey: Callable[[Sequence[str]], int]) -> NoReturn:
         status = _complain(str(error))
     except Unsupported as reason:
         print(f"warpsan: inconclusive: {printable_lines(str(reason))}", file=sys.stderr)
-        status = _INCONCLUSIVE
+        status = INCONCLUSIVE
     except OSError as error:
         status = _complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except KeyboardInterrupt:
@@ -45,7 +46,7 @@ def exit_after(obey: Callable[[Sequence[str]], int]) -> NoReturn:
 
         traceback.print_exc()
         print("warpsan: inconclusive: this is a fault in warpsan itself", file=sys.stderr)
-        status = _INCONCLUSIVE
+        status = INCONCLUSIVE
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):
             stream.flush()
@@ -56,6 +57,7 @@ def _obey(words: Sequence[str]) -> int:
     command, values = parse(words)
     if command not in ("explain", "include-dir", "completion"):
         require_cache()
+        report_crashes()
     status: int = module_of(command).obey(values)
     return status
 

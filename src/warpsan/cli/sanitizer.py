@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from warpsan import api
+from warpsan.cli.crashes import report_crashes
 from warpsan.cli.main import exit_after, require_cache
 from warpsan.cli.output import INTERRUPTED, deliver, require_writable
 from warpsan.cli.sanitizer_grammar import parse
@@ -31,6 +32,7 @@ def _obey(words: Sequence[str]) -> int:
     values["launch_count"] = values["launch_count"] or None
     values["timelines"] = form == "html"
     require_cache()
+    report_crashes()
     for path in (log, output):
         require_writable(path, command)
     try:

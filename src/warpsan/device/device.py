@@ -13,6 +13,7 @@ from warpsan.device.services import Heap
 from warpsan.device.transaction import Setting, Transaction
 from warpsan.device.worker_pool import worker_pool
 from warpsan.engine.core.codes import Status
+from warpsan.engine.library import engine
 from warpsan.model import causes
 from warpsan.model.findings import Describe, Finding, Progress
 from warpsan.model.parties import NearMiss
@@ -81,7 +82,8 @@ class Device:
         transaction = Transaction(kernel, launch, setting)
         findings: list[Finding] = []
         try:
-            outcome = (self._check if launch.checked else self._compute)(transaction, findings)
+            with engine():
+                outcome = (self._check if launch.checked else self._compute)(transaction, findings)
         except KeyboardInterrupt:
             if (
                 launch.checked

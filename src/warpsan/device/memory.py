@@ -71,7 +71,7 @@ class Allocated:
             native.defined_up_to = self.size
         else:
             ctypes.memset(native.defined + offset, 0xFF, size)
-            entry("extend_defined", 1)(native.address)
+            entry("extend_defined")(native.address)
 
 
 class GlobalMemory:
@@ -192,4 +192,4 @@ class GlobalMemory:
         target.map_everything()
         target.native.blank = 0
         ctypes.memmove(target.native.defined + at, origin.native.defined + start, size)
-        entry("extend_defined", 1)(target.native.address)
+        entry("extend_defined")(target.native.address)

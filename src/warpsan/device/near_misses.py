@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from warpsan.device.program import Linked, address_of_function
+from warpsan.device.program import Linked
 from warpsan.device.transaction import PROBE_STEPS, Transaction, lines_of
 from warpsan.engine.core.ops import GLOBAL_FLAG, LOCAL_FLAG, AccessOp, FenceOp, OrderingOp
 from warpsan.engine.library import engine
@@ -13,6 +13,7 @@ from warpsan.model import causes
 from warpsan.model.findings import Circumstance, Finding
 from warpsan.model.parties import Lack, NearMiss
 from warpsan.model.qualifiers import Scope
+from warpsan.native.guard import address_of_function
 from warpsan.source.frames import Stack
 from warpsan.source.text import in_library
 

@@ -4,7 +4,6 @@ import ctypes
 from collections.abc import Callable
 from functools import cache
 from math import prod
-from typing import Any
 
 from warpsan.device.launch import Launch
 from warpsan.device.memory import Storage
@@ -13,12 +12,9 @@ from warpsan.engine.library import engine
 from warpsan.lowering.program import SPECIAL_VALUES, Program, Site
 from warpsan.native.alu.form import Form
 from warpsan.native.form_library import library
+from warpsan.native.guard import address_of_function
 
 _load = cache(ctypes.CDLL)
-
-
-def address_of_function(function: Any) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 class Linked:

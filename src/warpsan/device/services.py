@@ -62,7 +62,7 @@ class Services:
             return (Ptr[int] if operand.wide else Ptr[U32])(registers + operand.register + offset)
 
         for lane in (lane for lane in range(LANES) if lanes >> lane & 1):
-            byte_at = partial(entry("byte_for_call", 4), op.address, warp.address, lane)
+            byte_at = partial(entry("byte_for_call"), op.address, warp.address, lane)
             thread, status, result = first_thread | lane, Status.RUNNING, 0
             match call.name, [cells(operand)[lane] for operand in call.arguments]:
                 case "vprintf", [template, arguments]:

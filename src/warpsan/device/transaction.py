@@ -233,7 +233,7 @@ class Transaction:
             return False
         settled = self._kept_table()
         for evidence in suspects:
-            entry("settle", 3)(self.pool.active[0].address, settled.address, evidence.address)
+            entry("settle")(self.pool.active[0].address, settled.address, evidence.address)
         if not self._repeat(False, 0, 0, settled=settled.address, steps_alone=steps):
             return False
         if certain <= self.confirmed_races():
@@ -289,7 +289,7 @@ class Transaction:
     def roll_back(self) -> None:
         self._applied = False
         for worker in self.pool.active:
-            entry("restore", 1)(worker.saved.address)
+            entry("restore")(worker.saved.address)
         self.services.undo()
         self._undone.append(self.services)
 
@@ -297,7 +297,7 @@ class Transaction:
         """Makes way for another run. `commit` will bring back the effects of the first one set aside."""
         if self._stashed is None:
             for worker in self.pool.active:
-                entry("stash", 1)(worker.address)
+                entry("stash")(worker.address)
             self._stashed = self.services
         if self._applied:
             self.roll_back()
@@ -307,9 +307,9 @@ class Transaction:
         if self._stashed:
             self.set_aside()
             final.redo()
-            entry("restore", 1)(self.run.stash.address)
+            entry("restore")(self.run.stash.address)
         for saved in [self.run.stash] if self._stashed else [worker.saved for worker in self.pool.active]:
-            entry("commit", 1)(saved.address)
+            entry("commit")(saved.address)
         for region in final.freed:
             self.memory.discard(region)
         for services in self._undone:

@@ -1,9 +1,7 @@
 """The engine's memory and worker threads. A process has one pool, which all its devices share."""
 
-import ctypes
 import os
 import resource
-import time
 from array import array
 from collections.abc import Callable
 from functools import cache
@@ -12,7 +10,8 @@ from warpsan.device.memory import Storage
 from warpsan.engine.core.codes import Pause, Status
 from warpsan.engine.core.records import CHUNK, PAGE
 from warpsan.engine.core.state import NODE, Run, Worker
-from warpsan.engine.library import engine, entry
+from warpsan.engine.library import IS_CHECKED, engine, entry
+from warpsan.native.guard import GuardedThread
 from warpsan.sizes import round_up
 
 MOST_HISTORY = 16 << 30
@@ -21,7 +20,6 @@ SLACK = 4 << 30  # what a worker may take between finding the limit reached and 
 FIRST_STEPS = 10_000  # they show whether blocks communicate, and how long the launch will be
 SHORT_LAUNCH = 200_000  # steps; it is over before threads would help
 STEPS_BETWEEN_PAUSES = 10_000_000
-_LIBC = ctypes.CDLL(None)
 
 
 class WorkerPool:
@@ -44,6 +42,8 @@ class WorkerPool:
         self.run.most_nodes = self._node_count
         self._enlist()
         engine()
+        if IS_CHECKED:
+            entry("watch_arena")(start, arena_bytes)
 
     def forget_kept(self) -> None:
         self.run.kept_from = self._kept_end
@@ -83,7 +83,7 @@ class WorkerPool:
         run.status = run.parallel = run.next_block = run.communicates = run.polled_late = run.released = 0
         self.active = []
         first = self._enlist()
-        entry("prepare", 1)(first.address)
+        entry("prepare")(first.address)
         pause = self._work(first, max(steps_alone, FIRST_STEPS), serve)
         while pause == Pause.TIME and not first.finished and first.steps < SHORT_LAUNCH:
             pause = self._work(first, 1, serve)
@@ -96,7 +96,7 @@ class WorkerPool:
 
     def _work(self, worker: Worker, steps: int, serve: Callable[[Worker], None]) -> int:
         until = worker.steps + steps
-        while (pause := entry("work", 2)(worker.address, until)) == Pause.CALL:
+        while (pause := entry("work")(worker.address, until)) == Pause.CALL:
             serve(worker)
         return pause
 
@@ -104,10 +104,10 @@ class WorkerPool:
         self, first: Worker, others: int, serve: Callable[[Worker], None], tick: Callable[[], None]
     ) -> None:
         self.run.parallel = others + 1 if others else 0
-        helpers: list[_Helper] = []
+        helpers: list[GuardedThread] = []
         try:
             for _ in range(others):
-                helpers.append(_Helper(self._enlist()))
+                helpers.append(GuardedThread(engine(), "help_out", self._enlist().address))
             while self._work(first, STEPS_BETWEEN_PAUSES, serve) == Pause.TIME:
                 tick()
             for helper in helpers:
@@ -117,26 +117,10 @@ class WorkerPool:
             for helper in helpers:
                 helper.join()
             raise
+        engine().raise_if_crashed()
         if helpers and not self.run.status:
             workers = array("q", [worker.address for worker in self.active])
-            entry("apply_deferred", 2)(*workers.buffer_info())
-
-
-class _Helper:
-    """A native thread. Python's would queue for the interpreter, which a short launch would notice."""
-
-    def __init__(self, worker: Worker) -> None:
-        self._thread = ctypes.c_void_p()
-        start, argument = engine()["help_out"], ctypes.c_void_p(worker.address)
-        if _LIBC.pthread_create(ctypes.byref(self._thread), None, start, argument):
-            raise MemoryError("could not start another thread; lower --jobs")
-
-    def join(self) -> None:
-        """It comes back to Python each second, so that an interruption is seen."""
-        while self._thread:
-            deadline = (ctypes.c_int64 * 2)(int(time.time()) + 1, 0)
-            # The result, which is null, replaces the handle, so no interruption can lead to a second join.
-            _LIBC.pthread_timedjoin_np(self._thread, ctypes.byref(self._thread), deadline)
+            entry("apply_deferred")(*workers.buffer_info())
 
 
 worker_pool = cache(WorkerPool)

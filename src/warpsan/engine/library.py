@@ -1,26 +1,28 @@
 """The compiled engine, loaded into this process."""
 
-import ctypes
+import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from warpsan import cache as disk
+from warpsan.native.guard import Guarded, address_of_function
 from warpsan.native.host import processor_stamp
+
+IS_CHECKED = os.environ.get("WARPSAN_CHECKED_ENGINE", "") not in ("", "0")
 
 
 def _build(path: str) -> None:
-    from warpsan.engine.build import build
+    from warpsan.engine.build import build, entries
 
-    build(path)
-
-
-@cache
-def engine() -> ctypes.CDLL:
-    stamp = disk.key(__name__, processor_stamp())
-    return ctypes.CDLL(disk.file(f"engine/{stamp}.so", _build))
+    build(entries(), path, IS_CHECKED)
 
 
 @cache
-def entry(name: str, arguments: int) -> Callable[..., int]:
+def engine() -> Guarded:
+    return Guarded(disk.file(f"engine/{disk.key(__name__, processor_stamp(), str(IS_CHECKED))}.so", _build))
+
+
+@cache
+def entry(name: str) -> Callable[..., int]:
     """An exported function. Structs are passed as their addresses."""
-    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + arguments))((name, engine()))
+    return partial(engine().call, address_of_function(engine()[name]))

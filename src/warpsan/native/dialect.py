@@ -1,10 +1,15 @@
 """The typed subset of Python in which the engine is written, and its view from ordinary Python.
 
-`native.compiler` turns it into machine code. It has functions, `if`, `while`, `for` over `range` or
-`each`, and these values:
-- `int` and `bool`: 64 bits that wrap. `//` and `%` are for numbers that are not negative.
+Code in it means what it means in Python, or `native.compiler` refuses it and names the line. It has
+functions, `if`, `while`, `for` over `range` or `each`, `assert`, and these values:
+- `int` and `bool`, while they fit in 64 signed bits. `native.primitives` has arithmetic that wraps.
 - A `Struct` or `Ptr`: an address, false when it is zero. `Warp(address)` and `warp.address` convert.
-- `native.primitives.V32` and `V64`: one number for each lane of a warp.
+- `native.primitives.V32` and `V64`: an unsigned number that wraps, for each lane of a warp.
+A module's names are constants, and a variable keeps its first type.
+
+Some faults show only as the code runs: a false `assert`, a number too large for 64 bits or for its field, a
+negative shift, a division by zero, an access out of bounds. A checked build stops at each and names its
+line. The usual build, in which `__debug__` is false, does not look for them.
 
 Ordinary Python can read and write the same structs and arrays, which is how it talks to the engine.
 """
@@ -23,9 +28,8 @@ I8 = Annotated[int, ctypes.c_int8]
 U16 = Annotated[int, ctypes.c_uint16]
 I16 = Annotated[int, ctypes.c_int16]
 U32 = Annotated[int, ctypes.c_uint32]
-Ref = Annotated[
-    T, ctypes.c_int64
-]  # Ptr[Ref[S]] is an array of addresses; Ptr[S] holds the structs themselves
+# Ptr[Ref[S]] is an array of addresses; Ptr[S] holds the structs themselves.
+Ref = Annotated[T, ctypes.c_int64]
 
 
 class FieldLayout(NamedTuple):
@@ -34,6 +38,7 @@ class FieldLayout(NamedTuple):
     type: Any
     size: int
     cell: Any  # a ctypes integer, or None if the value is the slot's own address
+    length: int | str = 0  # of an array, if it is known: a number, or the field that holds it
 
     def read(self, address: int) -> Any:
         return self.type(self.cell.from_address(address).value if self.cell else address)
@@ -59,7 +64,7 @@ class _Field:
         self._struct, self._name = struct, name
 
     def _resolved(self) -> property:
-        offset, (kind, _, cell) = layout(self._struct)[self._name]
+        offset, (kind, _, cell, _) = layout(self._struct)[self._name]
 
         def get(struct: Addressed) -> Any:
             address = struct.address + offset
@@ -79,7 +84,11 @@ class _Field:
 
 
 class Struct(Addressed):
-    """Fields are annotations, in memory order. `Annotated[Ptr[T], n]` is an array inside the struct."""
+    """Fields are annotations, in memory order.
+
+    `Annotated[Ptr[T], n]` is an array inside the struct. `Annotated[Ptr[T], "count"]` points to an array
+    whose length is in the field `count`.
+    """
 
     @classmethod
     def new(cls) -> Self:
@@ -120,7 +129,9 @@ class Ptr(Addressed, Generic[T]):
 def field_slot(annotation: Any) -> FieldLayout:
     kind, detail = get_args(annotation) or (annotation, ctypes.c_int64)
     if isinstance(detail, int):
-        return FieldLayout(kind, detail * item_slot(kind.item).size, None)
+        return FieldLayout(kind, detail * item_slot(kind.item).size, None, detail)
+    if isinstance(detail, str):
+        return FieldLayout(kind, 8, ctypes.c_int64, detail)
     return FieldLayout(kind, ctypes.sizeof(detail), detail)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from warpsan.device.launch import Launch
 from warpsan.device.memory import Storage
-from warpsan.device.program import Linked, address_of_function
+from warpsan.device.program import Linked
 from warpsan.engine.core.ops import AccessOp, Op
 from warpsan.engine.core.records import HashTable
 from warpsan.engine.core.watch_state import LOG_LENGTH, Logged, LogReason, Side, Watch
@@ -18,6 +18,7 @@ from warpsan.lowering.program import Site
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Party
 from warpsan.native.dialect import U8, U32, Ptr, size_of
+from warpsan.native.guard import address_of_function
 
 ACCESSES = ("read", "write", "atomic")
 PLAIN_HANDLERS = ("access", "load_shared", "store_shared", "volatile_shared", "load_global")

@@ -59,7 +59,7 @@ def read_map(op: CopyOp, warp: Warp, lane: int) -> TensorMap:
         op.read_map, warp, (lane_numbers() * PIECE).widen() + address, (1 << MAP_BYTES // PIECE) - 1, lane
     )
     region = region_at(warp.run, address)
-    inside = region and address + MAP_BYTES <= region.start + region.size
+    inside = bool(region and address + MAP_BYTES <= region.start + region.size)
     tensor = TensorMap(region.host + address - region.start if inside else 0)
     if not tensor or not _box_bytes(op, tensor):
         end_run(warp, Status.UNUSABLE_TENSOR_MAP, op)

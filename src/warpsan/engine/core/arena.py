@@ -4,9 +4,21 @@ from warpsan.engine.core.codes import Status
 from warpsan.engine.core.records import CHUNK, UNIT, Cell, HashTable
 from warpsan.engine.core.state import Run, Worker
 from warpsan.native.dialect import Ptr, inline, offset_of, size_of
-from warpsan.native.primitives import exchange, fetch_add, fill, load_acquire, store_release
+from warpsan.native.primitives import (
+    crash,
+    exchange,
+    fetch_add,
+    fill,
+    has_crashed,
+    load_acquire,
+    note_allocation,
+    store_release,
+    unsigned_remainder,
+    wrapping_add,
+    wrapping_mul,
+)
 
-GOLDEN = 0x9E3779B97F4A7C15
+GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
 ARENA_USED = offset_of(Run, "arena_used")
 
 
@@ -29,7 +41,8 @@ def need_serial(run: Run) -> None:
 def lock(run: Run, address: int) -> None:
     while run.parallel and exchange(address, 1):
         while load_acquire(address):
-            continue
+            if has_crashed():
+                crash()
 
 
 @inline
@@ -39,7 +52,9 @@ def unlock(address: int) -> None:
 
 def allocate(worker: Worker, size: int) -> int:
     """Past the limit it still succeeds, out of slack, until the stopped run winds up."""
-    size = (size + UNIT - 1) & -UNIT
+    assert size >= 0
+    wanted = (size + UNIT - 1) & -UNIT
+    size = wanted + UNIT if __debug__ and wanted != UNIT else wanted  # an overrun shows in the gap
     start = worker.arena_next if size < 64 else (worker.arena_next + 63) & -64
     if start + size > worker.arena_end:
         run = worker.run
@@ -48,10 +63,15 @@ def allocate(worker: Worker, size: int) -> int:
         if offset + taken > run.arena_limit:
             stop(run, Status.MEMORY_LIMIT)
         start = run.arena + offset
-        if size > CHUNK // 2:
-            return start
-        worker.arena_end = start + taken
-    worker.arena_next = start + size
+        if __debug__:
+            note_allocation(start, taken, False)
+        if size <= CHUNK // 2:
+            worker.arena_next = start + size
+            worker.arena_end = start + taken
+    else:
+        worker.arena_next = start + size
+    if __debug__:
+        note_allocation(start, wanted, True)
     return start
 
 
@@ -66,6 +86,8 @@ def keep(run: Run, size: int) -> int:
     run.kept_from -= (size + 63) & -64
     if run.kept_from < run.arena + 2 * run.arena_limit:
         stop(run, Status.MEMORY_LIMIT)
+    if __debug__:
+        note_allocation(run.kept_from, size, True)
     return run.kept_from
 
 
@@ -80,14 +102,20 @@ def at_unit(run: Run, unit: int) -> int:
 
 
 @inline
+def scramble(number: int) -> int:
+    """The high bits of the result are a hash."""
+    return wrapping_mul(number, GOLDEN)
+
+
+@inline
 def mix(first: int, second: int) -> int:
-    mixed = (first * GOLDEN + second) * GOLDEN
+    mixed = scramble(wrapping_add(scramble(first), second))
     return mixed ^ ((mixed >> 29) & 0x7FFFFFFFF)
 
 
 def random_below(worker: Worker, limit: int) -> int:
     worker.random += 1
-    return ((mix(worker.run.seed, worker.random) * GOLDEN >> 32) & 0xFFFFFFFF) % limit
+    return unsigned_remainder(scramble(mix(worker.run.seed, worker.random)) >> 32 & 0xFFFFFFFF, limit)
 
 
 def new_table(worker: Worker) -> HashTable:
@@ -96,9 +124,11 @@ def new_table(worker: Worker) -> HashTable:
 
 @inline
 def _probe(table: HashTable, first: int, second: int) -> Cell:
+    assert table.used < table.capacity
     index = mix(first, second)
     while True:
-        cell = table.cells[index & (table.capacity - 1)]
+        index &= table.capacity - 1
+        cell = table.cells[index]
         if not cell.value or (cell.first == first and cell.second == second):
             return cell
         index += 1
@@ -109,7 +139,6 @@ def look_up(table: HashTable, first: int, second: int) -> int:
 
 
 def insert(worker: Worker, table: HashTable, first: int, second: int, value: int) -> None:
-    """The key must be new, and the value not zero."""
     if table.used * 2 >= table.capacity:
         old = table.cells
         count = table.capacity
@@ -122,6 +151,7 @@ def insert(worker: Worker, table: HashTable, first: int, second: int, value: int
             if old[index].value:
                 insert(worker, table, old[index].first, old[index].second, old[index].value)
     cell = _probe(table, first, second)
+    assert value and not cell.value
     cell.first = first
     cell.second = second
     cell.value = value

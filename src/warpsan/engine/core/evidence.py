@@ -15,11 +15,12 @@ from warpsan.native.primitives import each
 UNINITIALISED_BITS = 31
 UNINITIALISED = (1 << UNINITIALISED_BITS) - 1
 RACY = ((1 << COMPUTED_BIT) - 1) ^ UNINITIALISED
-COMPUTED = 1 << COMPUTED_BIT
+COMPUTED = -1 << COMPUTED_BIT  # the sign
 
 
 @inline
 def thread_of(warp: Warp, lane: int) -> int:
+    assert 0 <= lane < 32
     return warp.block.index << 10 | warp.index << 5 | lane
 
 
@@ -86,6 +87,7 @@ def origin_of(worker: Worker, evidence: Evidence) -> int:
         evidence.origin = 1 + racy * UNINITIALISED_BITS + worker.origin_counts[racy] % UNINITIALISED_BITS
         worker.origin_counts[racy] += 1
     worker.origins[evidence.origin - 1] = evidence
+    assert evidence.origin <= COMPUTED_BIT
     return 1 << (evidence.origin - 1)
 
 

@@ -11,6 +11,7 @@ NOWHERE = (1 << 63) - 1
 
 @inline
 def enqueue(warp: Warp, resume: int, lanes: int) -> None:
+    assert lanes and not lanes & ~warp.live
     place = warp.queued
     while place and warp.queue[place - 1].resume < resume:
         place -= 1
@@ -35,6 +36,7 @@ def dispatch(op: Op, registers: int, warp: Warp, mask: int) -> None:
     warp.queued -= 1
     group = warp.queue[warp.queued]
     warp.next_resume = warp.queue[warp.queued - 1].resume if warp.queued else NOWHERE
+    assert warp.run.program <= group.resume < warp.next_resume and not group.lanes & ~warp.live
     return proceed(group.resume, registers, warp, group.lanes)
 
 
@@ -48,6 +50,7 @@ def rest(op: Op, resume: int, warp: Warp, mask: int) -> None:
 
 @inline
 def park(warp: Warp, op: Op, resume: int, lanes: int, reason: int, key: int) -> Parked:
+    assert lanes and not lanes & ~warp.live
     parked = warp.parked[warp.parked_count]
     warp.parked_count += 1
     parked.op = op
@@ -61,6 +64,7 @@ def park(warp: Warp, op: Op, resume: int, lanes: int, reason: int, key: int) -> 
 @inline
 def unpark(warp: Warp, index: int) -> None:
     """The last parked group takes its place."""
+    assert index < warp.parked_count
     parked = warp.parked[index]
     enqueue(warp, parked.resume, parked.lanes)
     warp.parked_count -= 1

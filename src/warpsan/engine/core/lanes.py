@@ -1,9 +1,9 @@
 """Registers, and moving their lanes to and from memory."""
 
 from warpsan.engine.core.ops import AccessOp, Op
-from warpsan.native.abi import ALL_LANES
+from warpsan.native.abi import ALL_LANES, LANES
 from warpsan.native.dialect import U8, U16, U32, Ptr, inline
-from warpsan.native.primitives import V32, V64, each, lane_numbers, lowest
+from warpsan.native.primitives import V32, V64, below, each, lane_numbers, lowest
 
 SCATTERED = 1 << 40  # in place of a packed start
 
@@ -20,15 +20,17 @@ def guarded(op: Op, registers: int, mask: int) -> int:
 
 @inline
 def lane_value(register: int, wide: int, lane: int) -> int:
+    assert below(lane, LANES)
     return Ptr[int](register)[lane] if wide else Ptr[U32](register)[lane]
 
 
 @inline
 def set_lane(register: int, wide: int, lane: int, value: int) -> None:
+    assert below(lane, LANES)
     if wide:
         Ptr[int](register)[lane] = value
     else:
-        Ptr[U32](register)[lane] = value
+        Ptr[U32](register)[lane] = value & 0xFFFFFFFF
 
 
 @inline
@@ -48,13 +50,13 @@ def read(address: int, size: int) -> int:
 @inline
 def write(address: int, size: int, value: int) -> None:
     if size == 4:
-        Ptr[U32](address)[0] = value
+        Ptr[U32](address)[0] = value & 0xFFFFFFFF
     elif size == 8:
         Ptr[int](address)[0] = value
     elif size == 2:
-        Ptr[U16](address)[0] = value
+        Ptr[U16](address)[0] = value & 0xFFFF
     else:
-        Ptr[U8](address)[0] = value
+        Ptr[U8](address)[0] = value & 0xFF
 
 
 @inline
@@ -99,7 +101,7 @@ def set_words(register: int, words: V32, lanes: int) -> None:
 @inline
 def fetch_small(base: int, offsets: V32, lanes: int, size: int, signed: int) -> V32:
     """Reads whole aligned words, which cannot cross into an unmapped page."""
-    top = V32.gather(base, offsets & -4, lanes) << V32.of(32 - 8 * size) - ((offsets & 3) << 3)
+    top = V32.gather(base, offsets & -4, lanes) << V32.of(32 - 8 * size) - ((offsets & 4 - size) << 3)
     return top.signed_shift(32 - 8 * size) if signed else top >> 32 - 8 * size
 
 

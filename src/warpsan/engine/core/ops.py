@@ -36,7 +36,7 @@ class BranchOp(Op):
 class TableBranchOp(Op):
     index: U32
     count: U32
-    targets: Ptr[int]
+    targets: Annotated[Ptr[int], "count"]
 
 
 class WaitOp(BranchOp):
@@ -47,7 +47,7 @@ class WaitOp(BranchOp):
     state_in_local_memory: U8
     polled: U32  # how many of `state` are the destinations of strong polls; they come first
     count: U32
-    state: Ptr[U32]  # a register's offset, plus its `Width`
+    state: Annotated[Ptr[U32], "count"]  # a register's offset, plus its `Width`
 
 
 class Width(IntEnum):
@@ -246,7 +246,7 @@ class WgmmaOp(CheckedOp):
     operands: int
     descriptors: Annotated[Ptr[U32], 2]
     tag_count: int
-    tags: Ptr[U32]  # of its accumulators and A registers
+    tags: Annotated[Ptr[U32], "tag_count"]  # of its accumulators and A registers
 
 
 class TagOp(Op):

@@ -327,7 +327,7 @@ class Run(Struct):
     arena_limit: int
     most_nodes: int
     kept_from: int  # what outlives a run grows down from the end of the arena's address range
-    regions: Ptr[Ref[Region]]
+    regions: Annotated[Ptr[Ref[Region]], "region_count"]
     region_count: int
     multiprocessors: int
     max_steps: int
@@ -335,7 +335,7 @@ class Run(Struct):
     program: int
     length: int
     register_bytes: int
-    presets: Ptr[Preset]
+    presets: Annotated[Ptr[Preset], "preset_count"]
     preset_count: int
     local_bytes: int
     granule_shift: int

@@ -3,6 +3,7 @@
 from warpsan.engine.core.arena import allocate, new_table, zeroed
 from warpsan.engine.core.codes import Polled
 from warpsan.engine.core.groups import NOWHERE, enqueue
+from warpsan.engine.core.lanes import set_lane
 from warpsan.engine.core.ops import Preset, PresetSource, Width
 from warpsan.engine.core.records import LINE, Fences, Line
 from warpsan.engine.core.state import Barrier, Block, Cluster, Mbarrier, Run, Warp, Worker
@@ -12,14 +13,14 @@ from warpsan.engine.order.shared_filter import clear_stamps, stamp_bytes, start_
 from warpsan.model.qualifiers import Space
 from warpsan.native.abi import ALL_LANES, RESERVED_SHARED_BYTES
 from warpsan.native.dialect import U32, Ptr, Ref, inline, size_of
-from warpsan.native.primitives import V32, V64, each, fill
+from warpsan.native.primitives import V32, V64, each, fill, unsigned_divide, unsigned_remainder
 
 
 @inline
 def _coordinate(index: int, extents: Ptr[int], axis: int) -> int:
     for before in range(axis):
-        index //= extents[before]
-    return index % extents[axis]
+        index = unsigned_divide(index, extents[before])
+    return unsigned_remainder(index, extents[axis])
 
 
 def _thread_value(preset: Preset, warp: Warp, lane: int) -> int:
@@ -39,7 +40,7 @@ def _spread(preset: Preset, warp: Warp, value: int) -> None:
     elif preset.width == Width.WIDE:
         V64.of(value).store(register)
     else:
-        Ptr[U32](register)[0] = value
+        Ptr[U32](register)[0] = value & ALL_LANES
 
 
 def _new_warp(worker: Worker, block: Block, index: int) -> Warp:
@@ -61,7 +62,7 @@ def _new_warp(worker: Worker, block: Block, index: int) -> Warp:
             _spread(preset, warp, preset.value)
         elif preset.source < PresetSource.ZERO:
             for lane in range(32):
-                Ptr[U32](warp.registers + preset.register)[lane] = _thread_value(preset, warp, lane)
+                set_lane(warp.registers + preset.register, False, lane, _thread_value(preset, warp, lane))
     return warp
 
 
@@ -91,7 +92,7 @@ def _block_value(run: Run, block: Block, source: int) -> int:
     if source >= PresetSource.CLUSTER_CTARANK:
         return block.index % run.multiprocessors if source == PresetSource.SMID else block.rank
     axis = (source - PresetSource.CTAID_X) % 3
-    cluster = _coordinate(block.index // run.cluster_size, run.grid, axis)
+    cluster = _coordinate(unsigned_divide(block.index, run.cluster_size), run.grid, axis)
     within = _coordinate(block.rank, run.cluster, axis)
     if source >= PresetSource.CLUSTERID_X:
         return within if source >= PresetSource.CLUSTER_CTAID_X else cluster
@@ -132,12 +133,13 @@ def _start_warp(run: Run, warp: Warp) -> None:
 def start_block(worker: Worker, index: int, previous: Block) -> Block:
     """Unless it is the first of its cluster, `previous` is the block before it."""
     run = worker.run
+    assert 0 <= index < run.blocks and 0 < run.warps <= 32
     block = worker.free_blocks if worker.free_blocks else _new_block(worker)
     worker.free_blocks = block.next_free
     block.index = index
     block.ready = block.alive = (1 << run.warps) - 1
     block.time = 1
-    block.rank = index % run.cluster_size
+    block.rank = unsigned_remainder(index, run.cluster_size)
     block.cluster = previous.cluster if block.rank else block.own_cluster
     if not block.rank:
         fill(block.cluster.address, 0, size_of(Cluster))
@@ -165,6 +167,7 @@ def start_block(worker: Worker, index: int, previous: Block) -> Block:
 
 def retire_block(worker: Worker, block: Block) -> None:
     run = worker.run
+    assert not (block.alive | block.ready)
     for index in range(0 if run.filtering else run.shared_extent_count):
         start = run.shared_extents[2 * index]
         end = run.shared_extents[2 * index + 1]

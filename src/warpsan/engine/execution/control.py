@@ -92,6 +92,7 @@ def exit_threads(op: Op, registers: int, warp: Warp, mask: int) -> None:
     if lanes != mask:
         enqueue(warp, op.address + size_of(Op), mask ^ lanes)
     if lanes:
+        assert not lanes & ~warp.live
         block = warp.block
         warp.worker.events += 1
         warp.worker.departures += 1

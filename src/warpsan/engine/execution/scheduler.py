@@ -190,7 +190,7 @@ def prepare(worker: Worker) -> None:
     run = worker.run
     worker.reach = Reach(zeroed(worker, size_of(Reach)))
     worker.offers = Offers(zeroed(worker, size_of(Offers)))
-    worker.pieces = Pieces(zeroed(worker, size_of(Pieces) if run.asynchronous else 0))
+    worker.pieces = Pieces(zeroed(worker, size_of(Pieces)) if run.asynchronous else 0)
     worker.log = Ptr[LoggedRead](allocate(worker, LOG_LENGTH * size_of(LoggedRead)))
     worker.evidence = new_table(worker)
     if not run.parallel:

@@ -92,7 +92,7 @@ def wait_loop(op: WaitOp, registers: int, warp: Warp, mask: int) -> None:
     state.store_lanes(history.landmark.address, taken & (trips & (trips + 1)).equal(0))
     polled.store_lanes(history.polled.address, taken)
     if taken & ~repeats:
-        worker.events += op.outermost or taken & trips.above(LONG_INNER_WAIT)
+        worker.events += bool(op.outermost or taken & trips.above(LONG_INNER_WAIT))
         # A bounded spin is no hang, but nothing is gained by running it before the others have had a turn.
         # The reverse schedule does run it, to see what happens when it gives up.
         if not op.polled or taken & ~sees_no_news or warp.run.seed == REVERSE_SEED:

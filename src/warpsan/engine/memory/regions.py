@@ -59,6 +59,7 @@ def needs_history(run: Run, region: Region, op: AccessOp) -> bool:
 
 @inline
 def page_at(region: Region, address: int) -> Page:
+    assert region.start & -PAGE <= address < region.start + region.size
     return region.pages[address // PAGE - region.start // PAGE]
 
 
@@ -115,6 +116,7 @@ def _pushed(saved: SavedPage, rest: SavedPage) -> SavedPage:
 
 
 def save_page(worker: Worker, region: Region, page: Page, address: int) -> None:
+    assert page.run == worker.run.number and not page.saved
     page.saved = 1
     saved = SavedPage(zeroed(worker, size_of(SavedPage)))
     saved.region = region

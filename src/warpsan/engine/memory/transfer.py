@@ -31,7 +31,17 @@ from warpsan.model.causes.races import SameValue
 from warpsan.model.qualifiers import Space
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import inline, size_of
-from warpsan.native.primitives import V32, call, each, highest, lane_numbers, lowest, population
+from warpsan.native.primitives import (
+    V32,
+    call,
+    each,
+    highest,
+    lane_numbers,
+    lowest,
+    population,
+    wrapping_add,
+    wrapping_sub,
+)
 
 STRIDE_COST = 8  # in instructions, for budgets
 POLLED = 0
@@ -85,6 +95,7 @@ def _choose_stride(reach: Reach, lanes: int, alone: bool) -> None:
     reach.base = offset % LINE - first * stride
     reach.low = min(offset, last) % LINE
     reach.high = max(offset, last) % LINE + reach.op.bytes
+    assert chosen and not chosen & ~lanes and reach.high <= LINE
 
 
 def _mark(reach: Reach, address: int, mark: int) -> None:
@@ -121,7 +132,7 @@ def _digest(reach: Reach, lanes: int) -> int:
     for lane in each(lanes if reach.stride else lanes & -lanes):
         for part in range(0, reach.op.bytes, 8):
             offset = reach.offsets[lane] + part
-            total += mix(reach.host + offset, read(reach.host + offset, size))
+            total = wrapping_add(total, mix(reach.host + offset, read(reach.host + offset, size)))
     return total
 
 
@@ -229,11 +240,11 @@ def _by_strides(reach: Reach, lanes: int, alone: bool, signals: bool) -> None:
             _record(reach, page, strong)
         reach.op = op
         if digests:
-            worker.digest -= _digest(reach, chosen)
+            worker.digest = wrapping_sub(worker.digest, _digest(reach, chosen))
         if op.writes and not at_once:
             _write(reach, chosen)
         if digests:
-            worker.digest += _digest(reach, chosen)
+            worker.digest = wrapping_add(worker.digest, _digest(reach, chosen))
     if page:
         unlock(page.address)
     if at_once:

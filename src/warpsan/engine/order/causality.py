@@ -25,7 +25,7 @@ from warpsan.native.primitives import V32, each
 
 @inline
 def own_clock(warp: Warp, lane: int) -> int:
-    return warp.clocks[lane] if warp.private >> lane & 1 else 0
+    return warp.clocks[lane] if warp.private & 1 << lane else 0
 
 
 def learn(warp: Warp, lanes: int, clock: int) -> None:

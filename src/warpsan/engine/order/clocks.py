@@ -8,7 +8,7 @@ hold what is known only of global memory, and only of shared.
 A clock is the number of its root node. Node 0 is all zeros, and is the empty clock at every level.
 """
 
-from warpsan.engine.core.arena import GOLDEN, stop, zeroed
+from warpsan.engine.core.arena import scramble, stop, zeroed
 from warpsan.engine.core.codes import Status
 from warpsan.engine.core.ops import BOTH_FLAGS, LOCAL_FLAG
 from warpsan.engine.core.records import HashTable, Location, Memo
@@ -66,6 +66,7 @@ def space_of(flag: int) -> int:
 
 @inline
 def _node(worker: Worker, clock: int) -> Ptr[U32]:
+    assert 0 <= clock <= worker.node_count < worker.run.most_nodes
     return Ptr[U32](worker.nodes + clock * NODE)
 
 
@@ -79,12 +80,13 @@ def _new(worker: Worker, contents: V32) -> int:
 @inline
 def times_near(worker: Worker, clock: int, key: int) -> Ptr[U32]:
     """The times of the 32 keys that differ from this one only in their last five bits."""
+    assert not key >> 5 * worker.run.clock_depth
     question = clock << 39 | key >> 5
-    memo = worker.leaves[(question * GOLDEN >> 40) & (LEAVES - 1)]
+    memo = worker.leaves[(scramble(question) >> 40) & (LEAVES - 1)]
     if memo.question != question:
         shift = 5 * (worker.run.clock_depth - 1)
         while shift and clock:
-            clock = _node(worker, clock)[(key >> shift) & 31]
+            clock = _node(worker, clock)[key >> (shift & 63) & 31]
             shift -= 5
         memo.question = question
         memo.node = clock
@@ -99,7 +101,7 @@ def time_of(worker: Worker, clock: int, key: int) -> int:
 def _raise(worker: Worker, clock: int, key: int, times: V32, shift: int) -> int:
     old = V32.load(_node(worker, clock).address)
     if shift:
-        digit = (key >> shift) & 31
+        digit = key >> (shift & 63) & 31
         new = V32.of(_raise(worker, _node(worker, clock)[digit], key, times, shift - 5)).where(
             1 << digit, old
         )
@@ -109,6 +111,7 @@ def _raise(worker: Worker, clock: int, key: int, times: V32, shift: int) -> int:
 
 
 def with_times(worker: Worker, clock: int, key: int, times: V32) -> int:
+    assert not key >> 5 * worker.run.clock_depth
     return _raise(worker, clock, key, times, 5 * (worker.run.clock_depth - 1))
 
 
@@ -121,7 +124,7 @@ def _join(worker: Worker, first: int, second: int, depth: int) -> int:
     if not worker.joins:
         worker.joins = Ptr[Memo](zeroed(worker, JOINS * size_of(Memo)))
     pair = first << 32 | second
-    memo = worker.joins[(pair * GOLDEN >> 40) & (JOINS - 1)]
+    memo = worker.joins[(scramble(pair) >> 40) & (JOINS - 1)]
     if memo.question != pair:
         joined = _join_afresh(worker, first, second, depth)
         memo.question = pair

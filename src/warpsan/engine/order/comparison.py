@@ -25,7 +25,7 @@ from warpsan.model.causes.races import (
 )
 from warpsan.model.qualifiers import Actor, Proxy
 from warpsan.native.dialect import inline
-from warpsan.native.primitives import V32, each, highest, lane_numbers, lowest
+from warpsan.native.primitives import V32, each, highest, lane_numbers, lowest, wrapping_shift
 
 # A list's number is the sum of these. Weak writes are 0.
 READS = 1
@@ -174,7 +174,7 @@ def _compare_lanes(reach: Reach, entry: HistoryEntry, earlier: AccessOp, kind: i
         thread = lane if reach.issuer < 0 else reach.issuer
         distance = offsets - (reach.base + lane * reach.stride)
         overlap = (distance + (earlier.bytes - 1)).below(size + earlier.bytes - 1) & entry.lanes
-        changing = overlap if reach.changed >> lane & 1 else 0
+        changing = overlap if reach.changed & 1 << lane else 0
         if changing and earlier.bytes < size:
             changed = V32.of(changed_bytes(reach.op, warp.registers, reach.host + reach.offsets[lane], lane))
             changing &= (changed >> (distance & 31) & (1 << earlier.bytes) - 1).differs(0)
@@ -191,7 +191,7 @@ def _compare_lanes(reach: Reach, entry: HistoryEntry, earlier: AccessOp, kind: i
         if ordered and reach.op.read_only | earlier.read_only | reach.op.proxy:
             _judge_ordered(reach, entry, earlier, lane, ordered, own_clock(warp, thread))
         covered |= ordered & distance.below(max(0, size - earlier.bytes + 1))
-        covered |= (ordered & changing) << 32
+        covered |= wrapping_shift(ordered & changing, 32)
     if reach.uncounted:
         record_pair(reach, Unordered.code, earlier, thread_in(entry, entry.lanes), reach.uncounted)
     reach.patience -= reach.reported
@@ -218,9 +218,9 @@ def compare(reach: Reach, entry: HistoryEntry, earlier: AccessOp, kind: int) -> 
                 return 0
             covered = covered_by_own(reach, entry, earlier.bytes)
             if covered == entry.lanes & reach.lanes:
-                return covered | (covered & reach.changed) << 32
+                return covered | wrapping_shift(covered & reach.changed, 32)
         elif not unknown and reach.changed == reach.lanes and earlier.bytes <= op.bytes:
             covered = covered_by_span(reach, entry, earlier.bytes)
             if covered:
-                return covered | covered << 32
+                return covered | wrapping_shift(covered, 32)
     return _compare_lanes(reach, entry, earlier, kind, unknown)

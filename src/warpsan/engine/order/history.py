@@ -127,7 +127,7 @@ def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
     warp = reach.warp
     run = warp.run
     mine = reach.op.address - run.program
-    uses_matter = run.tracking or run.settled
+    uses_matter = bool(run.tracking or run.settled)
     # Without flags nothing orders two blocks, so entries from any two others race with all that this would.
     may_skip = not (run.observing or uses_matter) and run.cluster_size == 1
     witness = -1

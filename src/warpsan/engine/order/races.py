@@ -193,4 +193,4 @@ def conflict(reach: Reach, cause: int, entry: HistoryEntry, lanes: int, lane: in
     elif cause == Unordered.code and not earlier.actor and not run.watch:
         reach.only_counts = 1
     # Loads that may be unused must not hide one behind them. Past the limit, a replay looks further.
-    reach.reported |= certain or not reach.op.writes or evidence.suspects > run.suspect_limit
+    reach.reported |= bool(certain or not reach.op.writes or evidence.suspects > run.suspect_limit)

@@ -64,7 +64,7 @@ def _share(warp: Warp, table: int, where: V32, old: V32, lanes: int, start: int,
 
 @inline
 def _granules(run: Run, size: int) -> int:
-    return max(1, size >> run.granule_shift)
+    return max(1, size >> (run.granule_shift & 63))
 
 
 def flush_log(block: Block) -> None:

@@ -54,6 +54,7 @@ def _release(warp: Warp, barrier: Barrier) -> None:
 def _complete(worker: Worker, block: Block, barrier: Barrier) -> None:
     run = worker.run
     collect(worker)
+    assert not barrier.waiting & ~barrier.arrived
     everyone = barrier.waiting == block.alive and barrier.arrived == barrier.waiting
     if barrier.op.flags and everyone:
         order_work_group(worker, block, barrier)
@@ -114,7 +115,7 @@ def _check(warp: Warp, barrier: Barrier, parked: Parked) -> None:
         _disagree(warp, MixedReduction.code, barrier, parked, parked.lanes)
     elif (op.aligned or first.aligned) and not count and not barrier.count:
         _disagree(warp, DifferentBarriers.code, barrier, parked, parked.lanes)
-    if barrier.arrived >> warp.index & 1:
+    if barrier.arrived & 1 << warp.index:
         _disagree(warp, ArrivedTwice.code, barrier, parked, parked.lanes)
 
 

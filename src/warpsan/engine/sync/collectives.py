@@ -95,7 +95,7 @@ def absent_sources(op: CollectiveOp, warp: Warp, sources: V32, lanes: int, membe
     for lane in each(lanes if warp.run.tracking else 0):
         count(evidence, 1, thread_of(warp, lane), thread_of(warp, lane))
         with_mask(evidence, members, sources.lane(lane))
-        Ptr[U32](warp.registers + op.result + TAINT_OFFSET)[lane] = -1
+        Ptr[U32](warp.registers + op.result + TAINT_OFFSET)[lane] = 0xFFFFFFFF
         origins_of(warp.registers + op.result)[lane] = origin_of(worker, evidence)
 
 

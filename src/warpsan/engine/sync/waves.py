@@ -17,7 +17,7 @@ from warpsan.engine.sync.collectives import absent_sources, set_result, with_mas
 from warpsan.model.causes.masks import LaneNeverArrives
 from warpsan.native.abi import TAINT_OFFSET
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
-from warpsan.native.primitives import V32, V64, each, lowest, proceed
+from warpsan.native.primitives import V32, V64, each, lowest, proceed, wrapping_shift
 
 
 @inline
@@ -30,7 +30,7 @@ def _partner(op: CollectiveOp, warp: Warp) -> Warp:
 @inline
 def _placed(warp: Warp, lanes: int) -> int:
     """As bits of the wavefront's mask."""
-    return lanes << 32 * (warp.index & 1)
+    return wrapping_shift(lanes, 32 * (warp.index & 1))
 
 
 @inline

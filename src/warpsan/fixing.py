@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
 
+from warpsan.engine.library import raise_if_crashed
 from warpsan.errors import BadInput, Unsupported
 from warpsan.languages.table import language_of, require_file
 from warpsan.model.findings import Finding
@@ -115,6 +116,7 @@ def _concluded(
     left: Results | None = None,
 ) -> Repair:  # fmt: skip
     """`draft` checks clean, or is None if no such was found. `left` has its hazards for other inputs."""
+    raise_if_crashed()  # a search takes that for a draft that could not be checked, and goes on
     path = first.path
     if draft is None:
         return unrepaired(

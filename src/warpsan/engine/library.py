@@ -26,3 +26,8 @@ def engine() -> Guarded:
 def entry(name: str) -> Callable[..., int]:
     """An exported function. Structs are passed as their addresses."""
     return partial(engine().call, address_of_function(engine()[name]))
+
+
+def raise_if_crashed() -> None:
+    if engine.cache_info().currsize:
+        engine().raise_if_crashed()

@@ -28,12 +28,7 @@ class Run(NamedTuple):
 
     @property
     def causes(self):
-        return sorted(
-            {
-                finding.cause.slug.upper().replace("-", "_").replace("OUTSIDE", "OUT_OF_BOUNDS")
-                for finding in self.results.findings.values()
-            }
-        )
+        return sorted({finding.cause.slug for finding in self.results.findings.values()})
 
     @property
     def facts(self):

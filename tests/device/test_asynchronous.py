@@ -51,11 +51,11 @@ ALIGNED = "barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;\n"
         (COPY + COMMIT + WAIT + USE_OWN, []),
         (COPY + "cp.async.wait_all;\n" + WARP + USE_OTHER, []),
         (COPY + COMMIT + WAIT + BLOCK + USE_OTHER, []),
-        (COPY + WAIT + USE_OWN, ["STILL_IN_FLIGHT"]),
-        (COPY + COMMIT + BLOCK + USE_OWN, ["STILL_IN_FLIGHT"]),
-        (COPY + COMMIT + WAIT + USE_OTHER, ["STILL_IN_FLIGHT"]),
-        (COPY + COMMIT + by_first(WAIT) + BLOCK + USE_OTHER, ["STILL_IN_FLIGHT"]),
-        (COPY + "st.global.u32 [%own], 7;\n" + COMMIT + WAIT, ["STILL_IN_FLIGHT"]),
+        (COPY + WAIT + USE_OWN, ["still-in-flight"]),
+        (COPY + COMMIT + BLOCK + USE_OWN, ["still-in-flight"]),
+        (COPY + COMMIT + WAIT + USE_OTHER, ["still-in-flight"]),
+        (COPY + COMMIT + by_first(WAIT) + BLOCK + USE_OTHER, ["still-in-flight"]),
+        (COPY + "st.global.u32 [%own], 7;\n" + COMMIT + WAIT, ["still-in-flight"]),
         (COPY + COMMIT + WAIT + "st.global.u32 [%own], 7;\n", []),
         (
             init(32)
@@ -68,38 +68,38 @@ ALIGNED = "barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;\n"
         ),
         (init(1) + BLOCK + expect(512) + BULK_IN + wait(0) + USE_OTHER, []),
         (init(1) + BLOCK + BULK_IN + expect(512) + wait(0) + USE_OTHER, []),
-        (init(1) + BLOCK + expect(512) + BULK_IN + BLOCK + USE_OWN + wait(0), ["STILL_IN_FLIGHT"]),
-        (init(1) + BLOCK + expect(512) + BULK_IN, ["EXIT_DURING_COPY"]),
-        (init(1) + expect(512) + BULK_IN + wait(0), ["UNORDERED"]),
-        (wait(0), ["MBARRIER_UNINITIALISED"]),
-        ("cp.async.cg.shared.global [%mine], [%own], 16, %t;\n", ["SOURCE_SIZE"]),
+        (init(1) + BLOCK + expect(512) + BULK_IN + BLOCK + USE_OWN + wait(0), ["still-in-flight"]),
+        (init(1) + BLOCK + expect(512) + BULK_IN, ["exit-during-copy"]),
+        (init(1) + expect(512) + BULK_IN + wait(0), ["unordered"]),
+        (wait(0), ["mbarrier-uninitialised"]),
+        ("cp.async.cg.shared.global [%mine], [%own], 16, %t;\n", ["source-size"]),
         ("min.u32 %r1, %t, 16; cp.async.cg.shared.global [%mine], [%own], 16, %r1;\n", []),
         (ONE_PHASE + BLOCK + ONE_PHASE, []),
         (ONE_PHASE + WARP + INVALIDATE + ONE_PHASE, []),
-        (ONE_PHASE + ONE_PHASE, ["UNORDERED"]),
-        (init(2) + expect(0) + BLOCK + init(2), ["MBARRIER_IN_USE"]),
+        (ONE_PHASE + ONE_PHASE, ["unordered"]),
+        (init(2) + expect(0) + BLOCK + init(2), ["mbarrier-in-use"]),
         (init(2) + expect(0) + BLOCK + INVALIDATE + init(2), []),
-        (init(1) + expect(512) + BULK_IN + BLOCK + init(1), ["EXIT_DURING_COPY", "MBARRIER_IN_USE"]),
-        (init(1) + "@%first st.shared.u32 [bar], 0;\n" + BLOCK + wait(1), ["MBARRIER_UNINITIALISED"]),
-        (init(1) + BLOCK + expect(512) + BULK_IN + BLOCK + TRY_ONCE + USE_OWN + wait(0), ["STILL_IN_FLIGHT"]),
-        (init(1) + BLOCK + "@%first mbarrier.arrive.shared.b64 _, [bar], 2;\n", ["MBARRIER_BAD_COUNT"]),
+        (init(1) + expect(512) + BULK_IN + BLOCK + init(1), ["exit-during-copy", "mbarrier-in-use"]),
+        (init(1) + "@%first st.shared.u32 [bar], 0;\n" + BLOCK + wait(1), ["mbarrier-uninitialised"]),
+        (init(1) + BLOCK + expect(512) + BULK_IN + BLOCK + TRY_ONCE + USE_OWN + wait(0), ["still-in-flight"]),
+        (init(1) + BLOCK + "@%first mbarrier.arrive.shared.b64 _, [bar], 2;\n", ["mbarrier-bad-count"]),
         (FILL + PROXY + BLOCK + by_first(BULK_OUT + "cp.async.bulk.wait_group 0;"), []),
         (FILL + BLOCK + by_first(PROXY + BULK_OUT + "cp.async.bulk.wait_group.read 0;"), []),
         (FILL + PROXY + BLOCK + BULK_OUT + "cp.async.bulk.wait_group 0;", []),
         (
             FILL + by_first(PROXY) + BLOCK + by_first(BULK_OUT + "cp.async.bulk.wait_group 0;"),
-            ["NO_PROXY_FENCE"],
+            ["no-proxy-fence"],
         ),
         (
             FILL + "fence.proxy.async.global;\n" + BLOCK + by_first(BULK_OUT + "cp.async.bulk.wait_group 0;"),
-            ["NO_PROXY_FENCE"],
+            ["no-proxy-fence"],
         ),
         (
             FILL
             + PROXY
             + BLOCK
             + by_first(BULK_OUT + "cp.async.bulk.wait_group.read 0;\nst.global.u32 [%g+8192], 9;"),
-            ["STILL_IN_FLIGHT"],
+            ["still-in-flight"],
         ),
     ],
 )
@@ -112,7 +112,7 @@ def test_verdicts(body, causes):
 @given(later_groups=st.integers(0, 3), left_pending=st.integers(0, 3))
 def test_a_wait_covers_all_but_the_newest_groups(later_groups, left_pending):
     done = run(COPY + COMMIT * (1 + later_groups) + f"cp.async.wait_group {left_pending};\n" + USE_OWN)
-    assert done.causes == (["STILL_IN_FLIGHT"] if left_pending > later_groups else [])
+    assert done.causes == (["still-in-flight"] if left_pending > later_groups else [])
 
 
 def test_a_short_copy_is_filled_with_zeros():
@@ -142,17 +142,17 @@ def test_a_hang_says_how_many_bytes_are_missing(expected, missing):
         (FILL + CLUSTER + REMOTE_READ + CLUSTER, []),
         (FILL + CLUSTER + REMOTE_READ + RELAXED_CLUSTER, []),
         (FILL + "fence.acq_rel.cluster;\n" + RELAXED_CLUSTER + REMOTE_READ + CLUSTER, []),
-        (FILL + RELAXED_CLUSTER + REMOTE_READ + CLUSTER, ["UNORDERED"]),
-        (FILL + CLUSTER + REMOTE_READ, ["REMOTE_BLOCK_EXITED"]),
+        (FILL + RELAXED_CLUSTER + REMOTE_READ + CLUSTER, ["unordered"]),
+        (FILL + CLUSTER + REMOTE_READ, ["remote-block-exited"]),
         (PEER + "mapa.shared::cluster.u32 %r4, %mine, %r3;\nst.shared::cluster.u32 [%r4], 1;\n" + CLUSTER,
-         ["REMOTE_BLOCK_NOT_STARTED"]),
-        ("barrier.cluster.wait;\n", ["ENDLESS_WAIT"]),
+         ["remote-block-not-started"]),
+        ("barrier.cluster.wait;\n", ["endless-wait"]),
         ("@%second exit;\n" + FILL + ALIGNED + ALIGNED, []),
         ("@%first bra OTHER;\n" + CLUSTER + "ret; OTHER:\n" + CLUSTER, []),
-        ("@%first bra OTHER;\n" + ALIGNED + "ret; OTHER:\n" + ALIGNED, ["LANE_NEVER_ARRIVES"]),
-        (init(1) + CLUSTER + REMOTE_BAR + wait(1).replace("[bar]", "[%r6]") + CLUSTER, ["REMOTE_WAIT"]),
+        ("@%first bra OTHER;\n" + ALIGNED + "ret; OTHER:\n" + ALIGNED, ["lane-never-arrives"]),
+        (init(1) + CLUSTER + REMOTE_BAR + wait(1).replace("[bar]", "[%r6]") + CLUSTER, ["remote-wait"]),
         ("shr.u32 %r1, %b, 1; mad.wide.u32 %d1, %r1, 4, %g;\nred.cluster.global.add.u32 [%d1], 1;\n", []),
-        ("red.cluster.global.add.u32 [%g], 1;\n", ["UNORDERED"]),
+        ("red.cluster.global.add.u32 [%g], 1;\n", ["unordered"]),
     ],
 )  # fmt: skip
 def test_clusters(body, causes):
@@ -173,10 +173,10 @@ def test_remote_shared_memory_holds_the_other_blocks_values():
         (
             "fence.mbarrier_init.release.cluster;\n" + init(1) + RELAXED_CLUSTER,
             ".release.cluster",
-            ["UNORDERED"],
+            ["unordered"],
         ),
-        (BLOCK + RELAXED_CLUSTER, ".release.cluster", ["UNORDERED"]),
-        (CLUSTER, "", ["REMOTE_DEFAULT_SCOPE"]),
+        (BLOCK + RELAXED_CLUSTER, ".release.cluster", ["unordered"]),
+        (CLUSTER, "", ["remote-default-scope"]),
     ],
 )
 def test_remote_arrivals(publish, scope, causes):
@@ -201,7 +201,7 @@ def test_an_asynchronous_store_is_seen_through_its_mbarrier():
     start = init(1) + CLUSTER + expect(128) + REMOTE_BAR + target + store
     done = run(start + wait(0, ".acquire.cluster") + USE_OWN, blocks=2, cluster=2)
     assert (done.causes, done.words[2048:2304:128]) == ([], [1, 0])
-    assert "STILL_IN_FLIGHT" in run(start + CLUSTER + USE_OWN + wait(0), blocks=2, cluster=2).causes
+    assert "still-in-flight" in run(start + CLUSTER + USE_OWN + wait(0), blocks=2, cluster=2).causes
 
 
 OPERANDS = (
@@ -224,23 +224,23 @@ REFILL = "@%first st.shared.u32 [tile], 5;\n"
     ("body", "causes"),
     [
         (FENCE + MULTIPLY + FINISH + RESULT + BLOCK + REFILL, []),
-        (MULTIPLY + FINISH + RESULT, ["NO_WGMMA_FENCE"]),
-        (FENCE + MULTIPLY + FINISH + SCALE + MULTIPLY + FINISH + RESULT, ["NO_WGMMA_FENCE"]),
+        (MULTIPLY + FINISH + RESULT, ["no-wgmma-fence"]),
+        (FENCE + MULTIPLY + FINISH + SCALE + MULTIPLY + FINISH + RESULT, ["no-wgmma-fence"]),
         (FENCE + MULTIPLY + FINISH + SCALE + FENCE + MULTIPLY + FINISH + RESULT, []),
         (FENCE + MULTIPLY + FINISH + FENCE + SCALE + MULTIPLY + FINISH + RESULT, []),
         (FENCE + MULTIPLY + FINISH + MULTIPLY + FINISH + RESULT, []),
         (LOAD_A + FENCE + FROM_A + FINISH + RESULT, []),
-        (FENCE + LOAD_A + FROM_A + FINISH + RESULT, ["NO_WGMMA_FENCE"]),
-        (FENCE + MULTIPLY + RESULT + FINISH, ["ACCUMULATOR_IN_FLIGHT"]),
-        (FENCE + MULTIPLY + BLOCK + REFILL + FINISH, ["STILL_IN_FLIGHT"]),
-        (FENCE + MULTIPLY + FINISH + REFILL, ["STILL_IN_FLIGHT"]),
-        (init(1) + BLOCK + FENCE + MULTIPLY + FINISH + expect(512) + BULK_IN + wait(0), ["STILL_IN_FLIGHT"]),
+        (FENCE + LOAD_A + FROM_A + FINISH + RESULT, ["no-wgmma-fence"]),
+        (FENCE + MULTIPLY + RESULT + FINISH, ["accumulator-in-flight"]),
+        (FENCE + MULTIPLY + BLOCK + REFILL + FINISH, ["still-in-flight"]),
+        (FENCE + MULTIPLY + FINISH + REFILL, ["still-in-flight"]),
+        (init(1) + BLOCK + FENCE + MULTIPLY + FINISH + expect(512) + BULK_IN + wait(0), ["still-in-flight"]),
         (
             init(2) + BLOCK + FENCE + MULTIPLY + FINISH + SIGNAL + expect(512) + BULK_IN + wait(0),
-            ["ONE_WARP_WAITED"],
+            ["one-warp-waited"],
         ),
-        (FENCE + MULTIPLY + "ld.global.u32 %r4, [%own];\n" + FINISH + RESULT, ["ACCUMULATOR_IN_FLIGHT"]),
-        ("setp.lt.u32 %p1, %t, 96; @!%p1 exit;\n" + FENCE + MULTIPLY + FINISH, ["DIFFERENT_WGMMA"]),
+        (FENCE + MULTIPLY + "ld.global.u32 %r4, [%own];\n" + FINISH + RESULT, ["accumulator-in-flight"]),
+        ("setp.lt.u32 %p1, %t, 96; @!%p1 exit;\n" + FENCE + MULTIPLY + FINISH, ["different-wgmma"]),
     ],
 )
 def test_wgmma(body, causes):
@@ -257,10 +257,10 @@ def test_one_warp_may_release_what_its_group_read_before_a_wgmma(read_first):
     refill = "ret; PRODUCER: setp.eq.u32 %first, %t, 128;\n" + wait(0) + WARP + PROXY + expect(512)
     refill += BULK_IN.replace("[tile]", "[tile+3072]") + wait(1)
     causes = run(start + work + WARP + SIGNAL + refill, threads=129).causes
-    assert causes == ["ONE_WARP_WAITED"] if read_first else {"UNORDERED", "STILL_IN_FLIGHT"} & set(causes)
+    assert causes == ["one-warp-waited"] if read_first else {"unordered", "still-in-flight"} & set(causes)
 
 
 def test_a_matrix_load_needs_the_whole_warp():
     load = "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r1}, [%mine];\n"
     assert run(FILL + BLOCK + load).causes == []
-    assert run(FILL + BLOCK + "@%second exit;\n" + load).causes == ["LANE_NEVER_ARRIVES"]
+    assert run(FILL + BLOCK + "@%second exit;\n" + load).causes == ["lane-never-arrives"]

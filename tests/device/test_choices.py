@@ -9,7 +9,7 @@ ARMS = {
     "nested": "mov.u32 %r2, 1; @%second bra END; @%p1 bra END; add.u32 %r2, %t, 2; END:",
     "predicate": "setp.eq.u32 %p2, %t, %t; @%p1 bra END; not.pred %p2, %p2; END: selp.u32 %r2, 1, 2, %p2;",
 }
-SOURCES = {"UNINITIALISED": "ld.shared.u32 %r1, [%mine];", "UNORDERED": "ld.global.u32 %r1, [%g];"}
+SOURCES = {"uninitialised": "ld.shared.u32 %r1, [%mine];", "unordered": "ld.global.u32 %r1, [%g];"}
 
 
 @pytest.mark.parametrize("arms", ARMS.values(), ids=ARMS)
@@ -24,4 +24,4 @@ def test_a_choice_counts_only_if_its_result_is_used(arms, comparison, cause):
 
 def test_a_branch_round_a_store_is_a_use():
     body = f"{SOURCES['UNINITIALISED']} setp.eq.u32 %p1, %r1, 0; @%p1 bra END; st.global.u32 [%own], 1; END:"
-    assert run(body).causes == ["UNINITIALISED"]
+    assert run(body).causes == ["uninitialised"]

@@ -40,10 +40,7 @@ def test_values_and_definedness_follow_fills_copies_and_kernels(program, probes)
         device.launch(
             module.kernel(name), Launch((1, 1, 1), (1, 1, 1), struct.pack(f"{len(addresses)}Q", *addresses))
         )
-        return [
-            finding.cause.slug.upper().replace("-", "_").replace("OUTSIDE", "OUT_OF_BOUNDS")
-            for finding in device.results.findings.values()
-        ]
+        return [finding.cause.slug for finding in device.results.findings.values()]
 
     for number, (action, (to, at), (source, start), most) in enumerate(program, 1):
         size = 1 if action == "kernel" else min(most, SIZE - at, SIZE - start)
@@ -58,5 +55,5 @@ def test_values_and_definedness_follow_fills_copies_and_kernels(program, probes)
             assert launch("move", starts[to] + at, starts[source] + start) == []
     for region, at in probes:
         value = model[region][at]
-        assert launch("test", starts[region] + at) == (["UNINITIALISED"] if value is None else [])
+        assert launch("test", starts[region] + at) == (["uninitialised"] if value is None else [])
         assert device.memory.read(starts[region] + at, 1) == bytes([value or 0])

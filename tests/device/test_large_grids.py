@@ -16,17 +16,17 @@ OVERWRITE = "add.u32 %r3, %t, 100;\nst.shared.u32 [%mine], %r3;\n"
 READ_THEN_WRITE = FILLED + NEIGHBOUR.format(apart=1) + "ld.shared.u32 %r2, [%r1];\n" + OVERWRITE
 LATE = IN_BLOCK.format(block=13) + "bar.sync 0;\n"
 BODIES = {
-    "a used load": (READ_THEN_WRITE + USED, ["UNORDERED"]),
+    "a used load": (READ_THEN_WRITE + USED, ["unordered"]),
     "an unused load": (READ_THEN_WRITE, []),
     "an unused uninitialised load": ("ld.shared.u32 %r2, [%mine];\nst.shared.u32 [%mine+4], %r2;\n", []),
-    "a load used late": (READ_THEN_WRITE + LATE + "@%p1 " + USED, ["UNORDERED"]),
+    "a load used late": (READ_THEN_WRITE + LATE + "@%p1 " + USED, ["unordered"]),
     "a second race late": (
         READ_THEN_WRITE + USED + LATE + "@%p1 ld.shared.u32 %r2, [%r1];\nst.shared.u32 [%mine], %b;\n" + USED,
-        ["UNORDERED"],
+        ["unordered"],
     ),
     "an uninitialised load late": (
         READ_THEN_WRITE + USED + LATE + "@%p1 ld.shared.u32 %r2, [%mine+4];\nadd.u32 %r2, %r2, 1;\n" + USED,
-        ["UNINITIALISED", "UNORDERED"],
+        ["uninitialised", "unordered"],
     ),
     "threads further apart late": (
         FILLED
@@ -35,15 +35,15 @@ BODIES = {
         + NEIGHBOUR.format(apart="%r4")
         + "st.shared.u32 [%r1], %b;\n"
         + OVERWRITE,
-        ["UNORDERED"],
+        ["unordered"],
     ),
     "one value within blocks": (
         "mad.wide.u32 %d1, %b, 4, %g;\nst.global.u32 [%d1], %b;\n",
-        ["SAME_VALUE"],
+        ["same-value"],
     ),
     "two values across blocks late": (
         "min.u32 %r1, %b, 14; mad.wide.u32 %d1, %r1, 4, %g;\nst.global.u32 [%d1], %b;\n",
-        ["SAME_VALUE", "UNORDERED"],
+        ["same-value", "unordered"],
     ),
 }
 # Long enough for every worker to get some blocks.
@@ -71,7 +71,7 @@ def test_a_certain_race_is_not_tracked_to_the_end(monkeypatch):
         commit(self)
 
     monkeypatch.setattr(Transaction, "commit", noting)
-    assert run(DELAY + READ_THEN_WRITE + USED, threads=64, blocks=BLOCKS, jobs=2).causes == ["UNORDERED"]
+    assert run(DELAY + READ_THEN_WRITE + USED, threads=64, blocks=BLOCKS, jobs=2).causes == ["unordered"]
     assert last == [(0, BLOCKS, 2)]
 
 

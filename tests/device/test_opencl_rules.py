@@ -28,7 +28,7 @@ def test_a_barrier_orders_only_what_its_flags_name(space, flags, barrier):
         outcome = run(
             other + STORE[space] + middle + OVERWRITE[space], threads=48 + 16 * ("warp" not in barrier)
         )
-        assert outcome.causes == ([] if flags & FLAGS[space] else ["UNORDERED"])
+        assert outcome.causes == ([] if flags & FLAGS[space] else ["unordered"])
         wanted = Lack.NO_LOCAL_FLAG if space == "shared" else Lack.NO_GLOBAL_FLAG
         assert lacks(outcome) == (set() if flags & FLAGS[space] else {wanted})
 
@@ -36,21 +36,21 @@ def test_a_barrier_orders_only_what_its_flags_name(space, flags, barrier):
 @pytest.mark.parametrize("barrier", ["bar.sync.opencl", "bar.warp.sync.opencl"])
 def test_ending_before_a_barrier_is_divergence(barrier):
     outcome = run(f"@%second ret;\n{barrier} 1;", threads=20)
-    assert outcome.causes == ["ENDED_BEFORE_BARRIER"]
+    assert outcome.causes == ["ended-before-barrier"]
     assert outcome.facts == {"ended": (1, 0, 0), "arrived": 19, "expected": 20}
 
 
 def test_a_whole_sub_group_may_skip_its_own_barrier_but_not_the_work_groups():
     skip = "setp.ge.u32 %p1, %t, 32; @%p1 ret;\n"
     assert run(skip + "bar.warp.sync.opencl 1;", threads=64).causes == []
-    assert run(skip + "bar.sync.opencl 0;", threads=64).causes == ["ENDED_BEFORE_BARRIER"]
+    assert run(skip + "bar.sync.opencl 0;", threads=64).causes == ["ended-before-barrier"]
 
 
 @pytest.mark.parametrize("barrier", ["bar.sync.opencl", "bar.warp.sync.opencl"])
 def test_all_must_bring_the_same_to_the_same_barrier(barrier):
-    assert run(f"selp.u32 %r1, 1, 2, %first; {barrier} %r1;").causes == ["DIFFERENT_FLAGS"]
-    assert run(f"selp.u32 %r1, 256, 512, %first; {barrier} %r1;").causes == ["DIFFERENT_ARGUMENTS"]
-    assert run(f"@%first {barrier} 1;\n@!%first {barrier} 1;").causes == ["DIFFERENT_BARRIERS"]
+    assert run(f"selp.u32 %r1, 1, 2, %first; {barrier} %r1;").causes == ["different-flags"]
+    assert run(f"selp.u32 %r1, 256, 512, %first; {barrier} %r1;").causes == ["different-arguments"]
+    assert run(f"@%first {barrier} 1;\n@!%first {barrier} 1;").causes == ["different-barriers"]
 
 
 def message(data, flag, release, acquire):
@@ -74,7 +74,7 @@ def message(data, flag, release, acquire):
 def test_a_fence_orders_only_what_its_flags_name(data, before, after):
     release = f"fence.release.cta.opencl {before};\nst.relaxed.cta.{{space}}.u32 {{at}}, 1;"
     body = message(data, "global", release, ("ld.relaxed.cta", f"fence.acquire.cta.opencl {after};"))
-    assert run(body, threads=64).causes == ([] if before & after & FLAGS[data] else ["UNORDERED"])
+    assert run(body, threads=64).causes == ([] if before & after & FLAGS[data] else ["unordered"])
 
 
 def test_fences_of_one_space_add_up():
@@ -87,7 +87,7 @@ def test_fences_of_one_space_add_up():
 @pytest.mark.parametrize("flag", FLAGS)
 def test_an_atomic_orders_only_its_own_space(data, flag):
     body = message(data, flag, "st.release.cta.opencl.{space}.u32 {at}, 1;", ("ld.acquire.cta.opencl", ""))
-    assert run(body, threads=64).causes == ([] if data == flag else ["UNORDERED"])
+    assert run(body, threads=64).causes == ([] if data == flag else ["unordered"])
 
 
 @pytest.mark.parametrize("flags", range(4))
@@ -100,7 +100,7 @@ def test_a_release_passes_on_only_what_the_barrier_before_it_ordered(flags):
     READER: @!%first ret;
     POLL: ld.acquire.gpu.opencl.global.u32 %r1, [%g+4]; setp.ne.u32 %p2, %r1, 0; @%p2 bra POLL;
     st.global.u32 [%g+640], 8;"""
-    assert run(body, threads=64, blocks=2).causes == ([] if flags & 2 else ["UNORDERED"])
+    assert run(body, threads=64, blocks=2).causes == ([] if flags & 2 else ["unordered"])
 
 
 def copy(event, offset, joins=0):
@@ -118,14 +118,14 @@ def test_a_copy_is_in_flight_until_its_own_event_is_waited_for():
     use = "ld.shared.u32 %r6, [%r1]; st.global.u32 [%own+4], %r6;\n"
     right = run(both + wait("%r4") + use + wait("%r5"), threads=64)
     assert (right.causes, right.words[1]) == ([], 128)
-    assert run(both + wait("%r5") + use + wait("%r4"), threads=64).causes == ["STILL_IN_FLIGHT"]
-    assert run(both + wait("%r4") + use, threads=64).causes == ["EXIT_DURING_COPY"]
+    assert run(both + wait("%r5") + use + wait("%r4"), threads=64).causes == ["still-in-flight"]
+    assert run(both + wait("%r4") + use, threads=64).causes == ["exit-during-copy"]
     assert run(OTHER + copy("%r4", 4) + copy("%r5", 0, "%r4") + wait("%r4") + use, threads=64).causes == []
 
 
 def test_a_copy_does_not_follow_the_thread_that_happens_to_make_it():
     body = "@%first st.global.u32 [%own], 5;\n{}" + copy("%r4", 0) + wait("%r4")
-    assert run(body.format("")).causes == ["UNORDERED"]
+    assert run(body.format("")).causes == ["unordered"]
     assert run(body.format("bar.sync.opencl 2;")).causes == []
     assert run(body.format(""), threads=1).causes == []
 
@@ -149,4 +149,4 @@ def test_races_are_the_pairs_that_no_flagged_barrier_separates(program):
             if earlier[:2] == ("store", space) and earlier[2] != bits:
                 enough = ("bar.sync",) if (earlier[2] ^ bits) & 32 else ("bar.sync", "bar.warp.sync")
                 races |= not any(one[0] in enough and one[1] & FLAGS[space] for one in program[start:at])
-    assert run(body, threads=64).causes == ["UNORDERED"] * races
+    assert run(body, threads=64).causes == ["unordered"] * races

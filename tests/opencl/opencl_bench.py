@@ -46,11 +46,6 @@ def run(source, *arrays, block=(1, 1, 1), grid=(1, 1, 1)):
     ]
     return Run(
         after,
-        sorted(
-            {
-                one.cause.slug.upper().replace("-", "_").replace("OUTSIDE", "OUT_OF_BOUNDS")
-                for one in device.results.findings.values()
-            }
-        ),
+        sorted({one.cause.slug for one in device.results.findings.values()}),
         outcome.output,
     )

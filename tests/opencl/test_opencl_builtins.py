@@ -144,16 +144,16 @@ def test_a_failed_compare_and_swap_only_reads():
       if (get_local_id(0) == 40) *out = *cell + 1; else atomic_cmpxchg(cell, WANTED, 9); }"""
     cell, out, block = numpy.full(1, 3, "i4"), numpy.zeros(1, "i4"), (64, 1, 1)
     assert clean(source.replace("WANTED", "4"), cell, out, block=block)[1][0] == 4
-    assert run(source.replace("WANTED", "3"), cell, out, block=block).causes == ["UNORDERED"]
+    assert run(source.replace("WANTED", "3"), cell, out, block=block).causes == ["unordered"]
 
 
 def test_an_atomic_whose_result_is_unused_orders_no_other():
     source = """kernel void k(global int* count, global int* out) {
       atomic_inc(count); if (get_local_id(0) == 3) *out = *count; }"""
-    assert run(source, numpy.zeros(1, "i4"), numpy.zeros(1, "i4"), block=(4, 1, 1)).causes == ["UNORDERED"]
+    assert run(source, numpy.zeros(1, "i4"), numpy.zeros(1, "i4"), block=(4, 1, 1)).causes == ["unordered"]
 
 
-@pytest.mark.parametrize(("reader", "causes"), [(1, []), (32, ["UNORDERED"])])
+@pytest.mark.parametrize(("reader", "causes"), [(1, []), (32, ["unordered"])])
 @pytest.mark.parametrize(("fence", "flag"), [("sub_group", "work_group"), ("work_group", "sub_group")])
 def test_a_sub_groups_scope_holds_only_its_own_work_items(reader, causes, fence, flag):
     source = f"""kernel void k(global atomic_int* flag, global int* data) {{
@@ -175,8 +175,8 @@ def test_work_group_functions_order_no_memory_but_pass_on_what_is_uninitialised(
     racy = "tile[i] = i; work_group_reduce_add(i); out[i] = tile[63 - i];"
     unset = "if (i != 50) tile[i] = i; int sum = work_group_reduce_add(tile[i]); if (!i) *out = sum;"
     out = numpy.zeros(64, "i4")
-    assert "UNORDERED" in run(source % racy, out, block=(64, 1, 1)).causes
-    assert run(source % unset, out, block=(64, 1, 1)).causes == ["UNINITIALISED"]
+    assert "unordered" in run(source % racy, out, block=(64, 1, 1)).causes
+    assert run(source % unset, out, block=(64, 1, 1)).causes == ["uninitialised"]
 
 
 @pytest.mark.parametrize(("kind", "size"), [("uchar", 1), ("short2", 4), ("float3", 16), ("double4", 32)])
@@ -251,7 +251,7 @@ def test_only_calls_that_a_whole_group_makes_are_barriers():
     assert not any(map(is_barrier, ("barrier", "_Z9mem_fencej", "_Z17sub_group_shuffleij")))
 
 
-@pytest.mark.parametrize(("semantics", "causes"), [(0x110, []), (0x210, ["UNORDERED"])])
+@pytest.mark.parametrize(("semantics", "causes"), [(0x110, []), (0x210, ["unordered"])])
 def test_spirvs_spellings(semantics, causes):
     declared = ("void ControlBarrier(int, int, int)", "ulong BuiltInLocalInvocationId(int)")
     declared += tuple(f"int Atomic{name}(global int*, int, int, int)" for name in ("IAdd", "SMin"))

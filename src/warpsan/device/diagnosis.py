@@ -18,6 +18,8 @@ from warpsan.options import Dim3
 
 NEARBY = 1 << 30
 MBARRIER_BYTES = 8
+# The engine gives each place where threads wait as one of these, and the run's end tells what it means.
+OF_WAITERS = (causes.StuckAtBarrier, causes.EndlessWait, causes.WaitsForLaterBlock)
 
 
 class Diagnosis:
@@ -135,7 +137,7 @@ class Diagnosis:
 
     def _hang(self, cause: Cause, waiters: list[Evidence]) -> Finding:
         first, memory = waiters[0], None
-        if _polled(first) > Polled.NOTHING:
+        if _polled(first) != Polled.NOTHING:
             space = Space.SHARED if first.location < self.transaction.run.shared_bytes else Space.GLOBAL
             memory = self.memory(space, first.location, first.step)
         return self.finding(cause, map(self._waiter, waiters), memory)
@@ -143,7 +145,7 @@ class Diagnosis:
     def _hangs(self, evidence: list[Evidence]) -> Iterator[Finding]:
         stuck, endless, early = (
             sorted((one for one in evidence if one.cause == cause.code), key=_likeliest_first)
-            for cause in (causes.StuckAtBarrier, causes.EndlessWait, causes.WaitsForLaterBlock)
+            for cause in OF_WAITERS
         )
         if stuck:
             yield self._hang(_at_barrier([_waiting(one) for one in stuck]), stuck)
@@ -164,7 +166,7 @@ class Diagnosis:
             one
             for one in evidence
             if one.count
-            and not issubclass(cause_of(one), causes.Hang)
+            and cause_of(one) not in OF_WAITERS
             and (one.confirmed or (cause_of(one).is_racing_load and transaction.lines(one) in certain))
         ]
         anonymous = {one.step: one for one in chosen if not cause_of(one).parties[0].has_thread}
@@ -185,14 +187,15 @@ def _waiting(waiter: Evidence) -> Waiting:
 
 
 def _polled(waiter: Evidence) -> int:
-    return _waiting(waiter).key if waiter.other_step == WaitReason.STALLED else -1
+    return _waiting(waiter).key if waiter.other_step == WaitReason.STALLED else Polled.NOTHING
 
 
-def _likeliest_first(waiter: Evidence) -> tuple[bool, int, bool]:
+def _likeliest_first(waiter: Evidence) -> tuple[bool, ...]:
     """A phase that has begun and cannot end is likelier to be the cause than one that waits for it."""
     waiting, polled = _waiting(waiter), _polled(waiter)
     has_begun = polled == Polled.MBARRIER and (waiting.pending != waiting.expected or waiting.bytes != 0)
-    return polled != Polled.MEMORY, -polled, not has_begun
+    is_stalled = waiter.other_step == WaitReason.STALLED
+    return polled != Polled.MEMORY, not has_begun, polled != Polled.MBARRIER, not is_stalled
 
 
 def _at_barrier(waiting: list[Waiting]) -> Cause:

@@ -13,7 +13,7 @@ from warpsan.device.profile import DeviceProfile
 from warpsan.device.program import Linked
 from warpsan.device.services import Heap, Services
 from warpsan.device.worker_pool import worker_pool
-from warpsan.engine.core.codes import Status
+from warpsan.engine.core.codes import REPEATED, Status
 from warpsan.engine.core.ops import Preset
 from warpsan.engine.core.records import LINE, Evidence, HashTable, SavedPage
 from warpsan.engine.core.state import ASYNCHRONOUS_CHAINS, CHAINS
@@ -173,7 +173,7 @@ class Transaction:
     def _strengthen(self) -> bool:
         """Rolls back if the run asked for a stronger setting."""
         habits = self.kernel.habits
-        if not Status.RUNNING < self.status < Status.TRAPPED:
+        if self.status not in REPEATED:
             return False
         self.roll_back()
         habits.serial |= self.status == Status.NEEDS_SERIAL

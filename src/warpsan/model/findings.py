@@ -1,4 +1,4 @@
-"""What a check learned, as data. `report` alone puts it into words."""
+"""What a check learned, as data."""
 
 from collections.abc import Callable
 from enum import Flag, auto

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from warpsan.device.diagnosis import Diagnosis
+from warpsan.device.diagnosis import OF_WAITERS, Diagnosis
 from warpsan.device.footprint import add_bits, cells
 from warpsan.device.merging import cause_of
 from warpsan.device.replay.timelines import traced
@@ -10,7 +10,7 @@ from warpsan.device.replay.watches import ACCESSES, Watcher
 from warpsan.device.transaction import Transaction, lines_of
 from warpsan.engine.core.records import PAGE, Evidence, HashTable
 from warpsan.engine.core.watch_state import Sample, Side
-from warpsan.model import causes, policy
+from warpsan.model import policy
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Party
 from warpsan.model.replays import Confirmation, Raced, Reversal
@@ -58,7 +58,7 @@ class _Trace:
         place_of = {}
         for evidence in self._transaction.evidence():
             if (
-                not issubclass(cause_of(evidence), causes.Hang)
+                cause_of(evidence) not in OF_WAITERS
                 and evidence.other_step in self._transaction.linked.program.sites
             ):
                 stacks = (self._transaction.site(step).stack for step in (evidence.step, evidence.other_step))

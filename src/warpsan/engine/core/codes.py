@@ -25,6 +25,9 @@ class Status(IntEnum):
     UNUSABLE_TENSOR_MAP = 16
 
 
+REPEATED = frozenset(status for status in Status if status.name.startswith("NEEDS_"))
+
+
 class Pause(IntEnum):
     """Why a worker came back to Python."""
 

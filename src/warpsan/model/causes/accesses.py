@@ -30,7 +30,7 @@ class OutOfBounds(Stray, slug="outside"):
 
     def wording(self, scene: Scene) -> Wording:
         cure = "guard the index, or make the object larger" if scene.memory else "pass a valid device pointer"
-        return self.say(scene, "", self._why(scene), cure)
+        return self.say(scene, self._why(scene), cure)
 
     def _why(self, scene: Scene) -> str:
         memory, place = scene.memory, scene.place
@@ -102,8 +102,8 @@ class Uninitialised(Cause, slug="uninitialised"):
     def wording(self, scene: Scene) -> Wording:
         if scene.space == "shared":
             why = "{shared} memory starts with whatever was there before, and nothing had written this"
-            return self.say(scene, "", why, "write it first, with a barrier before other {thread}s read it")
+            return self.say(scene, why, "write it first, with a barrier before other {thread}s read it")
         if scene.space == "global":
             why = "`{allocate}` does not clear memory, and nothing had written this"
-            return self.say(scene, "", why, "fill it first, with {fills} or a kernel")
+            return self.say(scene, why, "fill it first, with {fills} or a kernel")
         return self.say(scene)

@@ -43,7 +43,7 @@ class MissingWait(Cause):
 
     def wording(self, scene: Scene) -> Wording:
         if self.is_compiled:
-            return self.say(scene, "", "", *_OF_COMPILED_CODE)
+            return self.say(scene, self.why, *_OF_COMPILED_CODE)
         said, at = self.say(scene), scene.parties[0].stack[0]
         if self.source:
             said = said._replace(details=(f"the barrier comes from {position(self.source)}",))

@@ -55,7 +55,9 @@ class StillInFlight(_OnStage, slug="still-in-flight"):
             cure = (
                 f"commit it and wait with a small enough N; other threads need a barrier after the `{wait}`"
             )
-        return _with_stage(self.say(scene, f"a {what} may still be {doing} {{place}}", why, cure), scene)
+        return _with_stage(
+            self.say(scene, why, cure, headline=f"a {what} may still be {doing} {{place}}"), scene
+        )
 
     def _of_group_copy(self, scene: Scene) -> Wording:
         why = (
@@ -66,7 +68,8 @@ class StillInFlight(_OnStage, slug="still-in-flight"):
         if scene.parties[0].block != scene.parties[1].block:
             why = "the copy is another {block}'s, and nothing orders the two"
             cure = "give each {block} its own part of the buffer, or split the kernel in two"
-        return self.say(scene, "{place} is used while an asynchronous copy of it may be under way", why, cure)
+        headline = "{place} is used while an asynchronous copy of it may be under way"
+        return self.say(scene, why, cure, headline=headline)
 
 
 class NoProxyFence(_OnStage, slug="no-proxy-fence"):
@@ -130,9 +133,9 @@ class ExitDuringCopy(Cause, slug="exit-during-copy"):
             return self.say(scene)
         return self.say(
             scene,
-            "the kernel ends without waiting for an asynchronous copy",
             "the copy may be cut short, or go on in {shared} memory that another {block} has been given",
             "call `wait_group_events` on the event before the kernel ends",
+            headline="the kernel ends without waiting for an asynchronous copy",
             labels=["nothing waits for the event of this copy"],
         )
 

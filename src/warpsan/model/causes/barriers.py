@@ -43,7 +43,9 @@ class DifferentBarriers(_Divergence, slug="different-barriers"):
 
     def wording(self, scene: Scene) -> Wording:
         if _has_opencl_rules(scene):
-            return self.say(scene, "{thread}s of one {group} wait at different {what}s", _OPENCL_RULE)
+            return self.say(
+                scene, _OPENCL_RULE, headline="{thread}s of one {group} wait at different {what}s"
+            )
         return self.say(scene)
 
 
@@ -55,7 +57,7 @@ class DifferentIterations(_Divergence, slug="different-iterations"):
     cure = "let every {thread} of the {group} call the {what} on every trip"
 
     def wording(self, scene: Scene) -> Wording:
-        return self.say(scene, why=_OPENCL_RULE if _has_opencl_rules(scene) else self.why)
+        return self.say(scene, _OPENCL_RULE if _has_opencl_rules(scene) else self.why)
 
 
 class DifferentCounts(Disagreement, slug="different-counts"):

@@ -45,7 +45,6 @@ class NotConvergent(Cause, slug="not-convergent"):
                 "a current LLVM adds the attribute when it reads this; the one that wrote it did not"
             )
         labels = [self.parties[party.action == "declaration"].label for party in scene.parties]
-        said = self.say(
-            scene, f"{what} `{self.attribute}`", "", f"add `{self.attribute}` {where}", labels=labels
-        )
+        cure, headline = f"add `{self.attribute}` {where}", f"{what} `{self.attribute}`"
+        said = self.say(scene, self.why, cure, headline=headline, labels=labels)
         return said._replace(details=tuple(filter(None, details)))

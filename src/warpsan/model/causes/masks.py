@@ -26,7 +26,7 @@ class UnmatchedMask(WrongMask):
     cure = "compute the mask with `{ballot}` before the branch, or let the whole {warp} make the call"
 
     def wording(self, scene: Scene) -> Wording:
-        return self.say(scene, "", "", scene.words.mask_cure or self.cure)
+        return self.say(scene, self.why, scene.words.mask_cure or self.cure)
 
 
 class CallerNotInMask(WrongMask, slug="caller-not-in-mask"):

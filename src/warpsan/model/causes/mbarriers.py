@@ -103,4 +103,4 @@ class StuckAtMbarrier(Hang, slug="stuck-at-mbarrier"):
             f"the wait is for parity {self.parity}; "
             f"the phase {' and '.join(lacks)}, and nothing more can come"
         )
-        return self.say(scene, "", why, *cures)
+        return self.say(scene, why, *cures)

@@ -44,23 +44,22 @@ class Unordered(_Race, slug="unordered"):
             why = "the synchronisation between these {thread}s falls short, so {effect}"
             if all(miss.lack in UNFENCED for miss in scene.near_misses):
                 why = "{why_unfenced}, so {effect}"
-            return with_near_misses(self.say(scene, "", why, "")._replace(cures=()), scene)
+            return with_near_misses(self.say(scene, why, "")._replace(cures=()), scene)
         earlier, later = scene.parties
         own_cure = scene.words.race_cure(earlier, later) if scene.words.race_cure else ""
         if special := _of_mbarrier_or_copy(earlier, later):
-            return self.say(scene, "", special[0], own_cure or special[1])
+            return self.say(scene, special[0], own_cure or special[1])
         why, cure, call = self._by_distance(scene)
         if own_cure:
             cure = own_cure
         elif "atomic" in (earlier.action, later.action):
             cure = "make both accesses atomic and of one size, or " + cure
         elif _lines(earlier) == _lines(later):
-            cure = _cure_on_one_line(
-                scene, f"read into a variable, call `{call}`, then write" if call else cure
-            )
+            apart = f"read into a variable, call `{call}`, then write" if call else cure
+            cure = _cure_on_one_line(scene, apart)
         else:
-            return self.say(scene, "", why, cure)._replace(barrier=call and scene.words.statement(call))
-        return self.say(scene, "", why, cure)
+            return self.say(scene, why, cure)._replace(barrier=call and scene.words.statement(call))
+        return self.say(scene, why, cure)
 
     def _by_distance(self, scene: Scene) -> tuple[str, str, str | None]:
         """Why, the cure, and the barrier that reaches both threads if there is one."""
@@ -162,15 +161,13 @@ class _ReadOnly(_Race):
     def wording(self, scene: Scene) -> Wording:
         load, cure = "`ld.global.nc`", "load it normally: {plain_load}"
         if any(party.opcode.startswith(("tex.", "tld4.")) for party in scene.parties):
-            load, cure = (
-                "a texture fetch",
-                "read it through a surface or a pointer, or fetch it in a later launch",
-            )
+            load = "a texture fetch"
+            cure = "read it through a surface or a pointer, or fetch it in a later launch"
         why = (
             f"{load} may be served from a cache that no barrier or fence updates, "
             "so its data must stay unwritten for the whole launch"
         )
-        return self.say(scene, "", why, cure)
+        return self.say(scene, why, cure)
 
 
 class StaleReadOnlyLoad(_ReadOnly, slug="stale-read-only-load"):

@@ -117,7 +117,7 @@ class Cause:
         return self.say(scene)
 
     def say(
-        self, scene: Scene, headline: str = "", why: str = "", *cures: str, labels: Sequence[str] = ()
+        self, scene: Scene, why: str = "", *cures: str, headline: str = "", labels: Sequence[str] = ()
     ) -> Wording:
         """Fills in the record's sentences, or those given in their place."""
         names = {**scene.names(), **self.names(scene), "self": self}

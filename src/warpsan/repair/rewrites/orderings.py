@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from warpsan.model import causes
 from warpsan.model.findings import Finding
-from warpsan.model.parties import Lack, NearMiss
+from warpsan.model.parties import UNFENCED, Lack, NearMiss
 from warpsan.repair.drafts import Draft
 from warpsan.repair.editing import EditableSyntax, address_of
 from warpsan.repair.patch import Edit
@@ -142,7 +142,7 @@ class _Cures:
             case Lack.NO_ACQUIRE:
                 return self._reordered(statement, miss) or self._fences(self._after_seeing(statement))
             case Lack.NO_LOCAL_FLAG | Lack.NO_GLOBAL_FLAG:
-                return self._flagged(statement, "shared" if miss.lack is Lack.NO_LOCAL_FLAG else "global")
+                return self._flagged(statement, UNFENCED[miss.lack])
         return []
 
     def _widened(self, statement: Node, changes: dict[str, str]) -> list[Edit]:

@@ -12,8 +12,9 @@ from warpsan.options import Options
 from warpsan.ptx.module import parse
 from warpsan.repair.placement.cover import Need, Spot, cheapest
 from warpsan.repair.placement.paths import Paths
-from warpsan.repair.placement.search import Question, fewest_barriers
+from warpsan.repair.placement.search import fewest_barriers
 from warpsan.repair.placement.uniformity import Uniformity
+from warpsan.repair.placement.views import Question
 
 NONE, WARP, BLOCK = Strength
 LAUNCH = Options(block=(128, 1, 1), grid=(1, 1, 1))

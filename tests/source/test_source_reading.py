@@ -1,9 +1,10 @@
 import os
+import re
 import subprocess
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from warpsan.bare.templates import Template, kernel_templates
@@ -12,6 +13,7 @@ from warpsan.source.arrays import ArrayShape, shape
 from warpsan.source.frames import Frame
 from warpsan.source.mangling import FunctionName, function_name, variable_name
 from warpsan.source.signature import parameters
+from warpsan.source.syntax import declarations
 from warpsan.source.syntax.declarations import is_const
 from warpsan.source.types import Scalar, SourceType, cxx_type
 
@@ -203,3 +205,19 @@ print(parameters("k", Frame(sys.argv[1], 1))[0].name, "tree_sitter" in sys.modul
         path = saved(tmp_path, f"void k(int {name});  // {unseen}")
         answers += subprocess.check_output([sys.executable, "-c", script, path], text=True).splitlines()
     assert answers == ["a True", "a False", "b True"]
+
+
+_PIECES = (
+    "{|}|(|)|[|]|<|>|;|,|=|*|'|\"|/|\\|@|k|a|N|1|é|\n|\n#if X\n|\n#else\n|\n#endif\n|\n#define N |namespace"
+    "|template <int N>|__global__|void k(|__shared__ int a[|local|const int N ="
+)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(_PIECES.split("|")), max_size=30), st.sampled_from(list(text.Grammar)))
+def test_broken_code_gives_only_answers_that_it_holds(pieces, grammar):
+    source = text.SourceText(" ".join(pieces), grammar)
+    names = [name for name, _ in declarations.parameters(source, "k", 1) if name]
+    names += [name for name, _, _ in declarations.kernel_templates(source)]
+    names += ["a"] * bool(declarations.array(source, "a", 99) or is_const(source, "a"))
+    assert all(word in source.text for name in names for word in re.findall(r"\w+", name))

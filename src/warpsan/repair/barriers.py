@@ -15,8 +15,8 @@ from warpsan.model.results import Launched, Results
 from warpsan.repair import patch
 from warpsan.repair.drafts import Draft
 from warpsan.repair.placement.cover import Placement, Spot
-from warpsan.repair.placement.search import Question, Solution, Witnesses, fewest_barriers
-from warpsan.repair.placement.views import instruction, views
+from warpsan.repair.placement.search import Solution, Witnesses, fewest_barriers
+from warpsan.repair.placement.views import Question, instruction, views
 from warpsan.repair.places import BarrierSlot, marking, places, spots
 from warpsan.repair.premises import for_kernel
 from warpsan.source.frames import Frame

@@ -62,9 +62,8 @@ def _may_hold_barriers(syntax: EditableSyntax, function: Node) -> bool:
 
 
 def _places_in(syntax: EditableSyntax, body: Suite, trim: bool) -> Iterator[BarrierSlot]:
-    owners = [body.owner, *(gap.body.owner for gap in syntax.enclosing(body.owner))]
     cost = _COST_OF_BRACES * body.needs_braces
-    cost += sum(_COST_OF_LOOP if owner.type in LOOPS else _COST_OF_BRANCH for owner in owners)
+    cost += sum(_COST_OF_LOOP if owner.type in LOOPS else _COST_OF_BRANCH for owner in syntax.owners(body))
     narrows = syntax.language.places_warp_barriers
     barriers = [_barrier(syntax, statement) for statement in body.statements]
     for index in range(len(body.statements) + 1):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from warpsan.source.syntax.statements import Gap, Syntax
 
 _BARRIER = r"__syncthreads\w*|__syncwarp|(.*\W)?(sync|(\w+_group_)?barrier)"
+_BRANCHES = ("if_statement", "switch_statement")
 _WITHOUT_STATEMENTS = (text.Grammar.PTX, text.Grammar.LLVM_IR, text.Grammar.ASSEMBLY)
 
 
@@ -63,8 +64,7 @@ def _gap(syntax: "Syntax", upper: int, lower: int, is_for_warp: bool) -> "Gap | 
     if span is None or not span[0].before:
         return None
     (body, first), (_, last) = span
-    owners = [body.owner, *(gap.body.owner for gap in syntax.enclosing(body.owner))]
-    if not is_for_warp and any(owner.type in ("if_statement", "switch_statement") for owner in owners):
+    if not is_for_warp and any(owner.type in _BRANCHES for owner in syntax.owners(body)):
         return None
     nodes = (node for one in body.statements[first - 1 : last + 1] for node in syntax.own_nodes(one))
     if not any(re.fullmatch(_BARRIER, callee(syntax, node)) for node in nodes):

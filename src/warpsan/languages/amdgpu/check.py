@@ -98,8 +98,7 @@ class _Locator:
 
     def finding(self, ruling: Ruling, cause: "type[causes.MissingWait]") -> Finding:
         kernel = self._kernel
-        barrier = ruling.barrier if ruling.passed is None else ruling.passed
-        places = [place for place in (barrier, ruling.earlier, ruling.later) if place is not None]
+        places = [place for place in (ruling.place, ruling.earlier, ruling.later) if place is not None]
         instructions = [kernel.unit.instructions[place] for place in places]
         parties = tuple(
             Party(action, (self.frame(place),), opcode=instruction.opcode)

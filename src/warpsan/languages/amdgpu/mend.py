@@ -36,8 +36,8 @@ def _missing(text: str, path: str, options: Options) -> set[Insertion]:
             if isinstance(cause, Exemption) or cause is causes.BeforeBarrierWait:
                 continue
             if policy.cause_counts(cause, options):
-                place = ruling.barrier if ruling.passed is None else ruling.passed
-                insertion = (kernel.unit.instructions[place], bool(ruling.counter), cure(kernel, ruling))
+                beside = kernel.unit.instructions[ruling.place]
+                insertion = (beside, bool(ruling.counter), cure(kernel, ruling))
                 earliest.setdefault((ruling.counter, ruling.earlier), insertion)
         missing.update(earliest.values())
     return missing

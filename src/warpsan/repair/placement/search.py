@@ -18,8 +18,6 @@ from warpsan.repair.placement.fencing import fenced_spaces
 from warpsan.repair.placement.paths import lines_of
 from warpsan.repair.placement.views import Question, View, views
 
-__all__ = ["Question", "Solution", "Spot", "Witnesses", "fewest_barriers"]
-
 RACES = (causes.Unordered, causes.StillInFlight, causes.PhaseNotSeen)
 MISPLACED = (
     causes.DifferentBarriers,

@@ -172,6 +172,12 @@ def condition_of(branch: Node) -> Node | None:
     return condition if is_plain and not any(child.type == "constexpr" for child in branch.children) else None
 
 
+def outcome_of(syntax: EditableSyntax, test: str) -> tuple[str, str]:
+    """A variable that holds it, for a test that might not give the same again, and its declaration."""
+    name = syntax.fresh("taken")
+    return name, f"{name} = bool({test})" if syntax.is_python else f"const bool {name} = {test};"
+
+
 def cut_branch(syntax: EditableSyntax, branch: Node, gaps: Sequence[Gap], *, hoist: bool) -> list[Edit]:
     """Makes several branches of one. With `hoist`, the barrier after each gap goes between them."""
     condition, is_python = condition_of(branch), syntax.is_python
@@ -189,8 +195,8 @@ def cut_branch(syntax: EditableSyntax, branch: Node, gaps: Sequence[Gap], *, hoi
     test, opposite = syntax[condition], negated(syntax, condition)
     earlier = [statement for arm in arms for piece in range(count - 1) for statement in arm.statements(piece)]
     if any(map(any, texts[1:])) and not is_steady(syntax, condition, earlier):
-        name = syntax.fresh("taken")
-        lines.append(f"{name} = bool({test})" if is_python else f"const bool {name} = {test};")
+        name, declaration = outcome_of(syntax, test)
+        lines.append(declaration)
         test, opposite = name, f"not {name}" if is_python else f"!{name}"
     gap = syntax.gap_before(branch)
     indent = syntax.indent_in(gap.body)

@@ -6,10 +6,13 @@ from tree_sitter import Node
 
 from warpsan.repair.editing import EditableSyntax
 from warpsan.repair.patch import Edit, applied
-from warpsan.repair.rewrites.branches import condition_of, cut_branch, spelt_branch
-from warpsan.source.syntax.expressions import is_in_memory, is_steady, names, set_names
+from warpsan.repair.rewrites.branches import condition_of, cut_branch, outcome_of, spelt_branch
+from warpsan.source.syntax.expressions import CALLS, is_in_memory, is_steady, names, operator, set_names
 from warpsan.source.syntax.statements import LOOPS, Gap, Suite
 from warpsan.source.syntax.trees import walk
+
+_DIVISIONS = ("/", "//", "%", "/=", "//=", "%=")
+_NEVER_ZERO = r"\d+u?|[A-Z_]+|.*(blockDim|gridDim|warpSize).*"
 
 
 def loop_out_of_branch(syntax: EditableSyntax, loop: Node) -> str | None:
@@ -34,22 +37,10 @@ def _loops(syntax: EditableSyntax) -> list[Node]:
 def _only_counts(syntax: EditableSyntax, nodes: list[Node]) -> bool:
     """Whether a thread that has no part in the work may run this too."""
     for node in nodes:
-        divides = (
-            re.fullmatch(r"(//?|%)=?", syntax[symbol])
-            if (symbol := node.child_by_field_name("operator"))
-            else None
-        )
-        divisor = node.child_by_field_name("right")
-        if (
-            divides
-            and divisor
-            and not re.fullmatch(r"\d+u?|[A-Z_]+|.*(blockDim|gridDim|warpSize).*", syntax[divisor])
-        ):
-            return False
-        calls = node.type in ("call", "call_expression") and not re.match(
-            r"(range|len|min|max|get_\w+)\(", syntax[node]
-        )
-        if calls or is_in_memory(syntax, node):
+        divisor = node.child_by_field_name("right") if operator(syntax, node) in _DIVISIONS else None
+        may_fail = divisor and not re.fullmatch(_NEVER_ZERO, syntax[divisor])
+        calls = node.type in CALLS and not re.match(r"(range|len|min|max|get_\w+)\(", syntax[node])
+        if may_fail or calls or is_in_memory(syntax, node):
             return False
     return True
 
@@ -104,9 +95,8 @@ def _branch_inside(syntax: EditableSyntax, arm: Suite, loop: Node) -> list[Edit]
     lines = [syntax.text[arm.start : loop.start_byte].strip()]  # comments and pragmas
     test = syntax[condition]
     if not is_steady(syntax, condition, [loop]):
-        name = syntax.fresh("taken")
-        lines.insert(0, f"{name} = bool({test})" if is_python else f"const bool {name} = {test};")
-        test = name
+        test, declaration = outcome_of(syntax, test)
+        lines.insert(0, declaration)
     middle, end = (syntax.offset(Gap(body, at)) for at in (work, len(body.statements)))
     inner = outer + syntax.step
     text = syntax.text[loop.start_byte : body.start] + " {" * body.needs_braces + inner

@@ -43,7 +43,7 @@ def parameters(source: SourceText, function: str, line: int) -> Iterator[tuple[s
 def _variables(source: SourceText, name: str, end: int, having: str) -> Iterator[tuple[Tree, Declarator]]:
     """The declarations of a name before `end` whose specifiers match `having`, the last first."""
     code = without_directives(source)
-    for found in reversed(list(re.compile(rf"{re.escape(name)}\b").finditer(code, 0, end))):
+    for found in reversed(list(re.compile(rf"\b{re.escape(name)}\b").finditer(code, 0, end))):
         start = heading_start(code, found.start())
         rest = re.compile(r"[^;{}]*").match(code, found.end())
         if not (rest and re.search(having, code[start : found.start()])):

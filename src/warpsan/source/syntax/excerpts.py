@@ -37,9 +37,7 @@ def without_directives(source: SourceText) -> str:
 
 def heading_start(code: str, at: int) -> int:
     """Just after the statement or brace before `at`, or the quote that opens a string of C++ in Python."""
-    while at and code[at - 1] not in ";{}\"'":
-        at -= 1
-    return at
+    return max(code.rfind(mark, 0, at) for mark in ";{}\"'") + 1
 
 
 def blocks_around(source: SourceText, at: int) -> Iterator[tuple[str, int]]:
@@ -73,6 +71,8 @@ def function_at(source: SourceText, line: int) -> tuple[Syntax, int] | None:
 
 def declaration(source: SourceText, text: str, before: str = "", after: str = "") -> Tree | None:
     """A word that keeps it from parsing is taken for a macro or an attribute, and is blanked."""
+    if text.count("(") != text.count(")"):
+        return None
     suspects = sorted(_outer_words(text), key=lambda span: not _is_like_a_macro(text[slice(*span)]))
     for count in range(_MOST_LEFT_OUT + 1):
         for left_out in combinations(suspects[:_MOST_SUSPECTS], count):

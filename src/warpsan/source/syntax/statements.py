@@ -48,17 +48,20 @@ class Syntax(Tree):
         for node in walk(self.root):
             if node.type in _FUNCTIONS and (self.is_python or node not in self._gaps):
                 self.functions.append(node)
-                self._add(node, 0)
+                self._add(node)
 
-    def _add(self, owner: Node, depth: int) -> None:
-        for statements, start, end, needs_braces in self._runs(owner):
-            body = Suite(owner, statements, start, end, needs_braces, depth, len(self.functions) - 1)
-            self.bodies.append(body)
-            self._bodies_of.setdefault(owner, []).append(body)
-            for index, statement in enumerate(statements):
-                self._gaps[statement] = Gap(body, index)
-                if not (self.is_python and statement.type == "function_definition"):
-                    self._add(statement, depth + 1)
+    def _add(self, function: Node) -> None:
+        pending = [(function, 0)]  # a chain of `else if` may be too deep to recurse on
+        while pending:
+            owner, depth = pending.pop()
+            for statements, start, end, needs_braces in self._runs(owner):
+                body = Suite(owner, statements, start, end, needs_braces, depth, len(self.functions) - 1)
+                self.bodies.append(body)
+                self._bodies_of.setdefault(owner, []).append(body)
+                for index, statement in enumerate(statements):
+                    self._gaps[statement] = Gap(body, index)
+                    if not (self.is_python and statement.type == "function_definition"):
+                        pending.append((statement, depth + 1))
 
     def _runs(self, node: Node) -> Iterator[tuple[list[Node], int, int, bool]]:
         if node.type == "compound_statement":
@@ -100,12 +103,16 @@ class Syntax(Tree):
             yield gap
             statement = gap.body.owner
 
+    def owners(self, body: Suite) -> list[Node]:
+        """The statements around it, innermost first, and then its function."""
+        return [body.owner, *(gap.body.owner for gap in self.enclosing(body.owner))]
+
     def gaps_between(self, one: Node, other: Node) -> tuple[Gap, Gap] | None:
         """The first and the last gap that lie between two statements."""
         one, other = sorted((one, other), key=lambda node: node.start_byte)
         outside = {gap.body: gap.before for gap in self.enclosing(one)}
         for body, index in self.enclosing(other):
-            if body.owner == one:  # the first access is in a condition
+            if body.owner == one:  # the first is the heading of the other
                 return Gap(body, 0), Gap(body, index)
             if body in outside:
                 return (Gap(body, outside[body] + 1), Gap(body, index)) if outside[body] < index else None

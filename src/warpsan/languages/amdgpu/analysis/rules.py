@@ -45,6 +45,11 @@ class Ruling(NamedTuple):
     present: int | None = None  # the wait or invalidation that is there
     passed: int | None = None  # where the wave goes on from the barrier
 
+    @property
+    def place(self) -> int:
+        """Of the instruction that the cure goes beside."""
+        return self.barrier if self.passed is None else self.passed
+
 
 Accesses = list[tuple[WaveAccess, Fact]]
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from warpsan.errors import Unsupported
 from warpsan.source.frames import Frame
 from warpsan.source.quoting import unescaped
+from warpsan.source.text import spaces
 
 _STRING = r'"((?:\\.|[^"\\\n])*)"'
 _COMMENT_OR_STRING = re.compile(rf"(?:;|//)[^\n]*|{_STRING}|/\*.*?(?:\*/|\Z)", re.S)
@@ -71,7 +72,7 @@ def read(text: str, path: str) -> list[CodeObject]:
 
 
 def _without_block_comment(found: re.Match[str]) -> str:
-    return re.sub(r"[^\n]", " ", found[0]) if found[0].startswith("/*") else found[0]
+    return spaces(found[0]) if found[0].startswith("/*") else found[0]
 
 
 def _describe(unit: CodeObject, directive: str, rest: str) -> None:

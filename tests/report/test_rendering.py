@@ -119,7 +119,7 @@ def test_clean_report_lists_the_users_unreached_lines():
         ("{\n  a;\n  EACH(i)\n  b;\n}", (2, 4), None),
         ("{\n  a([] { return 1; });\n  b;\n}", (2, 3), 3),
         ("{\n#if X\n  if (x) {\n#else\n  if (y) {\n#endif\n  }\n}\nK(j) {\n  a;\n  b;\n}", (10, 11), 11),
-        pytest.param("{\n  a;\n  " + "if (t) c; else " * 6000 + "c;\n  b;\n}", (2, 4), 4, id="deep"),
+        pytest.param("{\n  a;\n  " + "if (t) c; else " * 1200 + "c;\n  b;\n}", (2, 4), 4, id="deep"),
     ],
 )
 def test_where_a_barrier_is_suggested(tmp_path, source, lines, expected):

@@ -59,7 +59,7 @@ def _gap(syntax: "Syntax", upper: int, lower: int, is_for_warp: bool) -> "Gap | 
     from warpsan.source.syntax.statements import LOOPS, Gap
 
     above, below = (syntax.statements_at(Frame("", line)) for line in (upper, lower))
-    spans = (syntax.gaps_between(one, other) for one in reversed(above) for other in below)
+    spans = (syntax.gaps_between(one, other) for one in reversed(above) for other in below[:1])
     span = next(filter(None, spans), None)
     if span is None or not span[0].before:
         return None

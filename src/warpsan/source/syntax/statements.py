@@ -219,6 +219,6 @@ def _heading_end(body: Node) -> int:
 def _parses(node: Node) -> bool:
     """Whether it is certain where its body starts and ends."""
     last = node
-    while last.children:
+    while last.has_error and last.children:
         last = last.children[-1]
     return not last.is_missing and not any(child.is_error for child in node.children)

@@ -10,9 +10,8 @@ from random_ptx import HEADER
 
 from warpsan.errors import BadInput, Unsupported
 from warpsan.lowering.flatten import flatten
-from warpsan.lowering.ir.cells import leaves
 from warpsan.ptx.declarations import PARAMETERS
-from warpsan.ptx.instruction import Address, Register, Special, Symbol
+from warpsan.ptx.instruction import Address, Register, Special, Symbol, leaves
 from warpsan.ptx.module import parse
 
 EVERYTHING = Path(__file__).with_name("everything.ptx").read_text()

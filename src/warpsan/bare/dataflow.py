@@ -11,6 +11,8 @@ from warpsan.bare.tickets import HANDED_OUT, TicketUse
 from warpsan.bare.usage import BOUNDS, ArgumentRole, Axis, Field, Pointee, Usage
 from warpsan.device.profile import MAX_THREADS_PER_BLOCK
 from warpsan.lowering.kernel import Kernel, Step
+from warpsan.model.effects.effect import Meeting
+from warpsan.model.qualifiers import Space
 from warpsan.ptx.instruction import (
     Address,
     Group,
@@ -28,7 +30,7 @@ Path = tuple[int, ...]
 _AXES = "xyz"
 _SIZES = {"%tid": "%ntid", "%ctaid": "%nctaid"}
 _DEEPEST_POINTER = 3
-_MEMBER_MASK_LAST = ("shfl", "vote", "match", "redux")
+_ON_CHIP = {Space.SHARED, Space.LOCAL, Space.CONSTANT}
 
 
 def analyse(kernel: Kernel) -> Usage:
@@ -37,7 +39,9 @@ def analyse(kernel: Kernel) -> Usage:
         walk.visit(step, walk.control.enter(at, step.instruction))
     instructions = [step.instruction for step in kernel.steps]
     specials = {op.name for one in instructions for op in one.operands if isinstance(op, Special)}
-    together = any(one.name in ("bar", "barrier", *_MEMBER_MASK_LAST) for one in instructions)
+    meetings = {one.effect.meets for one in instructions}
+    has_barrier = not meetings.isdisjoint((Meeting.BLOCK, Meeting.CLUSTER))
+    together = has_barrier or Meeting.LANES in meetings
     tests = walk.control.loop_tests
     # A loop over the elements needs its bound whatever sizes it supports.
     swept = _parameters(one for test in tests if opaque(test).depends_on("%tid") for one in test)
@@ -47,9 +51,7 @@ def analyse(kernel: Kernel) -> Usage:
         tile_lengths=tuple(sorted(walk.tile_lengths)),
         flattened=frozenset(f"{index}.{axis}" for index in walk.ranked for axis in "yz") - walk.used_alone,
         has_loop=bool(kernel.graph.latches),
-        has_barrier=any(
-            one.name in ("bar", "barrier") and "warp" not in one.modifiers for one in instructions
-        ),
+        has_barrier=has_barrier,
         takes_tickets=walk.tickets.span_blocks(specials, walk.control.elected),
         guards=_parameters(walk.guards if together else ()) - swept,
         loop_bounds=_parameters(one for test in tests for one in test),
@@ -124,16 +126,16 @@ class _Walk:
         )
 
     def visit(self, step: Step, alone: bool) -> None:
-        instruction = step.instruction
+        instruction, effect = step.instruction, step.instruction.effect
         if not instruction.operands:
             return
         first, *rest = instruction.operands
         scalar = ptx_scalar(instruction.modifiers[-1]) if instruction.modifiers else None
         address = next((operand for operand in instruction.operands if isinstance(operand, Address)), None)
         if instruction.name in ("bar", "barrier", "nanosleep", "brx"):
-            if "warp" in instruction.modifiers and "opencl" not in instruction.modifiers:
+            if effect.meets is Meeting.LANES and not effect.opencl:
                 self._give(self._value(first), ArgumentRole.MEMBER_MASK)
-        elif address and "param" in instruction.modifiers:
+        elif address and effect.space is Space.PARAMETER:
             for index, register in enumerate(items(first)):
                 known = address.base is None and scalar
                 self._set(
@@ -142,7 +144,7 @@ class _Walk:
                 )
         elif address:
             result = self._access(step, address, scalar, alone)
-            if instruction.name == "atom" or "shared" in instruction.modifiers:
+            if instruction.name == "atom" or effect.space is Space.SHARED:
                 result = result._replace(sources=result.sources | {HANDED_OUT})
             for register in items(first):
                 self._set(register, result)
@@ -190,17 +192,17 @@ class _Walk:
         return atom(path)
 
     def _access(self, step: Step, address: Address, scalar: Scalar | None, alone: bool) -> LinearValue:
-        instruction, value = step.instruction, self._value(address.base)
+        instruction, effect, value = step.instruction, step.instruction.effect, self._value(address.base)
         for axis in _AXES:
             if (factor := value.terms.get(f"%tid.{axis}", 0)) > 0:
                 site = (instruction.name, frozenset(value.terms.items()), value.sources)
                 self.offsets[axis, factor, site].add(value.offset + address.offset)
         self._note_axes(value)
-        on_chip = any(modifier.startswith(("shared", "local", "const")) for modifier in instruction.modifiers)
-        base = None if on_chip else self._base(value)
+        spaces = (effect.space, effect.source)
+        base = None if _ON_CHIP.intersection(spaces) else self._base(value)
         self.indexing.update(path for path in value.paths if path != base)
         self.added.update(value.terms)
-        if base or "global" in instruction.modifiers:
+        if base or Space.GLOBAL in spaces:
             place = atom(address.base.name) if isinstance(address.base, Symbol) else value
             operands = [self._value(operand) for operand in instruction.operands[2:]]
             self.tickets.access(step, place.plus(constant(address.offset)), operands, alone)
@@ -209,7 +211,7 @@ class _Walk:
             tiles = (tile for tile in self.shared if 0 <= at - tile.offset < tile.size)
             self.tile_lengths.update(int(tile.size / factor) for tile in tiles)
         place = value.plus(constant(address.offset))
-        if "shared" in instruction.modifiers:
+        if effect.space is Space.SHARED:
             self.in_tiles.append(value)
             if instruction.name == "st":
                 self.starts.stage(place, self._copied(self._value(instruction.operands[1])))
@@ -222,7 +224,7 @@ class _Walk:
         self.pointers.add(base)
         if step.polls or instruction.name in ("atom", "red"):
             self.synchronising.add(base)
-        counts = instruction.name == "atom" and not {"add", "inc"}.isdisjoint(instruction.modifiers)
+        counts = instruction.name == "atom" and effect.operation in ("add", "inc")
         if counts and step.result_used and not step.polls and value.sources != {base}:
             self.cursors.add(base)
         if instruction.name == "st":
@@ -254,9 +256,9 @@ class _Walk:
         self, instruction: Instruction, operands: list[LinearValue], scalar: Scalar | None
     ) -> None:
         name = instruction.name
-        if name in _MEMBER_MASK_LAST and operands:
+        if instruction.effect.meets is Meeting.LANES and operands:
             self._give(operands[-1], ArgumentRole.MEMBER_MASK)
-        if name == "cvta" and "global" in instruction.modifiers and (base := self._base(operands[0])):
+        if name == "cvta" and instruction.effect.space is Space.GLOBAL and (base := self._base(operands[0])):
             self.pointers.add(base)
         if scalar and scalar.is_real:
             for path in filter(None, map(self._copied, operands)):

@@ -2,6 +2,7 @@
 
 from warpsan.bare.linear import LinearValue, constant
 from warpsan.lowering.kernel import Step
+from warpsan.model.qualifiers import Scope
 
 HANDED_OUT = "handed out"  # the source of what comes from an atomic, or through shared memory
 _TAKING = {"add", "inc", "dec", "exch", "cas", "or"}
@@ -18,15 +19,22 @@ class TicketUse:
 
     def access(self, step: Step, address: LinearValue, operands: list[LinearValue], alone: bool) -> None:
         """Takes each access to global memory, with the operands that follow its address."""
-        name, modifiers = step.instruction.name, step.instruction.modifiers
+        name, effect = step.instruction.name, step.instruction.effect
         if name == "st":
             self.stored.append(address)
-        if "cas" in modifiers and not operands[0].is_constant:
+        if effect.operation == "cas" and not operands[0].is_constant:
             return  # an atomic update made of a loop
         self._waits |= step.polls
-        if name != "atom" or not step.result_used or "cta" in modifiers or _TAKING.isdisjoint(modifiers):
+        if (
+            name != "atom"
+            or not step.result_used
+            or effect.scope is Scope.BLOCK
+            or effect.operation not in _TAKING
+        ):
             return
-        if operands[-1] != (operands[0] if "cas" in modifiers else constant(0)):  # or else it only reads
+        if operands[-1] != (
+            operands[0] if effect.operation == "cas" else constant(0)
+        ):  # or else it only reads
             self._set_up |= not self._taken and address in self.stored
             self._taken.append(alone)
 

@@ -71,7 +71,7 @@ class Device:
         counts = self.results.launches if launch.checked else self.results.unchecked
         counts[name] = counts.get(name, 0) + 1
         if not launch.checked:
-            launch = launch._replace(footprint=launch.footprint and kernel.may_signal)
+            launch = launch._replace(footprint=launch.footprint and kernel.program.may_signal)
 
         def tick() -> None:
             if self._progress:

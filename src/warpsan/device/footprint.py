@@ -31,7 +31,5 @@ def footprint(transaction: Transaction) -> tuple[Touch, ...]:
         site = transaction.site(step)
         op = AccessOp(transaction.linked.address + site.ops[0])
         party = Party(site.action, site.stack, opcode=site.opcode, kernel=transaction.kernel.entry.name)
-        touches.append(
-            Touch(party, op.size, bool(op.strong and op.scope == Scope.DEVICE), not after_wait, touched)
-        )
+        touches.append(Touch(party, op.size, Scope(op.scope) if op.strong else None, not after_wait, touched))
     return tuple(touches)

@@ -66,7 +66,9 @@ def _is_wait(finding: Finding) -> bool:
 
 
 def _adds(site: Site) -> bool:
-    return not {"add", "inc"}.isdisjoint(site.opcode.split("."))
+    from warpsan.model.effects.decoder import effect_of  # a clean, warm check does not need it
+
+    return effect_of(site.opcode).operation in ("add", "inc")
 
 
 def _may_concern_barrier(finding: Finding) -> bool:

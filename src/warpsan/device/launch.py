@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from warpsan.engine.core.records import PAGE
 from warpsan.model.parties import Party
+from warpsan.model.qualifiers import Scope
 from warpsan.options import Dim3
 from warpsan.ptx.declarations import Entry
 
@@ -60,7 +61,7 @@ class Touch(NamedTuple):
 
     party: Party  # action is read, write or atomic; no thread is named
     size: int  # of one access
-    strong: bool  # at device scope or wider
+    scope: Scope | None  # None if it is weak
     before_wait: bool  # by threads not yet ordered after a griddepcontrol.wait
     pages: dict[int, int]  # by address // FOOTPRINT_PAGE: one bit a byte, the lowest for the first
 

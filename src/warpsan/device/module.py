@@ -98,13 +98,6 @@ class LoadedKernel:
         self.reported_to: Results | None = None
         self._linked: dict[bool, Linked] = {}
 
-    @cached_property
-    def may_signal(self) -> bool:
-        """Whether work that is not ordered after it might learn from it that it has got so far."""
-        strong = {"atom", "red", "volatile", "relaxed", "release"}
-        stores = (site.opcode for site in self.program.sites.values() if site.action in ("write", "atomic"))
-        return self.waits_for_dependency or any(strong.intersection(store.split(".")) for store in stores)
-
     def linked(self, tracked: bool) -> Linked:
         if tracked not in self._linked:
             program = self.module.program(self.entry.name, True) if tracked else self.program

@@ -10,6 +10,7 @@ from warpsan.engine.core.ops import GLOBAL_FLAG, LOCAL_FLAG, AccessOp, FenceOp, 
 from warpsan.engine.library import engine
 from warpsan.lowering.program import Site
 from warpsan.model import causes
+from warpsan.model.effects.decoder import effect_of
 from warpsan.model.findings import Circumstance, Finding
 from warpsan.model.parties import Lack, NearMiss
 from warpsan.model.qualifiers import Scope
@@ -66,8 +67,8 @@ def _lacks(linked: Linked, site: Site, flag_stores: set[Stack]) -> Iterator[Lack
 
 def _may_lack(linked: Linked, site: Site, flag: int) -> bool:
     """Whether the user chose what this orders, and the flag is not known to be part of it."""
-    modifiers = site.opcode.split(".")
-    if "opencl" not in modifiers or "implicit" in modifiers or not site.action:
+    effect = effect_of(site.opcode)
+    if not effect.opencl or effect.has("implicit") or not site.action:
         return False
     return _is_access(site) or any(not OrderingOp(linked.address + at).spaces & flag for at in site.ops)
 

@@ -3,6 +3,7 @@
 from itertools import product
 from typing import NamedTuple
 
+from warpsan.errors import unsupported_instruction
 from warpsan.isa.matrices import ColumnGroup, TileRow, register_type
 from warpsan.isa.rows import ROUNDING
 from warpsan.isa.types import F16, F64, TYPES, Type
@@ -90,3 +91,23 @@ MOVABLE = dict.fromkeys(
     for shape, d, factor, c, _ in FORMS
     for matrix, name in zip("abcd", (factor, factor, c, d), strict=True)
 )
+
+
+class TileInMemory(NamedTuple):
+    type: Type
+    fragment: Fragment
+    row_major: bool
+    lines: int  # rows if so, or else columns
+    line_length: int
+
+
+def tile_in_memory(opcode: str) -> TileInMemory:
+    """What a wmma.load or wmma.store moves."""
+    words = set(opcode.split("."))
+    for shape, matrix, type in MOVABLE:
+        is_named = words >= {str(shape), matrix, type.name} and ("store" in words) == (matrix == "d")
+        if is_named and words & {"row", "col"}:
+            sides = (shape.k if matrix == "b" else shape.m, shape.k if matrix == "a" else shape.n)
+            lines, length = sides if "row" in words else sides[::-1]
+            return TileInMemory(type, fragment(shape, matrix, type), "row" in words, lines, length)
+    raise unsupported_instruction(opcode)

@@ -88,8 +88,8 @@ def _units(inliner: Inliner, layout: Layout, kernel: str) -> dict[str, Outlined]
             simplify(routine, layout)
         order_blocks(routine)
         for call in (op for op in routine.ops() if op.name == INVOKE):
-            called.add(call.modifiers[0])
-            if (group := inliner.group(call.modifiers[0])) != inliner.group(name):
+            called.add(call.callee)
+            if (group := inliner.group(call.callee)) != inliner.group(name):
                 callers[group] = _outermost_in_common(callers.get(group, call.stack), call.stack)
     return units
 

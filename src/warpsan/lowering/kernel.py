@@ -15,7 +15,7 @@ What is left in `steps`:
   constant variable; a function's address is the integer `Module.function_address(name)`.
 - A `Special` only as the source of a `mov`.
 - No read of a register that has not been written: any that the PTX might read so is first set to zero.
-- The accumulators and A fragments of `wgmma.mma_async` have numbers that no other value shares. Any other
+- The vectors of an instruction that `holds_registers` have numbers that no other value shares. Any other
   instruction's single destination may share its number with a source.
 - No 128-bit register: each has become a `Group` of two 64-bit ones (low, high), and `mov.b128` plain moves.
 """

@@ -80,6 +80,7 @@ class Program(NamedTuple):
     dynamic_shared: int
     dynamic_shared_name: str | None
     filterable: bool
+    may_signal: bool  # work that is not ordered after it might learn from it that it has got so far
     specials: frozenset[str]
     indexed_stores: bool
     frame: Frame | None

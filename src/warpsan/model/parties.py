@@ -1,10 +1,13 @@
 """Who takes part in a finding, and on what memory."""
 
 from enum import Enum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from warpsan.options import Dim3
 from warpsan.source.frames import Stack
+
+if TYPE_CHECKING:
+    from warpsan.model.effects.effect import Effect
 
 # A front end that sees an index leave a thread's own array sends the access at least this far.
 PAST_LOCAL_ARRAY = 1 << 26
@@ -26,6 +29,12 @@ class Party(NamedTuple):
     opcode: str = ""  # in full, such as ld.volatile.shared.u32
     kernel: str = ""  # mangled; set only where the parties belong to different launches
     threads: int = 1  # how many threads are in the same position
+
+    @property
+    def effect(self) -> "Effect":
+        from warpsan.model.effects.decoder import effect_of  # a clean, warm check does not need it
+
+        return effect_of(self.opcode)
 
 
 class Memory(NamedTuple):

@@ -14,6 +14,16 @@ class Space(IntEnum):
     PARAMETER = 5
 
 
+# As variables are declared.
+SPACE_NAMES = {
+    Space.GLOBAL: "global",
+    Space.SHARED: "shared",
+    Space.LOCAL: "local",
+    Space.CONSTANT: "const",
+    Space.PARAMETER: "param",
+}
+
+
 class Semantics(IntEnum):
     """The manual's `.sem` (§8.4)."""
 
@@ -55,6 +65,9 @@ class Proxy(IntEnum):
     ASYNC_GLOBAL = 2
     TENSOR_MAP = 3
     MAP_RELEASED = 6  # half of the way there; the engine's clocks use 4 and 5 for OpenCL
+
+
+ASYNC_PROXIES = {Space.SHARED: Proxy.ASYNC_SHARED, Space.GLOBAL: Proxy.ASYNC_GLOBAL}
 
 
 class Actor(IntEnum):

@@ -20,6 +20,7 @@ from warpsan.prove.symbolic.launch import SymbolicLaunch
 from warpsan.prove.symbolic.logic import both
 from warpsan.prove.symbolic.solver import Solver, Verdict
 from warpsan.prove.symbolic.terms import Term
+from warpsan.prove.tracing.collectives import strength_of
 from warpsan.prove.tracing.memory import may_alias
 from warpsan.prove.tracing.outline import Outline
 from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
@@ -137,11 +138,10 @@ class Prover:
     def _place(self, step: int) -> SyncPoint:
         instruction = self.outline.instructions[step]
         first = instruction.operands[0] if instruction.operands else None
-        strength = Strength.NONE
-        if instruction.name in ("bar", "barrier"):
-            strength = Strength.WARP if "warp" in instruction.modifiers else Strength.BLOCK
         value = first.value if isinstance(first, Integer) else None
-        return SyncPoint(step, instruction.line, instruction.stack, instruction.opcode, value, strength)
+        return SyncPoint(
+            step, instruction.line, instruction.stack, instruction.opcode, value, strength_of(instruction)
+        )
 
     def _strengths(self, changes: Changes | None) -> list[Strength]:
         changed = {

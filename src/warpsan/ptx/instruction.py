@@ -1,8 +1,10 @@
-"""An instruction and its operands: the vocabulary shared by the parser, `flow`, `isa` and the engine."""
+"""An instruction and its operands: the vocabulary shared by the parser, `lowering`, `isa` and the prover."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from warpsan.model.effects.decoder import decode
+from warpsan.model.effects.effect import Effect
 from warpsan.source.frames import Stack
 
 
@@ -71,6 +73,13 @@ def items(operand: Operand) -> tuple[Operand, ...]:
     return operand.items if isinstance(operand, Group) else (operand,)
 
 
+def leaves(operand: Operand) -> list[Operand]:
+    """As `items`, through groups within groups."""
+    return (
+        [leaf for item in operand.items for leaf in leaves(item)] if isinstance(operand, Group) else [operand]
+    )
+
+
 def registers_in(operand: Operand | None) -> Iterator[Register]:
     if isinstance(operand, Register):
         yield operand
@@ -91,3 +100,7 @@ class Instruction:
     @property
     def opcode(self) -> str:
         return ".".join((self.name, *self.modifiers))
+
+    @property
+    def effect(self) -> Effect:
+        return decode(self.name, self.modifiers)

@@ -2,6 +2,8 @@
 
 import re
 
+from warpsan.errors import BadInput
+from warpsan.model.effects.effect import Effect
 from warpsan.ptx.instruction import (
     Address,
     Group,
@@ -40,7 +42,6 @@ _SHAPES = {
     )
     for name in names.split()
 }
-_WRITE_NOTHING = frozenset(["brx", "fence", "nanosleep", "pmevent", "stackrestore", "setmaxnreg"])
 
 
 def check_shape(instruction: Instruction) -> None:
@@ -51,10 +52,12 @@ def check_shape(instruction: Instruction) -> None:
 
 
 def writes_first_operand(instruction: Instruction) -> bool:
-    if not instruction.operands or not isinstance(instruction.operands[0], Register | Group | Sink):
-        return False
-    if instruction.name in ("bar", "barrier"):
-        return "red" in instruction.modifiers
-    if instruction.name == "event":
-        return "record" in instruction.modifiers
-    return instruction.name not in _WRITE_NOTHING
+    operands = instruction.operands
+    return bool(operands) and isinstance(operands[0], (Register, Group, Sink)) and instruction.effect.result
+
+
+def element_size(effect: Effect, instruction: Instruction) -> int:
+    """In bytes. 128 bits are two elements."""
+    if not effect.bits:
+        raise BadInput(f"`{instruction.opcode}` has no type")
+    return min(8, effect.bits // 8)

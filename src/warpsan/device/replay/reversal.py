@@ -88,9 +88,7 @@ def confirm(
     if result.reversal is not Reversal.HELD and (earlier.action, later.action) == ("write", "read"):
         late = {"late_write": 1, "execution": executions[1]}
         # A wgmma and a tensor map's use are checked as accesses, but take their data directly.
-        is_load = not later.opcode.startswith("wgmma") and not isinstance(
-            finding.cause, causes.NoTensorMapFence
-        )
+        is_load = not later.effect.holds_registers and not isinstance(finding.cause, causes.NoTensorMapFence)
         if is_load and (other := run(**late)).was_reversed:
             return compared(Reversal.LATE_WRITE, other, **late)
     return result

@@ -89,11 +89,11 @@ class _Job(NamedTuple):
     def _accesses(self, outcome: Outcome) -> list[Touch]:
         entry, waits = self.function.entry, self.function.kernel.waits_for_dependency
         accesses = []
-        for party, size, strong, before_wait, pages in outcome.footprint:
+        for party, size, scope, before_wait, pages in outcome.footprint:
             if party.opcode == DEPENDENCY_WAIT:
                 continue
             site = Accessor(
-                party._replace(kernel=entry.name), party.action != "read", size, strong, 0, entry.frame
+                party._replace(kernel=entry.name), party.action != "read", size, scope, 0, entry.frame
             )
             accesses.append(Touch(site, pages, before_wait or not waits))
         return accesses
@@ -110,7 +110,7 @@ class _Job(NamedTuple):
 
 def _signals_the_host(process: Process, access: Touch) -> bool:
     """A host that polls a pinned flag has synchronised, and no call shows it."""
-    is_flag = access.site.strong and access.site.writes and bool(access.pages)
+    is_flag = access.site.spans_device and access.site.writes and bool(access.pages)
     return is_flag and process.allocations.kind_at(lowest_address(access.pages)) in HOST_KINDS
 
 

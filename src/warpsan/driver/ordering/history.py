@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 from warpsan.device.launch import FOOTPRINT_PAGE
+from warpsan.model.morally_strong import morally_strong
 from warpsan.model.parties import Party
+from warpsan.model.qualifiers import Scope
 from warpsan.source.frames import Frame
 
 Owner = TypeVar("Owner")
@@ -20,20 +22,25 @@ class Accessor(NamedTuple):
     party: Party
     writes: bool
     size: int = 1
-    strong: bool = False
+    scope: Scope | None = None  # None if it is weak
     caller: int = 0  # the return address of the host's call
     kernel_frame: Frame | None = None
 
+    @property
+    def spans_device(self) -> bool:
+        return morally_strong(self, self, Scope.DEVICE)
+
     def conflicts_with(self, other: "Accessor") -> bool:
-        return (self.writes or other.writes) and not (
-            self.strong and other.strong and self.size == other.size
-        )
+        return (self.writes or other.writes) and not morally_strong(self, other, Scope.DEVICE)
 
     def may_signal_with(self, other: "Accessor") -> bool:
         """Whether these could be the two ends of a flag or a lock, and not just updates of one total."""
-        modifiers = {*self.party.opcode.split("."), *other.party.opcode.split(".")}
-        observes = self.writes != other.writes or modifiers & {"cas", "exch", "acquire", "acq_rel"}
-        return self.strong and other.strong and (self.writes or other.writes) and bool(observes)
+        if not (self.spans_device and other.spans_device and (self.writes or other.writes)):
+            return False
+        return self.writes != other.writes or any(
+            effect.operation in ("cas", "exch") or effect.semantics.acquires
+            for effect in (self.party.effect, other.party.effect)
+        )
 
 
 class AccessHistory:

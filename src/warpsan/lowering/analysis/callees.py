@@ -49,4 +49,4 @@ class Callees:
 
 
 def _called(ops: list[Operation]) -> list[str]:
-    return [op.modifiers[0] for op in ops if op.name == INVOKE]
+    return [op.callee for op in ops if op.name == INVOKE]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from warpsan.digraphs import closure, control_dependence, reverse
-from warpsan.lowering.analysis.memory import AddressAnalysis, StaticAccess, only_reads, touches_memory
+from warpsan.lowering.analysis.memory import AddressAnalysis, StaticAccess, touches_memory
 from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import INVOKE, BasicBlock, Loop, Operation, Routine
 
@@ -51,8 +51,8 @@ class Dependence:
         found = [writer for value in op.uses for writer in self._writers.get(value, ())]
         if op.name == "ld" and self.is_local(op):
             found += self.stores_to(op)
-        elif op.name in ("addc", "subc", "madc"):
-            found += [other for other in self.block_of[op].ops if "cc" in other.modifiers]
+        elif op.effect.reads_carry:
+            found += [other for other in self.block_of[op].ops if other.effect.writes_carry]
         return found
 
     def deciders(self, op: Operation) -> list[Operation]:
@@ -103,9 +103,7 @@ class Dependence:
 
     @cached_property
     def effects(self) -> list[Operation]:
-        return [
-            op for op in self.block_of if op.name == INVOKE or (touches_memory(op) and not only_reads(op))
-        ]
+        return [op for op in self.block_of if op.name == INVOKE or (touches_memory(op) and op.effect.writes)]
 
     @cached_property
     def counted(self) -> set[Operation]:
@@ -119,7 +117,7 @@ class Dependence:
             later = (store for store in self.stores_to(op) if self._positions[store] > self._positions[op])
             if any(self.block_of[store].loop is not self._loop for store in later):
                 return True
-        elif touches_memory(op) and not only_reads(op) and not (op.name == "st" and self.is_local(op)):
+        elif touches_memory(op) and op.effect.writes and not (op.name == "st" and self.is_local(op)):
             return True
         loop = self.block_of[op].loop
         while loop and loop is not self._loop:

@@ -7,29 +7,32 @@ from warpsan.digraphs import closure, reverse
 from warpsan.lowering.analysis.facts import Facts
 from warpsan.lowering.analysis.memory import AddressAnalysis, is_strong, touches_memory
 from warpsan.lowering.ir.ops import BasicBlock, Operation, Routine
+from warpsan.model.effects.effect import Kind
+from warpsan.model.qualifiers import Semantics
 
 _CHOICES = ("bra", "brx", "selp")
 
 
 def find_flags(routine: Routine, memory: AddressAnalysis, facts: Facts) -> None:
     fences = [
-        (block, index) for block in routine.blocks for index, op in enumerate(block.ops) if _is_fence(op)
+        (block, index)
+        for block in routine.blocks
+        for index, op in enumerate(block.ops)
+        if op.effect.kind is Kind.FENCE
     ]
-    if not fences or not any("volatile" in op.modifiers for op in routine.ops()):
+    if not fences or not any(op.effect.is_volatile for op in routine.ops()):
         return
     walker, deciding = _Walker(routine, memory), RegisterFlow(routine).deciding()
     for block, index in fences:
         before, after = (set(walker.nearest(block, index, step)) for step in (-1, 1))
         acquires = {op for op in before if op.name == "ld"}
         releases = {op for op in after if op.name == "st"}
-        words = block.ops[index].modifiers
-        facts.flags |= (set() if "release" in words else acquires) | (
-            set() if "acquire" in words else releases
-        )
+        semantics = block.ops[index].effect.semantics
+        facts.flags.update(acquires if semantics.acquires else (), releases if semantics.releases else ())
         stores, loads = before - acquires, after - releases
         # Store buffering: each thread sets its own flag, fences, and acts on what it reads from another's.
         loads &= deciding
-        if stores and loads and (block.ops[index].name == "membar" or "sc" in words):
+        if stores and loads and semantics is Semantics.SC:
             facts.flags |= stores | loads
 
 
@@ -55,12 +58,6 @@ class RegisterFlow:
         return self.behind(op.uses[-1] for op in ops if op.uses and (op.guard or op.name in _CHOICES))
 
 
-def _is_fence(op: Operation) -> bool:
-    return (
-        op.name in ("membar", "fence") and "proxy" not in op.modifiers and "mbarrier_init" not in op.modifiers
-    )
-
-
 class _Walker:
     def __init__(self, routine: Routine, memory: AddressAnalysis) -> None:
         self._memory = memory
@@ -78,11 +75,13 @@ class _Walker:
             for at in range(index, len(block.ops) if step > 0 else -1, step):
                 op = block.ops[at]
                 space = self._memory[op].space if touches_memory(op) else "local"
-                is_volatile = "volatile" in op.modifiers and space != "local"
+                is_volatile = op.effect.is_volatile and space != "local"
                 if is_volatile and not (only_global and space == "shared"):
                     yield op
                 is_data = op.name == "st" and not is_strong(op)
-                if op.guard is None and (is_volatile or _is_fence(op) or (is_data and space == "global")):
+                if op.guard is None and (
+                    is_volatile or op.effect.kind is Kind.FENCE or (is_data and space == "global")
+                ):
                     break
                 only_global |= (is_data and space == "shared") or (
                     op.name in ("atom", "red") and space == "global"

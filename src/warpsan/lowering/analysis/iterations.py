@@ -4,9 +4,10 @@ from collections import Counter
 
 from warpsan.lowering.analysis.facts import Facts
 from warpsan.lowering.analysis.memory import is_strong, special_of, touches_memory
-from warpsan.lowering.analysis.waits import COLLECTIVES, doomed_blocks
+from warpsan.lowering.analysis.waits import doomed_blocks
 from warpsan.lowering.ir.ops import ENTER, INVOKE, KEEP, BasicBlock, Loop, Operation, Routine
-from warpsan.lowering.ir.ordering import is_block_barrier
+from warpsan.model.effects.effect import Meeting
+from warpsan.model.qualifiers import Space
 
 _MIXER = 0x9E3779B1
 _UNIFORM_SPECIALS = ("%ntid", "%ctaid", "%nctaid", "%cluster", "%ncluster", "%envreg", "%dynamic_smem_size")
@@ -36,11 +37,9 @@ def count_iterations(routine: Routine, facts: Facts) -> None:
 
 
 def _needs_every_thread(op: Operation) -> bool:
-    if not is_block_barrier(op) or "arrive" in op.modifiers:
-        return False
-    return (op.name == "bar" or "aligned" in op.modifiers) and len(op.shape) == (
-        3 if "red" in op.modifiers else 1
-    )
+    effect = op.effect
+    is_aligned = effect.meets is Meeting.BLOCK and effect.aligned and effect.operation != "arrive"
+    return is_aligned and len(op.shape) == 1 + 2 * effect.result
 
 
 def _has_countable_trips(loop: Loop, facts: Facts) -> bool:
@@ -89,7 +88,7 @@ class _Divergence:
             for block, op in users.get(self._pending.pop(), ()):
                 if op is block.ops[-1]:
                     self._diverge(block)
-                elif not is_block_barrier(op):
+                elif op.effect.meets is not Meeting.BLOCK:
                     self._mark(op.defs)
 
     def _join(self, start: int, end: int) -> int:
@@ -117,10 +116,11 @@ class _Divergence:
 
 
 def _varies(op: Operation) -> bool:
-    if op.name in COLLECTIVES:
-        return not is_block_barrier(op)
+    effect = op.effect
+    if effect.meets:
+        return effect.meets is not Meeting.BLOCK
     if touches_memory(op):
-        return op.name != "ld" or is_strong(op) or not ("global" in op.modifiers or "shared" in op.modifiers)
+        return op.name != "ld" or is_strong(op) or effect.space not in (Space.GLOBAL, Space.SHARED)
     if special := special_of(op):
         return not special.startswith(_UNIFORM_SPECIALS)
-    return op.name in (ENTER, INVOKE, "call", "addc", "subc", "madc")
+    return op.name in (ENTER, INVOKE, "call") or effect.reads_carry

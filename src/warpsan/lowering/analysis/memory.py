@@ -8,17 +8,13 @@ from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
-from warpsan.lowering.functions.names import MEMORY_ACCESSES, space_of
 from warpsan.lowering.ir.layout import GENERIC_LOCAL, Layout
 from warpsan.lowering.ir.ops import Operation, Routine
+from warpsan.model.qualifiers import SPACE_NAMES, Space
 from warpsan.ptx.declarations import PARAMETERS
 from warpsan.ptx.instruction import Address, Integer, Register, Special, Symbol
-from warpsan.ptx.variables import TYPE_BITS, VECTOR_LENGTHS
 
-_STRONG = frozenset(["volatile", "relaxed", "acquire", "release", "acq_rel", "mmio"])
-_READING = frozenset(["test_wait", "try_wait", "load"])
 _CLOCKS = ("%clock", "%globaltimer", "%pm")
-_NOT_DATA = frozenset(["prefetch", "prefetchu", "applypriority", "createpolicy", "fence"])
 
 
 class Pointer(NamedTuple):
@@ -56,25 +52,19 @@ class StaticAccess(NamedTuple):
 
 
 def touches_memory(op: Operation) -> bool:
-    """AddressAnalysis that a kernel can write, that is."""
-    if op.name in MEMORY_ACCESSES:
-        return "param" not in op.modifiers and "const" not in op.modifiers
-    if op.name in _NOT_DATA or "prefetch" in op.modifiers:
+    """At an address, in memory that a kernel can write."""
+    effect = op.effect
+    if not (effect.reads or effect.writes) or effect.space in (Space.PARAMETER, Space.CONSTANT):
         return False
-    return any(type(operand) is Address for operand in op.shape)
-
-
-def only_reads(op: Operation) -> bool:
-    """For an op that touches memory."""
-    return op.name in ("ld", "ldu", "ldmatrix") or not _READING.isdisjoint(op.modifiers)
+    return Address in map(type, op.shape)
 
 
 def is_strong(op: Operation) -> bool:
-    return op.name in ("atom", "red", "mbarrier") or not _STRONG.isdisjoint(op.modifiers)
+    return op.effect.semantics.strong
 
 
 def expects_change(load: Operation) -> bool:
-    return is_strong(load) or "cg" in load.modifiers or "cv" in load.modifiers
+    return is_strong(load) or load.effect.has("cg") or load.effect.has("cv")
 
 
 def special_of(op: Operation) -> str:
@@ -143,13 +133,13 @@ class _Tracer:
         address = next(operand for operand in op.shape if isinstance(operand, Address))
         root, term, offset = self._place(op.uses[0])
         home = root and self._layout.spaces.get(root, None if root == PARAMETERS else "global")
-        size = max((TYPE_BITS.get(word, 8) for word in op.modifiers), default=8) // 8
-        size *= max((VECTOR_LENGTHS.get(word, 1) for word in op.modifiers), default=1)
-        space = space_of(op.modifiers) or ("local" if home == GENERIC_LOCAL else home)
-        return StaticAccess(space, Pointer(root, term, offset + address.offset), max(size, 1))
+        effect = op.effect
+        space = SPACE_NAMES.get(effect.space) or ("local" if home == GENERIC_LOCAL else home)
+        size = max(effect.bits // 8, 1) * effect.vector
+        return StaticAccess(space, Pointer(root, term, offset + address.offset), size)
 
     def _through_slots(self, op: Operation, access: StaticAccess) -> list[Pointer]:
-        values = op.defs if op.name == "ld" else op.uses[1 : len(op.uses) - (op.guard is not None)]
+        values = op.defs if op.name == "ld" else op.sources[1:]
         first = access.slot
         if not first or op.name not in ("ld", "st") or not values:
             # Loads of one address are taken to agree, as those of a pointer in a debug build do.
@@ -175,7 +165,7 @@ class _Tracer:
         return ("term", self._terms.setdefault(expression, len(self._terms)))
 
     def _results(self, op: Operation) -> list[Pointer]:
-        sources = [self._place(value) for value in op.uses[: len(op.uses) - (op.guard is not None)]]
+        sources = [self._place(value) for value in op.sources]
         if not sources or reads_clock(op):
             return []
         first, name = sources[0], op.name
@@ -199,7 +189,7 @@ class _Tracer:
         elif name == "mad":
             root = sources[-1].root
         offset = self._access(op).place.offset if name == "ld" else 0
-        return [Pointer(root, self._term((name, op.modifiers, offset, *sources)), 0)]
+        return [Pointer(root, self._term((op.opcode, offset, *sources)), 0)]
 
     def _sum(self, left: Pointer, right: Pointer) -> Pointer:
         root = None if left.root and right.root else left.root or right.root

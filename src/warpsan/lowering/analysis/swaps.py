@@ -26,7 +26,7 @@ def find_seeds(routine: Routine, liveness: Liveness, memory: AddressAnalysis, fa
 
 
 def _is_swap(op: Operation) -> bool:
-    return op.name == "atom" and "cas" in op.modifiers
+    return op.effect.operation == "cas"
 
 
 class _Seed:

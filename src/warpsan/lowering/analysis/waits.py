@@ -17,11 +17,7 @@ from warpsan.lowering.analysis.memory import (
 )
 from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import INVOKE, KEEP, BasicBlock, Loop, Operation, Routine
-
-COLLECTIVES = frozenset(
-    {"bar", "barrier", "shfl", "vote", "match", "redux", "activemask", "elect"}
-    | {"mma", "wmma", "wgmma", "movmatrix"}
-)
+from warpsan.model.qualifiers import Space
 
 
 def find_waits(
@@ -92,7 +88,7 @@ class _Analysis:
         ):
             relevant = graph.slice([*relevant, *filter(graph.is_local, graph.effects)])
         calls = [op for op in relevant if op.name == INVOKE]
-        if not all(self._callees.is_repeatable(call.modifiers[0]) for call in calls):
+        if not all(self._callees.is_repeatable(call.callee) for call in calls):
             return None
         watched = [op for op in relevant if op.name == "call" or reads_clock(op)] + polls
         state = {value for op in relevant for value in op.defs if value in graph.carried}
@@ -106,7 +102,7 @@ class _Analysis:
             load
             for op in deciding
             if op.name == INVOKE and op not in graph.counted
-            for load in self._callees.polls(op.modifiers[0])
+            for load in self._callees.polls(op.callee)
         ]
 
     def _shared_loads(self, ops: set[Operation]) -> list[Operation]:
@@ -129,7 +125,7 @@ class _Analysis:
 
     def _may_differ(self, op: Operation) -> bool:
         graph = self._graph
-        if op.name in COLLECTIVES or op.name in ("call", INVOKE) or reads_clock(op) or graph.carries(op):
+        if op.effect.meets or op.name in ("call", INVOKE) or reads_clock(op) or graph.carries(op):
             return True
         return touches_memory(op) and not graph.is_local(op)
 
@@ -167,7 +163,7 @@ class _Analysis:
         ):
             return False
         if write.name != "st":
-            adds = not {"add", "inc", "dec"}.isdisjoint(write.modifiers)
+            adds = write.effect.operation in ("add", "inc", "dec")
             return adds and (write.name == "red" or write in self._facts.unused)
         if is_strong(write):
             return False
@@ -183,13 +179,14 @@ def _find_copies_of_polls(routine: Routine, memory: AddressAnalysis, facts: Fact
     facts.polls.update(_unrolled_polls(routine, memory))
     if not facts.polls:
         return
-    by_address = {(op.name, op.modifiers, memory[op].place[1:]) for op in facts.polls}
-    by_source = {(op.name, op.modifiers, op.stack) for op in facts.polls if is_strong(op) and op.stack}
+    by_address = {(op.opcode, memory[op].place[1:]) for op in facts.polls}
+    by_source = {(op.opcode, op.stack) for op in facts.polls if is_strong(op) and op.stack}
     for op in routine.ops():
-        if op.defs and touches_memory(op) and op not in facts.unused and op not in facts.seeds:
-            opcode = (op.name, op.modifiers)
-            if (*opcode, memory[op].place[1:]) in by_address or (*opcode, op.stack) in by_source:
-                facts.polls.add(op)
+        is_load = op.defs and touches_memory(op) and op not in facts.unused and op not in facts.seeds
+        if is_load and (
+            (op.opcode, memory[op].place[1:]) in by_address or (op.opcode, op.stack) in by_source
+        ):
+            facts.polls.add(op)
 
 
 def _unrolled_polls(routine: Routine, memory: AddressAnalysis) -> Iterator[Operation]:
@@ -197,7 +194,7 @@ def _unrolled_polls(routine: Routine, memory: AddressAnalysis) -> Iterator[Opera
     copies: dict[object, dict[Operation, BasicBlock]] = defaultdict(dict)
     for block in routine.blocks:
         for op in block.ops:
-            if op.name == "ld" and "volatile" in op.modifiers and "local" not in op.modifiers and op.stack:
+            if op.name == "ld" and op.effect.is_volatile and op.effect.space is not Space.LOCAL and op.stack:
                 copies[op.stack, memory[op].place[1:]][op] = block
     groups = [group for group in copies.values() if len(set(group.values())) > 1]
     if not groups:

@@ -6,10 +6,13 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 
-from warpsan.engine.core.ops import Op, Preset, PresetSource, Width
+from warpsan.engine.core.ops import Op, Preset, PresetSource, RegisterOp, Use, Width
 from warpsan.errors import BadInput, unsupported_instruction
+from warpsan.lowering.encode.abilities import Abilities
 from warpsan.lowering.kernel import Kernel
 from warpsan.lowering.program import Site
+from warpsan.model.effects.effect import Effect
+from warpsan.model.qualifiers import Scope
 from warpsan.native.abi import TRACKED_REGISTER_BYTES
 from warpsan.native.alu.form import Form
 from warpsan.native.alu.forms import lower
@@ -27,7 +30,11 @@ def width_of(bits: int) -> Width:
 
 class Assembly:
     def __init__(self, kernel: Kernel, tracked: bool) -> None:
-        self.tracked = tracked
+        self.kernel, self.tracked = kernel, tracked
+        self.effects = {step.instruction.effect for step in kernel.steps}
+        self.abilities = Abilities(self.effects)
+        self.has_sub_groups = any(effect.has("sub_group") for effect in self.effects)
+        self.in_wait = False  # whether the step in hand may run inside a waiting loop
         self.words = array("Q")
         self.handlers: dict[str | Form, list[int]] = defaultdict(list)
         self.relative: list[int] = []
@@ -74,6 +81,16 @@ class Assembly:
             self._scratch[bits, number] = self.named(self.new_register(width_of(bits)), bits)
         return self._scratch[bits, number]
 
+    def staging(self) -> list[Register]:
+        """Scratch registers for 16 bytes on their way from or to memory."""
+        return [self.scratch(32, number) for number in range(4)]
+
+    def scope(self, effect: Effect) -> Scope:
+        """As the engine takes it. With sub-groups there are no clusters, so the narrowest can be theirs."""
+        if self.has_sub_groups and effect.scope is Scope.BLOCK and not effect.has("sub_group"):
+            return Scope.CLUSTER
+        return min(effect.scope, Scope.DEVICE)
+
     def compute(self, instruction: Instruction) -> None:
         lowered = lower(instruction)
         if lowered is None:
@@ -85,6 +102,14 @@ class Assembly:
     def emit(self, opcode: str, *operands: Operand, guard: Register | None = None) -> None:
         name, *modifiers = opcode.split(".")
         self.compute(Instruction(name, tuple(modifiers), operands, guard))
+
+    def move(self, to: Register, value: Operand, guard: Register | None) -> None:
+        self.emit(
+            "mov.b64" if to.bits > 32 else "mov.b32",
+            Register(to.number, max(32, to.bits)),
+            value,
+            guard=guard,
+        )
 
     def add_operands(self, operands: Iterable[Register | int | Symbol]) -> None:
         for operand in operands:
@@ -100,7 +125,9 @@ class Assembly:
 
     def only(self, lanes: int, guard: Register | None) -> Register:
         """A predicate that narrows a guard to these lanes."""
-        chosen = self.named(self.preset(PresetSource.CONSTANT, Width.PREDICATE, lanes), 1)
+        return self.both(self.named(self.preset(PresetSource.CONSTANT, Width.PREDICATE, lanes), 1), guard)
+
+    def both(self, chosen: Register, guard: Register | None) -> Register:
         if guard is None:
             return chosen
         self.emit("and.pred", self.scratch(1), chosen, guard)
@@ -158,6 +185,34 @@ class Assembly:
     def add(self, handler: str, kind: type[Op], /, **fields: int | list[int]) -> int:
         self.handlers[handler].append(len(self.words))
         return self.add_struct(kind, **fields)
+
+    def add_for(
+        self,
+        instruction: Instruction,
+        action: str,
+        handler: str,
+        kind: type[Op],
+        /,
+        **fields: int | list[int],
+    ) -> int:
+        """An op that findings may name, under the instruction's guard."""
+        step = self.site(instruction, action, handler, action, handler)
+        return self.add(handler, kind, step=step, guard=self.offset(instruction.guard), **fields)
+
+    def use(self, instruction: Instruction, operand: Operand | None, use: Use) -> None:
+        """While values are tracked, a tainted one is a finding once it gets here."""
+        if self.tracked and isinstance(operand, Register):
+            fields = {
+                "register": self.offset(operand) & -2,
+                "width": width_of(operand.bits),
+                "bits": operand.bits,
+            }
+            fields |= {"step": self.site(instruction, "", "use_register", use), "use": use}
+            self.add("use_register", RegisterOp, guard=self.offset(instruction.guard), **fields)
+
+    def call_form(self, form: Form, start: int, kind: type[Struct], field: str) -> None:
+        """Has this field of an op point to the form's compiled code."""
+        self.handlers[form].append(self.word_of(start, kind, field))
 
     def word_of(self, start: int, kind: type[Struct], field: str) -> int:
         return (start + offset_of(kind, field)) // 8

@@ -3,19 +3,17 @@
 Like `selp`, one is no use of a tainted value: the taint passes to whatever its arms may write.
 """
 
-from warpsan.isa.table import NAMES as COMPUTING
+from warpsan.isa.table import NAMES as DEFINED
 from warpsan.lowering.encode.assembly import Assembly, width_of
-from warpsan.lowering.encode.memory import flattened
-from warpsan.lowering.kernel import Kernel
-from warpsan.ptx.instruction import Integer, Register
+from warpsan.model.effects.effect import Kind
+from warpsan.ptx.instruction import Integer, Register, registers_in
 
-_ONLY_COMPUTE = frozenset(COMPUTING) - {"atom", "mma", "wmma", "movmatrix"}
 _LONGEST = 1024  # steps
 
 
 class Choices:
-    def __init__(self, assembly: Assembly, kernel: Kernel) -> None:
-        self._assembly, self._kernel = assembly, kernel
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly, self._kernel = assembly, assembly.kernel
         self._start = self._end = -1  # of the choice that is being encoded
         if assembly.tracked:
             self._taint = assembly.named(assembly.new_register(width_of(1)), 1)  # its value does not matter
@@ -38,8 +36,7 @@ class Choices:
         written = {
             register.number: None
             for step in self._kernel.steps[self._start : index]
-            for register in flattened(step.instruction.operands[0])
-            if isinstance(register, Register)
+            for register in registers_in(step.instruction.operands[0])
         }
         for number in written:
             bits = self._kernel.registers[number]
@@ -59,10 +56,11 @@ class Choices:
             if index == end:
                 return end
             instruction = self._kernel.steps[index].instruction
+            effect = instruction.effect
             if instruction.name == "bra":
                 if (target := self._kernel.graph.targets[index][0]) <= index:
                     break
                 end = max(end, target)
-            elif instruction.name not in _ONLY_COMPUTE or "cc" in instruction.modifiers:
+            elif instruction.name not in DEFINED or effect.kind is not Kind.COMPUTE or effect.writes_carry:
                 break
         return -1

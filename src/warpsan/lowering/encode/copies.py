@@ -1,154 +1,107 @@
-"""Asynchronous copies and tensor map instructions as ops."""
+"""Asynchronous copies as ops, and the groups and OpenCL events that wait for them."""
 
-import re
 from contextlib import suppress
-from dataclasses import replace
 
 from warpsan.engine.asynchronous.pieces import PIECE
-from warpsan.engine.asynchronous.tensor_copies import MAP_BYTES
-from warpsan.engine.core.ops import AccessOp, Collective, CopyOp, GroupOp, Use, Width
-from warpsan.engine.core.tensor_map import ELEMENT_BYTES, ELEMENT_TYPES, TensorMap
-from warpsan.errors import BadInput, Unsupported, unsupported_instruction, wrong_operands
+from warpsan.engine.core.ops import AccessOp, CopyOp, EventOp, GroupOp, Use, Width
+from warpsan.engine.core.tensor_map import ELEMENT_BYTES, ELEMENT_TYPES
+from warpsan.errors import BadInput, Unsupported, wrong_operands
+from warpsan.lowering.encode.accesses import base_of
 from warpsan.lowering.encode.assembly import ALWAYS, Assembly, width_of
 from warpsan.lowering.encode.mbarriers import add_mbarrier
-from warpsan.lowering.encode.memory import (
-    ASYNC_PROXIES,
-    OPERATIONS,
-    TYPE,
-    MemoryFacts,
-    add_use,
-    base_of,
-    element_type,
-    encode_access,
-    encode_fence,
-    spaces_of,
-)
-from warpsan.lowering.encode.sync import gather_warp
 from warpsan.lowering.kernel import Step
-from warpsan.model.qualifiers import Actor, Proxy, Scope, Space
+from warpsan.model.effects.decoder import effect_of
+from warpsan.model.qualifiers import ASYNC_PROXIES, Actor, Proxy, Scope, Space
 from warpsan.native.alu.form import Form
 from warpsan.native.alu.forms import combiner
-from warpsan.native.dialect import item_slot, layout
-from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register, items
+from warpsan.ptx.instruction import Address, Instruction, Integer, Operand, Register, items, registers_in
+from warpsan.ptx.shapes import element_size
 
-UNMODELLED = re.compile(r"im2col.*|tile::.*|cta_group::2|cp_mask|ignore_oob|mmio|release")
 MOST_PENDING_GROUPS = 64
-ON_MBARRIER = "mbarrier::complete_tx::bytes"
 
 
-class CopyEncoder:
-    """Encodes one instruction."""
+def encode_group(assembly: Assembly, step: Step) -> None:
+    instruction, effect = step.instruction, step.instruction.effect
+    if len(instruction.operands) > 1 or not all(isinstance(one, Integer) for one in instruction.operands):
+        raise wrong_operands(instruction.opcode)
+    pending = next((one.value for one in instruction.operands if isinstance(one, Integer)), 0)
+    if not 0 <= pending <= MOST_PENDING_GROUPS:
+        raise Unsupported(f"a wait may leave at most {MOST_PENDING_GROUPS} groups pending")
+    assembly.abilities.group_depth = max(assembly.abilities.group_depth, pending + 1)
+    for handler in ("commit_group", "wait_group") if effect.operation == "wait_all" else (effect.operation,):
+        assembly.add_for(instruction, "wait", handler, GroupOp, actor=effect.actor, pending=pending)
 
-    def __init__(
-        self, assembly: Assembly, facts: MemoryFacts, instruction: Instruction, in_wait: bool
-    ) -> None:
-        self.assembly, self.facts, self.instruction, self.in_wait = assembly, facts, instruction, in_wait
-        self.modifiers = instruction.modifiers
-        self.guard = assembly.offset(instruction.guard)
-        self.operands = instruction.operands[: -1 if "L2::cache_hint" in self.modifiers else None]
-        self.staging = [assembly.scratch(32, number) for number in range(4)]
+
+def encode_event(assembly: Assembly, step: Step) -> None:
+    instruction = step.instruction
+    match instruction.effect.operation, instruction.operands:
+        case "record", [result, event]:
+            handler, fields = "open_event", {"result": assembly.destination(result, Width.NARROW)}
+        case "wait", [event]:
+            handler, fields = "wait_for_event", {}
+        case _:
+            raise wrong_operands(instruction.opcode)
+    assembly.use(instruction, event, Use.BRANCH)
+    assembly.add_for(
+        instruction, "wait", handler, EventOp, event=assembly.source(event, Width.NARROW), **fields
+    )
+
+
+def encode_copy(assembly: Assembly, step: Step) -> None:
+    _Copy(assembly, step.instruction).encode()
+
+
+class _Copy:
+    def __init__(self, assembly: Assembly, instruction: Instruction) -> None:
+        self.assembly, self.instruction, self.effect = assembly, instruction, instruction.effect
+        self.words = [assembly.offset(register) for register in assembly.staging()]
 
     def encode(self) -> None:
-        assembly, modifiers = self.assembly, self.modifiers
-        if "prefetch" in modifiers:
-            return
-        if self.instruction.name == "tensormap":
-            return self._replace() if "replace" in modifiers else self._publish_map()
-        if any(map(UNMODELLED.fullmatch, modifiers)):
-            raise unsupported_instruction(self.instruction.opcode)
-        self.facts.note(asynchronous=True)
-        for operand in self.operands:
-            inner = (
-                [operand.base, *(items(operand.extra[0]) if operand.extra else ())]
-                if isinstance(operand, Address)
-                else []
-            )
-            for register in inner:
-                add_use(assembly, self.instruction, register, Use.ADDRESS, self.guard)
-        match self.instruction.name, self.operands:
-            case "cp", [] | [Integer()] if {"commit_group", "wait_group", "wait_all"} & set(modifiers):
-                self._group()
-            case "cp", [Address() as address] if "arrive" in modifiers:
-                add_mbarrier(
-                    assembly,
-                    self.instruction,
-                    "mbarrier_after_copies",
-                    "arrive",
-                    address,
-                    counts="noinc" in modifiers,
-                )
-            case "cp", [Address() as target, Address() as source, *rest] if "bulk" in modifiers:
+        instruction, effect = self.instruction, self.effect
+        operands = instruction.operands[: -1 if effect.has("L2::cache_hint") else None]
+        for register in (one for each in operands if isinstance(each, Address) for one in registers_in(each)):
+            self.assembly.use(instruction, register, Use.ADDRESS)
+        self.assembly.abilities.note(signals=effect.semantics.strong)
+        match operands:
+            case [Address() as target, Address() as source, *rest] if effect.proxies:
                 self._bulk(target, source, rest)
-            case "cp", [Address() as target, Address() as source, Integer(4 | 8 | 16 as size), *rest]:
+            case [Address() as target, Address() as source, Integer(4 | 8 | 16 as size), *rest] if (
+                effect.source is Space.GLOBAL
+            ):
                 self._plain(target, source, size, rest)
-            case "st" | "red", [Address() as target, values, Address() as mbarrier]:
+            case [Address() as target, values, Address() as mbarrier] if not effect.reads:
                 self._store(target, items(values), mbarrier)
             case _:
-                raise wrong_operands(self.instruction.opcode)
-
-    def _group(self) -> None:
-        modifiers = self.modifiers
-        actor = (
-            Actor.ASYNC_GROUP
-            if "bulk" not in modifiers
-            else Actor.BULK_READ
-            if "read" in modifiers
-            else Actor.BULK_WRITE
-        )
-        pending = next((one.value for one in self.operands if isinstance(one, Integer)), 0)
-        if not 0 <= pending <= MOST_PENDING_GROUPS:
-            raise Unsupported(f"a wait may leave at most {MOST_PENDING_GROUPS} groups pending")
-        self.facts.group_depth = max(self.facts.group_depth, pending + 1)
-        for handler in ("commit_group", "wait_group"):
-            if handler in modifiers or "wait_all" in modifiers:
-                step = self.assembly.site(self.instruction, "wait", handler, handler)
-                self.assembly.add(handler, GroupOp, step=step, guard=self.guard, actor=actor, pending=pending)
+                raise wrong_operands(instruction.opcode)
 
     def _start(self, handler: str, **fields: int | list[int]) -> int:
-        step = self.assembly.site(self.instruction, "", handler)
-        return self.assembly.add(handler, CopyOp, step=step, guard=self.guard, **fields)
+        return self.assembly.add_for(self.instruction, "", handler, CopyOp, **fields)
 
-    def _access(
-        self,
-        action: str,
-        address: Address,
-        space: Space,
-        actor: Actor,
-        size: int,
-        values: list[int],
-        combine: Form | None = None,
-        **more: int,
-    ) -> int:
+    def _access(self, action: str, address: Address, size: int, values: list[int], **given: int) -> int:
         """An op that only the copy runs."""
-        assembly = self.assembly
+        assembly, effect, reads = self.assembly, self.effect, action == "read"
         count = 1 if action == "atomic" else len(values)
-        fields = {"reads": action == "read", "writes": action != "read", "size": size, "count": count}
-        fields |= {
-            "bytes": size * count,
-            "alignment": size * count,
-            "wide_values": size == 8,
-            "in_wait": self.in_wait,
-        }
-        fields |= {"proxy": ASYNC_PROXIES[space] if "bulk" in self.modifiers else Proxy.GENERIC}
-        fields |= {
-            "strong": action == "atomic",
-            "scope": Scope.DEVICE,
-            **base_of(assembly, address, space),
-            **more,
-        }
+        space = effect.source if reads and effect.source is not None else effect.space
+        actor = Actor.BULK_READ if reads and effect.actor is Actor.BULK_WRITE else effect.actor
+        fields = {"space": space, "actor": actor, "reads": reads, "writes": not reads, "size": size}
+        fields |= {"count": count, "bytes": size * count, "alignment": size * count, "wide_values": size == 8}
+        fields |= {"strong": action == "atomic", "scope": Scope.DEVICE, "in_wait": assembly.in_wait}
+        fields |= {"proxy": ASYNC_PROXIES[space] if effect.proxies else Proxy.GENERIC} | given
+        fields |= base_of(assembly, address, Space(fields["space"]))
         step = assembly.site(self.instruction, action, "", action, fields["proxy"])
-        placed = assembly.add_struct(
-            AccessOp, step=step, space=space, actor=actor, offset=address.offset, values=values, **fields
-        )
-        if combine:
-            assembly.handlers[combine].append(assembly.word_of(placed, AccessOp, "combine"))
-        return placed
+        return assembly.add_struct(AccessOp, step=step, offset=address.offset, values=values, **fields)
 
-    def _reads(self, source: Address, space: Space, actor: Actor, size: int) -> dict[str, int]:
-        words = [self.assembly.offset(register) for register in self.staging[: size // 4]]
-        byte = self.assembly.offset(self.assembly.scratch(32, 4))
-        read = self._access("read", source, space, actor, 4, words)
-        return {"read": read, "read_byte": self._access("read", source, space, actor, 1, [byte])}
+    def _element(self, size: int) -> int:
+        return self.assembly.offset(self.assembly.scratch(max(32, 8 * size), 4))
+
+    def _moves(self, target: Address, source: Address, size: int) -> dict[str, int]:
+        if self.effect.source not in ASYNC_PROXIES or self.effect.space not in ASYNC_PROXIES:
+            raise wrong_operands(self.instruction.opcode)
+        return {
+            "read": self._access("read", source, 4, self.words[: size // 4]),
+            "read_byte": self._access("read", source, 1, [self._element(1)]),
+            "write": self._access("write", target, 4, self.words[: size // 4]),
+        }
 
     def _plain(self, target: Address, source: Address, size: int, rest: list[Operand]) -> None:
         assembly = self.assembly
@@ -158,143 +111,82 @@ class CopyEncoder:
             fields["ignore" if is_predicate else "size"] = assembly.source(
                 operand, width_of(1 if is_predicate else 32)
             )
-            add_use(assembly, self.instruction, operand, Use.ADDRESS, self.guard)
+            assembly.use(self.instruction, operand, Use.ADDRESS)
         placed = self._start("copy_async", **fields)
-        parts = self._reads(source, Space.GLOBAL, Actor.ASYNC_GROUP, size)
-        words = [assembly.offset(register) for register in self.staging[: size // 4]]
-        write = self._access("write", target, Space.SHARED, Actor.ASYNC_GROUP, 4, words)
-        assembly.link(placed, CopyOp, write=write, following=assembly.here, **parts)
+        assembly.link(placed, CopyOp, **self._moves(target, source, size), following=assembly.here)
 
     def _combiner(self, kind: str) -> Form:
-        operation = next((one for one in self.modifiers if one in OPERATIONS), "")
+        operation = self.effect.operation
         name, *flush = kind.removeprefix("t").split(".")
-        name = (
-            f"b{name[1:]}"
-            if operation in ("and", "or", "xor")
-            else "u64"
-            if (name, operation) == ("s64", "add")
-            else name
-        )
+        if operation in ("and", "or", "xor"):
+            name = f"b{name[1:]}"
+        elif (name, operation) == ("s64", "add"):
+            name = "u64"
         # Naming shared memory keeps the subnormals of an f32 sum.
         keeps = ("noftz",) if name.endswith("f16") else () if flush else ("shared",)
-        return combiner(replace(self.instruction, name="atom", modifiers=(operation, *keeps, name)))
+        return combiner(Instruction("atom", (operation, *keeps, name), ()))
 
-    def _reduction(
-        self, target: Address, space: Space, actor: Actor, size: int, combine: Form | None, value: int
-    ) -> int:
-        exact = combine is not None and "f" not in combine.opcode.rpartition(".")[2]
-        return self._access(
-            "atomic", target, space, actor, size, [self.assembly.sink, value, value], combine, commutes=exact
-        )
+    def _reduction(self, target: Address, size: int, combine: Form | None, value: int) -> int:
+        exact = combine is not None and "f" not in effect_of(combine.opcode).type
+        placed = self._access("atomic", target, size, [self.assembly.sink, value, value], commutes=exact)
+        if combine:
+            self.assembly.call_form(combine, placed, AccessOp, "combine")
+        return placed
 
-    def _element_writes(self, target: Address, space: Space, actor: Actor) -> int:
-        assembly = self.assembly
-
-        def element(size: int) -> int:
-            return assembly.offset(assembly.scratch(max(32, 8 * size), 4))
-
-        if "reduce" not in self.modifiers:
-            return self._access("write", target, space, actor, 1, [element(1)])
-        if "tensor" not in self.modifiers:
-            size, kind = element_type(self.instruction)[1], next(filter(TYPE.fullmatch, self.modifiers))
-            return self._reduction(target, space, actor, size, self._combiner(kind), element(size))
-        first = assembly.here
+    def _element_writes(self, target: Address) -> int:
+        effect = self.effect
+        if not effect.operation:
+            return self._access("write", target, 1, [self._element(1)])
+        if not effect.has("tensor"):
+            size = element_size(effect, self.instruction)
+            return self._reduction(target, size, self._combiner(effect.type), self._element(size))
+        first = self.assembly.here
         for kind, size in zip(ELEMENT_TYPES, ELEMENT_BYTES, strict=True):
             combine = None
             with suppress(Unsupported):
                 combine = self._combiner(kind)
-            self._reduction(target, space, actor, size, combine, element(size))
+            self._reduction(target, size, combine, self._element(size))
         return first
 
     def _bulk(self, target: Address, source: Address, rest: list[Operand]) -> None:
-        assembly, spaces = self.assembly, spaces_of(self.instruction)
-        self.facts.note(proxies=True)
-        tensor = (target if target.extra else source) if "tensor" in self.modifiers else None
-        names = ["size"] * (tensor is None) + ["mbarrier"] * (ON_MBARRIER in self.modifiers)
-        names += ["multicast"] * ("multicast::cluster" in self.modifiers)
+        assembly, effect = self.assembly, self.effect
+        tensor = (target if target.extra else source) if effect.has("tensor") else None
+        names = ["size"] * (tensor is None) + ["mbarrier"] * (effect.actor is Actor.MBARRIER)
+        names += ["multicast"] * effect.has("multicast::cluster")
         coordinates = items(tensor.extra[0]) if tensor and tensor.extra else ()
-        if len(spaces) != 2 or len(names) != len(rest) or (tensor and not 1 <= len(coordinates) <= 5):
+        if len(names) != len(rest) or (tensor and not 1 <= len(coordinates) <= 5):
             raise wrong_operands(self.instruction.opcode)
         given = dict(zip(names, rest, strict=True))
         mbarrier = given.pop("mbarrier", None)
         placed = self._start(
             "copy_bulk",
-            reduces="reduce" in self.modifiers,
-            loads=spaces[0] == Space.SHARED,
+            reduces=bool(effect.operation),
+            loads=effect.space is Space.SHARED,
             dimensions=len(coordinates),
             coordinates=[assembly.source(one, Width.NARROW) for one in coordinates],
             **{name: assembly.source(operand, Width.NARROW) for name, operand in given.items()},
         )
-        writer, reader = (Actor.MBARRIER, Actor.MBARRIER) if mbarrier else (Actor.BULK_WRITE, Actor.BULK_READ)
-        parts = self._reads(source, spaces[1], reader, PIECE)
-        words = [assembly.offset(register) for register in self.staging]
-        parts["write"] = self._access("write", target, spaces[0], writer, 4, words)
-        parts["write_elements"] = self._element_writes(target, spaces[0], writer)
+        parts = self._moves(target, source, PIECE) | {"write_elements": self._element_writes(target)}
         if tensor:
-            parts["read_map"] = self._access(
-                "read", tensor, Space.GLOBAL, Actor.THREAD, 4, words, proxy=Proxy.TENSOR_MAP
-            )
+            by_thread = {"space": Space.GLOBAL, "actor": Actor.THREAD, "proxy": Proxy.TENSOR_MAP}
+            parts["read_map"] = self._access("read", tensor, 4, self.words, **by_thread)
         if isinstance(mbarrier, Address):
-            parts["mbarrier"] = add_mbarrier(
-                assembly, self.instruction, "mbarrier_transact", "arrive", mbarrier
-            )
+            parts["mbarrier"] = self._signal(mbarrier)
         assembly.link(placed, CopyOp, following=assembly.here, **parts)
 
     def _store(self, target: Address, values: tuple[Operand, ...], mbarrier: Address) -> None:
-        assembly = self.assembly
-        size = element_type(self.instruction)[1]
+        assembly, effect = self.assembly, self.effect
+        size = element_size(effect, self.instruction)
         registers = [assembly.source(value, width_of(8 * size)) for value in values]
         if len(registers) * size > PIECE:
             raise BadInput(f"`{self.instruction.opcode}` cannot move {len(registers)} elements")
-        space = Space.SHARED if spaces_of(self.instruction) else Space.GENERIC
-        combine = (
-            self._combiner(next(filter(TYPE.fullmatch, self.modifiers)))
-            if self.instruction.name == "red"
-            else None
-        )
+        combine = self._combiner(effect.type) if effect.operation else None
         placed = self._start("store_async")
         if combine:
-            write = self._reduction(target, space, Actor.MBARRIER, size, combine, registers[0])
+            write = self._reduction(target, size, combine, registers[0])
         else:
-            write = self._access("write", target, space, Actor.MBARRIER, size, registers)
-        signal = add_mbarrier(assembly, self.instruction, "mbarrier_transact", "arrive", mbarrier)
-        assembly.link(placed, CopyOp, write=write, mbarrier=signal, following=assembly.here)
+            write = self._access("write", target, size, registers)
+        assembly.link(placed, CopyOp, write=write, mbarrier=self._signal(mbarrier), following=assembly.here)
 
-    def _move(self, opcode: str, guard: Register | None, *operands: Operand) -> None:
-        name, *modifiers = opcode.split(".")
-        step = Step(Instruction(name, tuple(modifiers), operands, guard))
-        encode_access(self.assembly, self.facts, step, self.in_wait, self.instruction)
-
-    def _replace(self) -> None:
-        field = next((one for one in self.modifiers if one in layout(TensorMap)), None)
-        match self.operands:
-            case [Address(base, offset), *position, value] if field:
-                start, slot = layout(TensorMap)[field]
-                size = slot.size if slot.cell else item_slot(slot.type.item).size
-                start += sum(one.value * size for one in position if isinstance(one, Integer))
-                space = "".join(f".{one.name.lower()}" for one in spaces_of(self.instruction))
-                self._move(
-                    f"st{space}.b{8 * size}", self.instruction.guard, Address(base, offset + start), value
-                )
-            case _:
-                raise unsupported_instruction(self.instruction.opcode)
-
-    def _publish_map(self) -> None:
-        """tensormap.cp_fenceproxy: the warp meets, one lane copies the map, and all of them release it."""
-        match self.operands:
-            case [Address() as target, Address() as source, _]:
-                gather_warp(self.assembly, self.instruction, Collective.SYNC)
-                first, words = self.assembly.only(1, self.instruction.guard), Group(tuple(self.staging))
-                for offset in range(0, MAP_BYTES, PIECE):
-                    self._move(
-                        "ld.shared.v4.b32", first, words, replace(source, offset=source.offset + offset)
-                    )
-                    self._move(
-                        "st.global.v4.b32", first, replace(target, offset=target.offset + offset), words
-                    )
-                gather_warp(self.assembly, self.instruction, Collective.SYNC)
-                for proxy in (("proxy", "tensormap::generic"), ()):
-                    release = replace(self.instruction, name="fence", modifiers=(*proxy, "release", "gpu"))
-                    encode_fence(self.assembly, self.facts, release, self.guard)
-            case _:
-                raise wrong_operands(self.instruction.opcode)
+    def _signal(self, mbarrier: Address) -> int:
+        return add_mbarrier(self.assembly, self.instruction, "mbarrier_transact", "arrive", mbarrier)

@@ -2,39 +2,35 @@
 
 from warpsan.engine.core.ops import PresetSource, Width
 from warpsan.errors import BadInput, unsupported_instruction
-from warpsan.isa.fragments import MOVABLE, fragment
+from warpsan.isa.fragments import tile_in_memory
 from warpsan.isa.types import Type
+from warpsan.lowering.encode.accesses import encode_move
 from warpsan.lowering.encode.assembly import Assembly
-from warpsan.lowering.encode.memory import SPACES, MemoryFacts, encode_access, spaces_of
+from warpsan.lowering.encode.collectives import gather_warp
 from warpsan.lowering.kernel import Step
 from warpsan.model.qualifiers import Space
-from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register, items
+from warpsan.ptx.instruction import Address, Instruction, Integer, Operand, Register, items
 
 
-class FragmentMove:
-    """Encodes one instruction."""
+def encode_tile(assembly: Assembly, step: Step) -> None:
+    gather_warp(assembly, step.instruction)
+    _TileMove(assembly, step.instruction).encode()
 
-    def __init__(
-        self, assembly: Assembly, facts: MemoryFacts, instruction: Instruction, in_wait: bool
-    ) -> None:
-        self.assembly, self.facts, self.instruction, self.in_wait = assembly, facts, instruction, in_wait
-        self.loads = instruction.modifiers[:1] == ("load",)
+
+class _TileMove:
+    def __init__(self, assembly: Assembly, instruction: Instruction) -> None:
+        self.assembly, self.instruction, self.loads = assembly, instruction, instruction.effect.reads
 
     def encode(self) -> None:
-        instruction = self.instruction
-        words = set(instruction.modifiers)
-        known = (key for key in MOVABLE if words >= {str(key[0]), key[1], key[2].name})
-        if not (found := next(known, None)) or not words & {"row", "col"} or self.loads == ("d" in words):
-            raise unsupported_instruction(instruction.opcode)
-        shape, matrix, type = found
-        cores, run, lines_are_rows = fragment(shape, matrix, type)
-        rows, columns = shape.k if matrix == "b" else shape.m, shape.k if matrix == "a" else shape.n
-        contiguous = lines_are_rows == ("row" in words)
+        instruction, tile = self.instruction, tile_in_memory(self.instruction.opcode)
+        type = tile.type
+        cores, run, lines_are_rows = tile.fragment
+        contiguous = lines_are_rows == tile.row_major
         if type.bits < 8 and not contiguous:
             raise unsupported_instruction(instruction.opcode)
         each = max(1, run * type.bits // max(32, type.bits))  # registers for a core
         address, registers, stride = self._operands(len(cores) * each)
-        pitch = self._pitch(stride or Integer(columns if "row" in words else rows), type)
+        pitch = self._pitch(stride or Integer(tile.line_length), type)
         start = self._start(address, pitch, run * type.bits // 8, run, type, contiguous)
         place = self.assembly.scratch(start.bits, 3)
         for number, (across, along) in enumerate(cores):
@@ -73,7 +69,7 @@ class FragmentMove:
             base.bits
             if isinstance(base, Register)
             else 32
-            if Space.SHARED in spaces_of(self.instruction)
+            if self.instruction.effect.space is Space.SHARED
             else 64
         )
         line, word, start = assembly.scratch(32, 1), assembly.scratch(32, 4), assembly.scratch(bits, 2)
@@ -106,10 +102,5 @@ class FragmentMove:
             self._access(type.bits, (part,), address)
 
     def _access(self, bits: int, registers: tuple[Operand, ...], address: Address) -> None:
-        shown = self.instruction
-        modifiers = (*(word for word in shown.modifiers if word in SPACES), f"b{bits}")
-        name, operands = (
-            ("ld", (Group(registers), address)) if self.loads else ("st", (address, Group(registers)))
-        )
-        step = Step(Instruction(name, modifiers, operands, shown.guard))
-        encode_access(self.assembly, self.facts, step, self.in_wait, shown)
+        opcode = f"ld.b{bits}" if self.loads else f"st.b{bits}"
+        encode_move(self.assembly, self.instruction, opcode, address, registers)

@@ -1,31 +1,31 @@
 """Whether the data that a kernel is given decides where it writes."""
 
-from warpsan.lowering.encode.memory import flattened
 from warpsan.lowering.kernel import Kernel
-from warpsan.ptx.instruction import Address, Operand, Register
+from warpsan.model.effects.effect import Kind
+from warpsan.model.qualifiers import Space
+from warpsan.ptx.instruction import Operand, registers_in
+from warpsan.ptx.shapes import writes_first_operand
 
 
 def _numbers(*operands: Operand) -> set[int]:
-    inner = [
-        one.base if isinstance(one, Address) else one for operand in operands for one in flattened(operand)
-    ]
-    return {one.number for one in inner if isinstance(one, Register)}
+    return {one.number for operand in operands for one in registers_in(operand)}
 
 
 def has_indexed_stores(kernel: Kernel) -> bool:
     """Follows loaded values down the program twice, for loops. It errs towards yes, which costs one run."""
     loaded: set[int] = set()
     for step in (*kernel.steps, *kernel.steps):
-        name, modifiers, operands = (
-            step.instruction.name,
-            step.instruction.modifiers,
-            step.instruction.operands,
-        )
-        if name == "st" and "local" not in modifiers and _numbers(*operands[:1]) & loaded:
+        effect, operands = step.instruction.effect, step.instruction.operands
+        if (
+            step.instruction.name == "st"
+            and effect.space is not Space.LOCAL
+            and _numbers(operands[0]) & loaded
+        ):
             return True
-        if name in ("st", "red", "bar", "barrier", "brx") or not operands:
+        if not writes_first_operand(step.instruction):
             continue
-        from_memory = name in ("ld", "ldu") and not {"param", "f32", "f64"} & set(modifiers)
+        from_memory = effect.kind is Kind.LOAD and effect.space is not Space.PARAMETER
+        from_memory &= effect.type not in ("f32", "f64")
         if from_memory or _numbers(*operands[1:]) & loaded:
             loaded |= _numbers(operands[0])
         elif step.instruction.guard is None:

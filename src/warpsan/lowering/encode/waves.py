@@ -2,50 +2,54 @@
 
 from bisect import bisect_left
 
-from warpsan.engine.core.ops import Collective, CollectiveOp, Use, Width
-from warpsan.errors import unsupported_instruction
+from warpsan.engine.core.ops import Collective, CollectiveOp, RegisterOp, Use, Width
+from warpsan.errors import unsupported_instruction, wrong_operands
 from warpsan.lowering.encode.assembly import Assembly
-from warpsan.lowering.encode.memory import add_use
-from warpsan.lowering.kernel import Kernel
+from warpsan.lowering.kernel import Step
+from warpsan.model.effects.effect import Kind
 from warpsan.ptx.instruction import Instruction, Integer, Operand, Register
 
 _NOBODY = Integer(0)
 
 
 class Waves:
-    def __init__(self, assembly: Assembly, kernel: Kernel) -> None:
+    def __init__(self, assembly: Assembly) -> None:
         self._assembly = assembly
-        modifiers = [step.instruction.modifiers for step in kernel.steps]
-        self._places = [place for place, some in enumerate(modifiers) if "wave32" in some or "wave64" in some]
-        self._wide = any("wave64" in modifiers[place] for place in self._places)
+        self._wide = any(effect.kind is Kind.WAVEFRONT for effect in assembly.effects)
+        meeting = {one for one in assembly.effects if one.kind is Kind.WAVEFRONT or one.has("wave32")}
+        steps = assembly.kernel.steps if meeting else ()
+        self._places = [place for place, step in enumerate(steps) if step.instruction.effect in meeting]
 
-    def meet(self, instruction: Instruction) -> None:
+    def _meet(self, instruction: Instruction) -> None:
         self._add(instruction, "", Collective.WHOLE_WARP, _NOBODY)
 
     def before_branch(self, instruction: Instruction, origin: int, target: int) -> None:
         """Lanes that go round a loop first would otherwise meet those that are a trip behind."""
         if bisect_left(self._places, target) < bisect_left(self._places, origin):
-            self.meet(instruction)
+            self._meet(instruction)
 
-    def encode(self, instruction: Instruction) -> None:
-        assembly = self._assembly
+    def active_mask(self, assembly: Assembly, step: Step) -> None:
+        instruction = step.instruction
+        if len(instruction.operands) != 1:
+            raise wrong_operands(instruction.opcode)
+        if instruction.effect.has("wave32"):
+            self._meet(instruction)
+        to = assembly.destination(instruction.operands[0], Width.NARROW)
+        assembly.add("active_mask", RegisterOp, guard=assembly.offset(instruction.guard), register=to)
+
+    def encode(self, assembly: Assembly, step: Step) -> None:
+        instruction = step.instruction
         match instruction.name, instruction.operands:
             case "bar", [awaited]:
                 self._add(instruction, "syncwarp", Collective.SYNC, awaited)
                 return
             case "vote", [Register() as to, value, awaited]:
-                action, kind, fields = (
-                    "vote",
-                    Collective.VOTE_BALLOT,
-                    {"clamp": int("high" in instruction.modifiers)},
-                )
+                action, kind = "vote", Collective.VOTE_BALLOT
+                fields = {"clamp": int(instruction.effect.has("high"))}
             case "shfl", [Register() as to, value, lane, _, awaited]:
-                add_use(assembly, instruction, lane, Use.ADDRESS, assembly.offset(instruction.guard))
-                action, kind, fields = (
-                    "shuffle",
-                    Collective.SHFL_IDX,
-                    {"lane": assembly.source(lane, Width.NARROW)},
-                )
+                assembly.use(instruction, lane, Use.ADDRESS)
+                action, kind = "shuffle", Collective.SHFL_IDX
+                fields = {"lane": assembly.source(lane, Width.NARROW)}
             case _:
                 raise unsupported_instruction(instruction.opcode)
         # One half must not overwrite a value before the other has read it.
@@ -57,14 +61,9 @@ class Waves:
     def _add(
         self, instruction: Instruction, action: str, kind: Collective, awaited: Operand, **fields: int
     ) -> None:
-        assembly = self._assembly
-        assembly.add(
-            "wave",
-            CollectiveOp,
-            step=assembly.site(instruction, action, "wave", "wave"),
-            guard=assembly.offset(instruction.guard),
-            kind=kind,
-            wide_value=self._wide,
-            members=assembly.source(awaited, Width.NARROW),
-            **fields,
-        )
+        fields |= {
+            "kind": kind,
+            "wide_value": self._wide,
+            "members": self._assembly.source(awaited, Width.NARROW),
+        }
+        self._assembly.add_for(instruction, action, "wave", CollectiveOp, **fields)

@@ -67,8 +67,8 @@ class Inliner:
             for block in pending[-1][0]:
                 routine.blocks.append(block)
                 call = block.ops[-2] if len(block.ops) > 1 else block.ops[0]
-                if call.name == INVOKE and call.modifiers[0] not in self._separate:
-                    blocks, end = copier.copy(self._templates[call.modifiers[0]], call.stack, pending[-1][1])
+                if call.name == INVOKE and call.callee not in self._separate:
+                    blocks, end = copier.copy(self._templates[call.callee], call.stack, pending[-1][1])
                     _splice(routine, block, blocks)
                     pending.append((iter(blocks), end))
                     break

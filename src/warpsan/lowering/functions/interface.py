@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from warpsan.lowering.ir.cells import Extent, cell_bits, cut, elements, leaves
+from warpsan.lowering.ir.cells import Extent, cell_bits, cut, elements
+from warpsan.model.qualifiers import Space
 from warpsan.ptx.body import Body
-from warpsan.ptx.instruction import Address, Instruction, Symbol
+from warpsan.ptx.instruction import Address, Instruction, Symbol, leaves
 from warpsan.ptx.module import Module
 from warpsan.ptx.variables import TYPE_BITS, Declared
 
@@ -28,9 +29,7 @@ class ParameterUse(NamedTuple):
 
 
 def is_parameter_access(instruction: Instruction) -> bool:
-    return instruction.name in ("ld", "st") and any(
-        word.startswith("param") for word in instruction.modifiers
-    )
+    return instruction.name in ("ld", "st") and instruction.effect.space is Space.PARAMETER
 
 
 def address_of(instruction: Instruction) -> Address:

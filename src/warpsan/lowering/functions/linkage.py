@@ -20,7 +20,7 @@ class Linkage:
         self._units = units
         self._alignment = alignment
         self._sites = Counter(
-            op.modifiers[0] for unit in units.values() for op in unit.routine.ops() if op.name == INVOKE
+            op.callee for unit in units.values() for op in unit.routine.ops() if op.name == INVOKE
         )
         self._written: Counter[str] = Counter()
         self._carriers: dict[tuple[int, int], Register] = {}

@@ -5,19 +5,14 @@ from dataclasses import replace
 from warpsan.lowering.functions.catalogue import Functions
 from warpsan.lowering.ir.writer import Writer
 from warpsan.lowering.kernel import RESERVED_SHARED
+from warpsan.model.qualifiers import Space
 from warpsan.native.abi import RESERVED_SHARED_BYTES
 from warpsan.ptx.declarations import PARAMETERS
 from warpsan.ptx.instruction import Address, Group, Instruction, Integer, Operand, Register, Special, Symbol
 from warpsan.ptx.variables import Declared
 
-MEMORY_ACCESSES = frozenset(["ld", "ldu", "st", "atom", "red"])
-_SPACES = ("global", "shared", "local", "const", "param")
 _RESERVED = Declared(RESERVED_SHARED, "shared", "b8", align=8, dimensions=(RESERVED_SHARED_BYTES,))
 _WIDE_SPECIALS = ("%globaltimer", "%gridid", "%current_graph_exec")
-
-
-def space_of(modifiers: tuple[str, ...]) -> str | None:
-    return next((space for word in modifiers if (space := word.partition(":")[0]) in _SPACES), None)
 
 
 class Names:
@@ -40,26 +35,24 @@ class Names:
                 break
         else:
             return instruction
-        name, modifiers, operands = instruction.name, instruction.modifiers, instruction.operands
+        name, operands = instruction.name, instruction.operands
         if name == "mov" and isinstance(operands[1], Special) and operands[1].name != RESERVED_SHARED:
             return instruction
         # A variable's name in a generic access stands for its generic address.
-        if name in MEMORY_ACCESSES and "async" not in modifiers and not space_of(modifiers):
+        if (effect := instruction.effect).space is Space.GENERIC and effect.is_access:
             base = next(operand.base for operand in operands if isinstance(operand, Address))
-            declared = self._declared(base.name) if isinstance(base, Symbol) else None
-            if isinstance(base, Symbol) and declared:
+            if isinstance(base, Symbol) and (declared := self._declared(base.name)):
                 is_local = declared.space == "param" and base.name not in self.kernel_parameters
-                modifiers = ("local" if is_local else declared.space, *modifiers)
-        elif not space_of(modifiers):
+                space = "local" if is_local else declared.space
+                instruction = replace(instruction, modifiers=(space, *instruction.modifiers))
+        elif effect.space is Space.GENERIC:
             instruction = replace(instruction, operands=(operands := tuple(map(self._generic, operands))))
         resolved = tuple([self.operand(operand) for operand in operands])
         if name in ("mov", "cvta") and isinstance(operands[1], Symbol):
             target, source = resolved
             if isinstance(source, Register) and isinstance(target, Register) and target.bits == 32:
                 resolved = (target, self._writer.compute("cvt.u32.u64", 32, source))
-        if resolved == operands and modifiers is instruction.modifiers:
-            return instruction
-        return replace(instruction, modifiers=modifiers, operands=resolved)
+        return instruction if resolved == operands else replace(instruction, operands=resolved)
 
     def operand(self, operand: Operand) -> Operand:
         writer = self._writer

@@ -6,17 +6,7 @@ from warpsan.errors import BadInput
 from warpsan.lowering.functions.catalogue import Functions
 from warpsan.lowering.functions.interface import ParameterPart, address_of, is_parameter_access, pieces, whole
 from warpsan.lowering.functions.names import Names
-from warpsan.lowering.ir.cells import (
-    Bytes,
-    ParameterCell,
-    assign,
-    by_byte,
-    cells_of,
-    elements,
-    gather,
-    hold,
-    leaves,
-)
+from warpsan.lowering.ir.cells import Bytes, ParameterCell, assign, by_byte, cells_of, elements, gather, hold
 from warpsan.lowering.ir.ops import INVOKE
 from warpsan.lowering.ir.writer import Writer
 from warpsan.lowering.textures.instructions import TEXTURE_INSTRUCTIONS, Textures
@@ -30,8 +20,9 @@ from warpsan.ptx.instruction import (
     Operand,
     Register,
     Symbol,
+    leaves,
 )
-from warpsan.ptx.variables import TYPE_BITS, VECTOR_LENGTHS, Declared
+from warpsan.ptx.variables import TYPE_BITS, Declared
 
 _UNGUARDABLE = ("call", "ret", "exit", "trap", "brx", *TEXTURE_INSTRUCTIONS)
 
@@ -100,7 +91,7 @@ class Lowering:
 
     def _move(self, move: Instruction) -> None:
         writer = self._writer
-        if "b128" not in move.modifiers and not any(word in VECTOR_LENGTHS for word in move.modifiers):
+        if (effect := move.effect).bits < 128 and effect.vector == 1:
             writer.statements.append(move)
             return
         targets, sources = map(leaves, move.operands)
@@ -113,7 +104,7 @@ class Lowering:
             for target, copy in zip(targets, copies, strict=True):
                 if isinstance(target, Register):
                     writer.write(f"mov.{kind}", target, copy, guard=move.guard)
-        elif "b128" in move.modifiers and sorted((len(targets), len(sources))) == [2, 4]:
+        elif effect.bits == 128 and sorted((len(targets), len(sources))) == [2, 4]:
             for half in range(2):
                 pair = [
                     side[half] if len(side) == 2 else Group(tuple(side[2 * half :][:2]))

@@ -6,10 +6,19 @@ from warpsan.digraphs import closure
 from warpsan.errors import BadInput
 from warpsan.lowering.functions.catalogue import Functions
 from warpsan.lowering.functions.rewriting import Lowering
-from warpsan.lowering.ir.cells import leaves
 from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import ENTER, INVOKE, BasicBlock, Operation, Routine, width_class
-from warpsan.ptx.instruction import Address, BranchLabel, Group, Instruction, Integer, Operand, Register, Sink
+from warpsan.ptx.instruction import (
+    Address,
+    BranchLabel,
+    Group,
+    Instruction,
+    Integer,
+    Operand,
+    Register,
+    Sink,
+    leaves,
+)
 from warpsan.ptx.shapes import writes_first_operand
 from warpsan.ptx.variables import Declared
 
@@ -35,7 +44,7 @@ def template_of(program: Functions, name: str) -> InlineBody:
     unwritten = Liveness(routine).before[routine.blocks[0]].difference(value for value, _ in addresses)
     zero = program.constants.integer(0)
     routine.blocks[0].ops[1:1] = [routine.move(value, zero, enter) for value in sorted(unwritten)]
-    callees = [op.modifiers[0] for op in routine.ops() if op.name == INVOKE]
+    callees = [op.callee for op in routine.ops() if op.name == INVOKE]
     return InlineBody(routine, addresses, callees, sum(len(block.ops) for block in routine.blocks))
 
 
@@ -97,7 +106,7 @@ class _Builder:
             instruction.line,
             instruction.guard,
         )
-        if name != "ret" and writes_first_operand(instruction):
+        if writes_first_operand(instruction):
             self._collect(operands[0], op.defs)
             operands = operands[1:]
             if op.defs and min(op.defs) < 0:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from warpsan.errors import BadInput
 from warpsan.lowering.ir.writer import Writer
-from warpsan.ptx.instruction import Group, Instruction, Integer, Operand, Real, Register
-from warpsan.ptx.variables import TYPE_BITS, VECTOR_LENGTHS
+from warpsan.ptx.instruction import Group, Instruction, Integer, Operand, Real, Register, leaves
+from warpsan.ptx.variables import TYPE_BITS
 
 Extent = tuple[int, int]  # offset and size, in bytes
 
@@ -33,17 +33,11 @@ def cells_of(held: Bytes) -> list[ParameterCell]:
     return [cell for offset, cell in held.items() if offset == cell.offset]
 
 
-def leaves(operand: Operand) -> list[Operand]:
-    return (
-        [leaf for item in operand.items for leaf in leaves(item)] if isinstance(operand, Group) else [operand]
-    )
-
-
 def elements(instruction: Instruction) -> tuple[str, int]:
     """The type and number of the values that a load or store moves. 128 bits count as two."""
-    kind = next((word for word in instruction.modifiers if TYPE_BITS.get(word, 0) >= 8), "b8")
-    length = next((VECTOR_LENGTHS[word] for word in instruction.modifiers if word in VECTOR_LENGTHS), 1)
-    return ("b64", 2 * length) if kind == "b128" else (kind, length)
+    effect = instruction.effect
+    kind = effect.type if effect.type in TYPE_BITS else "b8"
+    return ("b64", 2 * effect.vector) if kind == "b128" else (kind, effect.vector)
 
 
 def cut(extents: Iterable[Extent]) -> Iterator[Extent]:

@@ -6,6 +6,8 @@ A value is a register's number if it is zero or more, and otherwise stands for a
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from warpsan.model.effects.decoder import decode
+from warpsan.model.effects.effect import Effect
 from warpsan.ptx.instruction import Integer, Operand, Real, Register, Special, Symbol
 from warpsan.source.frames import Stack
 
@@ -33,6 +35,24 @@ class Operation:
     guard: Register | None = None  # its value is the last of `uses`
 
     @property
+    def opcode(self) -> tuple[str, tuple[str, ...]]:
+        """Equal for ops that do the same."""
+        return self.name, self.modifiers
+
+    @property
+    def effect(self) -> Effect:
+        return decode(self.name, self.modifiers)
+
+    @property
+    def callee(self) -> str:
+        """Of an INVOKE."""
+        return self.modifiers[0]
+
+    @property
+    def sources(self) -> list[int]:
+        return self.uses if self.guard is None else self.uses[:-1]
+
+    @property
     def kills(self) -> bool:
         """Whether the destinations' old values are lost."""
         return self.guard is None
@@ -40,7 +60,7 @@ class Operation:
     @property
     def holds_registers(self) -> bool:
         """Whether it goes on using its vectors of registers until a later wait."""
-        return self.name == "wgmma" and bool(self.defs)
+        return bool(self.defs) and self.effect.holds_registers
 
     def beside(self, name: str, defs: list[int], uses: list[int]) -> "Operation":
         return Operation(name, (), (), defs, uses, self.stack, self.line)

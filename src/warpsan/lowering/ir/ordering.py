@@ -4,13 +4,10 @@ from heapq import heapify, heappop, heappush
 
 from warpsan.digraphs import closure, components, reverse
 from warpsan.errors import Unsupported
-from warpsan.lowering.ir.ops import BasicBlock, Loop, Operation, Routine
+from warpsan.lowering.ir.ops import BasicBlock, Loop, Routine
+from warpsan.model.effects.effect import Meeting
 
 _DEEPEST = 200
-
-
-def is_block_barrier(op: Operation) -> bool:
-    return op.name in ("bar", "barrier") and "warp" not in op.modifiers and "cluster" not in op.modifiers
 
 
 def order_blocks(routine: Routine) -> None:
@@ -96,7 +93,9 @@ class _Arranger:
             latches
         )
         # Lanes that go round in different ways must meet at the header before they meet at a barrier.
-        has_barrier = any(is_block_barrier(op) for block in closure(inner, earlier) for op in block.ops)
+        has_barrier = any(
+            op.effect.meets is Meeting.BLOCK for block in closure(inner, earlier) for op in block.ops
+        )
         return set() if has_barrier or len(inner) == len(latches) else inner
 
     def _gather(self, sources: list[BasicBlock], target: BasicBlock) -> BasicBlock:

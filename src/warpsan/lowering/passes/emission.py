@@ -60,7 +60,7 @@ class StepEmitter:
         elif op.name == INVOKE:
             live = next(live for other, live in self._liveness.backwards(block) if other is op)
             lists = (op.defs, op.uses, sorted(live.difference(op.defs)))
-            self._linkage.invoke(self._unit, op.modifiers[0], *map(self._whole, lists))
+            self._linkage.invoke(self._unit, op.callee, *map(self._whole, lists))
         elif op.name != KEEP and not self._moves_nothing(op):
             self._instruction(op)
 

@@ -10,8 +10,9 @@ from warpsan.lowering.ir.layout import GENERIC_LOCAL, Layout, local_symbol
 from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import Operation, Routine, width_class
 from warpsan.lowering.passes.folding import FOLDED, fold
+from warpsan.model.qualifiers import Space
 from warpsan.ptx.instruction import Address, Register, Symbol
-from warpsan.ptx.variables import TYPE_BITS, VECTOR_LENGTHS
+from warpsan.ptx.variables import TYPE_BITS
 
 Slot = tuple[str, int, int]  # the variable, an offset and a size
 Holder = int | Slot  # a register or a slot
@@ -46,7 +47,7 @@ def promote_locals(routine: Routine, layout: Layout) -> bool:
 
 
 def _as_move(routine: Routine, op: Operation, register: int) -> Operation:
-    kind, width = op.modifiers[-1], routine.widths[register]
+    kind, width = op.effect.type, routine.widths[register]
     guard = op.uses[-1:] if op.guard else []
     if op.name == "st":
         move = routine.move(register, op.uses[1], op)
@@ -104,7 +105,7 @@ class _Pointers:
     def _visit(self, op: Operation) -> None:
         if op.name in ("ld", "st") and self._is_unknown(op.uses[0]):
             return
-        sources = op.uses[: len(op.uses) - (op.guard is not None)]
+        sources = op.sources
         result = None
         if op.name in ("ld", "st") and (slot := self._slot(op)):
             self._access(op, slot, sources[1:])
@@ -138,16 +139,16 @@ class _Pointers:
 
     def _slot(self, op: Operation) -> Slot | None:
         """The bytes that a plain load or store moves, if they are an aligned part of a local variable."""
-        base, words = self._value(op.uses[0]), op.modifiers
-        if not base or not words or TYPE_BITS.get(words[-1], 0) not in (8, 16, 32, 64):
+        base, effect = self._value(op.uses[0]), op.effect
+        if not base or TYPE_BITS.get(effect.type, 0) not in (8, 16, 32, 64):
             return None
-        space = () if self._layout.spaces[base.name] == GENERIC_LOCAL else ("local",)
-        if tuple(word for word in words[:-1] if word not in VECTOR_LENGTHS) != space:
+        space = Space.GENERIC if self._layout.spaces[base.name] == GENERIC_LOCAL else Space.LOCAL
+        if not effect.is_plain or effect.space is not space:
             return None
         address, variable = op.shape[op.name == "ld"], local_symbol(base.name)
         assert isinstance(address, Address)
         offset = base.offset + address.offset
-        size = TYPE_BITS[words[-1]] // 8 * max(VECTOR_LENGTHS.get(word, 1) for word in words)
+        size = effect.bits // 8 * effect.vector
         is_inside = 0 <= offset <= self._layout.local_sizes[variable] - size
         is_aligned = not (self._layout.addresses[variable] + offset) % size
         return (variable, offset, size) if is_inside and is_aligned else None
@@ -204,7 +205,7 @@ class _Pointers:
 
 def _is_scalar(op: Operation) -> bool:
     """Whether one move or conversion can stand for this load or store."""
-    bits, data = TYPE_BITS[op.modifiers[-1]], op.shape[op.name == "st"]
+    bits, data = op.effect.bits, op.shape[op.name == "st"]
     if len(op.shape) != 2 or not isinstance(data, Register):
         return (
             op.name == "st" and len(op.shape) == 2 and op.uses[1] < 0 and len(op.uses) == 2 + bool(op.guard)

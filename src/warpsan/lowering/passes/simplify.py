@@ -3,7 +3,6 @@
 from collections import Counter
 
 from warpsan.digraphs import postorder
-from warpsan.lowering.functions.names import MEMORY_ACCESSES, space_of
 from warpsan.lowering.ir.layout import GENERIC_LOCAL, Layout, local_symbol
 from warpsan.lowering.ir.ops import BasicBlock, Operation, Routine
 from warpsan.lowering.passes.cleanup import (
@@ -14,6 +13,7 @@ from warpsan.lowering.passes.cleanup import (
     write_results_in_place,
 )
 from warpsan.lowering.passes.folding import FOLDED, INTEGER_BITS, fold
+from warpsan.model.qualifiers import SPACE_NAMES
 from warpsan.ptx.declarations import PARAMETERS
 from warpsan.ptx.instruction import Address, Integer, Real, Register, Symbol
 
@@ -95,10 +95,10 @@ class _Propagation:
         return op
 
     def _substitute(self, op: Operation) -> None:
-        if op.name in MEMORY_ACCESSES:
+        if op.effect.is_access:
             self._substitute_address(op)
-        sources = op.shape[op.name not in ("st", "red") :]
-        if op.name not in _TAKE_IMMEDIATES or len(sources) != len(op.uses) - (op.guard is not None):
+        sources = op.shape[op.effect.result :]
+        if op.name not in _TAKE_IMMEDIATES or len(sources) != len(op.sources):
             return
         kinds = [word for word in op.modifiers if word[-1].isdigit()]
         if len(kinds) != 1 or (op.name == "mov" and not isinstance(op.shape[0], Register)):
@@ -122,10 +122,9 @@ class _Propagation:
         base = self._known.get(op.uses[0])
         if not isinstance(base, Symbol) or not any(isinstance(each, Address) for each in op.shape[:2]):
             return
-        space = space_of(op.modifiers)
+        space = SPACE_NAMES.get(op.effect.space)
         home = "param" if base.name == PARAMETERS else self._layout.spaces.get(base.name)
-        is_plain = op.name in ("ld", "st") and all(word[-1].isdigit() for word in op.modifiers)
-        if home == GENERIC_LOCAL and is_plain:
+        if home == GENERIC_LOCAL and space is None and op.effect.is_plain:
             op.modifiers = ("local", *op.modifiers)
             op.uses[0] = self._constants.value(Symbol(local_symbol(base.name), base.offset))
         elif home == space or (home is None and space in ("global", "const")):

@@ -8,12 +8,11 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
-from warpsan.lowering.ir.cells import leaves
 from warpsan.lowering.ir.writer import Writer
 from warpsan.lowering.textures.descriptor import LEVELS_OFFSET, Geometry
 from warpsan.lowering.textures.expansion import Expansion, Source, negation
 from warpsan.lowering.textures.sampling import Sampler
-from warpsan.ptx.instruction import Address, BranchLabel, Group, Instruction, Operand, Register, Sink
+from warpsan.ptx.instruction import Address, BranchLabel, Group, Instruction, Operand, Register, Sink, leaves
 
 TEXTURE_INSTRUCTIONS = ("tex", "tld4", "suld", "sust")
 

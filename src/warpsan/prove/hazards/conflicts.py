@@ -5,6 +5,8 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 from warpsan.markers import Strength
+from warpsan.model.morally_strong import morally_strong
+from warpsan.model.qualifiers import Scope
 from warpsan.prove.hazards.groups import AccessGroup, families, overlap
 from warpsan.prove.hazards.ordering import BarrierOrder, Case
 from warpsan.prove.hazards.threads import Threads, second
@@ -124,8 +126,7 @@ class Conflicts:
         self, one: AccessGroup, other: AccessGroup, case: Case | None, ordering: BarrierOrder | None
     ) -> Term:
         first, then, threads = one.model, other.model, self._threads
-        scopes = {first.scope, then.scope}
-        if first.size == then.size and None not in scopes and (case or scopes == {"device"}):
+        if morally_strong(first, then, Scope.BLOCK if case else Scope.DEVICE):
             return FALSE
         together = case and case.together
         rename = threads.other(together)

@@ -1,8 +1,9 @@
 """Barriers, and the instructions for which the lanes of a warp meet."""
 
-from warpsan.errors import Unsupported, unsupported_instruction, wrong_operands
+from warpsan.errors import Unsupported, wrong_operands
 from warpsan.isa.types import PRED, U32
 from warpsan.markers import Strength
+from warpsan.model.effects.effect import Kind, Meeting
 from warpsan.prove.symbolic.arithmetic import and_bits, bit, divide, modulo, quotient, remainder, xor_bits
 from warpsan.prove.symbolic.launch import LANES
 from warpsan.prove.symbolic.logic import (
@@ -31,6 +32,12 @@ _BARRIERS = 16
 _OPERANDS = {"shfl": 5, "vote": 3, "match": 3, "redux": 3, "elect": 2}
 
 
+def strength_of(instruction: Instruction) -> Strength:
+    if instruction.effect.kind is not Kind.BARRIER:
+        return Strength.NONE
+    return Strength.WARP if instruction.effect.meets is Meeting.LANES else Strength.BLOCK
+
+
 class Collectives:
     def __init__(self, effects: MemorySteps) -> None:
         self._effects, self._launch, self._trace = effects, effects.launch, effects.trace
@@ -56,28 +63,28 @@ class Collectives:
 
     def barrier(self, state: State, index: int) -> None:
         instruction = self._effects.outline.instructions[index]
-        modifiers, operands = instruction.modifiers, instruction.operands
-        if "cluster" in modifiers:
+        effect, operands = instruction.effect, instruction.operands
+        if effect.meets is Meeting.CLUSTER:
             raise Unsupported("it uses clusters")
-        operands = operands[1:-1] if "red" in modifiers else operands
+        operands = operands[1:-1] if effect.result else operands
         if not operands:
             raise wrong_operands(instruction.opcode)
         first, *rest = (self._word(state, instruction, operand) for operand in operands)
-        in_warp = "warp" in modifiers
-        sync = self._sync(state, index, Strength.WARP if in_warp else Strength.BLOCK, is_place=True)
-        if "opencl" in modifiers:
+        in_warp = effect.meets is Meeting.LANES
+        sync = self._sync(state, index, strength_of(instruction), is_place=True)
+        if effect.opencl:
             spaces = sum(one for one in (SHARED_FLAG, GLOBAL_FLAG) if and_bits(first, number(one)).low)
             members = ALL_LANES if in_warp else None
             sync = sync._replace(spaces=spaces, needs_all=True, agreed=first, members=members)
         elif in_warp:
             sync = self._with_members(sync, first)
-        elif "arrive" in modifiers or (rest and rest[0] is not self._launch.threads):
+        elif effect.operation == "arrive" or (rest and rest[0] is not self._launch.threads):
             raise Unsupported(f"`{instruction.opcode}` is a barrier for only some of the block")
         else:
             faulty = either(at_least(first, _BARRIERS), *(differs(remainder(one, LANES), 0) for one in rest))
             sync = sync._replace(agreed=first, needs_all=bool(rest), faulty=faulty)
         self._trace.syncs.append(sync)
-        if "red" in modifiers:
+        if effect.result:
             self._pool(state, instruction, sync.guard, instruction.operands[-1], [])
 
     def _with_members(self, sync: Sync, members: Term) -> Sync:
@@ -87,22 +94,20 @@ class Collectives:
             members=members, agreed=members, faulty=negation(bit(members, self._launch.lane))
         )
 
-    def active_mask(self, state: State, instruction: Instruction) -> None:
-        effects = self._effects
+    def active_mask(self, state: State, index: int) -> None:
+        effects, instruction = self._effects, self._effects.outline.instructions[index]
         mask = apply(
             Uninterpreted(effects.fresh(), 1, ALL_LANES.high), [*self._launch.thread_index, *effects.moment]
         )
         mask = noted(mask, implies(effects.happens(state, instruction), bit(mask, self._launch.lane)))
         self._active_masks[mask] = effects.happens(state, instruction)
-        if "wave32" in instruction.modifiers and not self._trace.loops:
+        if instruction.effect.has("wave32") and not self._trace.loops:
             self._ballots[mask] = effects.happens(state, instruction)  # a wavefront moves in step
         state.write(instruction.operands[0], mask, effects.predicate(state, instruction))
 
     def collective(self, state: State, index: int) -> None:
         effects = self._effects
         instruction = effects.outline.instructions[index]
-        if "sync" not in instruction.modifiers:
-            raise unsupported_instruction(instruction.opcode)
         if len(instruction.operands) != _OPERANDS[instruction.name]:
             raise wrong_operands(instruction.opcode)
         members = self._word(state, instruction, instruction.operands[-1])
@@ -125,7 +130,7 @@ class Collectives:
         self, state: State, instruction: Instruction, guard: Term, offer: Operand, group: list[Term]
     ) -> None:
         """A result that all who take part get."""
-        effects, modifiers = self._effects, instruction.modifiers
+        effects, operation = self._effects, instruction.effect.operation
         for target in registers_in(instruction.operands[0]):
             operands = [*group, *effects.moment]
             if instruction.name == "redux":
@@ -134,14 +139,14 @@ class Collectives:
                 own = effects.source(state, instruction, offer, PRED)
                 highest = 1 if target.bits == 1 else ALL_LANES.high if group else self._launch.threads.high
                 value = apply(Uninterpreted(effects.fresh(), 0, highest), operands)
-                is_set = bit(value, self._launch.lane) if "ballot" in modifiers else differs(value, 0)
-                if "ballot" in modifiers:
+                is_set = bit(value, self._launch.lane) if operation == "ballot" else differs(value, 0)
+                if operation == "ballot":
                     value = noted(value, implies(guard, either_way(own, is_set, negation(is_set))))
                     if group[1] is ALL_LANES and not self._trace.loops:
                         self._ballots[value] = both(guard, own)
-                elif "all" in modifiers or "and" in modifiers:
+                elif operation in ("all", "and"):
                     value = noted(value, implies(both(guard, is_set), own))
-                elif "uni" not in modifiers:
+                elif operation != "uni":
                     value = noted(value, implies(both(guard, own), is_set))
                 value = differs(value, 0) if target.bits == 1 else value
             state.write(target, value, effects.predicate(state, instruction))
@@ -156,7 +161,7 @@ class Collectives:
         inner = number(LANES - 1) - remainder(quotient(bounds, 256), LANES)  # the bits that vary in a segment
         start = own - and_bits(own, inner)
         limit = start + and_bits(bounds, inner)
-        if "up" in instruction.modifiers:
+        if instruction.effect.operation == "up":
             valid = at_least(wanted := own - distance, limit)
         else:
             choices = {
@@ -164,7 +169,7 @@ class Collectives:
                 "bfly": xor_bits(own, distance),
                 "idx": start + and_bits(distance, inner),
             }
-            wanted = next(lane for mode, lane in choices.items() if mode in instruction.modifiers)
+            wanted = choices[instruction.effect.operation]
             valid = at_most(wanted, limit)
         lane = choice(valid, wanted, own)
         value = (

@@ -5,11 +5,10 @@ from collections.abc import Hashable
 from itertools import count
 
 from warpsan.errors import Unsupported, unsupported_instruction, wrong_operands
-from warpsan.isa.fragments import MOVABLE
+from warpsan.isa.fragments import tile_in_memory
 from warpsan.isa.types import TYPES, Type, integer
-from warpsan.lowering.encode.memory import SEMANTICS, element_type, flattened
-from warpsan.lowering.functions.names import space_of
 from warpsan.lowering.kernel import RESERVED_SHARED
+from warpsan.model.qualifiers import SPACE_NAMES, Space
 from warpsan.prove.symbolic.arithmetic import power
 from warpsan.prove.symbolic.launch import AXES, SymbolicLaunch
 from warpsan.prove.symbolic.logic import below, both, choice
@@ -33,7 +32,8 @@ from warpsan.prove.tracing.outline import Outline
 from warpsan.prove.tracing.registers import State, source, widened
 from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
 from warpsan.ptx.declarations import PARAMETERS
-from warpsan.ptx.instruction import Address, Instruction, Operand, Register, Symbol, registers_in
+from warpsan.ptx.instruction import Address, Instruction, Operand, Register, Symbol, leaves, registers_in
+from warpsan.ptx.shapes import element_size, writes_first_operand
 
 _MOST_DYNAMIC_SHARED = 227 << 10
 _MATRIX_ROW = 16  # bytes
@@ -70,7 +70,7 @@ class MemorySteps:
         return source(state, self.memory, operand, type, instruction.opcode)
 
     def forget(self, state: State, instruction: Instruction) -> None:
-        for register in registers_in(instruction.operands[0]):
+        for register in registers_in(instruction.operands[0]) if writes_first_operand(instruction) else ():
             state.write(register, self.private(register.bits), self.predicate(state, instruction))
 
     def special(self, name: str, bits: int) -> Term:
@@ -101,8 +101,8 @@ class MemorySteps:
     def _places(self, state: State, instruction: Instruction, address: Address) -> list[Located]:
         base = address.base
         start = ZERO if base is None else self.source(state, instruction, base, TYPES["u64"])
-        space = space_of(instruction.modifiers)
-        if "shared::cluster" in instruction.modifiers:
+        space = SPACE_NAMES.get(instruction.effect.space)
+        if instruction.effect.remote:
             raise Unsupported("it uses clusters")
         return list(self.memory.locate(start + address.offset, "const" if space == "param" else space))
 
@@ -118,10 +118,8 @@ class MemorySteps:
             or place.target.name == f"&{RESERVED_SHARED}"
         ):
             return
-        modifiers = set(instruction.modifiers)
-        strong = action == "atomic" or not modifiers.isdisjoint(SEMANTICS - {"volatile"})
-        scope = ("device" if modifiers.isdisjoint(("cta", "cluster")) else "block") if strong else None
-        scope = None if "sub_group" in modifiers else scope
+        effect = instruction.effect
+        scope = effect.scope if effect.is_synchronising and not effect.has("sub_group") else None
         access = SymbolicAccess(
             index, len(trace.syncs), trace.loops, guard, place.target, place.offset, size, action, scope
         )
@@ -129,22 +127,19 @@ class MemorySteps:
 
     def access(self, state: State, index: int) -> None:
         instruction = self.outline.instructions[index]
-        if not {"async", "in_flight"}.isdisjoint(instruction.modifiers):
-            raise Unsupported(f"`{instruction.opcode}` is asynchronous")
-        letter, size = element_type(instruction)
-        type = integer(8 * size, letter == "s")
-        if letter == "f" and size >= 4 and not instruction.opcode.endswith("x2"):
-            type = TYPES[f"f{8 * size}"]
+        effect = instruction.effect
+        type = integer(8 * element_size(effect, instruction), effect.type.startswith("s"))
+        type = TYPES[effect.type] if effect.type in ("f32", "f64") else type
         match instruction.name, instruction.operands:
             case "ld" | "ldu", [targets, Address() as address, *_]:
-                self._load(state, index, flattened(targets), address, type)
+                self._load(state, index, leaves(targets), address, type)
             case "st", [Address() as address, values, *_]:
-                self._store(state, index, flattened(values), address, type)
+                self._store(state, index, leaves(values), address, type)
             case ("atom", [_, Address() as address, values, *_]) | (
                 "red",
                 [Address() as address, values, *_],
             ):
-                self._atomic(state, index, flattened(values), address, type)
+                self._atomic(state, index, leaves(values), address, type)
             case _:
                 raise wrong_operands(instruction.opcode)
 
@@ -158,7 +153,7 @@ class MemorySteps:
         ]
         if not wanted:
             return
-        if address.base is None and space_of(instruction.modifiers) == "param":
+        if address.base is None and instruction.effect.space is Space.PARAMETER:
             for offset, target in wanted:
                 state.write(
                     target,
@@ -172,7 +167,7 @@ class MemorySteps:
             for whole in places:
                 place = whole._replace(offset=whole.offset + offset)
                 if not self.outline.kernel.steps[index].seeds_swap:
-                    self._record(state, index, place, size, "read", unordered="nc" in instruction.modifiers)
+                    self._record(state, index, place, size, "read", unordered=instruction.effect.has("nc"))
                 found = self._contents(instruction, place, size, index)
                 value = found if value is None else choice(place.condition, found, value)
             state.write(target, widened(value or ZERO, type, target), condition)
@@ -181,14 +176,18 @@ class MemorySteps:
         target, offset, bits = place.target, place.offset, 8 * size
         if target.name == f"&{PARAMETERS}" and offset.is_number:
             return self.launch.parameter(offset.low, size)
-        is_strong = not (SEMANTICS - {"volatile"}).isdisjoint(instruction.modifiers)
-        if self.memory.is_constant(target) and not (is_strong or "volatile" in instruction.modifiers):
+        effect = instruction.effect
+        if self.memory.is_constant(target) and not effect.semantics.strong:
             self.trace.read_as_constant.add(target)
-            steers = self.outline.results_steer(index) and "f" not in element_type(instruction)[0]
+            steers = self.outline.results_steer(index) and "f" not in effect.type
             if steers and (element := self.memory.table(target, offset, size)) is not None:
                 return element
             return backend.unknown(Contents(target, size, None), bits, (offset,))
-        if is_strong or target.space in ("local", "any") or target.name == f"&{RESERVED_SHARED}":
+        if (
+            effect.is_synchronising
+            or target.space in ("local", "any")
+            or target.name == f"&{RESERVED_SHARED}"
+        ):
             name = Contents(target, size, self.fresh())
             return backend.unknown(name, bits, (offset, *self.launch.thread_index, *self.moment))
         # Loads of one address between the same barriers and stores get one value, or else there is a race.
@@ -200,7 +199,7 @@ class MemorySteps:
 
     def _store(self, state: State, index: int, values: list[Operand], address: Address, type: Type) -> None:
         instruction, size = self.outline.instructions[index], type.bits // 8
-        if space_of(instruction.modifiers) == "local":
+        if instruction.effect.space is Space.LOCAL:
             return
         for place in self._places(state, instruction, address):
             for at, operand in enumerate(values):
@@ -211,6 +210,7 @@ class MemorySteps:
 
     def _atomic(self, state: State, index: int, values: list[Operand], address: Address, type: Type) -> None:
         instruction, size = self.outline.instructions[index], type.bits // 8
+        operation = instruction.effect.operation
         amount = result = None
         if instruction.name == "atom" and len(values) == 1 and size >= 4 and not type.is_real:
             limit = 1 << type.bits - 1
@@ -218,11 +218,9 @@ class MemorySteps:
                 Uninterpreted(self.fresh(), -limit, limit - 1, sized=True),
                 [*self.launch.thread_index, *self.moment],
             )
-        if len(values) == 1 and size >= 4 and not type.is_real and "add" in instruction.modifiers:
+        if len(values) == 1 and size >= 4 and not type.is_real and operation == "add":
             amount = interpreted(self.source(state, instruction, values[0], type), type.bits, True)
-        elif "inc" in instruction.modifiers and self.source(state, instruction, values[0], type) is number(
-            -1
-        ):
+        elif operation == "inc" and self.source(state, instruction, values[0], type) is number(-1):
             amount = number(1)
         result = amount and result
         for place in self._places(state, instruction, address):
@@ -230,36 +228,32 @@ class MemorySteps:
                 shifted = place._replace(offset=place.offset + at * size)
                 self._record(state, index, shifted, size, "atomic", value=amount, result=result)
         if result:
-            target = flattened(instruction.operands[0])[0]
+            target = leaves(instruction.operands[0])[0]
             state.write(target, result, self.predicate(state, instruction))
-        elif instruction.name == "atom":
+        else:
             self.forget(state, instruction)
 
     def matrix_rows(self, state: State, index: int) -> None:
         """ldmatrix and stmatrix, for which eight lanes give the rows of each matrix."""
         instruction = self.outline.instructions[index]
-        loads = instruction.name == "ldmatrix"
+        loads = instruction.effect.reads
         address = instruction.operands[loads]
-        if not isinstance(address, Address) or "m8n8" not in instruction.modifiers:
+        if not isinstance(address, Address):
             raise unsupported_instruction(instruction.opcode)
-        supplies = below(self.launch.lane, 8 * len(flattened(instruction.operands[not loads])))
+        supplies = below(self.launch.lane, 8 * len(leaves(instruction.operands[not loads])))
         for place in self._places(state, instruction, address):
             row = place._replace(condition=both(place.condition, supplies))
             self._record(state, index, row, _MATRIX_ROW, "read" if loads else "write", by_warp=True)
-        if loads:
-            self.forget(state, instruction)
+        self.forget(state, instruction)
 
     def matrix_tile(self, state: State, index: int) -> None:
         """wmma.load and wmma.store, as an access by the first lane to any one byte of the tile."""
         instruction = self.outline.instructions[index]
-        words, loads = set(instruction.modifiers), "load" in instruction.modifiers
-        found = next((key for key in MOVABLE if words >= {str(key[0]), key[1], key[2].name}), None)
+        tile, loads = tile_in_memory(instruction.opcode), instruction.effect.reads
         address = instruction.operands[loads]
-        if not (found and isinstance(address, Address)) or found[2].bits < 8:
+        if not isinstance(address, Address) or tile.type.bits < 8:
             raise unsupported_instruction(instruction.opcode)
-        shape, matrix, type = found
-        sides = (shape.k if matrix == "b" else shape.m, shape.k if matrix == "a" else shape.n)
-        (lines, length), size = sides if "row" in words else sides[::-1], type.bits // 8
+        lines, length, size = tile.lines, tile.line_length, tile.type.bits // 8
         given = [self.source(state, instruction, one, TYPES["u32"]) for one in instruction.operands[2:]]
         stride = interpreted(given[0], 32, True, index=True) if given else number(length)
         when = [*self.launch.thread_index, *self.moment]
@@ -270,16 +264,19 @@ class MemorySteps:
             first = both(place.condition, below(self.launch.lane, 1))
             anywhere = Located(first, place.target, place.offset + line * stride * size + byte)
             self._record(state, index, anywhere, 1, "read" if loads else "write", by_warp=True)
-        if loads:
-            self.forget(state, instruction)
+        self.forget(state, instruction)
 
-    def texture(self, state: State, instruction: Instruction) -> None:
+    def texture(self, state: State, index: int) -> None:
+        instruction = self.outline.instructions[index]
+        if instruction.name in ("suld", "sust"):
+            raise unsupported_instruction(instruction.opcode)
         self.trace.assumed.add("textures")
         sources = [state.read(one) for operand in instruction.operands[1:] for one in registers_in(operand)]
         for register in registers_in(instruction.operands[0]):
             state.write(register, backend.unknown(self.fresh(), register.bits, sources), TRUE)
 
-    def call(self, state: State, instruction: Instruction) -> None:
+    def call(self, state: State, index: int) -> None:
+        instruction = self.outline.instructions[index]
         callee = instruction.operands[1]
         if not isinstance(callee, Symbol) or callee.name != "vprintf":
             raise Unsupported(

@@ -1,5 +1,6 @@
 """Follows what a shuffle reads from a lane that is absent. That is harmless until it is used."""
 
+from warpsan.model.effects.effect import Kind
 from warpsan.prove.symbolic.logic import both, choice, either, negation, some
 from warpsan.prove.symbolic.terms import FALSE, TRUE, Term
 from warpsan.prove.tracing.registers import State
@@ -20,7 +21,7 @@ def spoil(state: State, instruction: Instruction, target: Operand, condition: Te
             del state.garbage[register.number]
 
 
-def follow(state: State, instruction: Instruction, computes: bool) -> Term:
+def follow(state: State, instruction: Instruction) -> Term:
     """Passes garbage on to the results of any instruction but a shuffle. Returns when it is used instead."""
     has_result = writes_first_operand(instruction)
     sources = instruction.operands[2 if instruction.name == "shfl" else has_result :]
@@ -33,7 +34,7 @@ def follow(state: State, instruction: Instruction, computes: bool) -> Term:
         )
         spoilt = either(*chosen, garbage_in(state, test))
     runs = state.read(instruction.guard) if instruction.guard else TRUE
-    passes_on = computes and "cc" not in instruction.modifiers
+    passes_on = instruction.effect.kind is Kind.COMPUTE and not instruction.effect.writes_carry
     used = either(garbage_in(state, instruction.guard), FALSE if passes_on else both(runs, spoilt))
     if has_result and instruction.name != "shfl":
         spoil(state, instruction, instruction.operands[0], spoilt if passes_on else FALSE)

@@ -3,15 +3,11 @@
 from typing import NamedTuple
 
 from warpsan.errors import Unsupported
-from warpsan.isa.table import NAMES
-from warpsan.lowering.functions.names import space_of
 from warpsan.lowering.kernel import Kernel
+from warpsan.model.effects.effect import Kind
+from warpsan.model.qualifiers import Space
 from warpsan.ptx.instruction import Address, Instruction, Operand, registers_in
 from warpsan.ptx.shapes import writes_first_operand
-
-COLLECTIVES = ("shfl", "vote", "match", "redux", "elect")
-_STORES = ("st", "atom", "red", "stmatrix")
-_READS = ("ld", "ldu", "tex", "tld4", "txq")
 
 
 def _bits(*operands: Operand | None) -> int:
@@ -54,23 +50,23 @@ class Outline:
         return union
 
     def _flow(self, instruction: Instruction) -> _Flow:
-        name, operands, guard = instruction.name, instruction.operands, _bits(instruction.guard)
+        effect, operands, guard = instruction.effect, instruction.operands, _bits(instruction.guard)
         has_result = writes_first_operand(instruction)
         written, rest = _bits(*operands[:has_result]), operands[has_result:]
-        sources = _bits(*rest) | guard | (name in ("addc", "subc", "madc")) << self.carry
-        written |= ("cc" in instruction.modifiers) << self.carry
+        sources = _bits(*rest) | guard | effect.reads_carry << self.carry
+        written |= effect.writes_carry << self.carry
         addresses = _bits(*(operand for operand in rest if isinstance(operand, Address))) | guard
         steers = locates = stored = 0
-        if name in _READS:
-            locates = 0 if name[0] == "t" else addresses
-        elif name in _STORES or name == "call":
-            private = name == "call" or space_of(instruction.modifiers) == "local"
+        if effect.kind is Kind.LOAD:
+            locates = addresses
+        elif effect.kind is Kind.MATRIX_TILE:
+            steers, stored = addresses | _bits(*rest[-1:]), sources
+        elif effect.writes or effect.kind in (Kind.CALL, Kind.MMA):
+            private = effect.kind is Kind.CALL or effect.space is Space.LOCAL
             steers, stored = 0 if private else addresses, sources
-        elif name in COLLECTIVES:
-            steers = _bits(*rest[name != "elect" :]) | guard
-        elif name in ("mma", "wmma", "movmatrix"):
-            steers, stored = addresses | _bits(rest[-1]) * (addresses != guard), sources
-        elif name not in NAMES or name == "ldmatrix":
+        elif effect.kind is Kind.COLLECTIVE:
+            steers = _bits(*rest[instruction.name != "elect" :]) | guard
+        elif effect.kind not in (Kind.COMPUTE, Kind.TEXTURE):
             steers = sources
         return _Flow(written, 0 if instruction.guard else written, sources, steers, locates, stored)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from warpsan.markers import Strength
+from warpsan.model.qualifiers import Scope
 from warpsan.prove.symbolic.terms import FALSE, TRUE, Leaf, Term, number
 
 SHARED_FLAG, GLOBAL_FLAG = 1, 2  # of an OpenCL barrier
@@ -34,7 +35,7 @@ class SymbolicAccess(NamedTuple):
     offset: Term  # in bytes
     size: int
     action: str  # read, write or atomic
-    scope: str | None = None  # of a strong access: block or device
+    scope: Scope | None = None  # of a strong access
     value: Term | None = None  # that a store stores, or that an atomic adds
     result: Term | None = None  # of an atomic addition
     unordered: bool = False  # ld.global.nc, which no barrier makes safe

@@ -1,12 +1,12 @@
 """Takes one symbolic thread through a kernel, joining its paths and summarising its loops."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 
 from warpsan.errors import Unsupported, unsupported_instruction
-from warpsan.isa.table import LANEWISE_ROWS
+from warpsan.isa.table import NAMES
 from warpsan.isa.types import U32
-from warpsan.lowering.encode.memory import SEMANTICS
 from warpsan.markers import Strength
+from warpsan.model.effects.effect import Kind, Meeting
 from warpsan.prove.symbolic.launch import SymbolicLaunch
 from warpsan.prove.symbolic.logic import (
     both,
@@ -22,14 +22,13 @@ from warpsan.prove.tracing.effects import MemorySteps
 from warpsan.prove.tracing.garbage import follow
 from warpsan.prove.tracing.loops import AGAIN, Edges, Loops
 from warpsan.prove.tracing.memory import SymbolicMemory
-from warpsan.prove.tracing.outline import COLLECTIVES, Outline
+from warpsan.prove.tracing.outline import Outline
 from warpsan.prove.tracing.registers import State, compute, merged
 from warpsan.prove.tracing.trace import Object, Sync, Trace
 from warpsan.ptx.declarations import Variable
 from warpsan.ptx.instruction import Integer, Register, Special
 
-_COMPUTING = {row.name for row in LANEWISE_ROWS} - {"atom"}
-_WITHOUT_EFFECT = ("fence", "membar", "prefetch", "prefetchu", "applypriority", "setmaxnreg", "nanosleep")
+_PASSED_OVER = (Kind.FENCE, Kind.PROXY_FENCE, Kind.MBARRIER_FENCE, Kind.SLEEP)
 _BUDGET = 1_000_000
 
 
@@ -55,7 +54,22 @@ class _Walker:
     def __init__(self, effects: MemorySteps, solver: Solver, *, roughly: bool) -> None:
         self._loops = Loops(self, effects, solver, roughly=roughly)
         self.trace, self._outline, self._effects = effects.trace, effects.outline, effects
-        self._collectives = Collectives(effects)
+        self._collectives = collectives = Collectives(effects)
+        self._tracers: dict[Kind, Callable[[State, int], None]] = {
+            Kind.COMPUTE: self._compute,
+            Kind.CALL: effects.call,
+            Kind.HINT: self._unknown_result,
+            Kind.LOAD: effects.access,
+            Kind.STORE: effects.access,
+            Kind.ATOMIC: effects.access,
+            Kind.TEXTURE: effects.texture,
+            Kind.BARRIER: collectives.barrier,
+            Kind.COLLECTIVE: collectives.collective,
+            Kind.ACTIVE_MASK: collectives.active_mask,
+            Kind.MMA: self._unknown_result,
+            Kind.MATRIX_ROWS: effects.matrix_rows,
+            Kind.MATRIX_TILE: effects.matrix_tile,
+        }
         self._carry = Register(self._outline.carry, 1)
         self._labelled = set(self._outline.kernel.labels.values())
         self.steps = 0
@@ -99,58 +113,45 @@ class _Walker:
         return edges
 
     def _step(self, state: State, index: int, edges: Edges) -> State | None:
-        outline, effects = self._outline, self._effects
-        instruction = outline.instructions[index]
-        name = instruction.name
+        instruction = self._outline.instructions[index]
+        effect = instruction.effect
         self.steps += 1
         if self.steps > _BUDGET:
             raise Unsupported("it is too large, or its loops are nested too deeply")
-        if "wave64" in instruction.modifiers:
+        if effect.kind is Kind.WAVEFRONT:
             raise Unsupported("it uses a warp function on a wavefront of 64 lanes")
-        if state.garbage:
-            self.misuse(both(state.guard, follow(state, instruction, name in _COMPUTING)))
-        if name in ("bra", "exit", "brx"):
-            return self._branch(state, index, edges)
-        if name in _COMPUTING:
-            if not outline.results_needed(index):
-                return state
-            if isinstance(special := instruction.operands[-1], Special) and name == "mov":
-                target = instruction.operands[0]
-                value = effects.special(special.name, getattr(target, "bits", 32))
-                state.write(target, value, effects.predicate(state, instruction))
-            else:
-                known = both(self.trace.inside, state.guard) if outline.results_steer(index) else None
-                compute(state, effects.memory, instruction, self._carry, known)
-        elif name in ("ld", "ldu", "st", "atom", "red"):
-            effects.access(state, index)
-        elif name in ("bar", "barrier"):
-            self._collectives.barrier(state, index)
-        elif name in COLLECTIVES:
-            self._collectives.collective(state, index)
-        elif name == "pmevent":
-            self._collectives.marker(state, index)
-        elif name == "activemask":
-            self._collectives.active_mask(state, instruction)
-        elif name in ("ldmatrix", "stmatrix"):
-            self._collectives.whole_warp(state, index)
-            effects.matrix_rows(state, index)
-        elif name == "wmma" and "mma" not in instruction.modifiers:
-            self._collectives.whole_warp(state, index)
-            effects.matrix_tile(state, index)
-        elif name in ("mma", "wmma", "movmatrix"):
-            self._collectives.whole_warp(state, index)
-            effects.forget(state, instruction)
-        elif name in ("tex", "tld4", "txq"):
-            effects.texture(state, instruction)
-        elif name == "call":
-            effects.call(state, instruction)
-        elif name == "createpolicy":
-            effects.forget(state, instruction)
-        elif name in ("cp", "mbarrier", "wgmma", "event", "griddepcontrol"):
+        if effect.is_asynchronous or effect.kind is Kind.GRID_DEPENDENCY:
             raise Unsupported(f"`{instruction.opcode}` is asynchronous")
-        elif name not in _WITHOUT_EFFECT:
+        if state.garbage:
+            self.misuse(both(state.guard, follow(state, instruction)))
+        if instruction.name in ("bra", "exit", "brx"):
+            return self._branch(state, index, edges)
+        if instruction.name == "pmevent":
+            self._collectives.marker(state, index)
+        elif effect.kind in self._tracers:
+            if effect.meets is Meeting.WARP:
+                self._collectives.whole_warp(state, index)
+            self._tracers[effect.kind](state, index)
+        elif effect.kind not in _PASSED_OVER:
             raise unsupported_instruction(instruction.opcode)
         return state
+
+    def _compute(self, state: State, index: int) -> None:
+        outline, effects, instruction = self._outline, self._effects, self._outline.instructions[index]
+        if instruction.name not in NAMES:
+            raise unsupported_instruction(instruction.opcode)
+        if not outline.results_needed(index):
+            return
+        if isinstance(special := instruction.operands[-1], Special) and instruction.name == "mov":
+            target = instruction.operands[0]
+            value = effects.special(special.name, getattr(target, "bits", 32))
+            state.write(target, value, effects.predicate(state, instruction))
+        else:
+            known = both(self.trace.inside, state.guard) if outline.results_steer(index) else None
+            compute(state, effects.memory, instruction, self._carry, known)
+
+    def _unknown_result(self, state: State, index: int) -> None:
+        self._effects.forget(state, self._outline.instructions[index])
 
     def _branch(self, state: State, index: int, edges: Edges) -> State | None:
         outline = self._outline
@@ -177,9 +178,8 @@ class _Walker:
         wait = self._outline.kernel.steps[index].wait
         for step in wait.polls if wait else ():
             poll = self._outline.instructions[step]
-            retries = "cas" in poll.modifiers and isinstance(poll.operands[2], Register)
-            hands_out = poll.name == "atom" and "add" in poll.modifiers and poll.operands[2] != Integer(0)
-            if (poll.name == "atom" or not SEMANTICS.isdisjoint(poll.modifiers)) and not (
-                retries or hands_out
-            ):
+            operation = poll.effect.operation
+            retries = operation == "cas" and isinstance(poll.operands[2], Register)
+            hands_out = operation == "add" and poll.operands[2] != Integer(0)
+            if poll.effect.is_access and poll.effect.semantics.strong and not (retries or hands_out):
                 self.trace.obstacles[step] = "waits on a flag or a lock"

@@ -5,13 +5,10 @@ from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement
 
 from warpsan.lowering.kernel import Kernel, Step
+from warpsan.model.effects.effect import COMMUTING, Effect, Kind
 from warpsan.model.parties import Party
-from warpsan.ptx.instruction import Address, Instruction
+from warpsan.model.qualifiers import Space
 from warpsan.source.frames import Stack
-
-_ORDERING = frozenset(["acquire", "release", "acq_rel"])
-_STRONG = frozenset(["relaxed", *_ORDERING])
-_COMMUTING = frozenset(["add", "min", "max", "and", "or", "xor", "inc", "dec"])
 
 
 def lines_of(stack: Stack) -> tuple[tuple[str, int], ...]:
@@ -45,46 +42,37 @@ class Paths:
 
     def signals(self) -> list[int]:
         """The steps by which a thread may tell another block something, or hear from it."""
-        return [
-            at
-            for at, one in enumerate(self.instructions)
-            if _is_strong(one) or _orders(one) or "volatile" in one.modifiers
-        ]
+        effects = enumerate(one.effect for one in self.instructions)
+        return [at for at, effect in effects if effect.semantics.strong or _orders(effect)]
 
     @property
     def has_fences(self) -> bool:
-        return any(map(_orders, self.instructions))
+        return any(_orders(one.effect) for one in self.instructions)
 
     def ordered_atomics(self) -> Iterator[tuple[list[int], list[int]]]:
         """Pairs that never race, but whose order may decide the result."""
-        kinds: dict[tuple[str | None, str | None], list[int]] = {}
+        kinds: dict[tuple[Space, str | None], list[int]] = {}
         for at, step in enumerate(self.kernel.steps):
-            if _is_strong(step.instruction):
-                kinds.setdefault((_space(step.instruction), _commuting_kind(step)), []).append(at)
+            effect = step.instruction.effect
+            if effect.is_synchronising and (effect.reads or effect.writes):
+                kinds.setdefault((effect.space, _commuting_kind(step)), []).append(at)
         for one, other in combinations_with_replacement(kinds, 2):
-            may_meet = one[0] == other[0] or None in (one[0], other[0])
+            may_meet = one[0] == other[0] or Space.GENERIC in (one[0], other[0])
             if may_meet and (one[1] is None or one[1] != other[1]):
                 yield kinds[one], kinds[other]
 
 
-def _orders(instruction: Instruction) -> bool:
-    return instruction.name in ("fence", "membar") or not _ORDERING.isdisjoint(instruction.modifiers)
-
-
-def _is_strong(instruction: Instruction) -> bool:
-    strong = instruction.name in ("atom", "red") or not _STRONG.isdisjoint(instruction.modifiers)
-    return strong and any(isinstance(operand, Address) for operand in instruction.operands)
-
-
-def _space(instruction: Instruction) -> str | None:
-    return next((space for space in ("shared", "global") if f".{space}" in instruction.opcode), None)
+def _orders(effect: Effect) -> bool:
+    return effect.kind is Kind.PROXY_FENCE or effect.semantics.acquires or effect.semantics.releases
 
 
 def _commuting_kind(step: Step) -> str | None:
     """Accesses of one such kind give the same result in any order."""
-    instruction = step.instruction
-    if instruction.name == "ld":
+    effect = step.instruction.effect
+    if effect.kind is Kind.LOAD:
         return "ld"
-    if instruction.name == "red" or (instruction.name == "atom" and not step.result_used):
-        return next((name for name in instruction.modifiers if name in _COMMUTING), None)
-    return None
+    return (
+        effect.operation
+        if effect.operation in COMMUTING and not (effect.result and step.result_used)
+        else None
+    )

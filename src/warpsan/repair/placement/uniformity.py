@@ -9,6 +9,8 @@ from warpsan.device.profile import WARP_SIZE
 from warpsan.digraphs import closure
 from warpsan.lowering.kernel import Kernel
 from warpsan.markers import Strength
+from warpsan.model.effects.effect import Effect, Kind
+from warpsan.model.qualifiers import Space
 from warpsan.options import Dim3
 from warpsan.ptx.instruction import (
     Group,
@@ -31,11 +33,8 @@ class Varies(IntEnum):
 
 State = dict[int, Varies]  # by register; those that do not vary are left out
 _SAME_FOR_A_BLOCK = ("%ctaid", "%ntid", "%nctaid", "%cluster", "%ncluster", "%envreg", "%gridid", "%dynamic")
-_OPAQUE = frozenset(
-    {"atom", "call", "match", "elect", "activemask", "mbarrier", "addc", "subc", "madc"}
-    | {"ldmatrix", "movmatrix", "mma", "wmma", "wgmma", "suld"}
-)
-_CHANGING = frozenset(["volatile", "relaxed", "acquire", "local", "cv"])
+# The results of any other kind may differ between threads, whatever its operands are.
+_FOLLOWED = (Kind.COMPUTE, Kind.LOAD, Kind.TEXTURE, Kind.HINT, Kind.CLUSTER_ADDRESS)
 
 
 class Uniformity:
@@ -113,20 +112,22 @@ class Uniformity:
                     state[register.number] = varies
 
     def _result(self, instruction: Instruction, state: State) -> Varies:
-        name, modifiers, sources = instruction.name, instruction.modifiers, instruction.operands[1:]
+        name, effect, sources = instruction.name, instruction.effect, instruction.operands[1:]
         inputs = [_of(source, state) for source in sources]
         if sources and isinstance(sources[0], Special):
             return self._special(sources[0].name)
-        if name in _OPAQUE or (name == "ld" and self._may_differ(instruction)):
-            return Varies.FREELY
-        if name in ("bar", "barrier"):
+        if effect.kind is Kind.BARRIER:
             return Varies.NOT
         if name in ("vote", "redux", "shfl"):
             whole = isinstance(sources[-1], Integer) and sources[-1].value & 0xFFFFFFFF == 0xFFFFFFFF
-            broadcast = "idx" in modifiers and inputs[1] <= Varies.BY_WARP and sources[2] == Integer(31)
+            broadcast = (
+                effect.operation == "idx" and inputs[1] <= Varies.BY_WARP and sources[2] == Integer(31)
+            )
             return Varies.BY_WARP if whole and (name != "shfl" or broadcast) else Varies.FREELY
+        if effect.kind not in _FOLLOWED or name == "suld" or effect.reads_carry or self._may_differ(effect):
+            return Varies.FREELY
         if inputs == [Varies.AS_LANE] and name in ("mov", "cvt") and not isinstance(sources[0], Group):
-            is_whole = all(one in ("b32", "u32", "s32", "b64", "u64", "s64") for one in modifiers)
+            is_whole = all(one in ("b32", "u32", "s32", "b64", "u64", "s64") for one in instruction.modifiers)
             return (
                 Varies.AS_LANE
                 if is_whole and isinstance(instruction.operands[0], Register)
@@ -136,10 +137,12 @@ class Uniformity:
             return _of_lane_and_constant(instruction, sources[1].value)
         return _plain(max(inputs, default=Varies.NOT))
 
-    def _may_differ(self, load: Instruction) -> bool:
+    def _may_differ(self, effect: Effect) -> bool:
         """Whether two threads that load from one address, with no race, may see different values."""
-        is_generic = not any(f".{space}" in load.opcode for space in ("global", "shared", "param", "const"))
-        return not _CHANGING.isdisjoint(load.modifiers) or (is_generic and self._kernel.local_bytes > 0)
+        may_be_local = effect.space is Space.LOCAL or (
+            effect.space is Space.GENERIC and self._kernel.local_bytes > 0
+        )
+        return effect.kind is Kind.LOAD and (effect.semantics.strong or effect.has("cv") or may_be_local)
 
     def _special(self, name: str) -> Varies:
         if name.startswith("%tid."):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from warpsan.errors import Unsupported
 from warpsan.lowering.flatten import flatten
 from warpsan.markers import Strength, marked_lines, switched
+from warpsan.model.effects.effect import Meeting
 from warpsan.options import Options
 from warpsan.prove.questions import Changes, Pair, SyncPoint
 from warpsan.ptx.module import parse
@@ -146,7 +147,7 @@ class View:
         return {
             step
             for step, one in enumerate(self.paths.instructions)
-            if re.fullmatch(r"bar(rier)?(\.cta)?\.sync(\.aligned)?", one.opcode)
+            if (one.effect.meets, one.effect.operation, one.effect.opencl) == (Meeting.BLOCK, "sync", False)
             and len(one.operands) == 1
             and not one.guard
             and self.uniformity.reach(step) is Strength.BLOCK

@@ -1,0 +1,1 @@
+"""What each instruction does to memory, and whom it synchronises with."""

@@ -23,5 +23,5 @@ def test_a_choice_counts_only_if_its_result_is_used(arms, comparison, cause):
 
 
 def test_a_branch_round_a_store_is_a_use():
-    body = f"{SOURCES['UNINITIALISED']} setp.eq.u32 %p1, %r1, 0; @%p1 bra END; st.global.u32 [%own], 1; END:"
+    body = f"{SOURCES['uninitialised']} setp.eq.u32 %p1, %r1, 0; @%p1 bra END; st.global.u32 [%own], 1; END:"
     assert run(body).causes == ["uninitialised"]

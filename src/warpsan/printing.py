@@ -7,7 +7,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 
 
 def relay(output: bytes, errors: bytes) -> None:
-    """Shows what a job printed while its output was held back."""
+    """Shows what kernels or a job printed while their output was held back."""
     for stream, data in ((sys.stdout, output), (sys.stderr, errors)):
         with suppress(BrokenPipeError):
             print(data.decode(errors="replace"), end="", file=stream, flush=True)

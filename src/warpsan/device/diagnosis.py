@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from math import prod
 
+from warpsan.device.evidence import cause_of
 from warpsan.device.memory import Allocated
-from warpsan.device.merging import cause_of
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.codes import Polled, Status, WaitReason
 from warpsan.engine.core.ops import AccessOp, Use
@@ -28,7 +28,7 @@ class Diagnosis:
     def __init__(self, transaction: Transaction) -> None:
         self.transaction = transaction
         self.launch, self.kernel = transaction.launch, transaction.kernel
-        self.wave_size = transaction.setting.profile.wave_size
+        self.wave_size = transaction.context.profile.wave_size
 
     def party(self, step: int, thread: int | None, action: str = "", threads: int = 1) -> Party:
         site = self.transaction.site(step)
@@ -45,7 +45,7 @@ class Diagnosis:
         return Finding(cause, self.kernel.entry.name, tuple(parties), memory, count, (), seed, frame)
 
     def _freed(self, address: int) -> Allocated | None:
-        freed = (*self.transaction.memory.freed, *self.transaction.services.freed)
+        freed = (*self.transaction.memory.freed, *self.transaction.system_calls.freed)
         return next((region for region in freed if 0 <= address - region.address < region.size), None)
 
     def _global(self, address: int, size: int) -> Memory | None:
@@ -57,11 +57,7 @@ class Diagnosis:
             region = self._freed(address) or region
         if region is None or distance(region) > NEARBY:
             return None
-        pointers = {
-            int.from_bytes(self.launch.parameters[offset : offset + 8], "little"): index
-            for index, (_, _, offset, length, _) in reversed(list(enumerate(self.kernel.entry.parameters)))
-            if length == 8
-        }
+        pointers = {value: at for at, value in reversed(self.launch.pointers(self.kernel.entry).items())}
         inside = [start for start in pointers if 0 <= start - region.address <= region.size]
         if region.name in self.kernel.module.declarations.variables or not inside:
             memory = Memory(region.space, address - region.address, size, region.size, region.name)
@@ -176,7 +172,7 @@ class Diagnosis:
             key=lambda one: (not one.confirmed, -one.distance if cause_of(one).is_racing_load else -3)
         )
         findings = [self._single(one) for one in (*others, *(anonymous[step] for step in sorted(anonymous)))]
-        for step, thread, address in transaction.services.invalid_frees:
+        for step, thread, address in transaction.system_calls.invalid_frees:
             cause, party = causes.InvalidFree(address=Address(address)), self.party(step, thread, "free")
             findings.append(self.finding(cause, [party], self._global(address, 1)))
         return [*findings, *self._hangs(evidence)]

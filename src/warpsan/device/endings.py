@@ -21,11 +21,11 @@ def record_ending(transaction: Transaction, results: Results, schedule: str) -> 
             f"{kernel} {what} at {where}{schedule}, so the rest of its launch did not run"
         )
     elif status == Status.UNSUPPORTED:
-        results.gap(f"{transaction.services.unsupported} ({kernel}, {where})")
+        results.gap(f"{transaction.system_calls.unsupported} ({kernel}, {where})")
     elif status == Status.UNUSABLE_TENSOR_MAP:
         results.gap(f"the tensor map at {where} is not a valid tiled one for that instruction ({kernel})")
     elif status == Status.STEP_LIMIT:
-        limit = f"{transaction.setting.options.max_steps:,} warp instructions"
+        limit = f"{transaction.context.options.max_steps:,} warp instructions"
         results.gap(
             f"a block of {kernel} was stopped after {limit}{schedule}; raise --max-steps if it does end"
         )

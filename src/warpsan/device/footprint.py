@@ -2,7 +2,7 @@
 
 import ctypes
 
-from warpsan.device.launch import FOOTPRINT_PAGE, Touch
+from warpsan.device.launch import FOOTPRINT_PAGE, SiteFootprint
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import HashTable
@@ -20,7 +20,7 @@ def add_bits(pages: dict[int, int], page: int, bits: int) -> None:
     pages[page] = pages.get(page, 0) | int.from_bytes(ctypes.string_at(bits, FOOTPRINT_PAGE // 8), "little")
 
 
-def footprint(transaction: Transaction) -> tuple[Touch, ...]:
+def footprint(transaction: Transaction) -> tuple[SiteFootprint, ...]:
     pages: dict[tuple[int, int], dict[int, int]] = {}
     for worker in transaction.pool.active:
         for step, key, bits in cells(worker.footprint):
@@ -31,5 +31,6 @@ def footprint(transaction: Transaction) -> tuple[Touch, ...]:
         site = transaction.site(step)
         op = AccessOp(transaction.linked.address + site.ops[0])
         party = Party(site.action, site.stack, opcode=site.opcode, kernel=transaction.kernel.entry.name)
-        touches.append(Touch(party, op.size, Scope(op.scope) if op.strong else None, not after_wait, touched))
+        scope = Scope(op.scope) if op.strong else None
+        touches.append(SiteFootprint(party, op.size, scope, not after_wait, touched))
     return tuple(touches)

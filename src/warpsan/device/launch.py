@@ -13,7 +13,7 @@ from warpsan.ptx.declarations import Entry
 
 FOOTPRINT_PAGE = PAGE
 UNSTATED: Dim3 = (0, 0, 0)  # as CUDA spells a launch that asks for no cluster shape
-# The opcode of an empty Touch which says that some thread waited for earlier kernels before it triggered.
+# An empty footprint with this opcode says that some thread waited for earlier kernels before it triggered.
 DEPENDENCY_WAIT = "griddepcontrol.wait"
 
 
@@ -40,6 +40,14 @@ class Launch(NamedTuple):
         x, y, z = (blocks // together for blocks, together in zip(self.grid, self.cluster, strict=True))
         return x, y, z
 
+    def pointers(self, entry: Entry) -> dict[int, int]:
+        """The parameters that have a pointer's size, by position."""
+        return {
+            position: int.from_bytes(self.parameters[one.offset : one.offset + 8], "little")
+            for position, one in enumerate(entry.parameters)
+            if one.size == 8
+        }
+
     def thread_at(self, thread: int) -> tuple[Dim3, Dim3]:
         """The block and thread that the engine numbers so: clusters in order, then their blocks."""
         cluster, rank = divmod(thread >> 10, prod(self.cluster))
@@ -56,7 +64,7 @@ class Launch(NamedTuple):
         return index << 10 | _index(thread, self.block)
 
 
-class Touch(NamedTuple):
+class SiteFootprint(NamedTuple):
     """The global bytes that one instruction touched in one launch."""
 
     party: Party  # action is read, write or atomic; no thread is named
@@ -79,15 +87,10 @@ class Outcome(NamedTuple):
     ending: Ending
     output: bytes = b""  # from printf
     errors: bytes = b""  # from failed asserts
-    footprint: tuple[Touch, ...] = ()
+    footprint: tuple[SiteFootprint, ...] = ()
     stray_addresses: tuple[int, ...] = ()  # the lowest and highest out-of-bounds address near each region
     indexed_stores: bool = False  # some store's address depends on an integer loaded from global memory
     checked: bool = True
-
-    @property
-    def printed(self) -> list[tuple[str, bytes]]:
-        """By the name of the file that it goes to."""
-        return [(file, text) for file, text in (("stdout", self.output), ("stderr", self.errors)) if text]
 
 
 def packed_parameters(entry: Entry, values: Iterable[bytes]) -> bytes:

@@ -55,7 +55,7 @@ class Allocated:
         else:
             native.pages, native.defined_up_to = Ptr[Page](self.storage.address), size
 
-    def map_everything(self) -> None:
+    def track_defined_bytes(self) -> None:
         """Brings the map back into use, so that defined bytes can become undefined."""
         if self.native.defined_up_to == self.size:
             ctypes.memset(self.native.defined, 0xFF, self.size)
@@ -81,9 +81,7 @@ class GlobalMemory:
         self._next_low = FIRST_PARAMETER_ADDRESS
         self._table = array("q")  # of the live regions' structs, by address
         self.freed: list[Allocated] = []  # kept for reports, and because ops remember regions
-        self.ghosts: list[
-            records.Region
-        ] = []  # allocated in runs that were rolled back; ops remember them too
+        self.rolled_back: list[records.Region] = []  # allocated in undone runs; ops remember them too
         self._starts: list[int] = []
         self._live: list[Allocated] = []
         self._bytes = 0
@@ -109,19 +107,22 @@ class GlobalMemory:
         region = Allocated(address, size, name, None, space)
         if defined:
             region.define(0, size)
-        self.show(region)
+        self.map(region)
         return region
 
-    def adopt(self, address: int, size: int, host: int, *, name: str | None = None) -> Allocated:
+    def adopt(
+        self, address: int, size: int, host: int | None = None, *, name: str | None = None
+    ) -> Allocated:
+        """A region at an address that is already chosen, over the bytes at `host` or over new ones."""
         region = Allocated(address, size, name, host, "global")
-        self.show(region)
+        self.map(region)
         return region
 
     def native_table(self) -> tuple[Ptr[Ref[records.Region]], int]:
-        """Good until the next region is shown or hidden."""
+        """Good until the next region is mapped or unmapped."""
         return Ptr[Ref[records.Region]](self._table.buffer_info()[0]), len(self._table)
 
-    def show(self, region: Allocated) -> None:
+    def map(self, region: Allocated) -> None:
         place = bisect_right(self._starts, region.address)
         self._starts.insert(place, region.address)
         self._live.insert(place, region)
@@ -129,19 +130,19 @@ class GlobalMemory:
         region.native.size = region.size
         self._bytes += region.size
 
-    def hide(self, region: Allocated) -> None:
+    def unmap(self, region: Allocated) -> None:
         place = bisect_right(self._starts, region.address) - 1
         del self._starts[place], self._live[place], self._table[place]
         region.native.size = 0
         self._bytes -= region.size
 
     def discard(self, region: Allocated) -> None:
-        """For a hidden region that will not be shown again."""
+        """For an unmapped region that will not be mapped again."""
         region.storage = None
         self.freed.append(region)
 
     def free(self, region: Allocated) -> None:
-        self.hide(region)
+        self.unmap(region)
         self.discard(region)
 
     def find(self, address: int) -> Allocated | None:
@@ -189,7 +190,7 @@ class GlobalMemory:
         if origin.native.defined_up_to >= start + size or not target.native.defined:
             target.define(at, size)
             return
-        target.map_everything()
+        target.track_defined_bytes()
         target.native.blank = 0
         ctypes.memmove(target.native.defined + at, origin.native.defined + start, size)
         entry("extend_defined")(target.native.address)

@@ -71,7 +71,7 @@ class LoadedModule:
             ctypes.memmove(region.host + offset, (value % 256**size).to_bytes(size, "little"), size)
 
 
-class Habits:
+class RunMode:
     """The settings that a kernel has turned out to need. Its later launches start with them."""
 
     def __init__(self, program: Program) -> None:
@@ -92,11 +92,20 @@ class LoadedKernel:
         self.uses_dynamic_shared = program.dynamic_shared_name is not None
         self.specials = program.specials
         self.waits_for_dependency = "wait_for_dependency" in program.handlers
-        self.habits = Habits(program)
+        self.mode = RunMode(program)
         self.parameters: Allocated | None = None  # made if the kernel takes their address
         self.reached: set[Stack] = set()
         self.reported_to: Results | None = None
         self._linked: dict[bool, Linked] = {}
+
+    def record_coverage(self, linked: Linked, results: Results) -> None:
+        news = [step for step, site in linked.unreached.items() if linked.is_reached(site)]
+        self.reached.update(linked.unreached.pop(step).stack for step in news)
+        if news or self.reported_to is not results:
+            self.reported_to = results
+            for site in linked.program.sites.values():
+                for frame in site.stack if site.action else ():
+                    results.reached[frame] = results.reached.get(frame) or site.stack in self.reached
 
     def linked(self, tracked: bool) -> Linked:
         if tracked not in self._linked:

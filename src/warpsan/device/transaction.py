@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 from math import prod
 from typing import NamedTuple
 
-from warpsan.device.launch import Launch
-from warpsan.device.merging import cause_of, merged_evidence
+from warpsan.device.evidence import cause_of, merged_evidence
+from warpsan.device.launch import Ending, Launch
 from warpsan.device.module import LoadedKernel
 from warpsan.device.profile import DeviceProfile
 from warpsan.device.program import Linked
-from warpsan.device.services import Heap, Services
+from warpsan.device.system_calls import Heap, SystemCalls
 from warpsan.device.worker_pool import worker_pool
 from warpsan.engine.core.codes import REPEATED, Status
 from warpsan.engine.core.ops import Preset
@@ -35,9 +35,16 @@ PROBE_STEPS = 30_000_000  # for all the probes of a launch
 SAMPLE_STEPS = 200_000
 FEWEST_SAMPLED_BLOCKS = 16
 UNCHECKED = {"unchecked": 1, "filtering": 0, "observing": 0, "scopes": 0, "volatile": 0}
+ENDINGS = {
+    Status.RUNNING: Ending.FINISHED,
+    Status.TRAPPED: Ending.TRAPPED,
+    Status.ASSERTED: Ending.ASSERTED,
+    Status.FAULTED: Ending.FAULTED,
+    Status.HUNG: Ending.HUNG,
+}
 
 
-class Setting(NamedTuple):
+class LaunchContext(NamedTuple):
     """What a launch needs of its device."""
 
     options: Options
@@ -57,10 +64,10 @@ class Transaction:
     """Memory holds the effects of the latest run, until `roll_back` or `commit`."""
 
     linked: Linked
-    services: Services
+    system_calls: SystemCalls
 
-    def __init__(self, kernel: LoadedKernel, launch: Launch, setting: Setting) -> None:
-        self.kernel, self.launch, self.setting = kernel, launch, setting
+    def __init__(self, kernel: LoadedKernel, launch: Launch, context: LaunchContext) -> None:
+        self.kernel, self.launch, self.context = kernel, launch, context
         self.memory = kernel.module.memory
         self.pool = worker_pool()
         self.run = run = self.pool.run
@@ -69,8 +76,8 @@ class Transaction:
         self.is_running = self._applied = False
         self.watched: Callable[[Linked], AbstractContextManager[Watch]] | None = None  # during replays
         self._evidence: list[Evidence] | None = None
-        self._undone: list[Services] = []
-        self._stashed: Services | None = None
+        self._undone: list[SystemCalls] = []
+        self._checkpointed: SystemCalls | None = None
         program = kernel.program
         extents = [(start, start + size) for _, start, size in program.shared]
         if launch.shared_bytes:
@@ -95,11 +102,11 @@ class Transaction:
         run.clock_depth = round_up(keys.bit_length(), 5) // 5 + (
             program.traits.proxies | program.traits.flagged
         )
-        profile = setting.profile
+        profile = context.profile
         resident = profile.occupancy(threads, kernel.static_shared_bytes + launch.shared_bytes)
         run.capacity = self.capacity = round_up(max(1, resident) * profile.multiprocessors, self.cluster_size)
-        run.multiprocessors, run.max_steps = profile.multiprocessors, setting.options.max_steps
-        run.cooperative, run.stash = launch.cooperative, SavedPage(0)
+        run.multiprocessors, run.max_steps = profile.multiprocessors, context.options.max_steps
+        run.cooperative, run.checkpoint = launch.cooperative, SavedPage(0)
         run.polled = self._polled = self._kept_table()
         self.pool.forget_kept()
 
@@ -108,6 +115,10 @@ class Transaction:
         table = HashTable.new()
         table.kept = 1
         return table
+
+    @property
+    def ending(self) -> Ending:
+        return ENDINGS.get(self.status, Ending.ABANDONED)
 
     def describe_thread(self, thread: int) -> str:
         block, within = self.launch.thread_at(thread)
@@ -128,9 +139,9 @@ class Transaction:
         }
 
     def _execute(self, tracking: bool, steps_alone: int = 0, **settings: int) -> None:
-        run, habits, launch = self.run, self.kernel.habits, self.launch
+        run, mode, launch = self.run, self.kernel.mode, self.launch
         self.linked = linked = self.kernel.linked(tracking)
-        linked.set_launch(launch, self.run.multiprocessors, self.setting.number, self.setting.workspace)
+        linked.set_launch(launch, self.run.multiprocessors, self.context.number, self.context.workspace)
         if self.kernel.parameters:
             self.memory.write(
                 self.kernel.parameters.address, launch.parameters[: self.kernel.parameters.size]
@@ -138,9 +149,9 @@ class Transaction:
         run.program, run.presets = linked.address, Ptr[Preset](linked.address + linked.program.presets)
         run.regions, run.region_count = self.memory.native_table()
         usual: dict[str, int] = {
-            "serial": habits.serial,
-            "filtering": habits.filtering and self.cluster_size == 1,
-            "observing": habits.observing,
+            "serial": mode.serial,
+            "filtering": mode.filtering and self.cluster_size == 1,
+            "observing": mode.observing,
         }
         usual |= {
             "tracking": tracking,
@@ -155,11 +166,13 @@ class Transaction:
         traits = dict(zip(Traits._fields, linked.program.traits, strict=True))
         for name, value in (traits | usual | settings).items():
             setattr(run, name, value)
-        self.services = Services(linked.program, self.setting.heap, self.describe_thread)
+        self.system_calls = SystemCalls(linked.program, self.context.heap, self.describe_thread)
         self._applied = self.is_running = True
         self._evidence = None
         with self.watched(linked) if self.watched else nullcontext(Watch(0)) as run.watch:
-            self.status = self.pool.execute(self.setting.jobs, self.services.serve, self._tick, steps_alone)
+            self.status = self.pool.execute(
+                self.context.jobs, self.system_calls.serve, self._tick, steps_alone
+            )
         self.is_running = False
 
     def _is_long_probe(self) -> bool:
@@ -168,23 +181,23 @@ class Transaction:
     def _tick(self) -> None:
         if self._is_long_probe():
             self.run.status = Status.BUDGET_SPENT
-        self.setting.tick()
+        self.context.tick()
 
     def _strengthen(self) -> bool:
         """Rolls back if the run asked for a stronger setting."""
-        habits = self.kernel.habits
+        mode = self.kernel.mode
         if self.status not in REPEATED:
             return False
         self.roll_back()
-        habits.serial |= self.status == Status.NEEDS_SERIAL
-        habits.filtering &= self.status != Status.NEEDS_EXACT_SHARED
-        if self.status == Status.NEEDS_TRACKING and not habits.tracking:
-            habits.tracking, habits.serial = True, False  # it may have been serial only to show this
-        habits.observing |= self.status == Status.NEEDS_OBSERVATION
+        mode.serial |= self.status == Status.NEEDS_SERIAL
+        mode.filtering &= self.status != Status.NEEDS_EXACT_SHARED
+        if self.status == Status.NEEDS_TRACKING and not mode.tracking:
+            mode.tracking, mode.serial = True, False  # it may have been serial only to show this
+        mode.observing |= self.status == Status.NEEDS_OBSERVATION
         if self.status == Status.NEEDS_DEFINED_MAP:
             region = self.memory.find(self.run.wanted_region.start)
             if region:
-                region.map_everything()
+                region.track_defined_bytes()
         return True
 
     def _races(self) -> list[Evidence]:
@@ -211,14 +224,14 @@ class Transaction:
 
     def attempt(self, seed: int, budget: int = 0) -> None:
         """Runs one schedule to its end, or for `budget` steps."""
-        habits = self.kernel.habits
-        if not (habits.tracking and self.launch.checked) and self._repeat(False, seed, budget):
+        mode = self.kernel.mode
+        if not (mode.tracking and self.launch.checked) and self._repeat(False, seed, budget):
             return
         is_usual = not (seed or budget or self.watched)
-        if is_usual and habits.sampling and self.run.blocks >= FEWEST_SAMPLED_BLOCKS:
+        if is_usual and mode.sampling and self.run.blocks >= FEWEST_SAMPLED_BLOCKS:
             if self._from_sample():
                 return
-            habits.sampling = self.undecided = False
+            mode.sampling = self.undecided = False
         self._repeat(True, seed, budget)
 
     def _from_sample(self) -> bool:
@@ -290,28 +303,29 @@ class Transaction:
         self._applied = False
         for worker in self.pool.active:
             entry("restore")(worker.saved.address)
-        self.services.undo()
-        self._undone.append(self.services)
+        self.system_calls.undo()
+        self._undone.append(self.system_calls)
 
-    def set_aside(self) -> None:
-        """Makes way for another run. `commit` will bring back the effects of the first one set aside."""
-        if self._stashed is None:
+    def checkpoint(self) -> None:
+        """Makes way for another run. `commit` will bring back the effects of the first that made way."""
+        if self._checkpointed is None:
             for worker in self.pool.active:
-                entry("stash")(worker.address)
-            self._stashed = self.services
+                entry("checkpoint")(worker.address)
+            self._checkpointed = self.system_calls
         if self._applied:
             self.roll_back()
 
     def commit(self) -> None:
-        final = self._stashed or self.services
-        if self._stashed:
-            self.set_aside()
+        final = self._checkpointed or self.system_calls
+        if self._checkpointed:
+            self.checkpoint()
             final.redo()
-            entry("restore")(self.run.stash.address)
-        for saved in [self.run.stash] if self._stashed else [worker.saved for worker in self.pool.active]:
+            entry("restore")(self.run.checkpoint.address)
+        chains = [self.run.checkpoint] if self._checkpointed else [one.saved for one in self.pool.active]
+        for saved in chains:
             entry("commit")(saved.address)
         for region in final.freed:
             self.memory.discard(region)
-        for services in self._undone:
-            if services is not final:
-                self.memory.ghosts += [region.native for region in services.allocated]
+        for system_calls in self._undone:
+            if system_calls is not final:
+                self.memory.rolled_back += [region.native for region in system_calls.allocated]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -18,6 +17,7 @@ from warpsan.errors import BadInput
 from warpsan.frameworks.generated_source import relocated, saved
 from warpsan.frameworks.host_arrays import HostArray
 from warpsan.frameworks.session import origin, session
+from warpsan.frameworks.torch.tensors import host_array, is_tensor, layout
 from warpsan.model.findings import Finding
 from warpsan.model.origins import Array
 from warpsan.options import Options
@@ -80,25 +80,17 @@ def _declared(entry: Entry) -> list[tuple[str, SourceType]]:
     return [(one.name or other.name, one.type) for one, other in zip(written, entry.parameters, strict=True)]
 
 
-def _is_tensor(value: object) -> bool:
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
-
-
 def _layout(name: str, value: Any) -> Array | None:
-    if _is_tensor(value):
-        size = value.element_size()
-        strides = tuple(size * stride for stride in value.stride())
-        return Array(name, size, tuple(value.shape), strides, str(value.dtype).removeprefix("torch."))
-    return (
-        Array(name, value.itemsize, value.shape, value.strides, value.dtype.name)
-        if isinstance(value, numpy.ndarray)
-        else None
-    )
+    if is_tensor(value):
+        return layout(name, value)
+    if isinstance(value, numpy.ndarray):
+        return Array(name, value.itemsize, value.shape, value.strides, value.dtype.name)
+    return None
 
 
 def _pack(value: Any, parameter: Parameter, declared: tuple[str, SourceType]) -> bytes | HostArray:
     name, spelt = declared
-    is_array = _is_tensor(value) or isinstance(value, numpy.ndarray)
+    is_array = is_tensor(value) or isinstance(value, numpy.ndarray)
     if is_array or value is None:
         if parameter.size != 8 or (spelt.scalar and not spelt.indirection):
             raise BadInput(f"`{name}` is not a pointer")
@@ -129,9 +121,7 @@ def _number(value: Any, name: str, scalar: Scalar, *, is_certain: bool) -> bytes
 
 
 def _array(value: Any, name: str, spelt: SourceType) -> HostArray:
-    if _is_tensor(value):
-        from warpsan.frameworks.torch.hook import host_array
-
+    if is_tensor(value):
         _require_type(name, spelt, value.is_floating_point(), value.element_size(), value.dtype)
         try:
             return host_array(value)

@@ -3,7 +3,7 @@
 import os
 import sys
 from _thread import RLock
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from warpsan.model.findings import Describe, Finding
 from warpsan.model.origins import Origin
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.printing import relay
 from warpsan.source.frames import Frame
 
 if TYPE_CHECKING:
@@ -145,14 +146,10 @@ class Session:
                 raise BadInput(f"a launch of `{function_name(name).plain}` did not run: {refusal}") from None
             finally:
                 self.sink(self.take(describe))
-        print_output(outcome.printed)
+        if outcome.output or outcome.errors:
+            relay(outcome.output, outcome.errors)
         if outcome.ending is not Ending.FINISHED:
             raise LaunchError(f"warpsan: kernel `{name}` did not finish ({outcome.ending.value})")
-
-
-def print_output(printed: Iterable[tuple[str, bytes]]) -> None:
-    for file, text in printed:
-        print(text.decode(errors="replace"), end="", file=getattr(sys, file), flush=True)
 
 
 def origin(compiler: str, *packages: str) -> Origin:

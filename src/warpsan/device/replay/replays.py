@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from warpsan.device.diagnosis import OF_WAITERS, Diagnosis
+from warpsan.device.evidence import cause_of
 from warpsan.device.footprint import add_bits, cells
-from warpsan.device.merging import cause_of
 from warpsan.device.replay.timelines import traced
 from warpsan.device.replay.watches import ACCESSES, Watcher
 from warpsan.device.transaction import Transaction, lines_of
@@ -46,7 +46,7 @@ class _Trace:
 
     def __init__(self, transaction: Transaction, findings: list[Finding], budget: int) -> None:
         self._transaction, self._findings = transaction, findings
-        transaction.set_aside()
+        transaction.checkpoint()
         transaction.watched = self._watcher = watcher = Watcher(transaction.launch, findings)
         transaction.attempt(findings[0].seed, budget)
         self.traces = [traced(watcher, transaction.linked, pair, one) for pair, one in enumerate(findings)]
@@ -103,7 +103,7 @@ def _fold(finding: Finding) -> object:
 
 
 def _of_schedule(transaction: Transaction, findings: list[Finding], budget: int, steps: int) -> list[Finding]:
-    options, run = transaction.setting.options, _Trace(transaction, findings, budget)
+    options, run = transaction.context.options, _Trace(transaction, findings, budget)
     if options.timelines:
         findings = [
             one._replace(timeline=trace.events if trace else (), raced=raced)

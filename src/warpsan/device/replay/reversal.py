@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy
 
 from warpsan.device.diagnosis import Diagnosis
+from warpsan.device.launch import Ending
 from warpsan.device.memory import Allocated
 from warpsan.device.replay.watches import Watcher, is_plain
 from warpsan.device.transaction import Transaction
-from warpsan.engine.core.codes import Status
 from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import SavedPage
 from warpsan.engine.core.watch_state import Hold, Side
@@ -27,19 +27,13 @@ from warpsan.model.replays import Change, Confirmation, Piece, Reversal
 PIECE = 8  # bytes; the widest scalar
 PIECES_KEPT = 8  # of each buffer
 STEPS_FACTOR, SPARE_STEPS = 8, 20_000_000
-ENDINGS = {
-    Status.TRAPPED: "trapped",
-    Status.ASSERTED: "asserted",
-    Status.FAULTED: "faulted",
-    Status.HUNG: "hung",
-}
 Pages = dict[int, bytes]  # by device address
 
 
 class ReplayOutcome(NamedTuple):
     pages: Pages
     printed: bytes
-    status: Status
+    ending: Ending
     was_held: bool
     was_reversed: bool
 
@@ -48,23 +42,25 @@ def confirm(
     transaction: Transaction, finding: Finding, example: Side, executions: tuple[int, int], steps: int
 ) -> Confirmation:
     def run(**settings: int) -> ReplayOutcome:
-        transaction.set_aside()
+        transaction.checkpoint()
         transaction.watched = watcher = Watcher(transaction.launch, [finding], example, **settings)
         transaction.compute(finding.seed, STEPS_FACTOR * steps + SPARE_STEPS)
         pages = {
             saved.region.start + saved.offset: ctypes.string_at(saved.region.host + saved.offset, saved.size)
             for saved in _chain(transaction.pool.active[0].saved)
         }
-        status, watch = transaction.status, watcher.watch
-        succeeded = bool(watch.succeeded) and (status == Status.RUNNING or status in ENDINGS)
+        ending, watch = transaction.ending, watcher.watch
+        succeeded = bool(watch.succeeded) and ending is not Ending.ABANDONED
         return ReplayOutcome(
-            pages, bytes(transaction.services.output), status, watch.hold > Hold.ARMED, succeeded
+            pages, bytes(transaction.system_calls.output), ending, watch.hold > Hold.ARMED, succeeded
         )
 
     def compared(reversal: Reversal, other: ReplayOutcome, **settings: int) -> Confirmation:
         control = run(control=1, **settings)
-        transaction.set_aside()
-        ending = ENDINGS.get(other.status, "") if other.status != control.status else ""
+        transaction.checkpoint()
+        ending = (
+            "" if other.ending in (control.ending, Ending.FINISHED, Ending.ABANDONED) else other.ending.value
+        )
         changes = tuple(_changes(transaction, control.pages, other.pages, finding.seed))
         return Confirmation(reversal, changes, _printed(control.printed, other.printed), ending)
 
@@ -109,8 +105,8 @@ def _printed(control: bytes, other: bytes) -> tuple[str, str] | None:
 def _changes(transaction: Transaction, control: Pages, other: Pages, seed: int) -> Iterator[Change]:
     """Memory is as it was before the launch. A piece starts with its address as its distance."""
     memory = transaction.memory
-    is_first = seed == (transaction.setting.options.seed or 0)
-    stashed = {one.region.start + one.offset: one.data for one in _chain(transaction.run.stash) if is_first}
+    is_first = seed == (transaction.context.options.seed or 0)
+    kept = {one.region.start + one.offset: one.data for one in _chain(transaction.run.checkpoint) if is_first}
     found: dict[Allocated, tuple[list[Piece], list[int]]] = {}
     for address in sorted(control.keys() | other.keys()):
         region = memory.find(address)
@@ -118,7 +114,7 @@ def _changes(transaction: Transaction, control: Pages, other: Pages, seed: int) 
             continue  # the kernel's own allocations are no output
         size = len(control.get(address) or other[address])
         initial = memory.read(address, size)
-        first = ctypes.string_at(stashed[address], size) if address in stashed else initial
+        first = ctypes.string_at(kept[address], size) if address in kept else initial
         skew = address % PIECE
         before, after, own = (
             numpy.frombuffer(bytes(skew) + data + bytes(-(skew + size) % PIECE), numpy.uint8)

@@ -9,7 +9,7 @@ from warpsan.driver.calls.table import Int32, served
 from warpsan.driver.host.link import Link
 from warpsan.driver.ordering.happens_before import Overlap, Timeline, Touch
 from warpsan.driver.ordering.history import Accessor, lowest_address
-from warpsan.driver.ordering.same_values import Stored
+from warpsan.driver.ordering.same_values import StoredValues
 from warpsan.driver.state.allocations import HOST_KINDS
 from warpsan.driver.state.process import Process
 from warpsan.driver.state.registry import RegisteredKernel
@@ -36,7 +36,7 @@ _FAULTS = {
 }
 
 
-class _Job(NamedTuple):
+class _KernelWork(NamedTuple):
     process: Process
     function: RegisteredKernel
     launch: Launch
@@ -45,15 +45,17 @@ class _Job(NamedTuple):
     def run(self, link: Link, timeline: Timeline) -> None:
         process = self.process
         is_watched = self.programmatic or process.may_overlap(timeline, kernel=True)
-        stored = Stored(process.device.memory, process.streams.ordering, timeline)
+        stored = StoredValues(process.device.memory, process.streams.ordering, timeline)
         process.announce(self.function.entry.name)
         launch = self.launch._replace(footprint=is_watched)
         outcome = process.device.launch(self.function.kernel, launch, self._described)
-        process.unprinted += outcome.printed
+        process.output += outcome.output
+        process.errors += outcome.errors
         if is_watched:
             accesses = self._accesses(outcome)
             compared = accesses if outcome.checked else []
-            process.perform(timeline, compared, self._words(), beside=self._overlap(outcome), stored=stored)
+            pointers = launch.pointers(self.function.entry)
+            process.perform(timeline, compared, pointers, beside=self._overlap(outcome), stored=stored)
             if any(_signals_the_host(process, access) for access in accesses):
                 process.streams.ordering.finish_up_to(timeline)
         else:
@@ -72,11 +74,15 @@ class _Job(NamedTuple):
             or memory.variable
         ):
             return finding
-        pinned = [region for region, kind, _ in allocations.live.values() if kind in HOST_KINDS]
         if memory.parameter is None:
-            is_pinned = any(region.size == memory.size for region in pinned)
+            is_pinned = any(
+                one.kind in HOST_KINDS and one.region.size == memory.size for one in allocations.live.values()
+            )
         else:
-            is_pinned = allocations.memory.find(self._words().get(memory.parameter, 0)) in pinned
+            is_pinned = (
+                allocations.kind_at(self.launch.pointers(self.function.entry).get(memory.parameter, 0))
+                in HOST_KINDS
+            )
         reason = "a kernel waits for pinned memory, which the host cannot write while it runs here"
         return finding._replace(unmodelled=reason) if is_pinned else finding
 
@@ -92,20 +98,9 @@ class _Job(NamedTuple):
         for party, size, scope, before_wait, pages in outcome.footprint:
             if party.opcode == DEPENDENCY_WAIT:
                 continue
-            site = Accessor(
-                party._replace(kernel=entry.name), party.action != "read", size, scope, 0, entry.frame
-            )
+            site = Accessor(party, party.action != "read", size, scope, 0, entry.frame)
             accesses.append(Touch(site, pages, before_wait or not waits))
         return accesses
-
-    def _words(self) -> dict[int, int]:
-        return {
-            position: int.from_bytes(
-                self.launch.parameters[parameter.offset : parameter.offset + 8], "little"
-            )
-            for position, parameter in enumerate(self.function.entry.parameters)
-            if parameter.size == 8
-        }
 
 
 def _signals_the_host(process: Process, access: Touch) -> bool:
@@ -141,8 +136,8 @@ def launch_kernel(
         else:
             sizes = [parameter.size for parameter in function.entry.parameters]
             parameters = packed_parameters(function.entry, thread.link.read_through(arguments, sizes))
-        job = _Job(thread.process, function, launch._replace(parameters=parameters), programmatic)
-        thread.submit(thread.stream(stream) if isinstance(stream, int) else stream, job.run)
+        work = _KernelWork(thread.process, function, launch._replace(parameters=parameters), programmatic)
+        thread.submit(thread.stream(stream) if isinstance(stream, int) else stream, work.run)
     except CudaError as error:
         raise _not_run(thread, error.status, error.reason) from None
 

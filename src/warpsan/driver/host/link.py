@@ -1,7 +1,7 @@
 """The checker's hold on one thread of the program, which is inside a CUDA call: reads, writes and calls."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from struct import calcsize, pack, unpack
 from typing import Any
 
@@ -37,8 +37,8 @@ class Link(ABC):
         """Moves a descriptor into the program, and gives its number there."""
 
     @abstractmethod
-    def print(self, printed: Iterable[tuple[str, bytes]]) -> None:
-        """To the program's own stdout or stderr, to keep its order with what they have buffered."""
+    def print(self, output: bytes, errors: bytes) -> None:
+        """To the program's own stdout and stderr, to keep its order with what they have buffered."""
 
     @abstractmethod
     def finish(self, value: int) -> None:

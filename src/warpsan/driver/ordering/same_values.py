@@ -18,7 +18,7 @@ def _is_store(site: Accessor) -> bool:
     return site.party.action == "write"
 
 
-class Stored:
+class StoredValues:
     """What unfinished kernels on other streams had left in memory just before a launch."""
 
     def __init__(self, memory: "GlobalMemory", ordering: StreamOrder, timeline: Timeline) -> None:

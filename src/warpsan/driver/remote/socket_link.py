@@ -5,7 +5,7 @@ All bytes travel on the socket, since containers often forbid reaching into anot
 
 import os
 from _socket import MSG_NOSIGNAL, MSG_WAITALL, SCM_RIGHTS, SOL_SOCKET, socket
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from struct import pack
 
@@ -83,8 +83,8 @@ class SocketLink(Link):
         self.command(Command.CALL_QUIETLY if quietly else Command.CALL, function, *words)
         return 0 if quietly else int.from_bytes(self.receive(8), "little", signed=True)
 
-    def print(self, printed: Iterable[tuple[str, bytes]]) -> None:
-        for file, text in printed:
+    def print(self, output: bytes, errors: bytes) -> None:
+        for text, file in filter(all, ((output, "stdout"), (errors, "stderr"))):
             buffer = self.place(text)
             self.libc("fwrite", buffer, 1, len(text), self.addresses[file], quietly=True)
             self.libc("fflush", self.addresses[file], quietly=True)

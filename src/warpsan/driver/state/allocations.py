@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from warpsan.driver.host.link import Link
-from warpsan.driver.state.untouched import Untouched
+from warpsan.driver.state.untouched import UntouchedPages
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.sizes import round_up
 
@@ -50,7 +50,7 @@ class Allocations:
         self.memory = memory
         self.live: dict[int, Allocation] = {}
         self.bytes_in_use = 0
-        self.untouched = Untouched()
+        self.untouched = UntouchedPages()
         self._dormant: dict[int, int] = {}  # the sizes of graphs' allocations that have been freed
         # Registered bytes on a page that also holds other data. They are copied around each operation.
         self.partial_pages: dict[int, memoryview] = {}
@@ -73,15 +73,11 @@ class Allocations:
 
     def place(self, address: int, size: int, kind: Kind) -> "Allocated":
         """New memory at addresses that were reserved earlier."""
-        from warpsan.device.memory import Allocated
-
         self._reserve(size)
         try:
-            region = Allocated(address, size, None, None, "global")
+            return self._keep(self.memory.adopt(address, size), kind)
         except MemoryError:
             raise _no_room(size) from None
-        self.memory.show(region)
-        return self._keep(region, kind)
 
     def wake(self, address: int) -> None:
         """A graph's allocation that has been freed may still be named in new nodes."""
@@ -97,8 +93,8 @@ class Allocations:
         address = _map_in_program(link, os.dup(descriptor), self._next_shared, size, _SHARED)
         self._next_shared += round_up(size, _GAP) + _GAP
         if address != -1 and kind is Kind.MANAGED and self.untouched.has_room:
-            region = self.untouched.watch(address, size, host, descriptor)
-            self.memory.show(region)
+            region = self.memory.adopt(address, size)
+            self.untouched.watch(region, host, descriptor)
             return self._keep(region, kind, flags)
         os.close(descriptor)
         if address == -1:

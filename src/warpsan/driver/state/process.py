@@ -11,7 +11,7 @@ from warpsan.driver.host.closed_libraries import Diversions
 from warpsan.driver.host.link import Link
 from warpsan.driver.host.mappings import imported_functions
 from warpsan.driver.ordering.happens_before import Overlap, Timeline, Touch
-from warpsan.driver.ordering.same_values import Stored
+from warpsan.driver.ordering.same_values import StoredValues
 from warpsan.driver.state.allocations import Allocations, Kind
 from warpsan.driver.state.graphs import Work
 from warpsan.driver.state.handles import Handles
@@ -55,7 +55,7 @@ class Process:
         self.pid = pid
         self.registry = registry
         self.strings: dict[bytes, int] = {}  # copies in the program's memory
-        self.unprinted: list[tuple[str, bytes]] = []
+        self.output, self.errors = bytearray(), bytearray()  # what kernels have printed, and the host not yet
         self.diversions = Diversions(pid)
         self._selection = Selection()
         self.reset(None)
@@ -147,8 +147,9 @@ class Process:
             self.allocations.return_partial_pages(link, fetched)
 
     def print_pending(self, link: Link) -> None:
-        unprinted, self.unprinted = self.unprinted, []
-        link.print(unprinted)
+        if self.output or self.errors:
+            output, errors, self.output, self.errors = self.output, self.errors, bytearray(), bytearray()
+            link.print(bytes(output), bytes(errors))
 
     def may_overlap(self, timeline: Timeline, *, kernel: bool) -> bool:
         """Whether other work, even if it is issued later, could run beside an operation on this stream."""
@@ -166,7 +167,7 @@ class Process:
         arguments: dict[int, int] | None = None,
         *,
         beside: Overlap = Overlap.NONE,
-        stored: Stored | None = None,
+        stored: StoredValues | None = None,
     ) -> None:
         """Orders an operation and reports its races. Only a kernel has `arguments`."""
         ordering = self.streams.ordering

@@ -16,7 +16,7 @@ _EFFORT = 1 << 28  # for one allocation, in bytes marked
 _EFFORT_OF_A_LOOK = 1 << 18
 
 
-class Untouched:
+class UntouchedPages:
     def __init__(self) -> None:
         self._watched: dict[Allocated, tuple[int, int]] = {}  # the descriptor, and the effort that is left
 
@@ -24,14 +24,11 @@ class Untouched:
     def has_room(self) -> bool:
         return len(self._watched) < MOST_ALLOCATIONS
 
-    def watch(self, address: int, size: int, host: int, descriptor: int) -> "Allocated":
-        from warpsan.device.memory import Allocated
-
-        region = Allocated(address, size, None, None, "global")
+    def watch(self, region: "Allocated", host: int, descriptor: int) -> None:
+        """The region keeps its own map of defined bytes, and takes its contents from `host`."""
         region.host = region.native.host = host
         region.native.blank = 0  # so that a rollback puts back what the host wrote
         self._watched[region] = descriptor, _EFFORT
-        return region
 
     def forget(self, region: "Allocated") -> None:
         if region in self._watched:

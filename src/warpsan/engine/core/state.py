@@ -369,7 +369,7 @@ class Run(Struct):
     clock_depth: int
     polled: HashTable
     suspects: HashTable
-    stash: SavedPage
+    checkpoint: SavedPage
     # The settings of this run.
     seed: int
     budget: int

@@ -153,7 +153,7 @@ def restore(saved: SavedPage) -> None:
 
 
 @export
-def stash(worker: Worker) -> None:
+def checkpoint(worker: Worker) -> None:
     """Keeps what the run wrote, so that other runs can be tried before it is made final."""
     run = worker.run
     saved = worker.saved
@@ -162,7 +162,7 @@ def stash(worker: Worker) -> None:
         copy(twin.address, saved.address, size_of(SavedPage))
         twin.defined = 0
         _capture(twin, keep(run, saved.size << _has_map(saved)))
-        run.stash = _pushed(twin, run.stash)
+        run.checkpoint = _pushed(twin, run.checkpoint)
         saved = saved.next
 
 

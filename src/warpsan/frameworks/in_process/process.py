@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from warpsan.device.device import Device
@@ -14,8 +14,9 @@ from warpsan.driver.state.process import Process
 from warpsan.driver.state.registry import Registry, linked
 from warpsan.driver.state.thread import Thread
 from warpsan.frameworks.generated_source import relocated
-from warpsan.frameworks.session import origin, print_output, session
+from warpsan.frameworks.session import origin, session
 from warpsan.model.parties import Party
+from warpsan.printing import relay
 
 PACKAGES = ("numba", "numba_cuda", "cupy", "cupyx", "tvm", "tvm_ffi", "cuda", "contextlib", "weakref")
 _Function = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_uint64] * 6)
@@ -53,8 +54,8 @@ class LocalLink(Link):
     def call(self, function: int, *arguments: int, quietly: bool = False) -> int:
         return int(_Function(function)(*arguments, *(0,) * (6 - len(arguments))))
 
-    def print(self, printed: Iterable[tuple[str, bytes]]) -> None:
-        print_output(printed)
+    def print(self, output: bytes, errors: bytes) -> None:
+        relay(output, errors)
 
     def hand_over(self, descriptor: int) -> int:
         return descriptor

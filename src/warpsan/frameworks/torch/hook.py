@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import wraps
 from types import FrameType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -16,9 +16,7 @@ from torch.utils import _device
 
 from warpsan.frameworks.session import session
 from warpsan.frameworks.torch import cuda as torch_cuda
-
-if TYPE_CHECKING:
-    from warpsan.frameworks.host_arrays import HostArray
+from warpsan.frameworks.torch.tensors import host_array
 
 # Set on the storage of a host tensor. One made out of sight, such as a gradient, counts as the device's.
 _HOST_MARK = "_warpsan_is_on_host"
@@ -66,16 +64,6 @@ def _keep_from_compiler(function: Any) -> None:
     frames: Any = torch._C._dynamo.eval_frame
     skip = frames._FrameAction.SKIP
     frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
-
-
-def host_array(tensor: Any) -> "HostArray":
-    from warpsan.frameworks.host_arrays import HostArray
-
-    with torch._C.DisableTorchFunction():
-        storage = tensor.untyped_storage()
-        if storage.device != _CPU:
-            raise ValueError(f"a tensor is on the device `{storage.device}`, where it has no data to check")
-        return HostArray(tensor.data_ptr(), storage.data_ptr(), storage.nbytes(), storage)
 
 
 def _within(mode: TorchFunctionMode, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,7 +2,6 @@
 
 import ctypes
 import struct
-import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from math import prod
@@ -14,9 +13,9 @@ from triton.runtime import _allocation
 
 from warpsan.device.launch import Launch
 from warpsan.frameworks.session import origin, session
+from warpsan.frameworks.torch.tensors import host_array, is_tensor, layout
 from warpsan.frameworks.triton.line_info import located
 from warpsan.model.findings import Circumstance, Finding
-from warpsan.model.origins import Array
 
 if TYPE_CHECKING:
     from warpsan.device.module import LoadedModule
@@ -88,11 +87,7 @@ class Launcher:
         if memory and memory.parameter is not None:
             name, _, value = arguments[memory.parameter]
             if (tensor := _tensor(value)) is not None:
-                size = tensor.element_size()
-                strides = tuple(size * step for step in tensor.stride())
-                array = Array(
-                    name, size, tuple(tensor.shape), strides, str(tensor.dtype).removeprefix("torch.")
-                )
+                array = layout(name, tensor)
         known = origin(f"Triton {triton.__version__}", "triton", "torch")
         return finding._replace(origin=known._replace(array=array, configurations=(self._configuration,)))
 
@@ -129,11 +124,11 @@ def _flatten(
             yield _Argument(name, kind, value)
 
 
-def _descriptor_parts(name: str, descriptor: Any, layout: object) -> Iterator[_Argument]:
+def _descriptor_parts(name: str, descriptor: Any, tiling: object) -> Iterator[_Argument]:
     """A tensor map, or a pointer and what a map would hold; then the shape and the strides."""
-    given = (descriptor, layout, None)[: make_tensordesc_arg.__code__.co_argcount]  # the third came in 3.8
+    given = (descriptor, tiling, None)[: make_tensordesc_arg.__code__.co_argcount]  # the third came in 3.8
     first, *numbers = make_tensordesc_arg(*given)
-    yield _Argument(name, _TENSOR_MAP if layout else "*i8", first)
+    yield _Argument(name, _TENSOR_MAP if tiling else "*i8", first)
     rank = len(descriptor.shape)
     for to_go, number in zip(range(len(numbers), 0, -1), numbers, strict=True):
         kind = "i1" if isinstance(number, bool) else "i32" if rank < to_go <= 2 * rank else "i64"
@@ -141,9 +136,8 @@ def _descriptor_parts(name: str, descriptor: Any, layout: object) -> Iterator[_A
 
 
 def _tensor(value: Any) -> Any:
-    torch = sys.modules.get("torch")
     value = value.base if isinstance(value, triton.TensorWrapper) else value
-    return value if torch and isinstance(value, torch.Tensor) else None
+    return value if is_tensor(value) else None
 
 
 def _encoded(argument: _Argument) -> "bytes | HostArray":
@@ -152,8 +146,6 @@ def _encoded(argument: _Argument) -> "bytes | HostArray":
         return bytes(value)
     if kind[0] == "*":
         if (tensor := _tensor(value)) is not None:
-            from warpsan.frameworks.torch.hook import host_array
-
             return host_array(tensor)
         return int(value.data_ptr() if hasattr(value, "data_ptr") else value or 0).to_bytes(8, "little")
     if kind == "bf16":  # Triton's own launcher truncates

@@ -31,16 +31,16 @@ class Heap:
         self.memory = memory
         self.live: dict[int, Allocated] = {}
 
-    def show(self, region: Allocated) -> None:
+    def map(self, region: Allocated) -> None:
         self.live[region.address] = region
-        self.memory.show(region)
+        self.memory.map(region)
 
-    def hide(self, region: Allocated) -> None:
+    def unmap(self, region: Allocated) -> None:
         del self.live[region.address]
-        self.memory.hide(region)
+        self.memory.unmap(region)
 
 
-class Services:
+class SystemCalls:
     """For one run."""
 
     def __init__(self, program: Program, heap: Heap, coordinates: Callable[[int], str]) -> None:
@@ -114,7 +114,7 @@ class Services:
 
     def _free(self, step: int, thread: int, address: int) -> None:
         if region := self._heap.live.get(address):
-            self._heap.hide(region)
+            self._heap.unmap(region)
             self._changes.append((region, False))
         elif address:
             self.invalid_frees.append((step, thread, address))
@@ -129,11 +129,11 @@ class Services:
 
     def undo(self) -> None:
         for region, allocated in reversed(self._changes):
-            (self._heap.hide if allocated else self._heap.show)(region)
+            (self._heap.unmap if allocated else self._heap.map)(region)
         if self.allocated:
             self._heap.memory.next_address = self._first_address
 
     def redo(self) -> None:
         for region, allocated in self._changes:
-            (self._heap.show if allocated else self._heap.hide)(region)
+            (self._heap.map if allocated else self._heap.unmap)(region)
         self._heap.memory.next_address = max(self._next_address, self._heap.memory.next_address)

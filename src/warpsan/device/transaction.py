@@ -94,7 +94,9 @@ class Transaction:
         ):
             native[0], native[1], native[2] = sizes
         run.cluster_size = self.cluster_size = prod(launch.cluster)
-        run.chain_limit = ASYNCHRONOUS_CHAINS if program.traits.asynchronous else CHAINS
+        run.chain_limit = (ASYNCHRONOUS_CHAINS if program.traits.asynchronous else CHAINS) + prod(
+            launch.clusters
+        )
         blocks, threads = prod(launch.grid), prod(launch.block)
         warps = round_up(threads, 32) // 32
         run.blocks, run.threads, run.warps = blocks, threads, warps

@@ -148,7 +148,7 @@ class Location(Struct):
 
     chain: U32
     length: U32
-    clocks: Annotated[Ptr[U32], 3]  # by `patterns.Pattern`
+    clocks: Annotated[Ptr[U32], 4]  # by `patterns.Pattern`; an mbarrier needs one more
     block: U32  # of the last write
     size: U8
     scope: U8

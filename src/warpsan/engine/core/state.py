@@ -30,11 +30,11 @@ MEETINGS_KEPT = 128
 class Mbarrier(Location):
     """Its chain is the key of the copies that it counts, and its length is its phase.
 
-    Its clocks are what has arrived so far, and what had when the last phase ended.
+    Its clocks are what has arrived so far, and what had when the last phase ended: from its own block and
+    from copies, and then the same two from other blocks.
     """
 
     valid: U8
-    remote_arrivals: U8
     owner: Block
     location: int
     expected: int
@@ -97,8 +97,9 @@ class Warp(Struct):
     polled_value: int
     cluster_arrived: U32  # lanes, in the cluster barrier's present round
     cluster_passed: U32  # lanes that arrived in a round that is complete, and have not yet waited
-    cluster_rounds: U32  # that it has waited for
+    cluster_rounds: U32  # that all its lanes have waited for together
     releasers: U32  # lanes that have fenced or released
+    signalled: U32  # lanes that may have released an access which the rest of the warp does not yet follow
     init_fenced: U32  # lanes
     keys: U32  # the first of three runs of 32 keys, by `Actor`; zero until it needs them
     bulk_issuers: U32
@@ -154,6 +155,7 @@ class Cluster(Struct):
     running: int  # blocks
     missing: int  # live threads that have not arrived at its barrier
     rounds: int
+    chain: int  # the key whose time, in a clock, is the rounds that it follows
     clocks: Annotated[Ptr[U32], 4]  # by `clusters.Clock`
 
 

@@ -145,7 +145,7 @@ def _cluster(reach: Reach, addresses: V64, lanes: int) -> None:
         owner = block.cluster.members[ranks.lane(lowest(mapped))]
         same = ranks.equal(owner.rank) & mapped
         mapped ^= same
-        check_started(reach.op, reach.warp, lowest(same) if reach.issuer < 0 else reach.issuer, owner)
+        check_started(reach.op, reach.warp, same if reach.issuer < 0 else 1 << reach.issuer, owner)
         _shared(reach, owner, addresses & WITHIN_BLOCK, same)
 
 

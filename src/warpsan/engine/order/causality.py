@@ -20,7 +20,7 @@ from warpsan.engine.order.clocks import (
 from warpsan.model.qualifiers import Proxy, Scope, Space
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import inline
-from warpsan.native.primitives import V32, each
+from warpsan.native.primitives import V32, each, lowest
 
 
 @inline
@@ -138,6 +138,7 @@ def with_past(warp: Warp, lanes: int, time: int, synced: int, clock: int) -> int
 def brought_to_barrier(warp: Warp, lanes: int, clock: int) -> int:
     """Adds all that these lanes know beyond what their whole block does."""
     warp.block.time += 1
+    warp.signalled |= lanes
     return with_past(warp, lanes, warp.block.time, warp.synced, with_private_clocks(warp, lanes, clock))
 
 
@@ -153,9 +154,20 @@ def released_by(warp: Warp, lanes: int, clock: int) -> int:
 
 
 def fence_proxies(warp: Warp, lanes: int, proxies: int) -> None:
-    """§8.6. Lanes that fence together share the result, though not what each knows."""
+    """§8.6. Lanes that know the same, and have released nothing, may share one result.
+
+    Whoever comes to follow the access of such a lane does so by way of its fence.
+    """
     source = Proxy.MAP_RELEASED if proxies == 1 << Proxy.TENSOR_MAP else Proxy.GENERIC
-    learn(warp, lanes, shown_to(warp.worker, released_by(warp, lanes, 0), proxies, source))
+    signalled = warp.signalled
+    while lanes:
+        alike = lanes & -lanes
+        if not alike & signalled:
+            clocks = V32.load_lanes(warp.clocks.address, warp.private)
+            alike = clocks.equal(own_clock(warp, lowest(lanes))) & lanes & ~signalled
+        learn(warp, alike, shown_to(warp.worker, released_by(warp, alike, 0), proxies, source))
+        lanes ^= alike
+    warp.signalled = signalled
 
 
 def keep_waited(warp: Warp, lanes: int) -> None:
@@ -170,6 +182,7 @@ def order_lanes(warp: Warp, lanes: int) -> None:
     if lanes == warp.live and not warp.touched & ~lanes:
         warp.block.time += 1
         warp.synced = warp.block.time
+        warp.signalled = 0
         clock = with_private_clocks(warp, lanes, 0)
     else:
         clock = brought_to_barrier(warp, lanes, 0)
@@ -189,7 +202,7 @@ def order_block(worker: Worker, block: Block) -> None:
                 block.clock = with_private_clocks(warp, warp.live, block.clock)
         else:
             block.clock = brought_to_barrier(warp, warp.live, block.clock)
-        warp.private = warp.copies_waited = 0
+        warp.private = warp.copies_waited = warp.signalled = 0
     if whole:
         block.time += 1
         block.epoch = block.epochs[Space.GLOBAL] = block.epochs[Space.SHARED] = block.time

@@ -196,7 +196,7 @@ def _move_all(worker: Worker, clocks: Ptr[U32], which: int) -> None:
 def _move_locations(worker: Worker, table: HashTable) -> None:
     for index in range(table.capacity):
         if table.cells[index].value:
-            _move_all(worker, Location(table.cells[index].value).clocks, 7)
+            _move_all(worker, Location(table.cells[index].value).clocks, 15)
 
 
 def _move_block(worker: Worker, block: Block) -> None:

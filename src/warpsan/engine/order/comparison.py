@@ -33,6 +33,12 @@ STRONG = 2
 
 
 @inline
+def is_chained(entry: HistoryEntry, kind: int) -> bool:
+    """Whether an entry of this list is a strong write, which is also known by its place in a chain."""
+    return kind == STRONG and entry.mark != 0
+
+
+@inline
 def offsets_of(entry: HistoryEntry) -> V32:
     return lane_numbers() * entry.stride + entry.base
 
@@ -116,15 +122,16 @@ def _changes_proxy(op: AccessOp, earlier: AccessOp) -> bool:
 
 
 @inline
-def _fenced_lanes(reach: Reach, entry: HistoryEntry, clock: int) -> int:
+def _fenced_lanes(reach: Reach, entry: HistoryEntry, kind: int, clock: int) -> int:
     worker = reach.warp.worker
     bias = proxy_bias(worker.run, reach.op.proxy)
-    fenced = known_lanes(worker, reach.warp.block.clock, entry, False, bias)
-    return fenced | known_lanes(worker, clock, entry, False, bias) if entry.lanes & ~fenced else fenced
+    chained = is_chained(entry, kind)
+    fenced = known_lanes(worker, reach.warp.block.clock, entry, chained, bias)
+    return fenced | known_lanes(worker, clock, entry, chained, bias) if entry.lanes & ~fenced else fenced
 
 
 def _judge_ordered(
-    reach: Reach, entry: HistoryEntry, earlier: AccessOp, lane: int, ordered: int, clock: int
+    reach: Reach, entry: HistoryEntry, earlier: AccessOp, kind: int, lane: int, ordered: int, clock: int
 ) -> None:
     """Order is not enough where a cache or another proxy lies between the two accesses."""
     op = reach.op
@@ -136,7 +143,7 @@ def _judge_ordered(
             conflict(reach, ReadOnlyDataWritten.code, entry, own, lane)
         if ordered != own:
             conflict(reach, ReadOnlyDataOverwritten.code, entry, ordered ^ own, lane)
-    unfenced = ordered & ~_fenced_lanes(reach, entry, clock) if _changes_proxy(op, earlier) else 0
+    unfenced = ordered & ~_fenced_lanes(reach, entry, kind, clock) if _changes_proxy(op, earlier) else 0
     if unfenced:
         cause = NoProxyFence.code if earlier.writes and not earlier.actor else NoProxyFenceAfterRead.code
         conflict(
@@ -183,13 +190,13 @@ def _compare_lanes(reach: Reach, entry: HistoryEntry, earlier: AccessOp, kind: i
         if unordered:
             if own_clock(warp, thread) != clock:
                 clock = own_clock(warp, thread)
-                known = known_in(warp.worker, clock, entry, kind == STRONG and entry.mark != 0, reach.space)
+                known = known_in(warp.worker, clock, entry, is_chained(entry, kind), reach.space)
             unordered &= ~known
         if unordered:
             _judge(reach, entry, earlier, kind, lane, unordered, changing)
         ordered = overlap & ~unordered
         if ordered and reach.op.read_only | earlier.read_only | reach.op.proxy:
-            _judge_ordered(reach, entry, earlier, lane, ordered, own_clock(warp, thread))
+            _judge_ordered(reach, entry, earlier, kind, lane, ordered, own_clock(warp, thread))
         covered |= ordered & distance.below(max(0, size - earlier.bytes + 1))
         covered |= wrapping_shift(ordered & changing, 32)
     if reach.uncounted:
@@ -203,11 +210,11 @@ def compare(reach: Reach, entry: HistoryEntry, earlier: AccessOp, kind: int) -> 
     """Reports races. Returns the lanes superseded, and in the high half those whose value is changed."""
     warp = reach.warp
     op = reach.op
-    chained = kind == STRONG and entry.mark != 0
+    chained = is_chained(entry, kind)
     unknown = unknown_to_warp(warp, entry, chained, reach.space)
     if unknown and reach.clock:
         unknown &= ~known_in(warp.worker, reach.clock, entry, chained, reach.space)
-    unfenced = _changes_proxy(op, earlier) and entry.lanes & ~_fenced_lanes(reach, entry, reach.clock)
+    unfenced = _changes_proxy(op, earlier) and entry.lanes & ~_fenced_lanes(reach, entry, kind, reach.clock)
     if not (op.read_only or earlier.read_only or unfenced):
         if not unknown and reach.list:
             return 0

@@ -2,8 +2,8 @@
 
 from enum import IntEnum
 
-from warpsan.engine.core.arena import at_unit
-from warpsan.engine.core.codes import Polled
+from warpsan.engine.core.arena import at_unit, stop
+from warpsan.engine.core.codes import Polled, Status
 from warpsan.engine.core.evidence import report, set_fact, thread_of
 from warpsan.engine.core.groups import dispatch, enqueue, stall
 from warpsan.engine.core.lanes import guarded
@@ -18,14 +18,24 @@ from warpsan.engine.order.causality import (
     released_by,
     with_private_clocks,
 )
-from warpsan.engine.order.clocks import collect, join, time_of, times_near, warp_key
+from warpsan.engine.order.clocks import (
+    chain_key,
+    collect,
+    join,
+    new_chains,
+    time_of,
+    times_near,
+    warp_key,
+    with_time,
+)
+from warpsan.engine.order.comparison import is_chained
 from warpsan.engine.order.patterns import released_by_fences
 from warpsan.engine.order.races import thread_in
 from warpsan.model.causes.asynchronous import ExitDuringCopy, RemoteBlockExited, RemoteBlockNotStarted
 from warpsan.model.causes.barriers import ArrivedTwice
 from warpsan.model.qualifiers import Actor, Scope, Space
 from warpsan.native.dialect import U32, Ptr, handler, size_of
-from warpsan.native.primitives import V32, each, lowest, population, proceed
+from warpsan.native.primitives import V32, below, each, lowest, population, proceed
 
 
 class Clock(IntEnum):
@@ -97,25 +107,36 @@ def cluster_arrive(op: FenceOp, registers: int, warp: Warp, mask: int) -> None:
     return proceed(op.address + size_of(FenceOp), registers, warp, mask)
 
 
+def _last_round(worker: Worker, cluster: Cluster) -> int:
+    """What it released, and its number. Only a cluster that waits needs a key for that."""
+    if not cluster.chain:
+        cluster.chain = new_chains(worker, 1)
+    key = chain_key(worker.run, cluster.chain)
+    released = with_time(worker, cluster.clocks[Clock.LAST_RELEASED], key, cluster.rounds)
+    cluster.clocks[Clock.LAST_RELEASED] = released
+    return released
+
+
 @handler
 def cluster_wait(op: FenceOp, registers: int, warp: Warp, mask: int) -> None:
     lanes = guarded(op, registers, mask)
-    following = op.address + size_of(FenceOp)
-    if lanes & ~warp.cluster_passed:
-        if lanes != mask:
-            enqueue(warp, following, mask ^ lanes)
+    early = lanes & ~warp.cluster_passed
+    if early:
+        if early != mask:
+            enqueue(warp, op.address, mask ^ early)
         warp.poll_kind = Polled.NOTHING
-        stall(warp, op, op.address, lanes)
+        stall(warp, op, op.address, early)
         return dispatch(op, registers, warp, 0)
     if lanes:
         op.reached = 1
         block = warp.block
         warp.worker.events += not op.in_wait
         warp.cluster_passed &= ~lanes
-        warp.cluster_rounds = block.cluster.rounds
-        learn(warp, lanes, block.cluster.clocks[Clock.LAST_RELEASED])
+        if lanes == warp.live:
+            warp.cluster_rounds = block.cluster.rounds
+        learn(warp, lanes, _last_round(warp.worker, block.cluster))
         block.final_clock = join(warp.worker, block.final_clock, block.cluster.clocks[Clock.LAST_EXECUTED])
-    return proceed(following, registers, warp, mask)
+    return proceed(op.address + size_of(FenceOp), registers, warp, mask)
 
 
 def leave_cluster(warp: Warp, lanes: int) -> None:
@@ -131,6 +152,13 @@ def leave_cluster(warp: Warp, lanes: int) -> None:
         _complete(warp.worker, cluster)
 
 
+def follows_round(warp: Warp, lane: int, number: int) -> bool:
+    """Whether the lane, or a thread that it is ordered after, has waited for so many cluster barriers."""
+    key = chain_key(warp.run, warp.block.cluster.chain)
+    known = max(time_of(warp.worker, own_clock(warp, lane), key), time_of(warp.worker, warp.block.clock, key))
+    return below(number - 1, known)
+
+
 def _knows_of(worker: Worker, clock: int, block: Block) -> bool:
     known = time_of(worker, clock, block.index)
     for index in range(worker.run.warps):
@@ -140,24 +168,28 @@ def _knows_of(worker: Worker, clock: int, block: Block) -> bool:
     return known != 0
 
 
-def check_started(op: Op, warp: Warp, lane: int, owner: Block) -> None:
+def check_started(op: Op, warp: Warp, lanes: int, owner: Block) -> None:
     """Another block is known to have started after a cluster barrier, or any sign of life from it."""
     worker = warp.worker
     if warp.cluster_rounds or owner.address == warp.block.address:
         return
-    if not _knows_of(worker, own_clock(warp, lane), owner) and not _knows_of(worker, warp.block.clock, owner):
-        thread = thread_of(warp, lane)
-        evidence = report(worker, RemoteBlockNotStarted.code, op, thread, op, thread)
-        set_fact(evidence, RemoteBlockNotStarted.rank, owner.rank)
+    for lane in each(0 if _knows_of(worker, warp.block.clock, owner) else lanes):
+        if not follows_round(warp, lane, 1) and not _knows_of(worker, own_clock(warp, lane), owner):
+            thread = thread_of(warp, lane)
+            evidence = report(worker, RemoteBlockNotStarted.code, op, thread, op, thread)
+            set_fact(evidence, RemoteBlockNotStarted.rank, owner.rank)
+            return
 
 
-def _check_ended(worker: Worker, block: Block, entry: HistoryEntry, location: int) -> None:
+def _check_ended(worker: Worker, block: Block, entry: HistoryEntry, location: int, kind: int) -> None:
     op = AccessOp(worker.run.program + entry.op)
     remote = entry.block != block.index
     if not remote and (op.actor < Actor.BULK_READ or op.actor >= Actor.WGMMA):
         return
-    unknown = entry.lanes & ~known_lanes(worker, block.final_clock, entry, False, 0)
-    if unknown:
+    unknown = entry.lanes & ~known_lanes(worker, block.final_clock, entry, is_chained(entry, kind), 0)
+    if unknown and op.strong and op.writes and not op.actor and not worker.run.observing:
+        stop(worker.run, Status.NEEDS_OBSERVATION)
+    elif unknown:
         thread = thread_in(entry, unknown)
         evidence = report(
             worker, RemoteBlockExited.code if remote else ExitDuringCopy.code, op, thread, op, thread
@@ -168,10 +200,10 @@ def _check_ended(worker: Worker, block: Block, entry: HistoryEntry, location: in
             evidence.location = location + entry.base + lowest(unknown) * entry.stride
 
 
-def _check_list(worker: Worker, block: Block, unit: int, location: int) -> None:
+def _check_list(worker: Worker, block: Block, unit: int, location: int, kind: int) -> None:
     while unit:
         entry = HistoryEntry(at_unit(worker.run, unit))
-        _check_ended(worker, block, entry, location)
+        _check_ended(worker, block, entry, location, kind)
         unit = entry.next
 
 
@@ -183,10 +215,10 @@ def check_endings(worker: Worker, block: Block) -> None:
     for index in range(0 if run.filtering else run.shared_bytes // LINE):
         line = block.lines[index]
         for kind in range(4):
-            _check_list(worker, block, line.lists[kind], index * LINE)
+            _check_list(worker, block, line.lists[kind], index * LINE, kind)
         for part in each(line.used_parts):
-            _check_list(worker, block, Ptr[U32](at_unit(run, line.parts))[part], index * LINE)
+            _check_list(worker, block, Ptr[U32](at_unit(run, line.parts))[part], index * LINE, part >> 3)
     for index in range(block.mbarriers.capacity):
         mbarrier = Mbarrier(block.mbarriers.cells[index].value)
         if mbarrier and mbarrier.events[1].lanes and mbarrier.seen <= mbarrier.events[1].mark:
-            _check_ended(worker, block, mbarrier.events[1], mbarrier.location)
+            _check_ended(worker, block, mbarrier.events[1], mbarrier.location, 0)

@@ -9,10 +9,10 @@ from warpsan.engine.core.records import Evidence, HistoryEntry
 from warpsan.engine.core.state import REVERSE_SEED, Block, Mbarrier, Warp, Worker
 from warpsan.engine.core.taint import clear_taint
 from warpsan.engine.order.causality import is_before, learn, released_by, unknown_to_warp
-from warpsan.engine.order.clocks import chain_key, collect, new_chains, with_times
+from warpsan.engine.order.clocks import chain_key, collect, join, new_chains, with_times
 from warpsan.engine.order.patterns import leave_for_fences, released_by_fences
 from warpsan.engine.order.races import thread_in
-from warpsan.engine.sync.clusters import check_started
+from warpsan.engine.sync.clusters import check_started, follows_round
 from warpsan.engine.sync.collectives import set_predicate
 from warpsan.model.causes.mbarriers import (
     MbarrierBadCount,
@@ -31,6 +31,7 @@ INTACT = 0x6D62_6172_7269_6572  # what mbarrier.init stores, so that an overwrit
 MOST_ARRIVALS = (1 << 20) - 1
 ARRIVED = 0
 COMPLETED = 1
+REMOTE = 2  # added to either
 
 
 @inline
@@ -93,7 +94,7 @@ def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
     thread = thread_of(warp, lane)
     op.reached = 1
     warp.run.communicates = 1
-    check_started(op, warp, lane, owner)
+    check_started(op, warp, lanes, owner)
     mbarrier = Mbarrier(look_up(owner.mbarriers, address & WITHIN_BLOCK, 0))
     if not mbarrier or not mbarrier.valid or Ptr[int](owner.shared + mbarrier.location)[0] != INTACT:
         _at(report(worker, MbarrierUninitialised.code, op, thread, op, thread), address)
@@ -105,7 +106,7 @@ def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
     ):
         init = Op(warp.run.program + start.op)
         for lane in each(lanes):
-            if not is_before(start, warp, lane):
+            if not is_before(start, warp, lane) and not follows_round(warp, lane, mbarrier.published):
                 thread = thread_of(warp, lane)
                 _at(report(worker, Unordered.code, init, thread_in(start, start.lanes), op, thread), address)
     return mbarrier
@@ -133,6 +134,7 @@ def count_bytes(worker: Worker, mbarrier: Mbarrier, change: int) -> None:
     mbarrier.pending = mbarrier.expected
     key = chain_key(worker.run, mbarrier.chain)
     mbarrier.clocks[COMPLETED] = with_times(worker, mbarrier.clocks[ARRIVED], key, V32.of(mbarrier.length))
+    mbarrier.clocks[REMOTE + COMPLETED] = mbarrier.clocks[REMOTE + ARRIVED]
 
 
 def _note_scope(op: MbarrierOp, warp: Warp, lane: int, mbarrier: Mbarrier) -> None:
@@ -182,24 +184,34 @@ def mbarrier_init(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
         _note_event(mbarrier.events[0], op, warp, 1 << lane)
         if not below(mbarrier.expected - 1, MOST_ARRIVALS):
             _bad_count(op, warp, lane, mbarrier, mbarrier.expected)
+            return None
     return proceed(op.address + size_of(MbarrierOp), registers, warp, mask)
 
 
-def _arrive(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -> int:
-    """Returns the lanes that have: all, unless the phase would end part of the way through them."""
+def _admitted(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier, count: int) -> int:
+    """The lanes that arrive next: all, unless the phase would end part of the way through them."""
     lane = lowest(lanes)
-    count = _operand(warp, op.count, lane, 1)
     if count * population(lanes) > mbarrier.pending:
         lanes = 1 << lane
-    total = count * population(lanes)
-    if total > mbarrier.pending - op.must_not_complete or not count:
+    if count * population(lanes) > mbarrier.pending - op.must_not_complete or not count:
         _bad_count(op, warp, lane, mbarrier, count)
-        return lanes
+        return 0
     # A wait must see each phase end before anyone arrives in the next. One with no copy is let pass.
     if mbarrier.seen < min(mbarrier.length, max(mbarrier.length - 1, mbarrier.copies_until)):
         thread = thread_of(warp, lane)
         evidence = report(warp.worker, PhaseNotSeen.code, op, thread, op, thread)
         set_fact(_at(evidence, mbarrier.location), PhaseNotSeen.phase, mbarrier.seen)
+    return lanes
+
+
+def _arrive(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -> int:
+    """Returns the lanes that have."""
+    lane = lowest(lanes)
+    count = _operand(warp, op.count, lane, 1)
+    lanes = _admitted(op, warp, lanes, mbarrier, count)
+    if not lanes:
+        return 0
+    total = count * population(lanes)
     V64.of(mbarrier.length << 32 | mbarrier.pending).store_lanes(warp.registers + op.result, lanes)
     if warp.run.tracking:
         clear_taint(warp.registers + op.result, 1, lanes)
@@ -208,13 +220,14 @@ def _arrive(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -> int:
         _note_scope(op, warp, lane, mbarrier)
         _note_event(mbarrier.events[1], op, warp, 1 << lane)
         mbarrier.events[1].mark = mbarrier.length
-        mbarrier.remote_arrivals |= not op.relaxed
     elif not op.relaxed:
         _note_use(mbarrier, op, warp, lanes)
+    arrived = ARRIVED + REMOTE * remote
     if op.relaxed:
-        mbarrier.clocks[ARRIVED] = released_by_fences(warp, lanes, remote, mbarrier.clocks[ARRIVED])
+        scope = Scope.CLUSTER if remote else Scope.BLOCK
+        mbarrier.clocks[arrived] = released_by_fences(warp, lanes, scope, mbarrier.clocks[arrived])
     else:
-        mbarrier.clocks[ARRIVED] = released_by(warp, lanes, mbarrier.clocks[ARRIVED])
+        mbarrier.clocks[arrived] = released_by(warp, lanes, mbarrier.clocks[arrived])
     if not op.bytes:
         warp.wgmma_signalled = warp.wgmma_waited
     mbarrier.pending -= total
@@ -258,7 +271,9 @@ def mbarrier_after_copies(op: MbarrierOp, registers: int, warp: Warp, mask: int)
         if not mbarrier:
             return None
         alike = _alike(op, warp, lanes)
-        alike = alike & -alike if population(alike) > mbarrier.pending else alike
+        alike = _admitted(op, warp, alike, mbarrier, 1) if op.counts else alike
+        if not alike:
+            return None
         lanes ^= alike
         warp.block.time += 1
         if warp.keys:
@@ -269,6 +284,24 @@ def mbarrier_after_copies(op: MbarrierOp, registers: int, warp: Warp, mask: int)
         mbarrier.pending -= population(alike) * op.counts
         count_bytes(worker, mbarrier, 0)
     return proceed(op.address + size_of(MbarrierOp), registers, warp, mask)
+
+
+@inline
+def _see_phase_end(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -> None:
+    worker = warp.worker
+    collect(worker)
+    mbarrier.seen = mbarrier.length
+    local = mbarrier.clocks[COMPLETED]
+    remote = mbarrier.clocks[REMOTE + COMPLETED]
+    if remote:
+        _note_scope(op, warp, lowest(lanes), mbarrier)
+    if op.relaxed:
+        leave_for_fences(warp, lanes, Scope.BLOCK, local)
+        leave_for_fences(warp, lanes, Scope.CLUSTER, remote)
+        # With no fence it acquires nothing, but the block has outlived all this.
+        warp.block.final_clock = join(worker, warp.block.final_clock, join(worker, local, remote))
+    else:
+        learn(warp, lanes, join(worker, local, remote))
 
 
 @handler
@@ -299,14 +332,7 @@ def mbarrier_test(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
             done = 0
         set_predicate(warp, op.result, done, alike)
         if done:
-            collect(warp.worker)
-            mbarrier.seen = mbarrier.length
-            if mbarrier.remote_arrivals:
-                _note_scope(op, warp, lane, mbarrier)
-            if op.relaxed:
-                leave_for_fences(warp, done, mbarrier.remote_arrivals, mbarrier.clocks[COMPLETED])
-            else:
-                learn(warp, done, mbarrier.clocks[COMPLETED])
+            _see_phase_end(op, warp, done, mbarrier)
         if done != alike:
             warp.poll = op
             warp.poll_kind = Polled.MBARRIER

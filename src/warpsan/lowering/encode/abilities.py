@@ -48,9 +48,9 @@ class Abilities:
         )
 
     def note_relaxed(self, effect: Effect) -> None:
-        """With fences, a relaxed arrival or wait is the flag of a release or acquire pattern."""
-        if effect.semantics is Semantics.RELAXED:
-            self.note(strong_read=True, strong_write=True)
+        """With a fence, a relaxed arrival or wait makes a pattern, which the other end can meet alone."""
+        if effect.semantics is Semantics.RELAXED and effect.operation not in ("expect_tx", "complete_tx"):
+            self.note(strong_read=True, strong_write=True, acquire=not effect.reads, release=effect.reads)
 
     def traits(self) -> dict[str, int]:
         """Fields of `Traits`."""

@@ -1,0 +1,110 @@
+"""Where mbarriers, proxy fences and cluster barriers meet fences, flags and single lanes."""
+
+import pytest
+from ptx_bench import run
+from test_asynchronous import (
+    BLOCK,
+    BULK_IN,
+    BULK_OUT,
+    CLUSTER,
+    COPY,
+    FILL,
+    PEER,
+    PROXY,
+    RELAXED_CLUSTER,
+    REMOTE_BAR,
+    REMOTE_READ,
+    USE_OTHER,
+    by_first,
+    expect,
+    init,
+    wait,
+)
+
+ARRIVE = "mbarrier.arrive.shared.b64 _, [bar];\n"
+ARRIVE_RELAXED = "mbarrier.arrive.relaxed.cta.shared.b64 _, [bar];\n"
+ARRIVE_REMOTELY = "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%r6];\n"
+ARRIVE_REMOTELY_RELAXED = ARRIVE_REMOTELY.replace("release", "relaxed")
+AFTER_COPIES = "cp.async.mbarrier.arrive.noinc.shared.b64 [bar];\n"
+SEND = by_first(BULK_OUT + "cp.async.bulk.wait_group 0;")
+REMOTE_STORE = PEER + "mapa.shared::cluster.u32 %r4, %mine, %r3;\nst.shared::cluster.u32 [%r4], 1;\n"
+
+
+def polls(order):
+    return f"{{ POLL: ld.{order}.shared.u32 %r1, [tile]; setp.eq.u32 %p1, %r1, 0; @%p1 bra POLL; }}\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "causes"),
+    [
+        # One fence makes a pattern, though the kernel has no fence or flag of the other kind.
+        (init(32) + BLOCK + FILL + "fence.release.cta;\n" + ARRIVE_RELAXED + wait(0) + USE_OTHER, []),
+        (init(32) + BLOCK + FILL + ARRIVE + wait(0, ".relaxed.cta") + "fence.acquire.cta;\n" + USE_OTHER, []),
+        (init(32) + BLOCK + FILL + ARRIVE_RELAXED + wait(0) + USE_OTHER, ["unordered"]),
+        # A relaxed wait acquires nothing, but the copy has ended.
+        (init(1) + BLOCK + expect(512) + BULK_IN + wait(0, ".relaxed.cta"), []),
+        # Each lane's proxy fence counts only where the path runs through it.
+        (init(32) + BLOCK + FILL + PROXY + ARRIVE + wait(0) + SEND, []),
+        (init(32) + BLOCK + FILL + ARRIVE + wait(0) + PROXY + SEND, []),
+        (init(32) + BLOCK + FILL + ARRIVE + PROXY + wait(0) + SEND, ["no-proxy-fence"]),
+        # An arrival that waits for copies is an arrival all the same.
+        (init(1) + BLOCK + expect(16) + COPY + by_first(AFTER_COPIES), ["mbarrier-bad-count"]),
+        (init(32) + BLOCK + AFTER_COPIES * 3, ["phase-not-seen"]),
+        (init(0) + "bar.warp.sync -1;\nst.global.u32 [%g], %t;\n", ["mbarrier-bad-count"]),
+    ],
+)
+def test_in_one_block(body, causes):
+    done = run(body)
+    assert (done.causes, done.results.gaps) == (causes, [])
+
+
+@pytest.mark.parametrize(("fence", "causes"), [(PROXY, []), ("", ["no-proxy-fence"])])
+def test_an_observed_store_needs_only_the_readers_proxy_fence(fence, causes):
+    giving = "@%second st.relaxed.cta.shared.u32 [tile], 1;\n@!%first exit;\n"
+    body = "st.shared.v4.b32 [%mine], {0, 0, 0, 0};\n" + PROXY + BLOCK + giving + polls("relaxed.cta")
+    assert run(body + fence + SEND).causes == causes
+
+
+@pytest.mark.parametrize(
+    ("body", "causes"),
+    [
+        (FILL + "fence.release.cluster;\n" + RELAXED_CLUSTER + REMOTE_READ + CLUSTER, []),
+        # What a block's own threads released needs no wider fence because another block arrived too.
+        (init(64) + CLUSTER + FILL + ARRIVE + REMOTE_BAR + ARRIVE_REMOTELY + wait(0, ".relaxed.cluster")
+         + "fence.acquire.cta;\n" + USE_OTHER, []),
+        # What another block released does, even if it came by a fence and a relaxed arrival.
+        (init(32) + CLUSTER + FILL + "fence.release.cluster;\n" + REMOTE_BAR + ARRIVE_REMOTELY_RELAXED
+         + wait(0, ".relaxed.cluster") + "fence.acquire.cta;\n" + REMOTE_READ + CLUSTER, ["unordered"]),
+        (init(32) + CLUSTER + FILL + "fence.release.cluster;\n" + REMOTE_BAR + ARRIVE_REMOTELY_RELAXED
+         + wait(0) + REMOTE_READ + CLUSTER, ["remote-default-scope"]),
+        # One lane's wait at the cluster barrier tells the others nothing, until they follow that lane.
+        ("barrier.cluster.arrive.relaxed;\n@%first barrier.cluster.wait;\n" + REMOTE_STORE,
+         ["remote-block-exited", "remote-block-not-started"]),
+        ("barrier.cluster.arrive.relaxed;\n@%first barrier.cluster.wait;\n" + BLOCK + REMOTE_STORE,
+         ["remote-block-exited"]),
+        (init(32) + "fence.mbarrier_init.release.cluster;\nbarrier.cluster.arrive.relaxed;\n"
+         + "@%first barrier.cluster.wait;\n" + ARRIVE, ["unordered"]),
+    ],
+)  # fmt: skip
+def test_in_a_cluster(body, causes):
+    done = run(body, blocks=2, cluster=2)
+    assert (done.causes, done.results.gaps) == (causes, [])
+
+
+def test_a_warp_follows_the_cluster_barrier_that_another_waited_for():
+    opening = "barrier.cluster.arrive.relaxed;\n@%first barrier.cluster.wait;\n" + BLOCK
+    body = init(64) + "fence.mbarrier_init.release.cluster;\n" + opening + REMOTE_BAR + ARRIVE_REMOTELY
+    assert run(body + wait(0, ".acquire.cluster"), threads=64, blocks=2, cluster=2).causes == []
+
+
+def test_lanes_that_may_pass_the_cluster_barrier_do_not_wait_for_those_that_may_not():
+    body = "barrier.cluster.arrive;\n@%first barrier.cluster.wait;\n@%first barrier.cluster.arrive;\n"
+    assert run(body + "barrier.cluster.wait;\n", blocks=2, cluster=2).causes == []
+
+
+@pytest.mark.parametrize(("release", "acquire"), [("release", "acquire"), ("relaxed", "relaxed")])
+def test_a_block_outlives_a_remote_flag_that_it_has_seen(release, acquire):
+    body = "@!%first exit;\nst.shared.u32 [tile], 0;\n" + CLUSTER + PEER
+    body += "mapa.shared::cluster.u32 %r4, %tile, %r3;\n"
+    body += f"red.{release}.cluster.shared::cluster.add.u32 [%r4], 1;\n"
+    assert run(body + polls(f"{acquire}.cluster"), blocks=2, cluster=2).causes == []

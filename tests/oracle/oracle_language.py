@@ -7,6 +7,7 @@ from typing import NamedTuple
 SUM_SEED = 0x9E3779B97F4A7C15  # a thread's `sum` starts at (gid + 1) times this
 FLAG_WORDS = 256
 ALL_BITS = 0xFFFFFFFF
+PATTERN = bytes((7 * at + 3) % 251 for at in range(251))
 
 
 class Buffer(NamedTuple):
@@ -21,9 +22,9 @@ class Buffer(NamedTuple):
 
 
 class Index(NamedTuple):
-    """A number that depends on the thread: (id * scale + offset + trip * step) & mask, plus id & keep.
+    """For each thread, a number: (id * scale + offset + trip * step) >> shift & mask, plus id & keep.
 
-    `of` names the id: tid, or gid, which is the block's index times `Program.pitch`, plus tid.
+    `of` names the id: tid, block, or gid, which is the block's index times `Program.pitch`, plus tid.
     """
 
     of: str = "tid"
@@ -32,6 +33,16 @@ class Index(NamedTuple):
     mask: int = ALL_BITS
     keep: int = 0
     step: int = 0
+    shift: int = 0
+
+
+class Address(NamedTuple):
+    """A slot of a buffer. With a `base`, it is the sum of the two, and wraps round at the buffer's end."""
+
+    buffer: Buffer
+    index: Index
+    base: Index | None = None
+    peer: Index | None = None  # the rank of the block whose shared memory it is
 
 
 class Below(NamedTuple):
@@ -77,6 +88,12 @@ class Access(Statement):
     generic: bool = False
     hint: str = ""  # a cache operator
     guard: Below | None = None
+    base: Index | None = None
+    peer: Index | None = None
+
+    @property
+    def address(self) -> Address:
+        return Address(self.buffer, self.index, self.base, self.peer)
 
 
 @dataclass(eq=False)
@@ -110,6 +127,88 @@ class SyncWarp(Statement):
 
 
 @dataclass(eq=False)
+class Copy(Statement):
+    kind: str  # cp.async, bulk, or st.async, which has no source and stores `sum`
+    target: Address
+    source: Address | None
+    size: int
+    mbarrier: Address | None = None
+    multicast: int = 0  # a mask of ranks
+
+
+@dataclass(eq=False)
+class Commit(Statement):
+    is_bulk: bool = False
+
+
+@dataclass(eq=False)
+class WaitGroup(Statement):
+    pending: int | None  # None for cp.async.wait_all
+    is_bulk: bool = False
+    reads_only: bool = False
+
+
+@dataclass(eq=False)
+class ProxyFence(Statement):
+    space: str = ""  # or shared, global
+
+
+@dataclass(eq=False)
+class MbarrierStatement(Statement):
+    mbarrier: Address
+
+
+@dataclass(eq=False)
+class Init(MbarrierStatement):
+    count: int
+
+
+@dataclass(eq=False)
+class ExpectBytes(MbarrierStatement):
+    size: int
+
+
+@dataclass(eq=False)
+class Arrive(MbarrierStatement):
+    """On the block's own mbarrier, it leaves the phase in the thread's `token`."""
+
+    semantics: str = "release"  # or relaxed
+    scope: str = "cta"
+    count: int = 1
+    size: int = 0  # bytes to expect
+    drops: bool = False
+
+
+@dataclass(eq=False)
+class ArriveAfterCopies(MbarrierStatement):
+    increments: bool
+
+
+@dataclass(eq=False)
+class WaitPhase(MbarrierStatement):
+    parity: Index | None  # None for the thread's `token`
+    semantics: str = "acquire"  # or relaxed
+    scope: str = "cta"
+    test: str = "try_wait"  # or test_wait
+
+
+@dataclass(eq=False)
+class InitFence(Statement):
+    pass
+
+
+@dataclass(eq=False)
+class ClusterArrive(Statement):
+    semantics: str = "release"  # or relaxed
+    aligned: bool = False
+
+
+@dataclass(eq=False)
+class ClusterWait(Statement):
+    aligned: bool = False
+
+
+@dataclass(eq=False)
 class Exit(Statement):
     pass
 
@@ -133,6 +232,7 @@ class Program:
     threads: int
     body: list[Statement]
     cooperative: bool = False
+    cluster: int = 1  # blocks
 
     @property
     def pitch(self) -> int:
@@ -143,7 +243,15 @@ class Program:
         return [each for each in found if isinstance(each, Access)]
 
     def buffers(self, space: str) -> list[Buffer]:
-        return sorted({access.buffer for access in self.accesses() if access.buffer.space == space})
+        used = {buffer for each in statements(self.body) for buffer in buffers_of(each)}
+        return sorted(buffer for buffer in used if buffer.space == space)
+
+    def uses(self, kinds: type) -> bool:
+        return any(isinstance(each, kinds) for each in statements(self.body))
+
+    @property
+    def is_asynchronous(self) -> bool:
+        return self.uses(Copy | MbarrierStatement)
 
     def number_lines(self) -> None:
         for line, statement in enumerate(statements(self.body), 2):
@@ -154,6 +262,16 @@ class Program:
 
 def power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()
+
+
+def buffers_of(statement: Statement) -> list[Buffer]:
+    if isinstance(statement, Access):
+        return [statement.buffer]
+    if isinstance(statement, Wait):
+        return [statement.poll.buffer]
+    if isinstance(statement, Copy):
+        return [each.buffer for each in (statement.target, statement.source, statement.mbarrier) if each]
+    return [statement.mbarrier.buffer] if isinstance(statement, MbarrierStatement) else []
 
 
 def sequences(body: list[Statement]) -> Iterator[list[Statement]]:
@@ -177,4 +295,4 @@ def statements(body: list[Statement]) -> Iterator[Statement]:
 def initial_bytes(buffer: Buffer) -> bytes:
     if buffer.space == "shared" or buffer.name == "flags":
         return bytes(buffer.size)
-    return bytes((7 * at + 3) % 251 for at in range(buffer.size))
+    return (PATTERN * (buffer.size // len(PATTERN) + 1))[: buffer.size]

@@ -5,6 +5,7 @@ from random import Random
 from oracle_language import (
     FLAG_WORDS,
     Access,
+    Address,
     Barrier,
     Below,
     Buffer,
@@ -31,22 +32,27 @@ def word(number: int) -> Index:
 class Parts:
     def __init__(self, random: Random) -> None:
         self.random = random
-        self.blocks = self.pick(1, 1, 2, 2, 3)
-        self.threads = self.pick(2, 3, 4, 4, 8, 8, 16, 32, 33, 34, 36, 40, 64, 66, 100)
-        if self.threads <= 4 and self.chance(0.2):
-            self.blocks = self.pick(4, 5, 7)
-        elif self.threads > 40:
-            self.blocks = self.pick(1, 1, 1, 2)
+        blocks = self.pick(1, 1, 2, 2, 3)
+        threads = self.pick(2, 3, 4, 4, 8, 8, 16, 32, 33, 34, 36, 40, 64, 66, 100)
+        if threads <= 4 and self.chance(0.2):
+            blocks = self.pick(4, 5, 7)
+        elif threads > 40:
+            blocks = self.pick(1, 1, 1, 2)
         if self.chance(0.004):
-            self.blocks, self.threads = self.pick((1, 1024), (2, 256), (3, 160), (40, 4))
-        self.pitch = power_of_two(self.threads)
-        self.slots = self.pitch * power_of_two(self.blocks)
+            blocks, threads = self.pick((1, 1024), (2, 256), (3, 160), (40, 4))
+        self.launch(blocks, threads, 2 if blocks % 2 == 0 and self.chance(0.2) else 1)
         self.stride = self.pick(1, 2, 4, 4, 4, 4, 8, 16)
         self.flags = Buffer("flags", "global", FLAG_WORDS, 4)
         self.shared_flags = Buffer("shared_flags", "shared", SHARED_FLAG_WORDS, 4)
         self.words_taken = {self.flags: 0, self.shared_flags: 0}
         self.cooperative = self.chance(0.3)
         self.volatile_data = False
+        self.mbarrier_counts: list[tuple[Address, int, int]] = []  # the first of several, how many, the count
+
+    def launch(self, blocks: int, threads: int, cluster: int = 1) -> None:
+        self.blocks, self.threads, self.cluster = blocks, threads, cluster
+        self.pitch = power_of_two(threads)
+        self.slots = self.pitch * power_of_two(blocks)
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -66,12 +72,14 @@ class Parts:
         return buffer, self.words_taken[buffer] - count
 
     def scope(self, one_block: bool) -> str:
-        return self.pick("cta", "cta", "cluster", "gpu") if one_block else self.pick("gpu", "gpu", "sys")
+        if one_block:
+            return self.pick("cta", "cta", "cluster", "gpu")
+        return self.pick("gpu", "gpu", "sys", *["cluster"] * 3 * (self.blocks == self.cluster))
 
     def some_threads(self) -> Below:
         mask = self.pick(1, 3, 7, 31, self.pitch - 1)
         index = Index(self.pick("tid", "gid"), self.pick(1, 1, -1, 5), self.pick(0, 0, 1, 3), mask)
-        return Below(index._replace(step=self.pick(0, 0, 1)), self.random.randint(1, mask))
+        return Below(index._replace(step=self.pick(0, 0, 1)), self.random.randint(1, max(1, mask)))
 
     def a_few_threads(self) -> Below:
         return among(self.pick(0, 1, self.threads - 1, self.pitch), self.pick(1, 1, 2, 32))
@@ -146,6 +154,7 @@ class Parts:
         slots, width = self.words_taken.get(buffer, buffer.slots), min(8, buffer.stride)
         index = Index(scale=1, step=self.threads)
         store = Access("st", buffer, index, width=width, count=buffer.stride // width, value=0)
+        store.essential = True
         store.guard = Below(index, slots) if slots != self.threads else None
         return Repeat(-(-slots // self.threads), [store]) if slots > self.threads else store
 

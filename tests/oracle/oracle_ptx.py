@@ -6,23 +6,39 @@ from oracle_language import (
     ALL_BITS,
     SUM_SEED,
     Access,
+    Address,
     Among,
+    Arrive,
+    ArriveAfterCopies,
     Barrier,
     Below,
+    ClusterArrive,
+    ClusterWait,
+    Commit,
     Condition,
+    Copy,
     Exit,
+    ExpectBytes,
     Fence,
     If,
     Index,
+    Init,
+    InitFence,
     LastIs,
+    MbarrierStatement,
     Program,
+    ProxyFence,
     Repeat,
     Statement,
     SyncWarp,
     Wait,
+    WaitGroup,
+    WaitPhase,
 )
 
 HEADER = '.version 8.7\n.target sm_90\n.address_size 64\n.file 1 "generated"\n'
+IDENTITIES = {"tid": "%t", "gid": "%g", "block": "%block"}
+ON_MBARRIER = "mbarrier::complete_tx::bytes"
 
 
 def render(program: Program, name: str) -> str:
@@ -36,6 +52,7 @@ class _Writer:
         self.lines: list[str] = []
         self.registers = 0
         self.in_loop = False
+        self.known: dict[tuple, str] = {}  # what the instructions that dominate this point have computed
 
     def kernel(self, name: str) -> str:
         program = self.program
@@ -45,11 +62,12 @@ class _Writer:
             ".loc 1 1 0",
             *(f"ld.param.u64 %{each}, [{each}_pointer];" for each in parameters),
             "mov.u32 %t, %tid.x;",
-            "mov.u32 %g, %ctaid.x;",
-            f"mad.lo.u32 %g, %g, {program.pitch}, %t;",
+            "mov.u32 %block, %ctaid.x;",
+            f"mad.lo.u32 %g, %block, {program.pitch}, %t;",
             "cvt.u64.u32 %sum, %g;",
             f"mad.lo.u64 %sum, %sum, {SUM_SEED:#x}, {SUM_SEED:#x};",
-            "mov.u32 %last, 0;",
+            *["mov.u32 %last, 0;"] * any(access.into == "last" for access in program.accesses()),
+            *["mov.u64 %token, 0;"] * program.uses(WaitPhase),
         ]
         self.sequence(program.body)
         count = self.registers + 1
@@ -57,8 +75,8 @@ class _Writer:
             f".visible .entry {name}({', '.join(f'.param .u64 {each}_pointer' for each in parameters)})",
             "{",
             f".reg .pred %p<{count}>;",
-            f".reg .b32 %r<{count}>, %t, %g, %last, %trip;",
-            f".reg .b64 %d<{count}>, {', '.join(f'%{each}' for each in ('sum', *parameters))};",
+            f".reg .b32 %r<{count}>, %t, %block, %g, %last, %trip;",
+            f".reg .b64 %d<{count}>, {', '.join(f'%{each}' for each in ('sum', 'token', *parameters))};",
             *self.lines,
             "ret;",
             "}\n",
@@ -73,10 +91,18 @@ class _Writer:
         self.lines.append(f"{opcode} {', '.join(map(str, (result, *operands)))};")
         return result
 
+    def pure(self, opcode: str, *operands: object, kind: str = "r") -> str:
+        """Shorter kernels are quicker to check, so an address is worked out once."""
+        if (opcode, operands) not in self.known:
+            self.known[opcode, operands] = self.new(opcode, *operands, kind=kind)
+        return self.known[opcode, operands]
+
     def sequence(self, body: list[Statement]) -> None:
+        outer = dict(self.known)
         for statement in body:
             self.lines.append(f".loc 1 {statement.line} 0")
             self.statement(statement)
+        self.known = outer
 
     def statement(self, statement: Statement) -> None:
         add = self.lines.append
@@ -101,7 +127,7 @@ class _Writer:
                 add("add.u32 %trip, %trip, 1;")
                 add(f"@{self.new('setp.lt.u32', '%trip', statement.trips, kind='p')} bra {top};")
             case Wait():
-                top, address = self.fresh("L"), self.address(statement.poll)
+                top, address = self.fresh("L"), self.address_of(statement.poll)
                 add(f"{top}:")
                 [seen] = self.memory_instruction(statement.poll, address, "")
                 wanted = "%last" if statement.until == "last" else statement.until
@@ -120,6 +146,24 @@ class _Writer:
                     self.new("vote.sync.ballot.b32", self.condition(Below(Index(scale=1), 1)), mask)
                 else:
                     add(f"bar.warp.sync {mask};")
+            case Copy():
+                add(self.copy(statement))
+            case MbarrierStatement():
+                add(self.on_mbarrier(statement))
+            case Commit():
+                add(f"cp.async{'.bulk' * statement.is_bulk}.commit_group;")
+            case WaitGroup(pending=None):
+                add("cp.async.wait_all;")
+            case WaitGroup(is_bulk=is_bulk, reads_only=reads_only):
+                add(f"cp.async{'.bulk' * is_bulk}.wait_group{'.read' * reads_only} {statement.pending};")
+            case ProxyFence(space=space):
+                add(f"fence.proxy.async{f'.{space}' * bool(space)}{'::cta' * (space == 'shared')};")
+            case InitFence():
+                add("fence.mbarrier_init.release.cluster;")
+            case ClusterArrive():
+                add(f"barrier.cluster.arrive.{statement.semantics}{'.aligned' * statement.aligned};")
+            case ClusterWait():
+                add(f"barrier.cluster.wait{'.aligned' * statement.aligned};")
             case Exit():
                 add("exit;")
 
@@ -140,30 +184,91 @@ class _Writer:
             tests = (
                 self.condition(Below(Index("gid", 1, -first), condition.count)) for first in condition.firsts
             )
-            return reduce(partial(self.new, "or.pred", kind="p"), tests)
-        return self.new("setp.lt.u32", self.index(condition.index), condition.limit, kind="p")
+            return reduce(partial(self.pure, "or.pred", kind="p"), tests)
+        return self.pure("setp.lt.u32", self.index(condition.index), condition.limit, kind="p")
 
-    def index(self, index: Index) -> str:
-        result = identity = "%t" if index.of == "tid" else "%g"
-        if (index.scale, index.offset) != (1, 0):
-            result = self.new("mad.lo.u32", identity, index.scale, index.offset)
+    def index(self, index: Index) -> str | int:
+        result = identity = IDENTITIES[index.of]
+        if not index.scale:
+            result = index.offset & ALL_BITS
+        elif (index.scale, index.offset) != (1, 0):
+            result = self.pure("mad.lo.u32", identity, index.scale, index.offset)
         if index.step and self.in_loop:
-            result = self.new("mad.lo.u32", "%trip", index.step, result)
-        if index.mask != ALL_BITS:
-            result = self.new("and.b32", result, index.mask)
-        return (
-            self.new("add.u32", result, self.new("and.b32", identity, index.keep)) if index.keep else result
-        )
-
-    def address(self, access: Access) -> str:
-        buffer, index = access.buffer, self.index(access.index)
-        if buffer.space == "global":
-            base = self.new("mad.wide.u32", index, buffer.stride, f"%{buffer.name}", kind="d")
+            result = self.pure("mad.lo.u32", "%trip", index.step, result)
+        if isinstance(result, int):
+            result = result >> index.shift & index.mask
         else:
-            base = self.new("mad.lo.u32", index, buffer.stride, self.new("mov.u32", buffer.name))
-            if access.generic:
-                base = self.new("cvta.shared.u64", self.new("cvt.u64.u32", base, kind="d"), kind="d")
-        return f"[{base}+{access.offset}]"
+            result = self.pure("shr.u32", result, index.shift) if index.shift else result
+            result = self.pure("and.b32", result, index.mask) if index.mask != ALL_BITS else result
+        return self.plus(self.pure("and.b32", identity, index.keep), result) if index.keep else result
+
+    def plus(self, first: str | int, second: str | int) -> str | int:
+        if isinstance(first, int) and isinstance(second, int):
+            return first + second
+        return self.pure("add.u32", first, second) if first and second else first or second
+
+    def address(self, address: Address, offset: int = 0, *, generic: bool = False) -> str:
+        buffer, slot = address.buffer, self.index(address.index)
+        if address.base:
+            slot = self.plus(slot, self.index(address.base))
+            last = buffer.slots - 1
+            slot = slot & last if isinstance(slot, int) else self.pure("and.b32", slot, last)
+        base = f"%{buffer.name}" if buffer.space == "global" else self.pure("mov.u32", buffer.name)
+        if isinstance(slot, int):
+            offset += slot * buffer.stride
+        elif buffer.space == "global":
+            base = self.pure("mad.wide.u32", slot, buffer.stride, base, kind="d")
+        else:
+            base = self.pure("mad.lo.u32", slot, buffer.stride, base)
+        if buffer.space == "shared" and generic:
+            base = self.pure("cvta.shared.u64", self.pure("cvt.u64.u32", base, kind="d"), kind="d")
+        if address.peer:
+            opcode, kind = ("mapa.u64", "d") if generic else ("mapa.shared::cluster.u32", "r")
+            base = self.pure(opcode, base, self.index(address.peer), kind=kind)
+        return f"[{base}+{offset}]"
+
+    def address_of(self, access: Access) -> str:
+        return self.address(access.address, access.offset, generic=access.generic)
+
+    def copy(self, copy: Copy) -> str:
+        target = self.address(copy.target)
+        signal = self.address(copy.mbarrier) if copy.mbarrier else ""
+        if copy.kind == "st.async":
+            return f"st.async.weak.shared::cluster.{ON_MBARRIER}.b64 {target}, %sum, {signal};"
+        operands = f"{target}, {self.address(copy.source)}, {copy.size}"
+        if copy.kind == "cp.async":
+            return f"cp.async.{'cg' if copy.size == 16 else 'ca'}.shared.global {operands};"
+        if not signal:
+            return f"cp.async.bulk.global.shared::cta.bulk_group {operands};"
+        source = "global" if copy.source.buffer.space == "global" else "shared::cta"
+        opcode = f"cp.async.bulk.shared::cluster.{source}.{ON_MBARRIER}"
+        if copy.multicast:
+            return f"{opcode}.multicast::cluster {operands}, {signal}, {copy.multicast};"
+        return f"{opcode} {operands}, {signal};"
+
+    def on_mbarrier(self, statement: MbarrierStatement) -> str:
+        address = self.address(statement.mbarrier)
+        space = "shared::cluster" if statement.mbarrier.peer else "shared::cta"
+        match statement:
+            case Init():
+                return f"mbarrier.init.{space}.b64 {address}, {statement.count};"
+            case ExpectBytes():
+                return f"mbarrier.expect_tx.relaxed.cluster.{space}.b64 {address}, {statement.size};"
+            case ArriveAfterCopies():
+                noinc = "" if statement.increments else ".noinc"
+                return f"cp.async.mbarrier.arrive{noinc}.{space}.b64 {address};"
+            case Arrive():
+                name = f"arrive{'_drop' * statement.drops}{'.expect_tx' * bool(statement.size)}"
+                token, amount = (
+                    "_" if statement.mbarrier.peer else "%token",
+                    statement.size or statement.count,
+                )
+                operands = f"{token}, {address}{f', {amount}' * (amount != 1)}"
+                return f"mbarrier.{name}{_order(statement, 'release')}.{space}.b64 {operands};"
+        top, done = self.fresh("L"), self.fresh("%p")
+        phase = self.index(statement.parity) if statement.parity else "%token"
+        name = f"{statement.test}{'.parity' * bool(statement.parity)}{_order(statement, 'acquire')}"
+        return f"{top}:\nmbarrier.{name}.shared::cta.b64 {done}, {address}, {phase};\n@!{done} bra {top};"
 
     def operand(self, access: Access, element: int) -> str:
         is_wide = access.width == 8
@@ -176,7 +281,7 @@ class _Writer:
 
     def access(self, access: Access) -> None:
         guard = f"@{self.condition(access.guard)} " if access.guard else ""
-        results = self.memory_instruction(access, self.address(access), guard)
+        results = self.memory_instruction(access, self.address_of(access), guard)
         for element, result in enumerate(results if access.into == "sum" else ()):
             opcode = "mad.lo.u64" if access.width == 8 else "mad.wide.u32"
             self.lines.append(f"{opcode} %sum, {result}, {2 * (access.salt + element) + 1}, %sum;")
@@ -190,7 +295,7 @@ class _Writer:
         opcode = ".".join(filter(None, (
             name,
             "" if name == "atom" and order == "relaxed.gpu" else order,
-            "" if access.generic else access.buffer.space,
+            "" if access.generic else "shared::cluster" if access.peer else access.buffer.space,
             access.hint if access.semantics == "weak" else "",
             operation,
             f"v{access.count}" if access.count > 1 else "",
@@ -209,6 +314,11 @@ class _Writer:
         operands = (_group(results), address, "0" if operation == "cas" else "", _group(values))
         self.lines.append(f"{guard}{opcode} {', '.join(filter(None, operands))};")
         return results
+
+
+def _order(statement: Arrive | WaitPhase, default: str) -> str:
+    order = f".{statement.semantics}.{statement.scope}"
+    return "" if order == f".{default}.cta" else order
 
 
 def _group(registers: list[str]) -> str:

@@ -117,7 +117,7 @@ def relay(parts: Parts) -> list[Statement]:
     width, teams, buffer = _teams(parts)
     body = [_turn(parts, buffer, teams[0], width, parts.pick("st", "st", "ld"), parts.any_op())]
     for number, (giver, taker) in enumerate(pairwise(teams), 1):
-        body += _handover(parts, giver, taker, width, number)
+        body += handover(parts, giver, taker, width, number)
         if number == len(teams) - 1 or parts.chance(0.5):
             body.append(_turn(parts, buffer, taker, width, parts.any_op(), parts.any_op()))
     return body
@@ -135,7 +135,7 @@ def gather(parts: Parts) -> list[Statement]:
     if parts.chance(0.5):  # from one line
         body = [If(Among(tuple(givers), width), first.body)]
     for number, giver in enumerate(givers, 1):
-        body += _handover(parts, giver, taker, width, number)
+        body += handover(parts, giver, taker, width, number)
     return [*body, _turn(parts, buffer, taker, width, "st")]
 
 
@@ -157,7 +157,7 @@ def _team(parts: Parts, width: int) -> int:
     return parts.random.randrange(parts.blocks) * parts.pitch + parts.pick(*firsts[:2], *firsts[-2:])
 
 
-def _handover(parts: Parts, giver: int, taker: int, width: int, number: int) -> list[Statement]:
+def handover(parts: Parts, giver: int, taker: int, width: int, number: int) -> list[Statement]:
     block = giver // parts.pitch
     if block != taker // parts.pitch or parts.chance(0.45):
         return _signal(parts, giver, taker, width)
@@ -168,13 +168,13 @@ def _handover(parts: Parts, giver: int, taker: int, width: int, number: int) -> 
     if warps[0] == warps[1]:
         lanes = sum({((1 << width) - 1) << (team - warps[0]) for team in (giver, taker)})
         meeting = SyncWarp(lanes, essential=True)
-        return [_either(among(giver, width), [meeting], among(taker, width), [replace(meeting)])]
+        return [either(among(giver, width), [meeting], among(taker, width), [replace(meeting)])]
     modes = parts.pick(("arrive", "sync"), ("arrive", "sync"), ("sync", "sync"), ("sync", "arrive"))
     sides = [[Barrier(number, 64, mode, essential=True)] for mode in modes]
-    return [_either(among(warps[0], span), sides[0], among(warps[1], span), sides[1])]
+    return [either(among(warps[0], span), sides[0], among(warps[1], span), sides[1])]
 
 
-def _either(first: Below, then: list[Statement], second: Below, otherwise: list[Statement]) -> If:
+def either(first: Below, then: list[Statement], second: Below, otherwise: list[Statement]) -> If:
     return If(first, then, [If(second, otherwise)])
 
 
@@ -200,7 +200,7 @@ def _signal(parts: Parts, giver: int, taker: int, width: int) -> list[Statement]
     if style == "flag" and parts.chance(0.15):  # the flag is reset, with a plain store
         taking.append(Access("st", buffer, index, value=0, essential=True))
     if giver != taker and not between and parts.chance(0.4):  # the wait comes first in the text
-        return [_either(among(taker, width), taking, among(giver, width), giving)]
+        return [either(among(taker, width), taking, among(giver, width), giving)]
     return [If(among(giver, width), giving), *between, If(among(taker, width), taking)]
 
 
@@ -291,4 +291,4 @@ def store_buffering(parts: Parts) -> list[Statement]:
             lower,
         ]
 
-    return [_either(among(first), side(0), among(second), side(1))]
+    return [either(among(first), side(0), among(second), side(1))]

@@ -6,23 +6,36 @@ from oracle_compare import compare_seeds, observe
 from oracle_generator import generate
 from oracle_interpreter import judge
 from oracle_language import Access, Barrier, Buffer, Fence, If, Index, Program, Wait
-from oracle_model import Verdict
 from oracle_parts import among
 
 from warpsan.device.device import Device
 from warpsan.model.results import Results
+from warpsan.model.rules import Hazard
 from warpsan.options import Options
 
 DATA, FLAGS = Buffer("a", "global", 1, 4), Buffer("flags", "global", 1, 4)
-SEEDS_PER_TEST = 100
+SEEDS_PER_TEST = 200
 
 
-@pytest.mark.parametrize("first", range(0, 400, SEEDS_PER_TEST))
-def test_warpsan_agrees_with_the_oracle(first):
+@pytest.mark.parametrize("first", range(0, 800, SEEDS_PER_TEST))
+def test_the_engine_agrees_with_the_rules(first):
     results = list(compare_seeds(range(first, first + SEEDS_PER_TEST)))
     assert {each.seed: each.disagreement for each in results if each.disagreement} == {}
-    verdicts = Counter(each.verdict for each in results)
-    assert min(verdicts["clean"], verdicts["race"]) >= SEEDS_PER_TEST // 4
+    verdicts = Counter((each.is_asynchronous, each.verdict) for each in results)
+    for is_asynchronous in (False, True):
+        assert min(verdicts[is_asynchronous, each] for each in ("clean", "race")) >= SEEDS_PER_TEST // 15
+
+
+def test_a_third_of_the_programs_are_asynchronous():
+    assert sum(generate(seed).is_asynchronous for seed in range(1500)) >= 500
+
+
+def races_by_rules(program, schedule):
+    return {lines for hazard, lines, _ in judge(program, schedule).violations if hazard is Hazard.DATA_RACE}
+
+
+def races_by_engine(program):
+    return {lines for _, lines in observe(program, Device(Options(schedules=1), Results())).claims}
 
 
 def test_a_seed_always_gives_the_same_program():
@@ -53,13 +66,12 @@ def flag(op, semantics, scope="gpu"):
         ([Barrier()], [Barrier()], False),
     ],
 )
-def test_the_oracle_follows_the_manual_on_message_passing_between_blocks(giving, taking, is_ordered):
+def test_the_rules_follow_the_manual_on_message_passing_between_blocks(giving, taking, is_ordered):
     first, second = (Access("st", DATA, Index(), value=value) for value in (1, 2))
     program = Program(2, 1, [If(among(0), [first, *giving], [*taking, second])])
     program.number_lines()
     for schedule in range(4):
-        verdict = judge(program, schedule).races.get(frozenset((first.line, second.line)))
-        assert verdict == (None if is_ordered else Verdict.RACE)
+        assert (frozenset((first.line, second.line)) in races_by_rules(program, schedule)) != is_ordered
 
 
 @pytest.mark.parametrize(
@@ -79,8 +91,8 @@ def test_an_atom_acquires_even_if_its_result_is_unused(taking, is_ordered):
     program = Program(2, 1, [If(among(0), giving, [waiting, *taking, second])])
     program.number_lines()
     races = set() if is_ordered else {frozenset((first.line, second.line))}
-    assert judge(program, 0).races.keys() == races
-    assert observe(program, Device(Options(schedules=1), Results())).races == races
+    assert races_by_rules(program, 0) == races
+    assert races_by_engine(program) == races
 
 
 def test_an_unused_atom_does_not_order_the_writes_that_happened_to_precede_it():
@@ -88,5 +100,5 @@ def test_an_unused_atom_does_not_order_the_writes_that_happened_to_precede_it():
     program = Program(2, 1, [If(among(0), [adding], [flag("atom.add", "relaxed"), storing])])
     program.number_lines()
     races = {frozenset((adding.line, storing.line))}
-    assert all(judge(program, schedule).races.keys() == races for schedule in range(4))
-    assert observe(program, Device(Options(schedules=1), Results())).races == races
+    assert all(races_by_rules(program, schedule) == races for schedule in range(4))
+    assert races_by_engine(program) == races

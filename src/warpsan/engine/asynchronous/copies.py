@@ -6,7 +6,7 @@ a wait for its group, or for the mbarrier phase that counted its bytes.
 
 from warpsan.engine.asynchronous.pieces import PIECE, load_pieces, need_keys, store_pieces
 from warpsan.engine.asynchronous.tensor_copies import copy_box, read_map
-from warpsan.engine.core.evidence import report, set_fact, thread_of
+from warpsan.engine.core.evidence import report_lane, set_fact
 from warpsan.engine.core.lanes import guarded, predicate
 from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, CopyOp, GroupOp
 from warpsan.engine.core.state import Mbarrier, Warp
@@ -34,8 +34,7 @@ def copy_async(op: CopyOp, registers: int, warp: Warp, mask: int) -> None:
         loaded = V32.load(registers + op.size) if op.size else V32.of(op.read.bytes)
         excessive = loaded.above(op.read.bytes) & lanes
         if excessive:
-            thread = thread_of(warp, lowest(excessive))
-            evidence = report(warp.worker, SourceSize.code, op.read, thread, op.read, thread)
+            evidence = report_lane(warp, SourceSize.code, op.read, lowest(excessive))
             set_fact(evidence, SourceSize.given, loaded.lane(lowest(excessive)))
             set_fact(evidence, SourceSize.size, op.read.bytes)
         loaded.where(~predicate(registers, op.ignore), 0).store(pieces.loaded.address)

@@ -1,7 +1,7 @@
 """ldmatrix, stmatrix and wgmma (PTX ISA 9.1 §9.7.15), apart from their arithmetic."""
 
 from warpsan.engine.core.codes import WaitReason
-from warpsan.engine.core.evidence import evidence_for, origin_of, report, thread_of
+from warpsan.engine.core.evidence import evidence_for, origin_of, report, report_lane, thread_of
 from warpsan.engine.core.groups import park, unpark
 from warpsan.engine.core.lanes import fetch_small, guarded, set_words
 from warpsan.engine.core.ops import GroupOp, Op, RearrangeOp, TagOp, WgmmaOp
@@ -66,7 +66,7 @@ def _multiply(op: WgmmaOp, warp: Warp) -> None:
         tag.group = warp.wgmma_committed + 1
         tag.op = op.address - run.program
     if unfenced:
-        report(worker, NoWgmmaFence.code, op, thread_of(warp, 0), op, thread_of(warp, 0))
+        report_lane(warp, NoWgmmaFence.code, op, 0)
     pieces.request[0] = block.shared
     pieces.request[1] = run.shared_bytes
     pieces.request[2] = warp.index % WARPS_IN_GROUP

@@ -10,7 +10,7 @@ from warpsan.engine.core.tensor_map import ELEMENT_BYTES, ELEMENT_TYPES, TensorM
 from warpsan.engine.memory.regions import region_at
 from warpsan.engine.memory.spaces import addresses_of, misaligned, perform
 from warpsan.native.dialect import U32, Ptr, inline
-from warpsan.native.primitives import V32, below, lane_numbers
+from warpsan.native.primitives import V32, below, lane_numbers, wrapping_add, wrapping_mul
 
 MAP_BYTES = 128
 LARGEST_BOX = 1 << 18
@@ -100,7 +100,7 @@ def _place(op: CopyOp, warp: Warp, lane: int, tensor: TensorMap, row: int, offse
         index = _coordinate(op, warp, lane, dimension) + row % rows * tensor.element_stride[dimension]
         row //= rows
         inside = inside if below(index, tensor.global_dim[dimension]) else 0
-        address += index * tensor.global_stride[dimension - 1]
+        address = wrapping_add(address, wrapping_mul(index, tensor.global_stride[dimension - 1]))
     if not op.loads and below(inside - 1, PIECE - 1):
         # A GPU stores the whole of a row's last piece. PTX does not say so, hence no finding if that strays.
         region = region_at(warp.run, address)

@@ -63,6 +63,11 @@ def report(worker: Worker, cause: int, op: Op, thread: int, other: Op, other_thr
     return evidence
 
 
+def report_lane(warp: Warp, cause: int, op: Op, lane: int) -> Evidence:
+    """Of a cause that has only one party."""
+    return report(warp.worker, cause, op, thread_of(warp, lane), op, thread_of(warp, lane))
+
+
 def set_fact(evidence: Evidence, fact: int, value: int) -> None:
     """The first occurrence gives the facts. `fact` is a field of the cause's class."""
     if evidence.count == 1:

@@ -7,16 +7,15 @@ from warpsan.engine.core.taint import stored_origins
 from warpsan.engine.memory.regions import region_at
 from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW
 from warpsan.native.dialect import U8, Ptr, export
-from warpsan.native.primitives import below
 
 
 @export
 def byte_for_call(op: Op, warp: Warp, lane: int, address: int) -> int:
     """The byte at a generic address, or -1. Printing a tainted argument uses it."""
     run = warp.run
-    if below(address - SHARED_WINDOW, run.shared_bytes):
+    if SHARED_WINDOW <= address < SHARED_WINDOW + run.shared_bytes:
         return Ptr[U8](warp.block.shared)[address - SHARED_WINDOW]
-    if below(address - LOCAL_WINDOW, warp.local_used):
+    if LOCAL_WINDOW <= address < LOCAL_WINDOW + warp.local_used:
         byte = warp.local + lane * run.local_bytes + address - LOCAL_WINDOW
         undefined = Ptr[U8](byte + 32 * run.local_bytes)[0] ^ 0xFF
         if run.tracking and undefined:

@@ -27,6 +27,8 @@ from warpsan.native.primitives import (
     lowest,
     population,
     prefetch,
+    wrapping_add,
+    wrapping_sub,
 )
 
 HALF_SPAN = 1 << 30  # offsets in one piece of memory must fit in 31 bits
@@ -38,7 +40,7 @@ def _stray(op: AccessOp, warp: Warp, cause: int, space: int, addresses: V64, lan
     """The access is not made, and a load gives zero."""
     for lane in each(lanes):
         address = addresses.lane(lane)
-        nearby = regions_up_to(warp.run, address + HALF_SPAN) if space == Space.GLOBAL else 0
+        nearby = regions_up_to(warp.run, wrapping_add(address, HALF_SPAN)) if space == Space.GLOBAL else 0
         evidence = evidence_for(warp.worker, cause, op.step, nearby * 4 + space)
         facts = evidence.facts
         if count(evidence, 1, thread_of(warp, lane), thread_of(warp, lane)):
@@ -197,7 +199,7 @@ def _global(reach: Reach, addresses: V64, lanes: int) -> None:
     while lanes and not run.status:
         address = addresses.lane(lowest(lanes))
         region = Region(op.region)
-        if not region or not below(address - region.start, region.size):
+        if not region or not below(wrapping_sub(address, region.start), region.size):
             region = region_at(run, address)
         if not region or address + op.bytes > region.start + region.size:
             _stray(op, reach.warp, OutOfBounds.code, Space.GLOBAL, addresses, lanes & -lanes)

@@ -1,7 +1,7 @@
 """Block barriers (PTX ISA 9.1 §9.7.13.1). Warps arrive whole, once all their live lanes are there."""
 
 from warpsan.engine.core.codes import Status, WaitReason
-from warpsan.engine.core.evidence import end_run, evidence_for, report, set_fact, thread_of
+from warpsan.engine.core.evidence import end_run, evidence_for, report, report_lane, set_fact, thread_of
 from warpsan.engine.core.groups import dispatch, enqueue, park
 from warpsan.engine.core.lanes import guarded, predicate
 from warpsan.engine.core.ops import Arrival, BarrierOp
@@ -147,8 +147,7 @@ def _arrive(warp: Warp) -> None:
     op = BarrierOp(first.op.address)
     count = _operand(warp, op.count, first.lanes)
     if first.key >= BARRIERS or count % 32 or (op.count and not count):
-        thread = thread_of(warp, lowest(first.lanes))
-        evidence = report(warp.worker, InvalidBarrier.code, op, thread, op, thread)
+        evidence = report_lane(warp, InvalidBarrier.code, op, lowest(first.lanes))
         set_fact(evidence, InvalidBarrier.barrier, first.key)
         set_fact(evidence, InvalidBarrier.count, count)
         end_run(warp, Status.FAULTED, op)

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from warpsan.engine.core.arena import at_unit, stop
 from warpsan.engine.core.codes import Polled, Status
-from warpsan.engine.core.evidence import report, set_fact, thread_of
+from warpsan.engine.core.evidence import report, report_lane, set_fact
 from warpsan.engine.core.groups import dispatch, enqueue, stall
 from warpsan.engine.core.lanes import guarded
 from warpsan.engine.core.ops import AccessOp, CheckedOp, FenceOp, Op
@@ -91,8 +91,7 @@ def cluster_arrive(op: FenceOp, registers: int, warp: Warp, mask: int) -> None:
         worker.events += not op.in_wait
         twice = lanes & (warp.cluster_arrived | warp.cluster_passed)
         if twice:
-            thread = thread_of(warp, lowest(twice))
-            report(worker, ArrivedTwice.code, op, thread, op, thread)
+            report_lane(warp, ArrivedTwice.code, op, lowest(twice))
         known = released_by(warp, lanes, 0)
         cluster.clocks[Clock.EXECUTED] = join(worker, cluster.clocks[Clock.EXECUTED], known)
         released = known if op.releases else released_by_fences(warp, lanes, Scope.CLUSTER, 0)
@@ -175,8 +174,7 @@ def check_started(op: Op, warp: Warp, lanes: int, owner: Block) -> None:
         return
     for lane in each(0 if _knows_of(worker, warp.block.clock, owner) else lanes):
         if not follows_round(warp, lane, 1) and not _knows_of(worker, own_clock(warp, lane), owner):
-            thread = thread_of(warp, lane)
-            evidence = report(worker, RemoteBlockNotStarted.code, op, thread, op, thread)
+            evidence = report_lane(warp, RemoteBlockNotStarted.code, op, lane)
             set_fact(evidence, RemoteBlockNotStarted.rank, owner.rank)
             return
 

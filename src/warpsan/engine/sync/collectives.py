@@ -11,6 +11,7 @@ from warpsan.engine.core.evidence import (
     need_tracking,
     origin_of,
     report,
+    report_lane,
     set_fact,
     thread_of,
 )
@@ -107,8 +108,7 @@ def _shuffle(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: in
     segment = clamp >> 8 & 31
     odd = ((segment ^ 31) & ((segment ^ 31) + 1)).differs(0) & lanes
     if odd:
-        thread = thread_of(warp, lowest(odd))
-        evidence = report(warp.worker, ShuffleWidth.code, op, thread, op, thread)
+        evidence = report_lane(warp, ShuffleWidth.code, op, lowest(odd))
         set_fact(
             with_mask(evidence, members, lowest(odd)), ShuffleWidth.width, 32 - segment.lane(lowest(odd))
         )
@@ -202,8 +202,7 @@ def _take(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: int) 
             order_sub_group(op, warp, present)
     elif op.kind == Collective.WHOLE_WARP:
         if present != ALL_LANES:
-            thread = thread_of(warp, lowest(lanes))
-            evidence = report(warp.worker, LaneNeverArrives.code, op, thread, op, thread)
+            evidence = report_lane(warp, LaneNeverArrives.code, op, lowest(lanes))
             with_mask(evidence, members, lowest(~present))
     elif op.kind == Collective.ELECT:
         set_result(warp, op.result, V32.of(lowest(present)), lanes)

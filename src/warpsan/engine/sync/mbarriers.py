@@ -2,7 +2,7 @@
 
 from warpsan.engine.core.arena import look_up, record_at
 from warpsan.engine.core.codes import Polled, Status
-from warpsan.engine.core.evidence import end_run, evidence_for, report, set_fact, thread_of
+from warpsan.engine.core.evidence import end_run, evidence_for, report, report_lane, set_fact, thread_of
 from warpsan.engine.core.lanes import guarded, lane_value
 from warpsan.engine.core.ops import RANK_SHIFT, WITHIN_BLOCK, MbarrierOp, Op
 from warpsan.engine.core.records import Evidence, HistoryEntry
@@ -91,13 +91,12 @@ def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
     worker = warp.worker
     owner = _owner(warp, address)
     lane = lowest(lanes)
-    thread = thread_of(warp, lane)
     op.reached = 1
     warp.run.communicates = 1
     check_started(op, warp, lanes, owner)
     mbarrier = Mbarrier(look_up(owner.mbarriers, address & WITHIN_BLOCK, 0))
     if not mbarrier or not mbarrier.valid or Ptr[int](owner.shared + mbarrier.location)[0] != INTACT:
-        _at(report(worker, MbarrierUninitialised.code, op, thread, op, thread), address)
+        _at(report_lane(warp, MbarrierUninitialised.code, op, lane), address)
         end_run(warp, Status.FAULTED, op)
         return Mbarrier(0)
     start = mbarrier.events[0]
@@ -113,8 +112,7 @@ def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
 
 
 def _bad_count(op: MbarrierOp, warp: Warp, lane: int, mbarrier: Mbarrier, count: int) -> None:
-    thread = thread_of(warp, lane)
-    evidence = _at(report(warp.worker, MbarrierBadCount.code, op, thread, op, thread), mbarrier.location)
+    evidence = _at(report_lane(warp, MbarrierBadCount.code, op, lane), mbarrier.location)
     set_fact(evidence, MbarrierBadCount.phase, mbarrier.length)
     set_fact(evidence, MbarrierBadCount.pending, mbarrier.pending)
     set_fact(evidence, MbarrierBadCount.expected, mbarrier.expected)
@@ -162,7 +160,7 @@ def _check_idle(op: MbarrierOp, warp: Warp, lane: int, mbarrier: Mbarrier) -> No
             return
     copying = mbarrier.seen < mbarrier.copies_until
     if copying or mbarrier.pending != mbarrier.expected:
-        evidence = _at(report(worker, MbarrierInUse.code, op, thread, op, thread), mbarrier.location)
+        evidence = _at(report_lane(warp, MbarrierInUse.code, op, lane), mbarrier.location)
         set_fact(evidence, MbarrierInUse.phase, mbarrier.copies_until - 1 if copying else mbarrier.length)
 
 
@@ -176,7 +174,7 @@ def mbarrier_init(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
         if mbarrier.valid and op.count:  # cuda::pipeline puts only a relaxed count before its `inval`
             _check_idle(op, warp, lane, mbarrier)
         fill(mbarrier.address, 0, size_of(Mbarrier))
-        mbarrier.valid = op.count != 0
+        mbarrier.valid = op.count != 0 and location + 8 <= warp.run.shared_bytes
         mbarrier.owner = warp.block
         mbarrier.location = location
         mbarrier.chain = new_chains(worker, 32)
@@ -198,8 +196,7 @@ def _admitted(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier, count:
         return 0
     # A wait must see each phase end before anyone arrives in the next. One with no copy is let pass.
     if mbarrier.seen < min(mbarrier.length, max(mbarrier.length - 1, mbarrier.copies_until)):
-        thread = thread_of(warp, lane)
-        evidence = report(warp.worker, PhaseNotSeen.code, op, thread, op, thread)
+        evidence = report_lane(warp, PhaseNotSeen.code, op, lane)
         set_fact(_at(evidence, mbarrier.location), PhaseNotSeen.phase, mbarrier.seen)
     return lanes
 
@@ -318,8 +315,7 @@ def mbarrier_test(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
         if mbarrier.owner.address == warp.block.address:
             _note_use(mbarrier, op, warp, alike)
         else:
-            thread = thread_of(warp, lane)
-            evidence = _at(report(warp.worker, RemoteWait.code, op, thread, op, thread), mbarrier.location)
+            evidence = _at(report_lane(warp, RemoteWait.code, op, lane), mbarrier.location)
             set_fact(evidence, RemoteWait.rank, mbarrier.owner.rank)
         named = (
             V32.load(registers + op.phase) if op.parity else (V64.load(registers + op.phase) >> 32).narrow()

@@ -74,3 +74,9 @@ class CudaError(Exception):
 
 class Stop(Exception):
     """The program cannot go on, and the results already say why."""
+
+
+def require(condition: object, reason: str = "") -> None:
+    """Unless this holds of its arguments, the call returns cudaErrorInvalidValue."""
+    if not condition:
+        raise CudaError(ErrorCode.INVALID_VALUE, reason)

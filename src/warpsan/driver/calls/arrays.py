@@ -8,7 +8,7 @@ from warpsan.driver.calls.table import Int32, always_served, served
 from warpsan.driver.state.allocations import Kind
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent, PitchedPointer
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 from warpsan.errors import Unsupported
 from warpsan.lowering.textures.descriptor import FACES
 from warpsan.sizes import round_up
@@ -89,8 +89,7 @@ def driver_texel(format: int, channels: int) -> bytes:
     """The driver's description of a texel, as the runtime's."""
     if format not in _CHANNELS:
         raise Unsupported(f"the program uses texels of CUarray_format {format:#x}, which is not supported")
-    if channels not in (1, 2, 4):
-        raise CudaError(ErrorCode.INVALID_VALUE, "a texel has 1, 2 or 4 channels")
+    require(channels in (1, 2, 4), "a texel has 1, 2 or 4 channels")
     return Format(*_CHANNELS[format], channels).packed()
 
 
@@ -193,8 +192,7 @@ def cudaMallocMipmappedArray(
 @served()
 def cudaGetMipmappedArrayLevel(thread: Thread, result: int, mipmap: Mipmap, level: Int32) -> None:
     levels = mipmap.levels
-    if not 0 <= level < len(levels):
-        raise CudaError(ErrorCode.INVALID_VALUE, f"the array's last level is {len(levels) - 1}")
+    require(0 <= level < len(levels), f"the array's last level is {len(levels) - 1}")
     thread.link.put(result, "<Q", levels[level])
 
 

@@ -5,7 +5,7 @@ from warpsan.driver.state.allocations import DEVICE_KINDS
 from warpsan.driver.state.streams import Stream
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Copy, Extent, Fill, PitchedPointer
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 
 HOST_TO_HOST, TO_DEVICE, TO_HOST, ON_DEVICE, INFERRED = range(5)  # `cudaMemcpyKind`
 
@@ -89,10 +89,7 @@ def _within(thread: Thread, symbol: int, size: int, offset: int, kind: int, usua
     region = thread.process.loader.variable(thread.link, symbol)
     if kind not in (usual_kind, ON_DEVICE, INFERRED):
         raise CudaError(ErrorCode.INVALID_MEMCPY_DIRECTION, "the direction does not suit a device variable")
-    if offset + size > region.size:
-        raise CudaError(
-            ErrorCode.INVALID_VALUE, f"it would run past the end of a variable of {region.size} bytes"
-        )
+    require(offset + size <= region.size, f"it would run past the end of a variable of {region.size} bytes")
     return region.address + offset
 
 

@@ -3,7 +3,7 @@
 from warpsan.driver.calls import properties
 from warpsan.driver.calls.table import Int32, Ordinal, alias, always_served, served, succeed
 from warpsan.driver.state.thread import Thread
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 
 _VERSION = 13000
 _DRIVER_VERSION = 13090  # programs refuse PTX from a compiler that is newer than the driver
@@ -63,8 +63,7 @@ def cudaGetDeviceProperties(thread: Thread, result: int, _: Ordinal) -> None:
 
 
 def _put_string(thread: Thread, result: int, size: int, text: bytes) -> None:
-    if size < 1:
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(size >= 1)
     thread.link.write(result, text[: size - 1] + b"\0")
 
 

@@ -14,7 +14,7 @@ from warpsan.driver.state.graphs import Graph, Node, Work
 from warpsan.driver.state.streams import Capture, Stream, StreamEvent
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent, PitchedPointer
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 from warpsan.errors import Unsupported
 
 Issuer = Callable[[Thread, int, Stream], object]  # given the node's parameter, or the address of several
@@ -123,8 +123,7 @@ def _serve(kind: str, issue: Issuer, setter: str = "Params") -> None:
         node.work = _captured(thread, issue, parameters)
 
     def change_instance(thread: Thread, executable: Executable, node: Node, parameters: int) -> None:
-        if node not in executable.copies:
-            raise CudaError(ErrorCode.INVALID_VALUE, "the node is not of the graph that was instantiated")
+        require(node in executable.copies, "the node is not of the graph that was instantiated")
         change(thread, executable.copies[node], parameters)
 
     HANDLERS[f"cudaGraphAdd{kind}Node"] = add
@@ -197,8 +196,7 @@ def cudaGraphAddDependencies(
     for first, second in zip(
         *(members(thread, graph, side, count) for side in (firsts, seconds)), strict=True
     ):
-        if first is second:
-            raise CudaError(ErrorCode.INVALID_VALUE, "a node cannot depend on itself")
+        require(first is not second, "a node cannot depend on itself")
         second.after.append(first)
 
 

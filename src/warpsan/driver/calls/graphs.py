@@ -7,7 +7,7 @@ from warpsan.driver.state.executable import Executable
 from warpsan.driver.state.graphs import Graph, Node
 from warpsan.driver.state.streams import Capture, Stream
 from warpsan.driver.state.thread import Thread
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 from warpsan.errors import Unsupported
 
 _NONE, _ACTIVE, _INVALIDATED = range(3)  # `cudaStreamCaptureStatus`
@@ -19,8 +19,7 @@ alias(succeed, "cudaGraphUpload")
 def members(thread: Thread, graph: Graph, handles: int, count: int) -> list[Node]:
     find = thread.process.handles.find
     nodes = [find(handle, Node) for handle in thread.link.get(handles, f"<{count}Q")] if count else []
-    if not all(node in graph.nodes for node in nodes):
-        raise CudaError(ErrorCode.INVALID_VALUE, "a node belongs to another graph")
+    require(all(node in graph.nodes for node in nodes), "a node belongs to another graph")
     return nodes
 
 

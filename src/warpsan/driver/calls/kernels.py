@@ -8,7 +8,7 @@ from warpsan.driver.calls.launches import read_configuration
 from warpsan.driver.calls.table import Int32, alias, always_served, served, succeed
 from warpsan.driver.state.registry import RegisteredKernel
 from warpsan.driver.state.thread import Thread
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 
 # Where each `CUfunction_attribute` comes in a `cudaFuncAttributes`.
 _ATTRIBUTE_PLACES = (3, 0, 1, 2, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14)
@@ -59,22 +59,17 @@ def cudaFuncGetAttributes(thread: Thread, result: int, function: RegisteredKerne
 def cudaFuncSetAttribute(thread: Thread, function: RegisteredKernel, attribute: Int32, value: Int32) -> None:
     if attribute == _MAX_DYNAMIC_SHARED:
         room = thread.process.profile.max_shared_bytes_per_block - function.kernel.static_shared_bytes
-        if not 0 <= value <= room:
-            raise CudaError(
-                ErrorCode.INVALID_VALUE, f"there is room for {room} bytes of dynamic shared memory"
-            )
+        require(0 <= value <= room, f"there is room for {room} bytes of dynamic shared memory")
         function.dynamic_shared_limit = value
     elif attribute == _CARVEOUT:
-        if not -1 <= value <= 100:
-            raise CudaError(ErrorCode.INVALID_VALUE)
+        require(-1 <= value <= 100)
         function.carveout = value
     elif attribute in _REQUIRED_CLUSTER_SIZES:
         if function.entry.cluster:
             raise CudaError(
                 ErrorCode.NOT_PERMITTED, "the kernel's cluster shape was fixed when it was compiled"
             )
-        if value < 0:
-            raise CudaError(ErrorCode.INVALID_VALUE)
+        require(value >= 0)
         function.required_cluster[_REQUIRED_CLUSTER_SIZES.index(attribute)] = value
     elif attribute == _LARGE_CLUSTERS:
         function.allows_large_clusters = bool(value)
@@ -92,8 +87,7 @@ def cudaFuncGetParamInfo(
     thread: Thread, function: RegisteredKernel, index: int, offset: int, size: int
 ) -> None:
     parameters = function.entry.parameters
-    if index >= len(parameters):
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(index < len(parameters))
     thread.link.put(offset, "<Q", parameters[index].offset)
     thread.link.put_optional(size, "<Q", parameters[index].size)
 
@@ -106,8 +100,7 @@ def cudaFuncGetParamInfo(
 def cudaOccupancyMaxActiveBlocksPerMultiprocessor(
     thread: Thread, result: int, function: RegisteredKernel, threads: Int32, shared_bytes: int
 ) -> None:
-    if threads < 1:
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(threads >= 1)
     thread.link.put(result, "<i", function.occupancy(threads, shared_bytes))
 
 
@@ -115,8 +108,7 @@ def cudaOccupancyMaxActiveBlocksPerMultiprocessor(
 def cudaOccupancyAvailableDynamicSMemPerBlock(
     thread: Thread, result: int, function: RegisteredKernel, blocks: Int32, threads: Int32
 ) -> None:
-    if not 1 <= blocks <= function.occupancy(threads, 0):
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(1 <= blocks <= function.occupancy(threads, 0))
     profile = thread.process.profile
     share = profile.shared_bytes_per_multiprocessor // blocks
     room = share - share % profile.shared_allocation_unit - function.kernel.static_shared_bytes
@@ -148,8 +140,7 @@ def _capacity(thread: Thread, function: RegisteredKernel, launch: Launch) -> int
 
 @served("cuKernelGetAttribute")
 def cuFuncGetAttribute(thread: Thread, result: int, attribute: Int32, function: RegisteredKernel) -> None:
-    if not 0 <= attribute < len(_ATTRIBUTE_PLACES):
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(0 <= attribute < len(_ATTRIBUTE_PLACES))
     thread.link.put(result, "<i", _attributes(function)[_ATTRIBUTE_PLACES[attribute]])
 
 

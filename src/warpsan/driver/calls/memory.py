@@ -1,7 +1,7 @@
 """Allocation, and questions about pointers."""
 
 from warpsan.driver.calls.table import Int32, Ordinal, alias, served, succeed
-from warpsan.driver.host.link import Link, not_null
+from warpsan.driver.host.link import Link
 from warpsan.driver.ordering.happens_before import Timeline
 from warpsan.driver.ordering.history import pages_of
 from warpsan.driver.state.allocations import DEVICE_KINDS, HOST_KINDS, MANAGED_KINDS, Kind
@@ -9,7 +9,7 @@ from warpsan.driver.state.graphs import Work
 from warpsan.driver.state.streams import Stream
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent, PitchedPointer, record
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 from warpsan.errors import Unsupported
 from warpsan.sizes import round_up
 
@@ -30,7 +30,7 @@ alias(
 
 
 def _allocate(thread: Thread, result: int, size: int, kind: Kind, flags: int = 0) -> int:
-    not_null(result)
+    require(result)
     allocations, address = thread.process.allocations, 0
     if size and kind in DEVICE_KINDS:
         address = allocations.allocate(size, kind).address
@@ -112,8 +112,7 @@ def cudaFreeHost(thread: Thread, address: int) -> None:
 
 @served("cuMemHostRegister")
 def cudaHostRegister(thread: Thread, address: int, size: int, flags: Int32) -> None:
-    if not address or not size:
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(address and size)
     thread.process.allocations.register(thread.link, address, size, flags)
 
 
@@ -244,8 +243,7 @@ def cuPointerGetAttribute(thread: Thread, result: int, attribute: Int32, address
         11: ("<Q", region.address),
         12: ("<Q", region.size),
     }
-    if attribute not in answers:
-        raise CudaError(ErrorCode.INVALID_VALUE, f"warpsan does not know pointer attribute {attribute}")
+    require(attribute in answers, f"warpsan does not know pointer attribute {attribute}")
     thread.link.put(result, *answers[attribute])
 
 

@@ -7,7 +7,7 @@ from warpsan.driver.calls.table import Int32, alias, destructor, served, succeed
 from warpsan.driver.host.fatbin import ptx_text, ptx_texts
 from warpsan.driver.state.registry import RegisteredKernel, architecture, linked
 from warpsan.driver.state.thread import Thread
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 from warpsan.errors import Unsupported
 
 if TYPE_CHECKING:
@@ -107,8 +107,7 @@ def cuLinkAddFile(thread: Thread, linker: Linker, _: Int32, path: int) -> None:
 @served()
 def cuLinkComplete(thread: Thread, linker: Linker, result: int, size: int) -> None:
     """The image is PTX, where a GPU's driver gives machine code."""
-    if not linker.texts:
-        raise CudaError(ErrorCode.INVALID_VALUE, "nothing was added")
+    require(linker.texts, "nothing was added")
     image = linked(linker.texts).encode()
     thread.link.put(result, "<Q", thread.lasting_string(image))
     thread.link.put_optional(size, "<Q", len(image) + 1)

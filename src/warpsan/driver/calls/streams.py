@@ -7,7 +7,7 @@ from warpsan.driver.host.link import Link
 from warpsan.driver.ordering.happens_before import Clock, Timeline
 from warpsan.driver.state.streams import Queries, Stream, StreamEvent
 from warpsan.driver.state.thread import Thread
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 
 _NON_BLOCKING = 1
 _NOT_READY = 600
@@ -19,8 +19,7 @@ alias(succeed, "cudaStreamCopyAttributes", "cudaStreamSetAttribute")
 
 @served("cuStreamCreateWithPriority")
 def cudaStreamCreateWithPriority(thread: Thread, result: int, flags: Int32, priority: Int32) -> None:
-    if flags & ~_NON_BLOCKING:
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(not flags & ~_NON_BLOCKING)
     streams = thread.process.streams
     streams.any_non_blocking |= bool(flags)
     number = next(streams.numbers)
@@ -90,8 +89,7 @@ def cudaStreamQuery(thread: Thread, stream: Stream) -> int | None:
 
 @served("cuEventCreate")
 def cudaEventCreateWithFlags(thread: Thread, result: int, flags: Int32) -> None:
-    if flags & ~_EVENT_FLAGS:
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(not flags & ~_EVENT_FLAGS)
     thread.give(result, StreamEvent(timed=not flags & _DISABLE_TIMING))
 
 
@@ -174,8 +172,7 @@ def _call_back(thread: Thread, stream: Stream, function: int, *arguments: int) -
         thread.process.print_pending(link)
         thread.process.start_host_function(link, function, *arguments)
 
-    if not function:
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(function)
     thread.submit(stream, work)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warpsan.driver.calls.table import Int32, always_served
 from warpsan.driver.state.thread import Thread
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import require
 from warpsan.errors import Unsupported
 
 _MAP_BYTES, _MAP_ALIGNMENT = 128, 64
@@ -25,24 +25,24 @@ class Tiling(NamedTuple):
 
     def check(self, element_bytes: int) -> None:
         unit, row = _alignment(self.interleave), self.box[0] * element_bytes
-        _require(self.address % unit == 0, f"globalAddress must be a multiple of {unit}")
-        _require(all(0 < size < 1 << 32 for size in self.sizes), "globalDim must be from 1 to 2^32 - 1")
-        _require(
+        require(self.address % unit == 0, f"globalAddress must be a multiple of {unit}")
+        require(all(0 < size < 1 << 32 for size in self.sizes), "globalDim must be from 1 to 2^32 - 1")
+        require(
             all(stride % unit == 0 and stride < 1 << 40 for stride in self.strides),
             f"globalStrides must be multiples of {unit} below 2^40",
         )
-        _require(all(0 < size <= 256 for size in self.box), "boxDim must be from 1 to 256")
-        _require(all(0 < step <= 8 for step in self.steps), "elementStrides must be from 1 to 8")
+        require(all(0 < size <= 256 for size in self.box), "boxDim must be from 1 to 256")
+        require(all(0 < step <= 8 for step in self.steps), "elementStrides must be from 1 to 8")
         if self.interleave:
-            _require(len(self.sizes) >= 3, "an interleaved tensor needs three dimensions or more")
-            _require(
+            require(len(self.sizes) >= 3, "an interleaved tensor needs three dimensions or more")
+            require(
                 self.interleave != _INTERLEAVE_32 or self.swizzle == _SWIZZLE_32,
                 "32-byte interleaving needs the 32-byte swizzle",
             )
         else:
             span = 16 << self.swizzle
-            _require(row % 16 == 0, f"a row of the box has {row} bytes, which is no multiple of 16")
-            _require(
+            require(row % 16 == 0, f"a row of the box has {row} bytes, which is no multiple of 16")
+            require(
                 not self.swizzle or row <= span,
                 f"a row of the box has {row} bytes, and the swizzle spans {span}",
             )
@@ -76,18 +76,13 @@ def _alignment(interleave: int) -> int:
     return 32 if interleave == _INTERLEAVE_32 else 16
 
 
-def _require(condition: bool, reason: str) -> None:
-    if not condition:
-        raise CudaError(ErrorCode.INVALID_VALUE, reason)
-
-
 @always_served()
 def cuTensorMapEncodeTiled(
     thread: Thread, result: int, kind: Int32, rank: Int32, address: int, sizes: int, strides: int, box: int,
     steps: int, interleave: Int32, swizzle: Int32, promotion: Int32, fill: Int32,
 ) -> None:  # fmt: skip
-    _require(result % _MAP_ALIGNMENT == 0, f"the map's address must be a multiple of {_MAP_ALIGNMENT}")
-    _require(1 <= rank <= 5, "tensorRank must be from 1 to 5")
+    require(result % _MAP_ALIGNMENT == 0, f"the map's address must be a multiple of {_MAP_ALIGNMENT}")
+    require(1 <= rank <= 5, "tensorRank must be from 1 to 5")
     for name, value, count in (
         ("tensorDataType", kind, len(_TYPES)),
         ("interleave", interleave, 3),
@@ -95,8 +90,8 @@ def cuTensorMapEncodeTiled(
         ("l2Promotion", promotion, 4),
         ("oobFill", fill, 2),
     ):
-        _require(0 <= value < count, f"{name} is {value}, which an H100 does not have")
-    _require(not fill or "f" in _TYPES[kind], "only floating-point elements can be filled with NaN")
+        require(0 <= value < count, f"{name} is {value}, which an H100 does not have")
+    require(not fill or "f" in _TYPES[kind], "only floating-point elements can be filled with NaN")
     get = thread.link.get
     tiling = Tiling(
         address, get(sizes, f"<{rank}Q"), get(strides, f"<{rank - 1}Q") if rank > 1 else (),
@@ -112,7 +107,7 @@ def cuTensorMapReplaceAddress(thread: Thread, result: int, address: int) -> None
     storage = ctypes.create_string_buffer(thread.link.read(result, _MAP_BYTES), _MAP_BYTES)
     encoded = TensorMap(ctypes.addressof(storage))
     unit = _alignment(encoded.interleave_layout)
-    _require(address % unit == 0, f"globalAddress must be a multiple of {unit}")
+    require(address % unit == 0, f"globalAddress must be a multiple of {unit}")
     encoded.global_address = address
     thread.link.write(result, storage.raw)
 

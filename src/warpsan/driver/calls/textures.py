@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from warpsan.driver.calls.arrays import CUBEMAP, LAYERED, CudaArray, Format, Mipmap, driver_texel, format_of
 from warpsan.driver.calls.table import served
-from warpsan.driver.host.link import not_null
 from warpsan.driver.state.allocations import Kind
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 from warpsan.errors import Unsupported
 from warpsan.lowering.textures import descriptor as layout
 from warpsan.lowering.textures.descriptor import (
@@ -85,17 +84,15 @@ def _resource_of(thread: Thread, description: bytes) -> _Resource:
         arrays = [thread.process.handles.find(each, CudaArray) for each in handles]
         images = [_Image(array.address, array.pitch, array.extent) for array in arrays]
         return _Resource(kind, _shape(arrays[0]), arrays[0].format, images)
-    if kind not in (_LINEAR, _PITCHED):
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(kind in (_LINEAR, _PITCHED))
     format = format_of(texel)
-    if not handle or handle % _START_ALIGNMENT:
-        raise CudaError(
-            ErrorCode.INVALID_VALUE, f"it needs a device pointer aligned to {_START_ALIGNMENT} bytes"
-        )
+    require(
+        handle and handle % _START_ALIGNMENT == 0,
+        f"it needs a device pointer aligned to {_START_ALIGNMENT} bytes",
+    )
     if kind == _LINEAR:
         return _Resource(kind, Geometry.MEMORY, format, [_Image(handle, 0, Extent(width // format.size))])
-    if pitch % _PITCH_ALIGNMENT:
-        raise CudaError(ErrorCode.INVALID_VALUE, f"the pitch is not a multiple of {_PITCH_ALIGNMENT}")
+    require(pitch % _PITCH_ALIGNMENT == 0, f"the pitch is not a multiple of {_PITCH_ALIGNMENT}")
     return _Resource(kind, Geometry.PLANE, format, [_Image(handle, pitch, Extent(width, height))])
 
 
@@ -198,7 +195,7 @@ def _descriptor(resource: _Resource, sampling: _Sampling) -> bytes:
 
 
 def _create(thread: Thread, result: int, name: str, tag: int, data: bytes) -> None:
-    not_null(result)
+    require(result)
     allocations = thread.process.allocations
     region = allocations.allocate(len(data), Kind.DEVICE)
     region.name = name
@@ -257,8 +254,7 @@ def cuTexObjectCreate(thread: Thread, result: int, resource_at: int, sampling_at
 @served("cuSurfObjectCreate")
 def cudaCreateSurfaceObject(thread: Thread, result: int, resource_at: int) -> None:
     description = thread.link.read(resource_at, _RESOURCE.size)
-    if unpack_from("<i", description) != (_ARRAY,):
-        raise CudaError(ErrorCode.INVALID_VALUE, "a surface needs a CUDA array")
+    require(unpack_from("<i", description) == (_ARRAY,), "a surface needs a CUDA array")
     resource = _resource_of(thread, description)
     _create(
         thread, result, _SURFACE, resource.shape.surface_tag, _descriptor(resource, _Sampling()) + description

@@ -4,7 +4,7 @@ from warpsan.driver.calls.memory import PINNED_ON_DEVICE
 from warpsan.driver.calls.table import alias, destructor, served, succeed
 from warpsan.driver.state.allocations import Kind
 from warpsan.driver.state.thread import Thread
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 from warpsan.errors import Unsupported
 from warpsan.sizes import round_up
 
@@ -98,6 +98,5 @@ def cuMemMap(thread: Thread, address: int, size: int, offset: int, physical: Phy
 def cuMemUnmap(thread: Thread, address: int, size: int) -> None:
     _require_granules(address, size)
     whole = _mapped_at(thread, address)
-    if address + size > whole.stop:
-        raise CudaError(ErrorCode.INVALID_VALUE, "the addresses are not all mapped")
+    require(address + size <= whole.stop, "the addresses are not all mapped")
     _rearrange(thread, [whole], [range(whole.start, address), range(address + size, whole.stop)])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from struct import calcsize, pack, unpack
 from typing import Any
 
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import require
 
 
 class Link(ABC):
@@ -69,6 +69,5 @@ class Link(ABC):
 
 
 def not_null(address: int) -> int:
-    if not address:
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    require(address)
     return address

@@ -7,7 +7,7 @@ from warpsan.driver.host.link import Link
 from warpsan.driver.ordering.happens_before import Clock, Timeline
 from warpsan.driver.state.graphs import Graph, Node
 from warpsan.driver.state.process import Process
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import require
 
 
 class ConditionalType(IntEnum):
@@ -56,8 +56,7 @@ class Executable:
     def update(self, graph: Graph) -> None:
         nodes = list(graph.clone().nodes)
         groups = components(nodes, lambda node: node.after)
-        if len(groups) < len(nodes):
-            raise CudaError(ErrorCode.INVALID_VALUE, "the graph's dependencies form a cycle")
+        require(len(groups) == len(nodes), "the graph's dependencies form a cycle")
         self._defaults = dict(graph.defaults)
         for node in nodes:
             if isinstance(node.work, Conditional):

@@ -65,6 +65,12 @@ def test_a_key_changes_with_just_the_files_that_can_run(tree, name):
     assert (key_in_a_new_process() == before) == (name in UNREACHED)
 
 
+@pytest.mark.parametrize("maker", ["warpsan.moved", "warpsan.a.moved", "functools", "__main__"])
+def test_a_maker_that_is_no_module_of_ours_is_refused(tree, maker):
+    with pytest.raises(LookupError, match=maker):
+        cache.key(maker)
+
+
 def test_a_new_import_is_followed(tree):
     key_in_a_new_process()
     (tree / "deep.py").write_text("from warpsan.other import thing")

@@ -16,6 +16,9 @@ def reachable(package: str, module: str) -> Iterator[str]:
     Each path is yielded before it is read, so that the caller can stamp it first.
     """
     seen, pending = set(), [*_files_of(package, module.removeprefix("warpsan"))]
+    stem = os.path.join(os.path.dirname(package), *module.split("."))
+    if not {f"{stem}.py", f"{stem}/__init__.py"} & {*pending}:
+        raise LookupError(f"warpsan has no module {module}")
     while pending:
         if (path := pending.pop()) not in seen:
             seen.add(path)

@@ -11,6 +11,8 @@ from warpsan.engine.core.ops import AccessOp, Use
 from warpsan.engine.core.records import Evidence, Waiting
 from warpsan.model import causes
 from warpsan.model.causes.record import USE, Address, Cause, Lane, LaneMask
+from warpsan.model.effects.decoder import effect_of
+from warpsan.model.effects.effect import Kind
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Memory, Party
 from warpsan.model.qualifiers import Space
@@ -96,7 +98,10 @@ class Diagnosis:
     def _cause(self, evidence: Evidence) -> Cause:
         """With its facts, each read as its record declares it."""
         # CUDA's own instructions see only their half of a wavefront.
-        is_half = self.wave_size == 64 and "wave64" not in self.transaction.site(evidence.step).opcode
+        is_half = (
+            self.wave_size == 64
+            and effect_of(self.transaction.site(evidence.step).opcode).kind is not Kind.WAVEFRONT
+        )
         first_lane = evidence.thread & 32 if is_half else 0
         readers: dict[object, Callable[[int], object]] = {
             int: int,

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from warpsan.model import causes
 from warpsan.model.findings import Circumstance, Finding
 from warpsan.model.parties import Lack
+from warpsan.model.qualifiers import Space
 from warpsan.options import Options
 
 _DEFAULTS = Options()
@@ -87,8 +88,11 @@ def _has_symptoms(finding: Finding) -> bool:
 def _is_read_then_write_in_a_warp(finding: Finding) -> bool:
     """Any update in place of a block smaller than a warp has this shape, since lanes hold copies."""
     warps = {(party.block, party.warp) for party in finding.parties}
-    opcodes = [party.opcode[:9] for party in finding.parties]
-    return len(warps) == 1 and opcodes == ["ld.global", "st.global"]
+    effects = (party.effect for party in finding.parties)
+    are_weak = all(
+        one.is_access and one.space is Space.GLOBAL and not one.semantics.strong for one in effects
+    )
+    return len(warps) == 1 and are_weak and [party.action for party in finding.parties] == ["read", "write"]
 
 
 def _is_read_before_a_relaxed_flag(finding: Finding) -> bool:
@@ -103,5 +107,6 @@ def _is_one_store(finding: Finding) -> bool:
     return (
         isinstance(finding.cause, causes.Unordered)
         and len(stores) == 1
-        and finding.parties[0].opcode[:2] == "st"
+        and finding.parties[0].action == "write"
+        and not finding.parties[0].effect.is_asynchronous
     )

@@ -73,7 +73,7 @@ def declaration(finding: Finding, memory: Memory) -> tuple[str | None, ArrayShap
 
 def accessed_size(finding: Finding) -> int | None:
     """The width of one element of the access, which the compiler may have made a vector."""
-    scalars = (ptx_scalar(party.opcode.rpartition(".")[2]) for party in finding.parties)
+    scalars = (ptx_scalar(party.effect.type) for party in finding.parties)
     return min((scalar.size for scalar in scalars if scalar), default=None)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from warpsan.languages.words import words_of
 from warpsan.model import causes
 from warpsan.model.causes.scene import operation, who
+from warpsan.model.effects.decoder import effect_of
 from warpsan.model.findings import Finding
 from warpsan.model.origins import Origin
 from warpsan.model.phrases import counted
@@ -102,13 +103,13 @@ def _scalar(finding: Finding, change: Change) -> Scalar:
         declared = signature.parameters(finding.kernel, finding.kernel_frame)
         kind = declared[at].type if at is not None and at < len(declared) else None
         scalar = kind.scalar if kind and kind.indirection == 1 else None
-    return scalar or ptx_scalar(change.opcode.rpartition(".")[2]) or Scalar("unsigned", 4)
+    return scalar or ptx_scalar(effect_of(change.opcode).type) or Scalar("unsigned", 4)
 
 
 def _values(finding: Finding, change: Change, words: Words) -> Iterator[ChangedValue]:
     scalar = _scalar(finding, change)
     origin = Origin("", array=change.array)
-    parties = (finding.parties[0]._replace(opcode=f"b{8 * scalar.size}"),)
+    parties = (finding.parties[0]._replace(opcode=f"st.b{8 * scalar.size}"),)
     for distance, *versions in change.pieces:
         for at in range(0, len(versions[0]), scalar.size):
             kept, new, first = (data[at : at + scalar.size] for data in versions)

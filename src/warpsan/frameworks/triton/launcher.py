@@ -108,8 +108,8 @@ class Launcher:
 def _is_poll_of_a_broadcast(finding: Finding) -> bool:
     """One thread does a scalar atomic, and the rest get its result through the compiler's shared memory."""
     is_shared = finding.memory is not None and finding.memory.space == "shared"
-    polls = (party.opcode for party in finding.parties if party.action == "poll")
-    return is_shared and any(opcode.startswith("ld") for opcode in polls)
+    polls = (party.effect for party in finding.parties if party.action == "poll")
+    return is_shared and any(not (effect.writes or effect.is_asynchronous) for effect in polls)
 
 
 def _flatten(

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from warpsan.model.causes.record import Cause, Role, Wording
 from warpsan.model.causes.scene import Scene
+from warpsan.model.effects.effect import Kind, Meeting
 from warpsan.model.phrases import triple
 from warpsan.options import Dim3
 
@@ -20,9 +21,13 @@ class _Divergence(Cause):
     parties: ClassVar[tuple[Role, ...]] = (_REACHED, _REACHED)
 
     def names(self, scene: Scene) -> dict[str, object]:
-        opcode = scene.parties[0].opcode
-        group = scene.words.warp if ".warp" in opcode else scene.words.block
-        return {"group": group, "what": f"{group} function" if ".implicit" in opcode else "barrier"}
+        effect = scene.parties[0].effect
+        group = (
+            scene.words.warp
+            if effect.kind is Kind.BARRIER and effect.meets is Meeting.LANES
+            else scene.words.block
+        )
+        return {"group": group, "what": f"{group} function" if effect.has("implicit") else "barrier"}
 
 
 class Disagreement(_Divergence):
@@ -32,7 +37,7 @@ class Disagreement(_Divergence):
 
 
 def _has_opencl_rules(scene: Scene) -> bool:
-    return any(".opencl" in party.opcode for party in scene.parties)
+    return any(party.effect.opencl for party in scene.parties)
 
 
 class DifferentBarriers(_Divergence, slug="different-barriers"):

@@ -4,7 +4,10 @@ import re
 
 from warpsan.model.causes.record import Wording
 from warpsan.model.causes.scene import Scene
+from warpsan.model.effects.decoder import effect_of
+from warpsan.model.effects.effect import Kind
 from warpsan.model.parties import UNFENCED, Lack, NearMiss
+from warpsan.model.qualifiers import Scope
 from warpsan.model.words import ByNearMiss
 
 _LABELS: ByNearMiss = {
@@ -32,16 +35,16 @@ def with_near_misses(wording: Wording, scene: Scene) -> Wording:
 
 
 def _said(miss: NearMiss, scene: Scene, own: ByNearMiss, usual: ByNearMiss) -> str:
-    words, (name, *modifiers) = scene.words, miss.opcode.split(".")
-    what = {"bar": "barrier", "fence": "fence", "membar": "fence"}.get(name, "atomic")
-    scopes = {"cluster": "cluster", "sub_group": words.warp}
+    words, effect = scene.words, effect_of(miss.opcode)
+    what = {Kind.BARRIER: "barrier", Kind.FENCE: "fence"}.get(effect.kind, "atomic")
+    group = words.warp if effect.has("sub_group") else words.block
     space = UNFENCED.get(miss.lack, "")
     return (own.get((miss.lack, what)) or own.get(miss.lack) or usual[miss.lack]).format(
         **scene.names(),
         what=what,
-        instruction={"ld": "load", "st": "store"}.get(name, what),
+        instruction={Kind.LOAD: "load", Kind.STORE: "store"}.get(effect.kind, what),
         opcode=re.sub(r"\.(global|shared(::\w+)?|v\d|[subf]\d+)\b", "", miss.opcode),
-        scope=next((scopes[one] for one in modifiers if one in scopes), words.block),
+        scope="cluster" if effect.scope is Scope.CLUSTER else group,
         space=words.space(space),
         flag=words.fence_flags.get(space),
     )

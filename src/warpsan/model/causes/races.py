@@ -6,6 +6,7 @@ from warpsan.markers import Strength
 from warpsan.model.causes.near_misses import with_near_misses
 from warpsan.model.causes.record import ACCESS, Cause, Wording
 from warpsan.model.causes.scene import Scene, is_group_copy, operation
+from warpsan.model.effects.effect import Kind
 from warpsan.model.parties import UNFENCED, Party
 from warpsan.source.text import code_line, user_frames
 
@@ -160,7 +161,7 @@ class _ReadOnly(_Race):
 
     def wording(self, scene: Scene) -> Wording:
         load, cure = "`ld.global.nc`", "load it normally: {plain_load}"
-        if any(party.opcode.startswith(("tex.", "tld4.")) for party in scene.parties):
+        if any(party.effect.kind is Kind.TEXTURE for party in scene.parties):
             load = "a texture fetch"
             cure = "read it through a surface or a pointer, or fetch it in a later launch"
         why = (

@@ -1,11 +1,12 @@
 """What a cause is told of one finding, so that it can word it."""
 
-import re
 from typing import NamedTuple
 
 from warpsan.markers import Strength
+from warpsan.model.effects.effect import Kind
 from warpsan.model.parties import Memory, NearMiss, Party
 from warpsan.model.phrases import kernel_name, triple
+from warpsan.model.qualifiers import Actor
 from warpsan.model.words import Words
 
 _VERBS = {
@@ -20,12 +21,6 @@ _VERBS = {
 }
 _USES = {"branch": "decides a branch", "address": "forms an address", "store": "reaches global memory"}
 _WAITS = {"barrier": "waiting at this barrier", "poll": "polling here"}
-_OPERATIONS = (
-    (r"cp\.(reduce\.)?async\.bulk\.tensor", "tensor copy"),
-    (r"cp\.(reduce\.)?async\.bulk", "bulk copy"),
-    (r"cp\.async|(ld|st)\.in_flight", "copy"),
-    (r"wgmma\.mma_async", "wgmma"),
-)
 
 
 class NamedMemory(NamedTuple):
@@ -73,7 +68,9 @@ class Scene(NamedTuple):
         if party.action.startswith("cu"):
             return f"accessed by the host's call of `{party.action}`"
         actor = who(party, self.words)
-        if ".in_flight" in party.opcode and party.block:  # OpenCL's copies are the whole block's
+        if (
+            is_group_copy(party) and party.effect.is_access and party.block
+        ):  # OpenCL's copies are the whole block's
             actor = f"the asynchronous copy of {self.words.block} {triple(party.block)}"
         elif what := operation(party):
             actor = f"a {what} from {actor}"
@@ -94,11 +91,14 @@ def who(party: Party, words: Words) -> str:
 
 def operation(party: Party) -> str | None:
     """What kind of asynchronous operation made this access, if one did."""
-    if "mbarrier.arrive" in party.opcode:
+    effect = party.effect
+    if not effect.actor or not (effect.reads or effect.is_access):
         return None
-    return next((name for start, name in _OPERATIONS if re.match(start, party.opcode)), None)
+    if effect.kind is not Kind.COPY and not effect.is_access:
+        return effect.kind.name.lower()
+    return "tensor copy" if effect.has("tensor") else "bulk copy" if effect.proxies else "copy"
 
 
 def is_group_copy(party: Party) -> bool:
     """Whether it is OpenCL's `async_work_group_copy`."""
-    return ".in_flight" in party.opcode or party.opcode.startswith("event.")
+    return party.effect.actor is Actor.EVENT

@@ -7,6 +7,8 @@ from itertools import pairwise, takewhile
 from tree_sitter import Node
 
 from warpsan.model import causes
+from warpsan.model.effects.decoder import effect_of
+from warpsan.model.effects.effect import Kind
 from warpsan.model.findings import Finding
 from warpsan.model.parties import UNFENCED, Lack, NearMiss
 from warpsan.repair.drafts import Draft
@@ -129,7 +131,7 @@ class _Cures:
     def _cure(self, miss: NearMiss, statement: Node) -> list[Edit]:
         match miss.lack:
             case Lack.NARROW_SCOPE:
-                is_fence = miss.opcode.startswith(("fence", "membar"))
+                is_fence = effect_of(miss.opcode).kind is Kind.FENCE
                 return self._widened(
                     statement, _WIDER_SCOPES | (_WIDER_FENCES if is_fence else _WIDER_ACCESSES)
                 )
@@ -246,8 +248,9 @@ class _Cures:
     def _reordered(self, statement: Node, miss: NearMiss) -> list[Edit]:
         """A relaxed access is given the order that it lacks."""
         lacks = {one.lack for one in self.finding.near_misses if one.stack == miss.stack}
-        releases = Lack.NO_RELEASE in lacks or ".release" in miss.opcode
-        acquires = Lack.NO_ACQUIRE in lacks or ".acquire" in miss.opcode
+        semantics = effect_of(miss.opcode).semantics
+        releases = Lack.NO_RELEASE in lacks or semantics.releases
+        acquires = Lack.NO_ACQUIRE in lacks or semantics.acquires
         order = "acq_rel" if releases and acquires else "release" if releases else "acquire"
         edits = self._changed(statement, {_RELAXED: order})
         if len(edits) != 1:

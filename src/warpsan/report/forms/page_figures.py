@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
+from warpsan.model.effects.decoder import effect_of
 from warpsan.model.phrases import counted, position, triple
 from warpsan.model.replays import Event
 from warpsan.report.data import Diagnostic, ElementMap, Label
@@ -19,11 +20,7 @@ _TITLES = {
     "arrive": "arrives",
     "wait": "waits",
 }
-_BY_OPCODE = (
-    ("commit_group", "commits a group"),
-    ("wait_group", "waits for groups"),
-    ("wgmma.fence", "fence"),
-)
+_BY_OPERATION = {"commit_group": "commits a group", "wait_group": "waits for groups", "fence": "fence"}
 _ACCESSES = {"read": "reads", "write": "writes", "atomic": "updates"}
 _CODE_SHOWN = 120
 _PITCH, _CELL = 14, 12
@@ -68,8 +65,9 @@ def _thread(diagnostic: Diagnostic, label: Label) -> Iterator[str]:
 def _title(diagnostic: Diagnostic, event: Event) -> str:
     times = f" \N{MULTIPLICATION SIGN}{event.times:,}" if event.times > 1 else ""
     if event.action not in _ACCESSES:
-        by_opcode = (title for word, title in _BY_OPCODE if word in event.opcode)
-        title = next(by_opcode, _TITLES.get(event.action, event.action))
+        title = _BY_OPERATION.get(effect_of(event.opcode).operation) or _TITLES.get(
+            event.action, event.action
+        )
         return title + " on an mbarrier" * bool(event.flag and event.action != "init") + times
     if event.is_racing:
         name = f" `{diagnostic.variable}`" if diagnostic.variable else ""

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from warpsan import __version__
+from warpsan.model.effects.decoder import effect_of
 from warpsan.model.phrases import counted
+from warpsan.model.qualifiers import SPACE_NAMES, Space
 from warpsan.report.data import Diagnostic, Label, ReportData
 from warpsan.report.forms.style import Pen, printable
 from warpsan.report.forms.text_form import diagnostic_lines, folded_notes, summary_lines
@@ -84,8 +86,8 @@ def _indented(lines: Iterable[str]) -> Iterator[str]:
 
 def _headline(finding: Diagnostic) -> str:
     first, *others = (label for label in finding.labels if label.action != "near-miss")
-    space = re.search(r"\.(global|shared|local|const)", first.opcode)
-    memory = f"__{space[1]}__" if space else "device"
+    space = effect_of(first.opcode).space
+    memory = "device" if space in (Space.GENERIC, Space.PARAMETER) else f"__{SPACE_NAMES[space]}__"
     if finding.kind == "data-race":
         accesses = (f"{label.action.capitalize()} access{_place(label)}" for label in (first, *others[:1]))
         return f"Error: Race reported between {' and '.join(accesses)}"
@@ -103,5 +105,5 @@ def _place(label: Label) -> str:
 
 
 def _size(label: Label) -> str:
-    shape = re.search(r"(?:\.v(\d))?\.(?:[bsuf]|bf)(\d+)(x2)?$", label.opcode)
-    return f" of size {int(shape[1] or 1) * int(shape[2]) * (2 if shape[3] else 1) // 8}" if shape else ""
+    effect = effect_of(label.opcode)
+    return f" of size {effect.vector * effect.bits // 8}" if effect.bits else ""

@@ -2,18 +2,21 @@
 
 import re
 
-from warpsan.errors import BadInput
+from warpsan.errors import BadInput, wrong_operands
 from warpsan.model.effects.effect import Effect
 from warpsan.ptx.instruction import (
     Address,
     Group,
     Instruction,
     Integer,
+    Operand,
     Real,
     Register,
     Sink,
     Special,
     Symbol,
+    items,
+    leaves,
 )
 from warpsan.ptx.tokens import Malformed
 
@@ -61,3 +64,21 @@ def element_size(effect: Effect, instruction: Instruction) -> int:
     if not effect.bits:
         raise BadInput(f"`{instruction.opcode}` has no type")
     return min(8, effect.bits // 8)
+
+
+def access_elements(instruction: Instruction) -> tuple[Address, list[list[Operand]]]:
+    """An access's address, and for each element its register, or an atomic's result and two operands."""
+    compares = instruction.effect.operation == "cas"
+    match instruction.name, instruction.operands:
+        case ("ld" | "ldu", [values, Address() as address, *_]) | ("st", [Address() as address, values, *_]):
+            return address, [[value] for value in leaves(values)]
+        case "red", [Address() as address, values, *_]:
+            return address, [[Sink(), value, value] for value in items(values)]
+        case "atom", [result, Address() as address, compare, value, *_] if compares:
+            return address, [[result, compare, value]]
+        case "atom", [results, Address() as address, values, *_] if not compares:
+            padded = (*items(results), *[Sink()] * len(items(values)))
+            return address, [
+                [result, value, value] for result, value in zip(padded, items(values), strict=False)
+            ]
+    raise wrong_operands(instruction.opcode)

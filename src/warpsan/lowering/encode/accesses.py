@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 
 from warpsan.engine.core.ops import AccessOp, PresetSource, Use, Width
-from warpsan.errors import BadInput, wrong_operands
+from warpsan.errors import BadInput
 from warpsan.lowering.encode.assembly import ALWAYS, Assembly, width_of
 from warpsan.lowering.kernel import Step
 from warpsan.model.effects.decoder import effect_of
 from warpsan.model.effects.effect import COMMUTING, Effect, Kind
 from warpsan.model.qualifiers import Space
 from warpsan.native.alu.forms import combiner
-from warpsan.ptx.instruction import Address, Instruction, Operand, Register, Sink, Symbol, items, leaves
-from warpsan.ptx.shapes import element_size
+from warpsan.ptx.instruction import Address, Instruction, Operand, Register, Symbol
+from warpsan.ptx.shapes import access_elements, element_size
 
 LARGEST_ACCESS = 16
 
 
 def encode_access(assembly: Assembly, step: Step) -> None:
-    _add_access(assembly, step, step.instruction.effect, *_elements(step.instruction))
+    _add_access(assembly, step, step.instruction.effect, *access_elements(step.instruction))
 
 
 def encode_move(
@@ -41,24 +41,6 @@ def base_of(assembly: Assembly, address: Address, space: Space) -> dict[str, int
             return {"base": assembly.source(symbol, Width.WIDE), "wide_base": True}
     wide = space not in (Space.SHARED, Space.LOCAL)
     return {"base": assembly.preset(PresetSource.CONSTANT, Width(wide)), "wide_base": wide}
-
-
-def _elements(instruction: Instruction) -> tuple[Address, list[list[Operand]]]:
-    """For each element, its register; or an atomic's result and two operands."""
-    compares = instruction.effect.operation == "cas"
-    match instruction.name, instruction.operands:
-        case ("ld" | "ldu", [values, Address() as address, *_]) | ("st", [Address() as address, values, *_]):
-            return address, [[value] for value in leaves(values)]
-        case "red", [Address() as address, values, *_]:
-            return address, [[Sink(), value, value] for value in items(values)]
-        case "atom", [result, Address() as address, compare, value, *_] if compares:
-            return address, [[result, compare, value]]
-        case "atom", [results, Address() as address, values, *_] if not compares:
-            padded = (*items(results), *[Sink()] * len(items(values)))
-            return address, [
-                [result, value, value] for result, value in zip(padded, items(values), strict=False)
-            ]
-    raise wrong_operands(instruction.opcode)
 
 
 def _fields(assembly: Assembly, step: Step, effect: Effect) -> dict[str, int]:

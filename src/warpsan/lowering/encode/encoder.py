@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from warpsan.engine.core.ops import CallOp, RegisterOp, Use, Width
 from warpsan.errors import BadInput, Unsupported, unsupported_instruction, wrong_operands
+from warpsan.lowering.analysis.indexing import has_indexed_stores
 from warpsan.lowering.encode.accesses import encode_access
 from warpsan.lowering.encode.assembly import Assembly, width_of
 from warpsan.lowering.encode.barriers import encode_barrier
@@ -15,7 +16,6 @@ from warpsan.lowering.encode.copies import encode_copy, encode_event, encode_gro
 from warpsan.lowering.encode.dependents import Dependents
 from warpsan.lowering.encode.fences import encode_fence, encode_mbarrier_fence, encode_proxy_fence
 from warpsan.lowering.encode.fragments import encode_tile
-from warpsan.lowering.encode.indexing import has_indexed_stores
 from warpsan.lowering.encode.launch_values import LaunchValues, encode_cluster_address
 from warpsan.lowering.encode.matrices import encode_mma, encode_rows
 from warpsan.lowering.encode.mbarriers import encode_mbarrier

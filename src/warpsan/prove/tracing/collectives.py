@@ -22,9 +22,9 @@ from warpsan.prove.symbolic.substitution import Substitution
 from warpsan.prove.symbolic.terms import FALSE, Term, Uninterpreted, apply, noted, number
 from warpsan.prove.symbolic.words import interpreted
 from warpsan.prove.tracing import backend
-from warpsan.prove.tracing.effects import MemorySteps
 from warpsan.prove.tracing.garbage import garbage_in, spoil
 from warpsan.prove.tracing.registers import State
+from warpsan.prove.tracing.thread import SymbolicThread
 from warpsan.prove.tracing.trace import ALL_LANES, GLOBAL_FLAG, SHARED_FLAG, Sync
 from warpsan.ptx.instruction import Instruction, Operand, items, registers_in
 
@@ -39,18 +39,18 @@ def strength_of(instruction: Instruction) -> Strength:
 
 
 class Collectives:
-    def __init__(self, effects: MemorySteps) -> None:
-        self._effects, self._launch, self._trace = effects, effects.launch, effects.trace
+    def __init__(self, thread: SymbolicThread) -> None:
+        self._thread, self._launch, self._trace = thread, thread.launch, thread.trace
         self.latest_shuffle = 0  # its step
         self._ballots: dict[Term, Term] = {}  # with the condition under which a lane's bit is set
         self._active_masks: dict[Term, Term] = {}  # with the guard under which each was read
 
     def _word(self, state: State, instruction: Instruction, operand: Operand) -> Term:
-        return interpreted(self._effects.source(state, instruction, operand, U32), 32, False)
+        return interpreted(self._thread.source(state, instruction, operand, U32), 32, False)
 
     def _sync(self, state: State, index: int, strength: Strength, *, is_place: bool) -> Sync:
-        self._effects.barriers += is_place
-        guard = self._effects.happens(state, self._effects.outline.instructions[index])
+        self._thread.barriers += is_place
+        guard = self._thread.happens(state, self._thread.outline.instructions[index])
         return Sync(index, self._trace.loops, guard, strength, is_place)
 
     def marker(self, state: State, index: int) -> None:
@@ -62,7 +62,7 @@ class Collectives:
         self._trace.syncs.append(sync._replace(members=ALL_LANES, needs_all=True, faulty=partial))
 
     def barrier(self, state: State, index: int) -> None:
-        instruction = self._effects.outline.instructions[index]
+        instruction = self._thread.outline.instructions[index]
         effect, operands = instruction.effect, instruction.operands
         if effect.meets is Meeting.CLUSTER:
             raise Unsupported("it uses clusters")
@@ -95,19 +95,17 @@ class Collectives:
         )
 
     def active_mask(self, state: State, index: int) -> None:
-        effects, instruction = self._effects, self._effects.outline.instructions[index]
-        mask = apply(
-            Uninterpreted(effects.fresh(), 1, ALL_LANES.high), [*self._launch.thread_index, *effects.moment]
-        )
-        mask = noted(mask, implies(effects.happens(state, instruction), bit(mask, self._launch.lane)))
-        self._active_masks[mask] = effects.happens(state, instruction)
+        thread, instruction = self._thread, self._thread.outline.instructions[index]
+        mask = thread.private_between(1, ALL_LANES.high)
+        mask = noted(mask, implies(thread.happens(state, instruction), bit(mask, self._launch.lane)))
+        self._active_masks[mask] = thread.happens(state, instruction)
         if instruction.effect.has("wave32") and not self._trace.loops:
-            self._ballots[mask] = effects.happens(state, instruction)  # a wavefront moves in step
-        state.write(instruction.operands[0], mask, effects.predicate(state, instruction))
+            self._ballots[mask] = thread.happens(state, instruction)  # a wavefront moves in step
+        state.write(instruction.operands[0], mask, state.runs(instruction))
 
     def collective(self, state: State, index: int) -> None:
-        effects = self._effects
-        instruction = effects.outline.instructions[index]
+        thread = self._thread
+        instruction = thread.outline.instructions[index]
         if len(instruction.operands) != _OPERANDS[instruction.name]:
             raise wrong_operands(instruction.opcode)
         members = self._word(state, instruction, instruction.operands[-1])
@@ -118,27 +116,27 @@ class Collectives:
         elif instruction.name in ("vote", "redux"):
             self._pool(state, instruction, sync.guard, instruction.operands[1], group)
         elif instruction.name == "elect":
-            leader = apply(Uninterpreted(effects.fresh(), 0, LANES - 1), [*group, *effects.moment])
+            leader = apply(Uninterpreted(thread.fresh(), 0, LANES - 1), [*group, *thread.moment])
             results = (leader, equal(leader, self._launch.lane))
             for target, value in zip(items(instruction.operands[0]), results, strict=False):
-                state.write(target, value, effects.predicate(state, instruction))
+                state.write(target, value, state.runs(instruction))
         else:
-            effects.forget(state, instruction)
+            thread.forget(state, instruction)
         self._trace.syncs.append(sync)
 
     def _pool(
         self, state: State, instruction: Instruction, guard: Term, offer: Operand, group: list[Term]
     ) -> None:
         """A result that all who take part get."""
-        effects, operation = self._effects, instruction.effect.operation
+        thread, operation = self._thread, instruction.effect.operation
         for target in registers_in(instruction.operands[0]):
-            operands = [*group, *effects.moment]
+            operands = [*group, *thread.moment]
             if instruction.name == "redux":
-                value = backend.unknown(effects.fresh(), target.bits, operands)
+                value = backend.unknown(thread.fresh(), target.bits, operands)
             else:
-                own = effects.source(state, instruction, offer, PRED)
+                own = thread.source(state, instruction, offer, PRED)
                 highest = 1 if target.bits == 1 else ALL_LANES.high if group else self._launch.threads.high
-                value = apply(Uninterpreted(effects.fresh(), 0, highest), operands)
+                value = apply(Uninterpreted(thread.fresh(), 0, highest), operands)
                 is_set = bit(value, self._launch.lane) if operation == "ballot" else differs(value, 0)
                 if operation == "ballot":
                     value = noted(value, implies(guard, either_way(own, is_set, negation(is_set))))
@@ -149,13 +147,13 @@ class Collectives:
                 elif operation != "uni":
                     value = noted(value, implies(both(guard, own), is_set))
                 value = differs(value, 0) if target.bits == 1 else value
-            state.write(target, value, effects.predicate(state, instruction))
+            state.write(target, value, state.runs(instruction))
 
     def _shuffle(self, state: State, sync: Sync, members: Term) -> Sync:
-        effects, launch = self._effects, self._launch
-        instruction = effects.outline.instructions[sync.step]
+        thread, launch = self._thread, self._launch
+        instruction = thread.outline.instructions[sync.step]
         offer, distance, bounds = (
-            effects.source(state, instruction, one, U32) for one in instruction.operands[1:4]
+            thread.source(state, instruction, one, U32) for one in instruction.operands[1:4]
         )
         own, distance = launch.lane, remainder(distance, LANES)
         inner = number(LANES - 1) - remainder(quotient(bounds, 256), LANES)  # the bits that vary in a segment
@@ -172,14 +170,12 @@ class Collectives:
             wanted = choices[instruction.effect.operation]
             valid = at_most(wanted, limit)
         lane = choice(valid, wanted, own)
-        value = (
-            self._in_lane(offer, lane) if effects.outline.results_steer(sync.step) else effects.private(32)
-        )
+        value = self._in_lane(offer, lane) if thread.outline.results_steer(sync.step) else thread.private(32)
         targets = items(instruction.operands[0])
         for target, result in zip(targets, (value, valid), strict=False):
-            state.write(target, result, effects.predicate(state, instruction))
+            state.write(target, result, state.runs(instruction))
         faulty = either(sync.faulty, differs(and_bits(inner, inner + 1), 0))
-        if not effects.outline.results_needed(sync.step):
+        if not thread.outline.results_needed(sync.step):
             return sync._replace(faulty=faulty)
         named = (
             self._in_lane(self._ballots[members], lane) if members in self._ballots else bit(members, lane)

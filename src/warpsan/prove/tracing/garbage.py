@@ -2,7 +2,7 @@
 
 from warpsan.model.effects.effect import Kind
 from warpsan.prove.symbolic.logic import both, choice, either, negation, some
-from warpsan.prove.symbolic.terms import FALSE, TRUE, Term
+from warpsan.prove.symbolic.terms import FALSE, Term
 from warpsan.prove.tracing.registers import State
 from warpsan.ptx.instruction import Instruction, Operand, registers_in
 from warpsan.ptx.shapes import writes_first_operand
@@ -14,7 +14,7 @@ def garbage_in(state: State, *operands: Operand | None) -> Term:
 
 def spoil(state: State, instruction: Instruction, target: Operand, condition: Term) -> None:
     """Says when the instruction's result is garbage."""
-    runs = state.read(instruction.guard) if instruction.guard else TRUE
+    runs = state.runs(instruction)
     for register in registers_in(target):
         state.garbage[register.number] = choice(runs, condition, state.garbage.get(register.number, FALSE))
         if state.garbage[register.number] is FALSE:
@@ -33,7 +33,7 @@ def follow(state: State, instruction: Instruction) -> Term:
             both(negation(picked), garbage_in(state, sources[1])),
         )
         spoilt = either(*chosen, garbage_in(state, test))
-    runs = state.read(instruction.guard) if instruction.guard else TRUE
+    runs = state.runs(instruction)
     passes_on = instruction.effect.kind is Kind.COMPUTE and not instruction.effect.writes_carry
     used = either(garbage_in(state, instruction.guard), FALSE if passes_on else both(runs, spoilt))
     if has_result and instruction.name != "shfl":

@@ -4,22 +4,14 @@ from itertools import count
 from math import log
 from typing import Protocol
 
-from warpsan.prove.symbolic.logic import (
-    at_least,
-    both,
-    conjuncts,
-    flag,
-    implies,
-    negation,
-    some,
-)
+from warpsan.prove.symbolic.logic import at_least, both, conjuncts, flag, implies, negation, some
 from warpsan.prove.symbolic.solver import Solver
 from warpsan.prove.symbolic.substitution import Substitution
 from warpsan.prove.symbolic.terms import FALSE, TRUE, ZERO, Leaf, Sort, Term, leaf, number, subterms
 from warpsan.prove.tracing.bounds import inductive_bounds
-from warpsan.prove.tracing.effects import MemorySteps
 from warpsan.prove.tracing.induction import MOST_TRIPS, Carried, Induction, ratio, stand_in, unwrapped
 from warpsan.prove.tracing.registers import State, merged
+from warpsan.prove.tracing.thread import SymbolicThread
 from warpsan.prove.tracing.trace import SummarisedLoop, SymbolicAccess
 from warpsan.prove.tracing.trips import Trips, trips_of
 from warpsan.ptx.instruction import Register
@@ -41,9 +33,9 @@ class Walker(Protocol):
 
 
 class Loops:
-    def __init__(self, walker: Walker, effects: MemorySteps, solver: Solver, *, roughly: bool) -> None:
-        self._walker, self._effects, self._solver = walker, effects, solver
-        self._trace, self._outline = effects.trace, effects.outline
+    def __init__(self, walker: Walker, thread: SymbolicThread, solver: Solver, *, roughly: bool) -> None:
+        self._walker, self._thread, self._solver = walker, thread, solver
+        self._trace, self._outline = thread.trace, thread.outline
         self._names = count()
         self._on_trial, self._roughly = False, roughly
 
@@ -71,7 +63,7 @@ class Loops:
             bounded(again),
             [one._replace(following=bounded(one.following)) for one, _ in plain],
         )
-        induction = Induction(registers, counter, self._effects.fresh)
+        induction = Induction(registers, counter, self._thread.fresh)
         induction.guess()
         values = {register: induction.values[one.stand_in] for register, one in carried.items()}
         mark = trace.mark()
@@ -113,7 +105,7 @@ class Loops:
         offsets = [
             one.offset
             for one in accesses
-            if one.action != "read" or not self._effects.memory.is_constant(one.target)
+            if one.action != "read" or not self._thread.memory.is_constant(one.target)
         ]
         if unknown and not unknown.isdisjoint(subterms(offsets)):
             bounds = inductive_bounds(induction, again, loop.counter, entered, self._solver)
@@ -165,7 +157,7 @@ class Loops:
                 self._walker.misuse(both(again.guard, spoilt))  # it is not followed round the loop
         (trace.loops, trace.inside), loop.end = outer, len(trace.syncs)
         continues = Substitution({pending: ZERO})(again.guard) if again else FALSE
-        trips = trips_of(continues, loop.counter, entered, self._effects.fresh())
+        trips = trips_of(continues, loop.counter, entered, self._thread.fresh())
         trace.rewrite(mark, Substitution({pending: flag(trips.happens)}))
         at_end = Substitution({loop.counter: trips.last, pending: number(1)}, provided=entered)
         ways = {target: merged(each, self._outline.needed[target]) for target, each in exits.items()}

@@ -39,6 +39,9 @@ class State:
         value = self.values.get(register.number, FALSE if register.bits == 1 else ZERO)
         return negation(value) if register.negated else value
 
+    def runs(self, instruction: Instruction) -> Term:
+        return self.read(instruction.guard) if instruction.guard else TRUE
+
     def write(self, register: Operand, value: Term, condition: Term) -> None:
         if isinstance(register, Register):
             if value.depth > _DEEPEST or (value.kind == "sum" and len(value.operands) > _WIDEST):
@@ -127,6 +130,6 @@ def compute(
     else:
         kinds = enumerate(meaning.destinations)
         results = [backend.unknown((opcode, index), type.bits, sources) for index, (type, _) in kinds]
-    condition = state.read(instruction.guard) if instruction.guard else TRUE
+    condition = state.runs(instruction)
     for target, (type, _), result in zip(targets, meaning.destinations, results, strict=True):
         state.write(target, widened(result, type, target), condition)

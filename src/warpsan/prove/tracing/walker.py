@@ -8,22 +8,17 @@ from warpsan.isa.types import U32
 from warpsan.markers import Strength
 from warpsan.model.effects.effect import Kind, Meeting
 from warpsan.prove.symbolic.launch import SymbolicLaunch
-from warpsan.prove.symbolic.logic import (
-    both,
-    equal,
-    negation,
-    some,
-)
+from warpsan.prove.symbolic.logic import both, equal, negation, some
 from warpsan.prove.symbolic.solver import Solver
 from warpsan.prove.symbolic.terms import FALSE, SETTLED, TRUE, Term
 from warpsan.prove.symbolic.words import interpreted
 from warpsan.prove.tracing.collectives import Collectives
-from warpsan.prove.tracing.effects import MemorySteps
 from warpsan.prove.tracing.garbage import follow
 from warpsan.prove.tracing.loops import AGAIN, Edges, Loops
 from warpsan.prove.tracing.memory import SymbolicMemory
 from warpsan.prove.tracing.outline import Outline
 from warpsan.prove.tracing.registers import State, compute, merged
+from warpsan.prove.tracing.thread import SymbolicThread
 from warpsan.prove.tracing.trace import Object, Sync, Trace
 from warpsan.ptx.declarations import Variable
 from warpsan.ptx.instruction import Integer, Register, Special
@@ -42,8 +37,8 @@ def trace_of(
     roughly: bool,
 ) -> Trace:
     """Loads from objects other than `written` are taken to give the same every time."""
-    effects = MemorySteps(outline, launch, SymbolicMemory(outline.kernel, variables, written), Trace())
-    walker = _Walker(effects, solver, roughly=roughly)
+    thread = SymbolicThread(outline, launch, SymbolicMemory(outline.kernel, variables, written), Trace())
+    walker = _Walker(thread, solver, roughly=roughly)
     start: Edges = {}
     walker.lead(start, 0, State(TRUE, {}, {}))
     walker.walk(start, 0, outline.graph.end - 1, None)
@@ -51,24 +46,24 @@ def trace_of(
 
 
 class _Walker:
-    def __init__(self, effects: MemorySteps, solver: Solver, *, roughly: bool) -> None:
-        self._loops = Loops(self, effects, solver, roughly=roughly)
-        self.trace, self._outline, self._effects = effects.trace, effects.outline, effects
-        self._collectives = collectives = Collectives(effects)
+    def __init__(self, thread: SymbolicThread, solver: Solver, *, roughly: bool) -> None:
+        self._loops = Loops(self, thread, solver, roughly=roughly)
+        self.trace, self._outline, self._thread = thread.trace, thread.outline, thread
+        self._collectives = collectives = Collectives(thread)
         self._tracers: dict[Kind, Callable[[State, int], None]] = {
             Kind.COMPUTE: self._compute,
-            Kind.CALL: effects.call,
+            Kind.CALL: thread.call,
             Kind.HINT: self._unknown_result,
-            Kind.LOAD: effects.access,
-            Kind.STORE: effects.access,
-            Kind.ATOMIC: effects.access,
-            Kind.TEXTURE: effects.texture,
+            Kind.LOAD: thread.access,
+            Kind.STORE: thread.access,
+            Kind.ATOMIC: thread.access,
+            Kind.TEXTURE: thread.texture,
             Kind.BARRIER: collectives.barrier,
             Kind.COLLECTIVE: collectives.collective,
             Kind.ACTIVE_MASK: collectives.active_mask,
             Kind.MMA: self._unknown_result,
-            Kind.MATRIX_ROWS: effects.matrix_rows,
-            Kind.MATRIX_TILE: effects.matrix_tile,
+            Kind.MATRIX_ROWS: thread.matrix_rows,
+            Kind.MATRIX_TILE: thread.matrix_tile,
         }
         self._carry = Register(self._outline.carry, 1)
         self._labelled = set(self._outline.kernel.labels.values())
@@ -137,32 +132,32 @@ class _Walker:
         return state
 
     def _compute(self, state: State, index: int) -> None:
-        outline, effects, instruction = self._outline, self._effects, self._outline.instructions[index]
+        outline, thread, instruction = self._outline, self._thread, self._outline.instructions[index]
         if instruction.name not in NAMES:
             raise unsupported_instruction(instruction.opcode)
         if not outline.results_needed(index):
             return
         if isinstance(special := instruction.operands[-1], Special) and instruction.name == "mov":
             target = instruction.operands[0]
-            value = effects.special(special.name, getattr(target, "bits", 32))
-            state.write(target, value, effects.predicate(state, instruction))
+            value = thread.special(special.name, getattr(target, "bits", 32))
+            state.write(target, value, state.runs(instruction))
         else:
             known = both(self.trace.inside, state.guard) if outline.results_steer(index) else None
-            compute(state, effects.memory, instruction, self._carry, known)
+            compute(state, thread.memory, instruction, self._carry, known)
 
     def _unknown_result(self, state: State, index: int) -> None:
-        self._effects.forget(state, self._outline.instructions[index])
+        self._thread.forget(state, self._outline.instructions[index])
 
     def _branch(self, state: State, index: int, edges: Edges) -> State | None:
         outline = self._outline
         instruction, onward = outline.instructions[index], outline.graph.successors[index]
         if instruction.name == "brx":
-            choice = self._effects.source(state, instruction, instruction.operands[0], U32)
+            choice = self._thread.source(state, instruction, instruction.operands[0], U32)
             choice = interpreted(choice, 32, False)
             conditions = [equal(choice, place) for place in range(len(onward) - 1)]
             conditions.append(negation(some(conditions)))
         else:
-            taken = self._effects.predicate(state, instruction)
+            taken = state.runs(instruction)
             conditions = [taken, negation(taken)][: len(onward)]
         ways = list(zip(onward, conditions, strict=True))
         if len(alive := [target for target in onward if not outline.graph.doomed[target]]) == 1:

@@ -1,13 +1,14 @@
-"""Instructions that read the launch or memory, or write memory."""
+"""What the symbolic thread reads of its launch, and does to memory."""
 
 from collections import Counter
 from collections.abc import Hashable
 from itertools import count
 
-from warpsan.errors import Unsupported, unsupported_instruction, wrong_operands
+from warpsan.errors import Unsupported, unsupported_instruction
 from warpsan.isa.fragments import tile_in_memory
 from warpsan.isa.types import TYPES, Type, integer
 from warpsan.lowering.kernel import RESERVED_SHARED
+from warpsan.model.effects.effect import Kind
 from warpsan.model.qualifiers import SPACE_NAMES, Space
 from warpsan.prove.symbolic.arithmetic import power
 from warpsan.prove.symbolic.launch import AXES, SymbolicLaunch
@@ -32,14 +33,14 @@ from warpsan.prove.tracing.outline import Outline
 from warpsan.prove.tracing.registers import State, source, widened
 from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
 from warpsan.ptx.declarations import PARAMETERS
-from warpsan.ptx.instruction import Address, Instruction, Operand, Register, Symbol, leaves, registers_in
-from warpsan.ptx.shapes import element_size, writes_first_operand
+from warpsan.ptx.instruction import Address, Instruction, Operand, Register, leaves, registers_in
+from warpsan.ptx.shapes import access_elements, element_size, writes_first_operand
 
 _MOST_DYNAMIC_SHARED = 227 << 10
 _MATRIX_ROW = 16  # bytes
 
 
-class MemorySteps:
+class SymbolicThread:
     def __init__(
         self, outline: Outline, launch: SymbolicLaunch, memory: SymbolicMemory, trace: Trace
     ) -> None:
@@ -60,18 +61,18 @@ class MemorySteps:
     def private(self, bits: int) -> Term:
         return backend.unknown(self.fresh(), bits, [*self.launch.thread_index, *self.moment])
 
-    def predicate(self, state: State, instruction: Instruction) -> Term:
-        return state.read(instruction.guard) if instruction.guard else TRUE
+    def private_between(self, low: int, high: int, *, sized: bool = False) -> Term:
+        return apply(Uninterpreted(self.fresh(), low, high, sized), [*self.launch.thread_index, *self.moment])
 
     def happens(self, state: State, instruction: Instruction) -> Term:
-        return both(self.trace.inside, state.guard, self.predicate(state, instruction))
+        return both(self.trace.inside, state.guard, state.runs(instruction))
 
     def source(self, state: State, instruction: Instruction, operand: Operand, type: Type) -> Term:
         return source(state, self.memory, operand, type, instruction.opcode)
 
     def forget(self, state: State, instruction: Instruction) -> None:
         for register in registers_in(instruction.operands[0]) if writes_first_operand(instruction) else ():
-            state.write(register, self.private(register.bits), self.predicate(state, instruction))
+            state.write(register, self.private(register.bits), state.runs(instruction))
 
     def special(self, name: str, bits: int) -> Term:
         launch = self.launch
@@ -130,22 +131,13 @@ class MemorySteps:
         effect = instruction.effect
         type = integer(8 * element_size(effect, instruction), effect.type.startswith("s"))
         type = TYPES[effect.type] if effect.type in ("f32", "f64") else type
-        match instruction.name, instruction.operands:
-            case "ld" | "ldu", [targets, Address() as address, *_]:
-                self._load(state, index, leaves(targets), address, type)
-            case "st", [Address() as address, values, *_]:
-                self._store(state, index, leaves(values), address, type)
-            case ("atom", [_, Address() as address, values, *_]) | (
-                "red",
-                [Address() as address, values, *_],
-            ):
-                self._atomic(state, index, leaves(values), address, type)
-            case _:
-                raise wrong_operands(instruction.opcode)
+        address, elements = access_elements(instruction)
+        trace = {Kind.LOAD: self._load, Kind.STORE: self._store, Kind.ATOMIC: self._atomic}[effect.kind]
+        trace(state, index, [element[-1] for element in elements], address, type)
 
     def _load(self, state: State, index: int, targets: list[Operand], address: Address, type: Type) -> None:
         instruction, size = self.outline.instructions[index], type.bits // 8
-        needed, condition = self.outline.needed[index + 1], self.predicate(state, instruction)
+        needed, condition = self.outline.needed[index + 1], state.runs(instruction)
         wanted = [
             (at * size, one)
             for at, one in enumerate(targets)
@@ -155,11 +147,8 @@ class MemorySteps:
             return
         if address.base is None and instruction.effect.space is Space.PARAMETER:
             for offset, target in wanted:
-                state.write(
-                    target,
-                    widened(self.launch.parameter(address.offset + offset, size), type, target),
-                    condition,
-                )
+                parameter = self.launch.parameter(address.offset + offset, size)
+                state.write(target, widened(parameter, type, target), condition)
             return
         places = self._places(state, instruction, address)
         for offset, target in wanted:
@@ -212,24 +201,21 @@ class MemorySteps:
         instruction, size = self.outline.instructions[index], type.bits // 8
         operation = instruction.effect.operation
         amount = result = None
-        if instruction.name == "atom" and len(values) == 1 and size >= 4 and not type.is_real:
+        if len(values) == 1 and size >= 4 and not type.is_real:
+            if operation == "add":
+                amount = interpreted(self.source(state, instruction, values[0], type), type.bits, True)
+            elif operation == "inc" and self.source(state, instruction, values[0], type) is number(-1):
+                amount = number(1)
+        if amount and instruction.effect.result:
             limit = 1 << type.bits - 1
-            result = apply(
-                Uninterpreted(self.fresh(), -limit, limit - 1, sized=True),
-                [*self.launch.thread_index, *self.moment],
-            )
-        if len(values) == 1 and size >= 4 and not type.is_real and operation == "add":
-            amount = interpreted(self.source(state, instruction, values[0], type), type.bits, True)
-        elif operation == "inc" and self.source(state, instruction, values[0], type) is number(-1):
-            amount = number(1)
-        result = amount and result
+            result = self.private_between(-limit, limit - 1, sized=True)
         for place in self._places(state, instruction, address):
             for at in range(len(values)):
                 shifted = place._replace(offset=place.offset + at * size)
                 self._record(state, index, shifted, size, "atomic", value=amount, result=result)
         if result:
             target = leaves(instruction.operands[0])[0]
-            state.write(target, result, self.predicate(state, instruction))
+            state.write(target, result, state.runs(instruction))
         else:
             self.forget(state, instruction)
 
@@ -256,10 +242,7 @@ class MemorySteps:
         lines, length, size = tile.lines, tile.line_length, tile.type.bits // 8
         given = [self.source(state, instruction, one, TYPES["u32"]) for one in instruction.operands[2:]]
         stride = interpreted(given[0], 32, True, index=True) if given else number(length)
-        when = [*self.launch.thread_index, *self.moment]
-        line, byte = (
-            apply(Uninterpreted(self.fresh(), 0, most - 1), when) for most in (lines, length * size)
-        )
+        line, byte = (self.private_between(0, most - 1) for most in (lines, length * size))
         for place in self._places(state, instruction, address):
             first = both(place.condition, below(self.launch.lane, 1))
             anywhere = Located(first, place.target, place.offset + line * stride * size + byte)
@@ -277,9 +260,6 @@ class MemorySteps:
 
     def call(self, state: State, index: int) -> None:
         instruction = self.outline.instructions[index]
-        callee = instruction.operands[1]
-        if not isinstance(callee, Symbol) or callee.name != "vprintf":
-            raise Unsupported(
-                f"it calls `{getattr(callee, 'name', callee)}`, whose code is not there to read"
-            )
+        if (callee := getattr(instruction.operands[1], "name", "")) != "vprintf":
+            raise Unsupported(f"it calls `{callee}`, whose code is not there to read")
         self.forget(state, instruction)

@@ -28,6 +28,7 @@ _UPDATES = "add min max and or xor inc dec"
 _MBARRIER = f"{_SHARED} {_ORDER} b64 layout::v[01] phase_type::(primary|conditional)"
 _COPY = f"{_SHARED} {_SCOPE} {_TYPE} {_CACHE} weak relaxed noftz"
 _BULK = f"{_COPY} global tensor [1-5]d tile cta_group::1 multicast::cluster mbarrier::report::disabled"
+_TILE = rf"{_SPACE} {_TYPE} tf32 [su]4 b1 [abcd] row col m\d+n\d+k\d+ sync aligned"
 _RESTRICTED = r"sync_restrict::\S+"
 _ASYNC = (Proxy.ASYNC_SHARED, Proxy.ASYNC_GLOBAL)  # the decoder keeps those of the state spaces named
 
@@ -134,8 +135,8 @@ ROWS = (
         f"{_SHARED} sync aligned x[124] trans"),
     Row("stmatrix.m8n8.b16", Effect(Kind.MATRIX_ROWS, writes=True, meets=Meeting.WARP),
         f"{_SHARED} sync aligned x[124] trans"),
-    Row("wmma.load", Effect(Kind.MATRIX_TILE, result=True, reads=True, meets=Meeting.WARP), ANY),
-    Row("wmma.store", Effect(Kind.MATRIX_TILE, writes=True, meets=Meeting.WARP), ANY),
+    Row("wmma.load", Effect(Kind.MATRIX_TILE, result=True, reads=True, meets=Meeting.WARP), _TILE),
+    Row("wmma.store", Effect(Kind.MATRIX_TILE, writes=True, meets=Meeting.WARP), _TILE),
     Row("wgmma", _wgmma._replace(result=True, reads=True, proxies=_ASYNC[:1], holds_registers=True), ANY,
         "mma_async"),
     Row("wgmma", _wgmma, "sync aligned", "fence commit_group wait_group"),

@@ -39,8 +39,7 @@ class ForChecking(Cuda):
 def load(path: str, options: Options, mode: str | None = None) -> OklProgram:
     """With the kernels that `options` choose. `mode` is OCCA's name for the target."""
     mode = mode or ("HIP" if options.is_amd else "CUDA")
-    program = read_program(path, preprocess(path, options, mode))
-    program = program.only(options.kernel)
+    program = read_program(path, preprocess(path, options, mode)).only(options.kernel)
     known = dict.fromkeys(one.symbol.name for kernel in program.kernels for one in kernel.parameters)
     for name, value in options.arguments:
         if name.partition("+")[0] not in known:
@@ -63,12 +62,8 @@ def occa_placement(program: OklProgram, options: Options) -> Placement:
             f"--barriers {options.barriers} is no rule of OCCA's, so here it must be occa or none; "
             "`warpsan translate` writes that placement"
         )
-    automatic = options.barriers != "none"
-    return {
-        site: strength
-        for one in program.kernels
-        for site, strength in as_written(one, automatic=automatic).items()
-    }
+    sites = (site for kernel in program.kernels for site in kernel.sites)
+    return as_written(sites, automatic=options.barriers != "none")
 
 
 def compile_ptx(path: str, options: Options) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import permutations
 from math import prod
@@ -14,12 +14,12 @@ from warpsan.compilers.programs import find_host_compiler
 from warpsan.compilers.running import CompilerFailed, run
 from warpsan.device.profile import WARP_SIZE
 from warpsan.errors import BadInput, Unsupported
-from warpsan.languages.okl.syntax.arithmetic import evaluate, is_integer
+from warpsan.languages.okl.syntax.arithmetic import evaluate
 from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import Binding, BindingKind, Expression, OklFunction, Parallel
+from warpsan.languages.okl.syntax.model import Binding, BindingKind, OklFunction, Parallel
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.validation import extents
-from warpsan.languages.okl.writers.launcher import MOST_LAUNCHES, host_symbols, listing_program, scalars
+from warpsan.languages.okl.writers import launcher
 from warpsan.languages.okl.writers.writer import located_text
 from warpsan.options import Dim3
 
@@ -49,26 +49,22 @@ class Host:
     ) -> None:
         """`width` is that of a warp."""
         self.program, self.function, self.width = program, function, width
-        self.kernels = [one for one in program.kernels if one.function is function]
-        self.numbers = scalars(function.parameters)
+        self.kernels = program.kernels_of(function)
+        self.numbers = launcher.scalars(function.parameters)
         self.stated = {one.name: _parsed(one, stated[one.name]) for one in self.numbers if one.name in stated}
-        sizes = {
-            symbol for one in self.kernels for size in (*one.grid, *one.block) for symbol in size.symbols
-        }
+        sizes = launcher.size_symbols(self.kernels)
         self.has_code = self.kernels[0].has_host_code
-        self.is_constant = not (
-            self.has_code
-            or any(size.constant is None for one in self.kernels for size in (*one.grid, *one.block))
-        )
-        relevant = set(host_symbols(program, function)) if self.has_code else sizes
+        self.is_constant = not (self.has_code or any(one.varying_axes for one in self.kernels))
+        relevant = launcher.host_symbols(program, function) if self.has_code else sizes
         self.free = [one for one in self.numbers if one in relevant and one.name not in self.stated]
-        self.indirect = any(symbol.role is BindingKind.VARIABLE for symbol in sizes)
-        self.sizing = [one for one in self.free if is_integer(one) and (one in sizes or self.indirect)]
+        self._of_blocks = {symbol for one in self.kernels for size in one.block for symbol in size.symbols}
+        indirect = any(symbol.role is BindingKind.VARIABLE for symbol in sizes)
+        self.sizing = [one for one in self.free if one.is_integer and (one in sizes or indirect)]
 
     def launches(self) -> list[OklLaunch]:
         """Without repeats. Arguments that only steer the host are varied until each kernel is launched."""
         structures = {one.symbol for one in self.function.parameters if not one.symbol.rank} - {*self.numbers}
-        for symbol in structures.intersection(host_symbols(self.program, self.function)):
+        for symbol in structures.intersection(launcher.host_symbols(self.program, self.function)):
             raise Unsupported(
                 f"the launches of `{self.function.symbol.name}` depend on the structure `{symbol.name}`, "
                 "whose members warpsan cannot choose; `warpsan prove` needs none"
@@ -83,7 +79,8 @@ class Host:
 
     def ragged(self, launch: OklLaunch) -> list[OklLaunch]:
         """The same kernel, with sizes that it guards falling short of whole blocks."""
-        values, guarded = dict(launch.given), _compared(launch.kernel)
+        tests = (one for one in launch.kernel.loop.all_expressions() if one.operator in _ORDERINGS)
+        values, guarded = dict(launch.given), {symbol for test in tests for symbol in test.symbols()}
         shorter = {
             one.name: str(int(values[one.name]) - _TAIL)
             for one in self.sizing
@@ -92,18 +89,13 @@ class Host:
         found = self._run(values | shorter) if shorter else []
         return [one for one in found if (one.kernel, one.grid) == (launch.kernel, launch.grid)][:1]
 
-    @cached_property
-    def _of_blocks(self) -> set[Binding]:
-        return {symbol for one in self.kernels for size in one.block for symbol in size.symbols}
-
     def _first_values(self) -> Values:
-        values = {one.name: str(_TRIPS) if is_integer(one) else "0.5" for one in self.free}
+        values = {one.name: str(_TRIPS) if one.is_integer else "0.5" for one in self.free}
         values |= {one.name: "4" for one in self.sizing}
         for kernel in self.kernels:
-            loops = [one for one in kernel.loop.walk() if isinstance(one, Parallel)]
-            for symbol, value in [pair for loop in loops for pair in self._suggested(kernel, loop)]:
-                if symbol in self.sizing:
-                    values[symbol.name] = str(value)
+            for loop in kernel.loop.find(Parallel):
+                suggested = self._suggested(kernel, loop)
+                values |= {symbol.name: str(size) for symbol, size in suggested if symbol in self.sizing}
         return values
 
     def _suggested(self, kernel: OklKernel, loop: Parallel) -> Iterator[tuple[Binding, int]]:
@@ -135,12 +127,12 @@ class Host:
                 for doublings in range(1, _MOST_DOUBLINGS)
                 for group in groups
             )
-            better = next(
-                ((trial, lack) for trial in trials if (lack := self._shortfall(trial)) < best), None
-            )
-            if better is None:
+            for trial in trials:
+                if (lack := self._shortfall(trial)) < best:
+                    values, best = trial, lack
+                    break
+            else:
                 break
-            values, best = better
         return values
 
     def _shortfall(self, values: Values) -> int:
@@ -157,12 +149,8 @@ class Host:
         values = self.stated | values
         given = tuple(values.items())
         if self.is_constant:
-            return [
-                OklLaunch(
-                    one, *_dimensions([size.constant or 0 for size in (*one.grid, *one.block)]), given, given
-                )
-                for one in self.kernels
-            ]
+            shapes = {one: _dimensions([size.constant or 0 for size in one.sizes]) for one in self.kernels}
+            return [OklLaunch(one, grid, block, given, given) for one, (grid, block) in shapes.items()]
         words = [values.get(one.name, "1") for one in self.numbers]
         name = self.function.symbol.name
         try:
@@ -176,23 +164,20 @@ class Host:
             raise Unsupported(f"the host code of `{name}` failed with {spelt}; give other values")
         lines = re.findall(r"^@(\w+) (.*)", done.stdout.decode(errors="replace"), re.M)
         kernels, found = {one.name: one for one in self.kernels}, []
-        for kernel_name, printed in dict.fromkeys(lines[:MOST_LAUNCHES]):
+        for kernel_name, printed in dict.fromkeys(lines[: launcher.MOST_LAUNCHES]):
             kernel, numbers = kernels[kernel_name], printed.split()
             decided = {*values, *(one.symbol.name for one in kernel.extra)}
-            passed = zip((one.name for one in scalars(kernel.parameters)), numbers[6:], strict=True)
+            names = (one.name for one in launcher.scalars(kernel.parameters))
+            passed = tuple(pair for pair in zip(names, numbers[6:], strict=True) if pair[0] in decided)
             grid, block = _dimensions([int(size) for size in numbers[:6]])
             if min(*grid, *block) > 0:
-                found.append(
-                    OklLaunch(kernel, grid, block, tuple(one for one in passed if one[0] in decided), given)
-                )
+                found.append(OklLaunch(kernel, grid, block, passed, given))
         return found
 
     @cached_property
     def _executable(self) -> str:
-        compiler, code = (
-            find_host_compiler(),
-            located_text(listing_program(self.program, self.function), "host"),
-        )
+        compiler = find_host_compiler()
+        code = located_text(launcher.listing_program(self.program, self.function), "host")
 
         def make(path: str) -> None:
             try:
@@ -206,9 +191,9 @@ class Host:
 def _parsed(symbol: Binding, spelt: str) -> str:
     plain = {"true": "1", "false": "0"}.get(spelt.lower(), spelt)
     try:
-        return str(int(plain, 0) if is_integer(symbol) else float(plain))
+        return str(int(plain, 0) if symbol.is_integer else float(plain))
     except ValueError:
-        kind = "an integer" if is_integer(symbol) else "a number"
+        kind = "an integer" if symbol.is_integer else "a number"
         raise BadInput(f"--arg {symbol.name}={spelt}: this parameter takes {kind}") from None
 
 
@@ -228,21 +213,11 @@ def _threads(kernel: OklKernel, axis: int, width: int) -> int:
     return min([wanted, room, *(max(extents(one), default=room) for one in kernel.shared)])
 
 
-def _tests(kernel: OklKernel, signs: Collection[str]) -> Iterator[Expression]:
-    codes = (code for statement in kernel.loop.walk() for code in statement.expressions())
-    return (one for code in codes for one in code.walk() if one.operator in signs)
-
-
-def _compared(kernel: OklKernel) -> set[Binding]:
-    return {symbol for test in _tests(kernel, _ORDERINGS) for symbol in test.symbols()}
-
-
 def _blocks_named(kernel: OklKernel, axis: int) -> int:
     """Enough blocks for a test of the @outer iterator against a small number to go both ways."""
-    loops = (one for one in kernel.loop.walk() if isinstance(one, Parallel))
-    loop = next(one for one in loops if not one.inner and one.axis == axis)
+    loop = next(one for one in kernel.loop.find(Parallel) if not one.inner and one.axis == axis)
     step, counts = evaluate(loop.step).constant or 1, [0]
-    for test in _tests(kernel, (*_ORDERINGS, "==", "!=")):
+    for test in (one for one in kernel.loop.all_expressions() if one.operator in (*_ORDERINGS, "==", "!=")):
         for side, other in permutations(test.operands):
             if side.bare.symbol is loop.iterator and (value := evaluate(other).constant):
                 counts.append(value // step + 2)

@@ -5,15 +5,17 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from warpsan.device.profile import WARP_SIZE, profile_of
-from warpsan.errors import BadInput
+from warpsan.errors import BadInput, Unsupported
+from warpsan.languages.okl.check import about_barriers, check_kernels
 from warpsan.languages.okl.compilation import load, remarks_on
 from warpsan.languages.okl.language import LANGUAGE
 from warpsan.languages.okl.placement.placing import Choice, Request, choose, without_proof
+from warpsan.languages.okl.placement.proving import prove_kernels
 from warpsan.languages.okl.placement.survey import Survey, require_applicable
-from warpsan.languages.okl.placement.verifying import verify
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.model import BarrierSite
 from warpsan.languages.okl.syntax.program import OklProgram
+from warpsan.languages.okl.syntax.sites import Placement
 from warpsan.languages.okl.writers.cuda import Cuda, Hip
 from warpsan.languages.okl.writers.opencl import OpenCl
 from warpsan.languages.okl.writers.sycl import Sycl
@@ -21,9 +23,11 @@ from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, p
 from warpsan.markers import Strength
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.repair.drafts import silenced
 from warpsan.source_file import SourceFile
 
 _PREMISES = "pointer arguments do not overlap, and index arithmetic does not overflow"
+_WIDE_TARGET = "gfx90a"  # any whose wavefronts have 64 lanes
 
 
 class Backend(NamedTuple):
@@ -63,8 +67,10 @@ def translate_file(file: SourceFile, to: str, options: Options, results: Results
         if any(barrier.strength is Strength.WARP for barrier in choice.barriers.values()):
             kernel.sub_group_size = width
         results.remarks.append(_summary(kernel, choice, own is not None))
-        if own:
-            verify(kernel, own, choice, aim, results)
+        if choice.proved and not any(site.may_part for site in choice.barriers):
+            results.analysed.append(kernel.name)
+        elif own:
+            results.merge(_hazards(kernel, own, choice.placement, aim))
     if survey and options.seeks_barriers:
         stated = [*options.assumptions, *(f"{name} == {value}" for name, value in options.arguments)]
         results.remarks.append(f"barriers are left out assuming that {', '.join([*stated, _PREMISES])}")
@@ -96,8 +102,34 @@ def _survey(program: OklProgram, to: str, options: Options, results: Results) ->
 
 
 def _mentions(kernel: OklKernel, names: Collection[str]) -> bool:
-    codes = (code for statement in kernel.loop.walk() for code in statement.expressions())
-    return any(one.kind == "identifier" and str(one) in names for code in codes for one in code.walk())
+    return any(one.kind == "identifier" and str(one) in names for one in kernel.loop.all_expressions())
+
+
+def _hazards(kernel: OklKernel, survey: Survey, placement: Placement, aim: Request) -> Results:
+    """Those that remain in a translation which was not proved."""
+    placed, options, found, proof = survey.placed(kernel, placement), aim.options, Results(), Results()
+    if (aim.width == 64) != (profile_of(options).wave_size == 64):
+        options = options._replace(arch=_WIDE_TARGET if aim.width == 64 else options.nvidia_arch)
+    try:
+        with silenced():
+            if not options.assumptions:  # chosen arguments might break them
+                check_kernels(placed, options, found)
+            if not about_barriers(found).findings and (options.assumptions or _is_constrained(kernel, aim)):
+                prove_kernels(placed, options, proof)
+    except (BadInput, Unsupported) as reason:
+        found.gap(str(reason))
+    if not (found.findings or found.gaps):
+        found.remarks.clear()
+    if proof.findings or not found.launches:  # after a clean run, no proof is asked for
+        found.merge(proof)
+    return found
+
+
+def _is_constrained(kernel: OklKernel, aim: Request) -> bool:
+    """Whether the user's choices may have left out a barrier that other inputs need."""
+    if aim.rule == "auto":
+        return any(site.forbidden_by for site in kernel.sites)
+    return aim.rule != "minimal" and bool(kernel.sites)
 
 
 def _summary(kernel: OklKernel, choice: Choice, compiled: bool) -> str:

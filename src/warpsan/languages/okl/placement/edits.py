@@ -25,12 +25,8 @@ class Editor:
         self.newline = "\r\n" if "\r\n" in text else "\n"
         self._line_starts = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", text)), len(text)]
         statements = (statement for kernel in program.kernels for statement in kernel.loop.walk())
-        self._holders = {
-            one: (body, parent)
-            for parent in statements
-            for body in parent.bodies()
-            for one in body.statements
-        }
+        bodies = ((body, parent) for parent in statements for body in parent.bodies())
+        self._holders = {one: (body, parent) for body, parent in bodies for one in body.statements}
 
     def can_make(self, site: BarrierSite, old: Strength, new: Strength) -> bool:
         try:

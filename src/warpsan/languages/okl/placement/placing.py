@@ -92,7 +92,7 @@ def _chosen(kernel: OklKernel, survey: Survey, aim: Request) -> Choice:
 
 def _unproved(kernel: OklKernel, aim: Request) -> Placement:
     if not aim.options.seeks_barriers:
-        placement = as_written(kernel, automatic=aim.rule == "occa")
+        placement = as_written(kernel.sites, automatic=aim.rule == "occa")
     else:
         placement = cautious(
             kernel, {one for one in kernel.sites if aim.rule == "minimal" or not one.forbidden_by}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from warpsan.errors import BadInput
 from warpsan.languages.okl.compilation import ForChecking, PlacedProgram, compiled
-from warpsan.languages.okl.syntax.kernels import OklKernel
+from warpsan.languages.okl.syntax.kernels import OklKernel, fixed
 from warpsan.languages.okl.syntax.model import BarrierSite
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
@@ -52,14 +52,12 @@ class Survey:
 
 def launch_options(kernel: OklKernel, options: Options) -> Options:
     """What holds of every launch of this kernel."""
-    grid_x, grid_y, grid_z = (size.constant for size in kernel.grid)
-    grid = (grid_x, grid_y, grid_z) if grid_x and grid_y and grid_z else options.grid
     steady = {one.symbol.name for one in kernel.function.parameters if one.symbol.changed_at is None}
     arguments = [pair for pair in options.arguments if pair[0].partition("+")[0] in steady]
     stated = [text for text in options.assumptions if set(_NAME.findall(text)) <= steady]
     return options._replace(
         kernel=kernel.name,
-        grid=grid,
+        grid=fixed(kernel.grid) or options.grid,
         block=kernel.fixed_block or options.block,
         arguments=tuple(arguments),
         assumptions=(*stated, *filter(None, _size_facts(kernel))),

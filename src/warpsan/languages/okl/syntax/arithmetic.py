@@ -49,11 +49,8 @@ class Polynomial:
 
     @property
     def operand(self) -> str:
-        plain = (
-            len(self.terms) < 2
-            and not re.match(r"-|\d+ \*", str(self))
-            and all(len(atoms) < 2 for atoms in self.terms)
-        )
+        is_single = len(self.terms) < 2 and all(len(atoms) < 2 for atoms in self.terms)
+        plain = is_single and not re.match(r"-|\d+ \*", str(self))
         return self._spelt() if plain else f"({self._spelt()})"
 
     def __add__(self, other: "Polynomial") -> "Polynomial":
@@ -89,11 +86,6 @@ class Polynomial:
         if size and not any(factor % size for factor in self.terms.values()):
             return Polynomial({atoms: factor // size for atoms, factor in self.terms.items()})
         return _applied("/", self + step - Polynomial.of(1), step)
-
-
-def is_integer(symbol: Binding) -> bool:
-    spelt = cxx_type(symbol.base)
-    return not symbol.rank and spelt.lanes == 1 and spelt.scalar is not None and not spelt.scalar.is_real
 
 
 def is_settled(symbol: Binding) -> bool:
@@ -140,7 +132,7 @@ def evaluate(expression: Expression) -> Polynomial:
 def _value(symbol: Binding) -> Polynomial:
     if symbol.value and not symbol.rank and is_settled(symbol) and cxx_type(symbol.base).scalar:
         return _converted(evaluate(symbol.value), symbol.base)
-    return Polynomial.of(Atom(symbol.name, frozenset([symbol]), is_integer(symbol)))
+    return Polynomial.of(Atom(symbol.name, frozenset([symbol]), symbol.is_integer))
 
 
 def _converted(value: Polynomial, type_name: str) -> Polynomial:
@@ -158,10 +150,8 @@ def _applied(sign: str, left: Polynomial, right: Polynomial) -> Polynomial:
     if sign == "*" and len(left.terms) * len(right.terms) <= _MOST_TERMS:
         return left * right
     if left.constant is not None and right.constant is not None:
-        undefined = (
-            right.constant == 0 if sign in "/%" else sign in ("<<", ">>") and not 0 <= right.constant < 64
-        )
-        if not undefined:
+        by_zero = sign in "/%" and right.constant == 0
+        if not by_zero and (sign not in ("<<", ">>") or 0 <= right.constant < 64):
             return Polynomial.of(_FOLDED[sign](left.constant, right.constant))
     spelt = f"({left.operand} {sign} {right.operand})"
     return Polynomial.of(Atom(spelt, left.symbols | right.symbols, whole))

@@ -16,7 +16,8 @@ _ARITY = {
     "implicitArg": (0, 0), "directive": (1, 1),
 }  # fmt: skip
 LITERAL = r""""(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'"""
-_TOKEN = re.compile(rf"{LITERAL}|^#(?P<directive>.*)|@\s*(?P<name>\w*)", re.M)
+_TOKEN = re.compile(rf"{LITERAL}|^#|@", re.M)
+_FOURTH_CLAUSE = re.compile(r"(\bfor\s*\([^;{}]*;[^;{}]*;[^;{}]*);(?=\s*\))")  # where attributes stood
 _BUILT_IN_TYPE = r"u?(?:char|short|int|long|float|double|half)\d*|bool|void|unsigned|signed|const|auto|\w+_t"
 
 
@@ -47,24 +48,20 @@ class Lifted:
         return re.sub(r"\bauto\b", "Auto", text).replace("::", "__")
 
     def _lift(self, text: str) -> str:
-        pieces, at = [], 0
+        pieces, copied, at = [], 0, 0
         while found := _TOKEN.search(text, at):
-            start, end = found.span()
-            if found["directive"] is not None:
-                self._waiting.append(Attribute("pragma", (found[0],), start, end, self.source.frame(start)))
-            elif found["name"] is not None:
-                self._waiting.append(attribute_at(text, start, self.source.frame(start)))
-                end = self._waiting[-1].end
-            else:
-                pieces.append(text[at:end])
-                at = end
-                continue
-            pieces += [text[at:start], spaces(text[start:end])]
-            at = end
-        return _without_fourth_clauses("".join([*pieces, text[at:]]))
+            start, at = found.span()
+            if found[0][0] in "#@":
+                self._waiting.append(attribute := attribute_at(text, start, self.source.frame(start)))
+                pieces += [text[copied:start], spaces(text[start : attribute.end])]
+                copied = at = attribute.end
+        return _FOURTH_CLAUSE.sub(r"\1 ", "".join([*pieces, text[copied:]]))
 
 
 def attribute_at(text: str, start: int, frame: Frame) -> Attribute:
+    if text[start] == "#":
+        end = text.index("\n", start)
+        return Attribute("pragma", (text[start:end],), start, end, frame)
     found = re.compile(r"@\s*(\w*)(\s*\()?").match(text, start)
     if not found or found[1] not in _ARITY:
         raise error(frame, f"`{found[0].rstrip('( ') if found else text}` is not an attribute of OKL")
@@ -96,11 +93,6 @@ def _split(text: str) -> tuple[str, ...]:
             items.append(text[start : found.start()].strip())
             start = found.end()
     return (*items, text[start:].strip()) if text.strip() else ()
-
-
-def _without_fourth_clauses(text: str) -> str:
-    clauses = r"(\bfor\s*\([^;{}]*;[^;{}]*;[^;{}]*);(?=\s*\))"
-    return re.sub(clauses, r"\1 ", text)
 
 
 def _types(text: str) -> str:

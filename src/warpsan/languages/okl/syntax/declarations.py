@@ -1,7 +1,7 @@
 """Declarations of variables, parameters and types, with the attributes that they carry."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from tree_sitter import Node
 
@@ -14,11 +14,11 @@ from warpsan.languages.okl.syntax.model import (
     Expression,
     Level,
     Span,
+    binary,
     named,
     number,
     text,
 )
-from warpsan.languages.okl.syntax.model import binary as combined
 from warpsan.languages.okl.syntax.preprocess import error
 from warpsan.source.syntax.trees import NAMES, field, layers
 
@@ -41,15 +41,8 @@ def declare(
     if not declarators:
         return []
     common = [*leading, *reader.lifted.take(node.start_byte, declarators[0].start_byte)]
-    specifiers = text(
-        *_spaced(
-            [
-                reader.expression(part)
-                for part in node.named_children
-                if part.end_byte <= declarators[0].start_byte
-            ]
-        )
-    )
+    words = [part for part in node.named_children if part.end_byte <= declarators[0].start_byte]
+    specifiers = _spaced(map(reader.expression, words))
     ends = [*(later.start_byte for later in declarators[1:]), max(node.end_byte, end)]
     declared = []
     for declarator, last in zip(declarators, ends, strict=True):
@@ -69,17 +62,9 @@ def define_type(reader: Reader, node: Node) -> str:
         for constant in body.named_children if body else ():
             given = constant.child_by_field_name("value")
             value = reader.expression(given) if given else value
-            name = reader.spelling(field(constant, "name"))
-            symbol = Binding(
-                name,
-                BindingKind.VARIABLE,
-                Level.FILE,
-                reader.frame(constant),
-                "int",
-                is_const=True,
-                value=value,
-            )
-            reader.names[name], value = symbol, combined(named(symbol), "+", number(1))
+            name, frame = reader.spelling(field(constant, "name")), reader.frame(constant)
+            symbol = Binding(name, BindingKind.VARIABLE, Level.FILE, frame, "int", is_const=True, value=value)
+            reader.names[name], value = symbol, binary(named(symbol), "+", number(1))
         return "int"
     if body is None:
         return reader.resolved(reader.spelling(node))
@@ -92,8 +77,9 @@ def define_type(reader: Reader, node: Node) -> str:
     return name
 
 
-def _spaced(words: Sequence[Expression]) -> list[str | Expression]:
-    return [part for word in words for part in (" ", word)][1:]
+def _spaced(words: Iterable[Expression]) -> Expression:
+    parts: list[str | Expression] = [part for word in words for part in (" ", word)]
+    return text(*parts[1:])
 
 
 def _declaration(
@@ -137,34 +123,26 @@ def _inherit(symbol: Binding, alias: Binding, specifiers: Expression) -> Express
     symbol.dimensions, symbol.order = alias.dimensions, alias.order
     if alias.value is None:
         return specifiers
-    return text(*_spaced([alias.value, *(word for word in specifiers.operands if word.symbol is not alias)]))
+    return _spaced([alias.value, *(word for word in specifiers.operands if word.symbol is not alias)])
 
 
 def _apply(reader: Reader, symbol: Binding, attributes: Sequence[Attribute]) -> None:
     for attribute in sorted(attributes, key=lambda one: one.name == "dimOrder"):
-        match attribute.name:
-            case "shared":
-                symbol.shared = True
-            case "exclusive":
-                symbol.exclusive = True
-            case "dim":
-                symbol.dimensions = tuple(reader.argument(attribute, spelt) for spelt in attribute.arguments)
-            case "dimOrder":
-                symbol.order = reader.constants(attribute)
-                if sorted(symbol.order) != list(range(len(symbol.dimensions))):
-                    raise error(
-                        attribute.frame, "`@dimOrder` must name each dimension of a `@dim` once, from 0"
-                    )
+        symbol.shared |= attribute.name == "shared"
+        symbol.exclusive |= attribute.name == "exclusive"
+        if attribute.name == "dim":
+            symbol.dimensions = tuple(reader.argument(attribute, spelt) for spelt in attribute.arguments)
+        elif attribute.name == "dimOrder":
+            symbol.order = reader.constants(attribute)
+            if sorted(symbol.order) != list(range(len(symbol.dimensions))):
+                raise error(attribute.frame, "`@dimOrder` must name each dimension of a `@dim` once, from 0")
 
 
 def _restricted(declarator: Expression, symbol: Binding, *, is_array: bool) -> Expression:
     if not symbol.points:
         raise error(symbol.frame, f"`@restrict` needs a pointer, and `{symbol.name}` is none")
-    if (
-        is_array
-        or not symbol.name
-        or re.search(r"\b(__)?restrict", str(declarator).removesuffix(symbol.name))
-    ):
+    is_restricted = re.search(r"\b(__)?restrict", str(declarator).removesuffix(symbol.name))
+    if is_array or is_restricted or not symbol.name:
         return declarator
     name = next(one for one in declarator.walk() if one.symbol is symbol)
     name.kind, name.parts, name.symbol = "text", [Expression("restrict", []), named(symbol)], None

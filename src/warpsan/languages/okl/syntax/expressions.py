@@ -98,10 +98,8 @@ class Reader:
     def _interpreted(self, expression: Expression, frame: Frame) -> Expression:
         fields = expression.fields
         match expression.kind:
-            case "assignment_expression":
-                self._note_change(fields["left"])
-            case "update_expression":
-                self._note_change(fields["argument"])
+            case "assignment_expression" | "update_expression":
+                self._note_change(expression.operands[0])
             case "pointer_expression" if expression.operator == "&":
                 self._note_change(fields["argument"])
             case "cast_expression" if "*" in str(fields["type"]):

@@ -43,22 +43,25 @@ class OklKernel:
         return [*self.function.parameters, *self.extra]
 
     @property
+    def sizes(self) -> tuple[Polynomial, ...]:
+        return (*self.grid, *self.block)
+
+    @property
     def has_host_code(self) -> bool:
         """Whether the host does more than work out the sizes of one launch from the arguments."""
-        host = list(_host_statements(self.function))
+        host = list(host_statements(self.function))
         variables = [one.symbol for one in (*host, *self.function.parameters) if isinstance(one, Declaration)]
         steers = any(isinstance(one, Control) and one.keyword for one in host)
         return steers or any(symbol.changed_at is not None for symbol in variables)
 
     @property
     def fixed_block(self) -> Dim3 | None:
-        x, y, z = (size.constant for size in self.block)
-        return (x, y, z) if x and y and z else None
+        return fixed(self.block)
 
     @property
     def varying_axes(self) -> list[tuple[bool, str, Polynomial]]:
         """Of the grid and the block, unless constant: whether it is the block's, x, y or z, and its size."""
-        axes = sorted({(one.inner, one.axis) for one in self.loop.walk() if isinstance(one, Parallel)})
+        axes = sorted({(one.inner, one.axis) for one in self.loop.find(Parallel)})
         shapes = (self.grid, self.block)
         varies = [any(size.constant is None for size in shape) for shape in shapes]
         return [(inner, "xyz"[axis], shapes[inner][axis]) for inner, axis in axes if varies[inner]]
@@ -71,17 +74,18 @@ class OklKernel:
     @property
     def undeclared_exclusives(self) -> list[Binding]:
         """Variables that an @inner loop changes, and whose one copy the serial loops would share."""
-        declared = (one.symbol for one in self.loop.walk() if isinstance(one, Declaration))
-        return [
-            one
-            for one in declared
-            if (one.level, one.changed_at) == (Level.BLOCK, Level.THREAD)
-            and not (one.shared or one.exclusive)
-        ]
+        declared = [one.symbol for one in self.loop.find(Declaration)]
+        plain = [one for one in declared if not (one.shared or one.exclusive)]
+        return [one for one in plain if one.level is Level.BLOCK and one.changed_at is Level.THREAD]
 
     @property
     def shared(self) -> list[Declaration]:
-        return [one for one in self.loop.walk() if isinstance(one, Declaration) and one.symbol.shared]
+        return [one for one in self.loop.find(Declaration) if one.symbol.shared]
+
+
+def fixed(sizes: Sizes) -> Dim3 | None:
+    x, y, z = (size.constant for size in sizes)
+    return (x, y, z) if x and y and z else None
 
 
 def split(statements: Sequence[Statement]) -> list[OklKernel]:
@@ -94,23 +98,11 @@ def split(statements: Sequence[Statement]) -> list[OklKernel]:
         if any(kernel.function.symbol.name == name for kernel in kernels):
             raise error(statement.frame, f"the `@kernel` `{name}` is defined twice")
         validate(statement, Level.HOST)
-        found = _outermost(statement)
+        found = [one for one in host_statements(statement) if isinstance(one, Parallel)]
         if not found:
             raise error(statement.frame, f"the `@kernel` `{name}` has no `@outer` loop")
         kernels += (_kernel(f"_occa_{name}_{at}", statement, loop) for at, loop in enumerate(found))
     return kernels
-
-
-def _outermost(function: OklFunction) -> list[Parallel]:
-    host = {function, *_host_statements(function)}
-    loops = (
-        one
-        for holder in host
-        for body in holder.bodies()
-        for one in body.statements
-        if isinstance(one, Parallel)
-    )
-    return sorted(loops, key=list(function.walk()).index)
 
 
 def _kernel(name: str, function: OklFunction, loop: Parallel) -> OklKernel:
@@ -155,7 +147,7 @@ def _kernel(name: str, function: OklFunction, loop: Parallel) -> OklKernel:
 def _nests(statement: Statement, around: tuple[Parallel, ...]) -> Iterator[tuple[Parallel, ...]]:
     """The parallel loops around each innermost one, with itself."""
     around += (statement,) if isinstance(statement, Parallel) else ()
-    deeper = [nest for body in statement.bodies() for one in body.statements for nest in _nests(one, around)]
+    deeper = [nest for one in statement.children() for nest in _nests(one, around)]
     if isinstance(statement, Parallel) and not deeper:
         if not statement.inner:
             raise error(statement.frame, "this `@outer` loop has no `@inner` loop")
@@ -181,10 +173,8 @@ def _length(loop: Parallel) -> Polynomial:
     step = evaluate(loop.step)
     length = distance.steps_of(step)
     callees = {one.fields["function"] for one in loop.bound.walk() if one.kind == "call_expression"}
-    unknown = [
-        one for code in (loop.start, loop.bound, loop.step) for one in code.walk() if one not in callees
-    ]
-    if hint := undefined([one for one in unknown if one.kind == "identifier"]):
+    parts = (one for code in (loop.start, loop.bound, loop.step) for one in code.walk())
+    if hint := undefined([one for one in parts if one.kind == "identifier" and one not in callees]):
         raise error(loop.frame, f"the length of this loop is not known{hint}")
     if length.constant is not None and length.constant <= 0:
         raise error(loop.frame, "this parallel loop is empty")
@@ -200,7 +190,7 @@ def _length(loop: Parallel) -> Polynomial:
 
 def _bring_from_host(kernel: OklKernel) -> None:
     """OCCA gives a device kernel nothing but the arguments, so it cannot compile one that needs these."""
-    host = list(_host_statements(kernel.function))
+    host = list(host_statements(kernel.function))
     declarations = {one.symbol: one for one in host if isinstance(one, Declaration)}
     repeated: set[Statement] = set()
     waiting = kernel.loop.all_symbols()
@@ -208,7 +198,7 @@ def _bring_from_host(kernel: OklKernel) -> None:
     for symbol in waiting:
         if symbol.level is not Level.HOST or symbol.role not in (BindingKind.VARIABLE, BindingKind.TYPE):
             continue
-        if symbol in declarations and is_fixed(symbol):
+        if symbol in declarations and _is_fixed(symbol):
             if declarations[symbol] not in repeated:
                 repeated.add(declarations[symbol])
                 waiting += declarations[symbol].all_symbols()
@@ -227,16 +217,16 @@ def _bring_from_host(kernel: OklKernel) -> None:
         kernel.extra.append(Declaration(symbol.frame, symbol, *spelt))
 
 
-def is_fixed(symbol: Binding) -> bool:
+def _is_fixed(symbol: Binding) -> bool:
     """Whether it follows from the kernel's arguments alone."""
     if symbol.role is not BindingKind.VARIABLE or symbol.level is Level.FILE:
         return symbol.changed_at is None or symbol.level is Level.FILE
-    return is_settled(symbol) and symbol.value is not None and all(map(is_fixed, symbol.value.symbols()))
+    return is_settled(symbol) and symbol.value is not None and all(map(_is_fixed, symbol.value.symbols()))
 
 
-def _host_statements(statement: Statement) -> Iterator[Statement]:
-    for body in statement.bodies():
-        for inside in body.statements:
-            if not isinstance(inside, Parallel):
-                yield inside
-                yield from _host_statements(inside)
+def host_statements(statement: Statement) -> Iterator[Statement]:
+    """With each outermost parallel loop, which is a launch, but not what lies in those."""
+    for inside in statement.children():
+        yield inside
+        if not isinstance(inside, Parallel):
+            yield from host_statements(inside)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from warpsan.languages.okl.syntax.arithmetic import evaluate, is_integer
+from warpsan.languages.okl.syntax.arithmetic import evaluate
 from warpsan.languages.okl.syntax.attributes import Attribute, attribute_at
 from warpsan.languages.okl.syntax.declarations import require_only
 from warpsan.languages.okl.syntax.expressions import Reader
@@ -78,13 +78,10 @@ class Marks:
         if self.checked:
             body = Compound([Control(loop.frame, "if", condition, body)])
         bound = binary(named(first), "+" if loop.ascends else "-", stride)
-        within = replace(
-            loop, start=named(first), bound=bound, inclusive=False, body=body, tile=True, pragmas=()
-        )
-        across = replace(
-            loop, iterator=first, step=stride, body=Compound([self._marked(within, self.loops[1])]), tile=True
-        )
-        return self._marked(across, self.loops[0])
+        loop = replace(loop, tile=True)
+        within = replace(loop, start=named(first), bound=bound, inclusive=False, body=body, pragmas=())
+        body = Compound([self._marked(within, self.loops[1])])
+        return self._marked(replace(loop, iterator=first, step=stride, body=body), self.loops[0])
 
     def _marked(self, loop: Parallel, attributes: Sequence[Attribute]) -> Statement:
         kind = next((one for one in attributes if one.name in ("outer", "inner")), None)
@@ -120,7 +117,7 @@ def header(
     if len(declared) != 1 or (start := declared[0].symbol.value) is None:
         raise error(frame, "a parallel loop must declare one iterator and give it a value")
     iterator = declared[0].symbol
-    if not is_integer(iterator):
+    if not iterator.is_integer:
         kind = f"`{iterator.base}`{_hint(iterator)}"
         raise error(frame, f"the iterator `{iterator.name}` must be an integer, and its type is {kind}")
     test = _test(condition.bare, iterator) if condition else None
@@ -134,6 +131,8 @@ def header(
         ascends, step = not ascends, number(-size)
     if size == 0 or ascends != sign.startswith("<"):
         raise error(frame, f"this loop never takes `{iterator.name}` towards its bound")
+    if iterator.changed_at is not None:
+        raise error(frame, f"the body of a parallel loop cannot change its iterator `{iterator.name}`")
     iterator.value = None
     return Parallel(frame, False, iterator, start, bound, step, ascends, sign.endswith("="), body)
 

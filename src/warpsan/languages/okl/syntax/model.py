@@ -1,12 +1,17 @@
-"""An OKL file as data."""
+"""The abstract syntax tree of an OKL file."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from warpsan.markers import Strength
 from warpsan.source.frames import Frame
+from warpsan.source.types import Scalar, cxx_type
+
+Kind = TypeVar("Kind")
+_TIGHT = ("identifier", "number_literal", "parenthesized_expression", "call_expression",
+          "subscript_expression", "field_expression")  # fmt: skip
 
 
 class Level(IntEnum):
@@ -43,6 +48,16 @@ class Binding:
     order: tuple[int, ...] = ()  # from @dimOrder
     value: "Expression | None" = None  # its initialiser
     changed_at: Level | None = None  # the deepest level at which it is assigned to
+
+    @property
+    def scalar(self) -> Scalar | None:
+        """Its type, if it is one number."""
+        spelt = cxx_type(self.base)
+        return spelt.scalar if spelt.lanes == 1 and not self.rank else None
+
+    @property
+    def is_integer(self) -> bool:
+        return self.scalar is not None and not self.scalar.is_real
 
 
 @dataclass(eq=False, slots=True)
@@ -100,11 +115,20 @@ class Statement:
     def bodies(self) -> "list[Compound]":
         return []
 
+    def children(self) -> "list[Statement]":
+        return [statement for body in self.bodies() for statement in body.statements]
+
     def walk(self) -> "Iterator[Statement]":
         yield self
-        for body in self.bodies():
-            for statement in body.statements:
-                yield from statement.walk()
+        for statement in self.children():
+            yield from statement.walk()
+
+    def find(self, kind: type[Kind]) -> list[Kind]:
+        return [one for one in self.walk() if isinstance(one, kind)]
+
+    def all_expressions(self) -> Iterator[Expression]:
+        """At any depth, in it and in the statements in it."""
+        return (part for one in self.walk() for code in one.expressions() for part in code.walk())
 
     def all_symbols(self) -> list[Binding]:
         return [symbol for one in self.walk() for code in one.expressions() for symbol in code.symbols()]
@@ -144,6 +168,7 @@ class AtomicStatement(Statement):
     operator: str  # + - & | or ^
     value: Expression
     type: str
+    scalar: Scalar
 
     def expressions(self) -> list[Expression]:
         return [self.target, self.value]
@@ -243,21 +268,16 @@ def number(value: int) -> Expression:
 
 def grouped(expression: Expression) -> Expression:
     """In parentheses, unless it needs none as an operand."""
-    tight = ("identifier", "number_literal", "parenthesized_expression", "call_expression",
-             "subscript_expression", "field_expression")  # fmt: skip
-    return (
-        expression
-        if expression.kind in tight
-        else Expression("parenthesized_expression", ["(", expression, ")"])
-    )
+    if expression.kind in _TIGHT:
+        return expression
+    return Expression("parenthesized_expression", ["(", expression, ")"])
 
 
 def binary(left: Expression, operator: str, right: Expression) -> Expression:
-    left, right = (
-        side
-        if side.operator == "*" and side.kind == "binary_expression" and operator != "*"
-        else grouped(side)
-        for side in (left, right)
-    )
+    def operand(side: Expression) -> Expression:
+        is_product = side.kind == "binary_expression" and side.operator == "*"
+        return side if is_product and operator != "*" else grouped(side)
+
+    left, right = operand(left), operand(right)
     fields = {"left": left, "right": right}
     return Expression("binary_expression", [left, f" {operator} ", right], fields, operator)

@@ -56,10 +56,11 @@ def omission(finding: Finding, kernel: OklKernel, placement: Placement, *, autom
     apart = next((pair for pair in zip(*nests, strict=False) if pair[0] is not pair[1]), None)
     first, second = sorted(apart or (nests[0][0], nests[1][0]), key=order.index)
     between = [one for one in order[order.index(first) : order.index(second)] if isinstance(one, BarrierSite)]
+    in_serial_loop = {site.follows for site in kernel.sites if site.depth}
     if first is second:
-        if not _in_serial_loop(first, order) or _barrier_after(first, order, placement):
+        if first not in in_serial_loop or _barrier_after(first, order, placement):
             return _advice("same-loop", first.frame.line)
-    elif any(placement.get(site) is Strength.BLOCK for site in between) and _in_serial_loop(second, order):
+    elif any(placement.get(site) is Strength.BLOCK for site in between) and second in in_serial_loop:
         first = second  # the race goes round the serial loop
     if strength := _barrier_after(first, order, placement):
         reason = "warp" if strength is Strength.WARP else "bypassed"
@@ -74,18 +75,13 @@ def _loops_around(frame: Frame, statement: Statement) -> list[Parallel]:
     """The @inner loops, outermost first, round the last statement to begin on this line or before it."""
     begun = [
         one
-        for body in statement.bodies()
-        for one in body.statements
+        for one in statement.children()
         if not isinstance(one, BarrierSite)
         and one.frame.line <= frame.line
         and os.path.abspath(one.frame.file) == os.path.abspath(frame.file)
     ]
     own = [statement] if isinstance(statement, Parallel) and statement.inner else []
     return own + (_loops_around(frame, begun[-1]) if begun else [])
-
-
-def _in_serial_loop(loop: Parallel, order: list[Statement]) -> bool:
-    return any(isinstance(one, BarrierSite) and one.follows is loop and one.depth for one in order)
 
 
 def _barrier_after(loop: Parallel, order: list[Statement], placement: Placement) -> Strength:

@@ -1,7 +1,6 @@
 """From preprocessed OKL to statements."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -39,19 +38,15 @@ _TYPES = ("struct_specifier", "union_specifier", "enum_specifier")
 _BARRIERS = ('"warp"', '"local"', '"global"', '"localMemFence"', '"globalMemFence"')
 
 
-class Parsed(NamedTuple):
-    statements: list[Statement]
-    structures: list[str]  # the tags of those that the file defines, which C needs a typedef for
-
-
-def parse(source: Preprocessed) -> Parsed:
+def parse(source: Preprocessed) -> tuple[list[Statement], list[str]]:
+    """The statements, and the tags of the structures that they define."""
     lifted = Lifted(source)
     root = Tree(lifted.for_parser(), Grammar.C).root
     builder = _Builder(lifted)
     if root.has_error:
         raise builder.syntax_error(root)
     statements = builder.sequence(root.named_children, len(source.text))
-    return Parsed(statements, [tag for tag in builder.members if " " not in tag and tag not in builder.names])
+    return statements, [tag for tag in builder.members if " " not in tag and tag not in builder.names]
 
 
 class _Builder(Reader):
@@ -59,9 +54,8 @@ class _Builder(Reader):
         while faulty := [part for part in node.children if part.has_error or part.is_missing]:
             node = faulty[0]
         if node.is_missing:
-            return self.error(
-                node, f"expected `{node.type}`" if not node.is_named else "expected an expression or a name"
-            )
+            missing = "an expression or a name" if node.is_named else f"`{node.type}`"
+            return self.error(node, f"expected {missing}")
         last = node.children[-1] if node.children else node
         if node.end_byte >= len(self.lifted.text.rstrip()) and node.start_point.row < last.start_point.row:
             return self.error(node, "what begins here is never closed")
@@ -131,31 +125,23 @@ class _Builder(Reader):
                 body, other = self._body(field(node, "consequence")), node.child_by_field_name("alternative")
                 return [Control(frame, "if", condition, body, other and self._body(other.named_children[0]))]
             case "while_statement" | "switch_statement":
-                return [
-                    Control(
-                        frame, node.children[0].type, self._condition(node), self._body(field(node, "body"))
-                    )
-                ]
+                condition = self._condition(node)
+                return [Control(frame, node.children[0].type, condition, self._body(field(node, "body")))]
             case "do_statement":
                 body = self._body(field(node, "body"))
                 return [Control(frame, "do", self._condition(node), body)]
             case "case_statement" | "labeled_statement":
                 colon = next(part for part in node.children if part.type == ":")
                 value = node.child_by_field_name("value")
-                label = (
-                    text("case ", self.expression(value), ":")
-                    if value
-                    else text(self.spelling(node.children[0]), ":")
-                )
+                label = text("case ", self.expression(value)) if value else self.spelling(node.children[0])
                 rest = [part for part in node.named_children if part.start_byte > colon.start_byte]
                 statements = self.sequence(rest, node.end_byte)
                 needs_statement = not statements or isinstance(statements[0], Declaration | BarrierSite)
-                return [Plain(frame, Expression("label", [label, " ;" * needs_statement])), *statements]
+                return [Plain(frame, Expression("label", [label, ":", " ;" * needs_statement])), *statements]
             case "linkage_specification":
                 inside = field(node, "body")
-                return self.sequence(
-                    inside.named_children if inside.type == "declaration_list" else [inside], node.end_byte
-                )
+                nodes = inside.named_children if inside.type == "declaration_list" else [inside]
+                return self.sequence(nodes, node.end_byte)
             case kind if kind in _TYPES:
                 define_type(self, node)
                 return [Plain(frame, Expression("type_definition", [self.expression(node), ";"]))]
@@ -177,13 +163,11 @@ class _Builder(Reader):
         attributes += self.lifted.take(node.start_byte, listed.start_byte)
         attributes += self.lifted.take(listed.end_byte, body.start_byte if body else node.end_byte)
         require_only(attributes, ["kernel"], "a function")
-        name, returns = (
-            self.spelling(nest[-1]),
-            " ".join(self.lifted.text[node.start_byte : heading.start_byte].split()),
-        )
+        name, frame = self.spelling(nest[-1]), self.frame(nest[-1])
+        returns = " ".join(self.lifted.text[node.start_byte : heading.start_byte].split())
         if attributes and returns.removeprefix("extern ") != "void":
             raise self.error(node, f"the `@kernel` `{name}` must return void")
-        symbol = Binding(name, BindingKind.FUNCTION, Level.FILE, self.frame(nest[-1]), points="*" in returns)
+        symbol = Binding(name, BindingKind.FUNCTION, Level.FILE, frame, points="*" in returns)
         symbol.base, symbol.rank = self.resolved(self.spelling(field(node, "type"))), returns.count("*")
         symbol = self.names.setdefault(name, symbol)
         with self.scope(Level.HOST if attributes else Level.THREAD):
@@ -193,9 +177,7 @@ class _Builder(Reader):
                     one.symbol.reference, one.declarator = False, named(one.symbol)
             self.by_reference[name] = {at for at, one in enumerate(parameters) if one.symbol.reference}
             prefix = text(returns if returns.endswith("*") else f"{returns} ")
-            return OklFunction(
-                self.frame(nest[-1]), symbol, prefix, parameters, body and self._body(body), bool(attributes)
-            )
+            return OklFunction(frame, symbol, prefix, parameters, body and self._body(body), bool(attributes))
 
     def _parameters(self, listed: Node) -> list[Declaration]:
         parameters = []
@@ -217,11 +199,8 @@ class _Builder(Reader):
         require_only(attributes, loops.OF_LOOPS, "a loop")
         marks = loops.Marks(self, attributes)
         with self.scope():
-            declared = (
-                declare(self, first, (), BindingKind.VARIABLE)
-                if first and first.type == "declaration"
-                else []
-            )
+            declares = first is not None and first.type == "declaration"
+            declared = declare(self, first, (), BindingKind.VARIABLE) if first and declares else []
             condition, update = (
                 (clause := node.child_by_field_name(name)) and self.expression(clause)
                 for name in ("condition", "update")
@@ -233,11 +212,6 @@ class _Builder(Reader):
             if marks.level:
                 loop = loops.header(frame, declared, condition, update, body)
                 loop.span = Span(node.start_byte, node.end_byte)
-                if loop.iterator.changed_at is not None:
-                    raise error(
-                        frame,
-                        f"the body of a parallel loop cannot change its iterator `{loop.iterator.name}`",
-                    )
                 return marks.applied(loop, condition or text())
             start = _joined(declared) if declared else self.expression(first) if first else text()
         clauses = text(start, *(text("; ", clause) if clause else ";" for clause in (condition, update)))
@@ -258,17 +232,11 @@ class _Builder(Reader):
         if update.operator not in ("++", "--", "+=", "-=", "&=", "|=", "^="):
             raise self.error(node, "`@atomic` takes one update by +=, -=, ++, --, &=, |= or ^=")
         target, sign = update.operands[0].bare, update.operator[0]
-        spelt = cxx_type(type_name := self.type_of(target))
-        if (
-            not spelt.scalar
-            or spelt.lanes > 1
-            or spelt.scalar.size < 4
-            or (spelt.scalar.is_real and sign in "&|^")
-        ):
+        scalar, lanes, _ = cxx_type(type_name := self.type_of(target))
+        if not scalar or lanes > 1 or scalar.size < 4 or (scalar.is_real and sign in "&|^"):
             raise self.error(node, f"no GPU has an atomic `{update.operator}` for `{type_name or target}`")
-        return AtomicStatement(
-            self.frame(node), target, sign, update.fields.get("right", number(1)), type_name
-        )
+        value = update.fields.get("right", number(1))
+        return AtomicStatement(self.frame(node), target, sign, value, type_name, scalar)
 
 
 def _declares_function(node: Node) -> bool:
@@ -278,11 +246,9 @@ def _declares_function(node: Node) -> bool:
 
 def _joined(declared: Sequence[Declaration]) -> Expression:
     """The declaration that opens a `for`."""
-    parts: list[str | Expression] = [
-        Expression("space", [], symbol=declared[0].symbol),
-        declared[0].specifiers,
-    ]
+    first = declared[0]
+    parts: list[str | Expression] = [Expression("space", [], symbol=first.symbol), first.specifiers]
     for one in declared:
-        parts += [" " if one is declared[0] else ", ", one.declarator]
+        parts += [" " if one is first else ", ", one.declarator]
         parts += [" = ", one.symbol.value] if one.symbol.value else []
     return Expression("declaration", parts)

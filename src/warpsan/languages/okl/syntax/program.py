@@ -14,8 +14,12 @@ class OklProgram(NamedTuple):
     path: str
     source: Preprocessed
     statements: list[Statement]
-    structures: list[str]
+    structures: list[str]  # the tags of those that the file defines, which C needs a typedef for
     kernels: list[OklKernel]
+
+    def kernels_of(self, statement: Statement) -> list[OklKernel]:
+        """Those made from a @kernel, or from one of its outermost loops."""
+        return [one for one in self.kernels if statement in (one.function, one.loop)]
 
     def only(self, wanted: str | None) -> "OklProgram":
         """With the device kernels of one @kernel, or with one of those."""

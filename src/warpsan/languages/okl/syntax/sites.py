@@ -1,6 +1,6 @@
 """Finds where barriers could stand in a kernel, and which of those places OCCA's rule fills."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -33,16 +33,14 @@ class _Context(NamedTuple):
 
 def add_sites(kernel: OklKernel) -> None:
     _add(kernel.loop.body, _Context())
-    kernel.sites = [one for one in kernel.loop.walk() if isinstance(one, BarrierSite)]
+    kernel.sites = kernel.loop.find(BarrierSite)
     _forbid(kernel.loop.body, None)
 
 
-def as_written(kernel: OklKernel, *, automatic: bool) -> dict[BarrierSite, Strength]:
+def as_written(sites: Iterable[BarrierSite], *, automatic: bool) -> Placement:
     """The explicit barriers, and OCCA's own if they are `automatic`."""
-    placement = {
-        site: Strength.BLOCK if automatic and site.automatic else site.written for site in kernel.sites
-    }
-    return {site: strength for site, strength in placement.items() if strength}
+    strengths = ((site, Strength.BLOCK if automatic and site.automatic else site.written) for site in sites)
+    return {site: strength for site, strength in strengths if strength}
 
 
 def cautious(kernel: OklKernel, allowed: Collection[BarrierSite]) -> dict[BarrierSite, Strength]:
@@ -62,53 +60,43 @@ def names_shared(statement: Statement) -> bool:
     return any(symbol.shared for symbol in statement.all_symbols())
 
 
-def _inner_loops(statement: Statement) -> Iterator[Parallel]:
-    return (one for one in statement.walk() if isinstance(one, Parallel) and one.inner)
+def _has_inner_loop(statement: Statement) -> bool:
+    return any(loop.inner for loop in statement.find(Parallel))
 
 
 def _may_conflict(statement: Statement) -> bool:
     """Whether it may touch memory that another thread writes, or write any that another touches."""
-    return any(_reaches_memory(code) for one in statement.walk() for code in _evaluated(one))
-
-
-def _evaluated(statement: Statement) -> list[Expression]:
     if isinstance(statement, Declaration):
-        return [statement.symbol.value] if statement.symbol.value else []
-    return statement.expressions()
+        return statement.symbol.value is not None and _reaches_memory(statement.symbol.value)
+    return any(map(_reaches_memory, statement.expressions())) or any(map(_may_conflict, statement.children()))
 
 
 def _reaches_memory(code: Expression) -> bool:
-    for symbol in (
-        one.symbol for one in code.walk() if one.symbol and one.symbol.role is not BindingKind.TYPE
-    ):
-        is_input = (
-            symbol.is_const
-            and symbol.rank < 2
-            and symbol.role is BindingKind.PARAMETER
-            and not symbol.changed_at
-        )
-        is_global = symbol.level is Level.FILE and not (
-            symbol.is_const and symbol.role is BindingKind.VARIABLE
-        )
-        may_hold_pointers = cxx_type(symbol.base).scalar is None
-        if symbol.shared or is_global or may_hold_pointers or (symbol.points and not is_input):
-            return True
-    return False
+    return any(_is_memory(one.symbol) for one in code.walk() if one.symbol)
+
+
+def _is_memory(symbol: Binding) -> bool:
+    if symbol.role is BindingKind.TYPE:
+        return False
+    constant = symbol.role if symbol.is_const else None
+    is_input = constant is BindingKind.PARAMETER and symbol.rank < 2 and not symbol.changed_at
+    is_global = symbol.level is Level.FILE and constant is not BindingKind.VARIABLE
+    may_hold_pointers = cxx_type(symbol.base).scalar is None
+    return symbol.shared or is_global or may_hold_pointers or (symbol.points and not is_input)
 
 
 def _add(body: Compound, context: _Context, opened_by: Control | None = None) -> None:
     """A body that is `opened_by` something gets a site before its first statement too."""
     statements = body.statements
-    has_loop = [any(_inner_loops(statement)) for statement in statements]
+    has_loop = [_has_inner_loop(statement) for statement in statements]
     active = [_may_conflict(statement) for statement in statements]
     free = context.uniform is not None and any(has_loop)
     # A site at the end of an @inner loop would be the same as the one after that loop.
     may_end = not context.in_inner or context.in_control
     body.statements = []
     if opened_by and free and any(active):
-        body.statements.append(
-            BarrierSite(statements[0].frame, depth=context.depth, spare=not _reaches_memory(opened_by.header))
-        )
+        spare = not _reaches_memory(opened_by.header)
+        body.statements.append(BarrierSite(statements[0].frame, depth=context.depth, spare=spare))
     for at, statement in enumerate(statements):
         followed = context.followed or any(active[at + 1 :])
         body.statements.append(statement)
@@ -116,25 +104,14 @@ def _add(body: Compound, context: _Context, opened_by: Control | None = None) ->
             statement.depth, statement.may_part = context.depth, context.uniform is None
         elif isinstance(statement, Parallel | Control):
             _descend(statement, context._replace(followed=followed), has_loop=has_loop[at])
-        by_rule = (
-            isinstance(statement, Parallel)
-            and statement.inner
-            and not context.in_inner
-            and (context.depth > 0 or any(has_loop[at + 1 :]))
-            and names_shared(statement)
-        )
+        is_outermost = has_loop[at] and not context.in_inner
+        is_inner = is_outermost and isinstance(statement, Parallel) and statement.inner
+        by_rule = is_inner and (context.depth > 0 or any(has_loop[at + 1 :])) and names_shared(statement)
         if by_rule or (free and active[at] and (any(active[at + 1 :]) or (followed and may_end))):
-            spare = (
-                isinstance(statement, Control)
-                and has_loop[at]
-                and not context.in_inner
-                and not _reaches_memory(statement.header)
-            )
-            body.statements.append(
-                BarrierSite(
-                    statement.frame, follows=statement, by_rule=by_rule, spare=spare, depth=context.depth
-                )
-            )
+            site = BarrierSite(statement.frame, follows=statement, by_rule=by_rule, depth=context.depth)
+            if is_outermost and isinstance(statement, Control):
+                site.spare = not _reaches_memory(statement.header)
+            body.statements.append(site)
 
 
 def _descend(statement: Parallel | Control, context: _Context, *, has_loop: bool) -> None:
@@ -142,17 +119,10 @@ def _descend(statement: Parallel | Control, context: _Context, *, has_loop: bool
     if isinstance(statement, Parallel):
         context = context._replace(in_inner=context.in_inner or statement.inner, in_control=False)
     else:
-        if (
-            has_loop
-            and statement.keyword != "switch"
-            and (statement.loops or _reaches_memory(statement.header))
-        ):
-            opened_by = statement
-        context = context._replace(
-            in_control=True,
-            depth=context.depth + statement.loops,
-            followed=context.followed or statement.loops,
-        )
+        if has_loop and statement.keyword != "switch":
+            opened_by = statement if statement.loops or _reaches_memory(statement.header) else None
+        depth, followed = context.depth + statement.loops, context.followed or statement.loops
+        context = context._replace(in_control=True, depth=depth, followed=followed)
         if context.in_inner and context.uniform is not None:
             alike = context.uniform.union(statement.declared)
             agree = all(symbol in alike or _is_alike(symbol) for symbol in statement.header.symbols())
@@ -174,7 +144,7 @@ def _forbid(body: Compound, by: Parallel | None) -> Parallel | None:
         elif isinstance(statement, Parallel):
             inside = _forbid(statement.body, None if statement.inner else by)
             by = statement if statement.nobarrier else inside
-        elif any(_inner_loops(statement)):
+        elif _has_inner_loop(statement):
             bans = [_forbid(inside, by) for inside in statement.bodies()]
             by = next(filter(None, bans), None)
             if by and isinstance(statement, Control) and statement.loops:

@@ -45,9 +45,8 @@ def validate(statement: Statement, level: Level, stray_jumps: frozenset[str] = f
             raise error(frame, f"`{kind}` must stand inside an `@outer` loop")
     if level in (Level.HOST, Level.BLOCK) and not isinstance(statement, OklFunction):
         _validate_uses(statement, level)
-    for body in statement.bodies():
-        for inside in body.statements:
-            validate(inside, level, stray_jumps)
+    for inside in statement.children():
+        validate(inside, level, stray_jumps)
 
 
 def extents(declaration: Declaration) -> list[int]:

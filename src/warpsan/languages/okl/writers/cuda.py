@@ -1,11 +1,9 @@
 """CUDA C++, and HIP."""
 
 from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import AtomicStatement, Declaration, Level, Parallel, grouped
-from warpsan.languages.okl.writers.launcher import launch_comment
+from warpsan.languages.okl.syntax.model import AtomicStatement, Declaration, Level, Parallel
 from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier
 from warpsan.markers import Strength
-from warpsan.source.types import cxx_type
 
 _ATOMICS = {"+": "atomicAdd", "-": "atomicSub", "&": "atomicAnd", "|": "atomicOr", "^": "atomicXor"}
 
@@ -14,16 +12,11 @@ class Cuda(SourceWriter):
     function_prefix = "__device__ "
 
     def write_kernel(self, kernel: OklKernel) -> None:
-        for text in launch_comment(self.program, kernel):
-            self.line(text)
-        self.kernel_heading(kernel)
-        with self.indented("", kernel.loop.frame):
-            self.kernel_body(kernel)
-
-    def kernel_heading(self, kernel: OklKernel) -> None:
         bounds = f" __launch_bounds__({kernel.most_threads})" if kernel.most_threads else ""
         start = f'extern "C" __global__{bounds} void {kernel.name}'
         self.heading(start, [self.declared(one) for one in kernel.parameters], " {", None)
+        with self.indented("", kernel.loop.frame):
+            self.kernel_body(kernel)
 
     def index(self, loop: Parallel) -> str:
         return f"{'threadIdx' if loop.inner else 'blockIdx'}.{'xyz'[loop.axis]}"
@@ -47,15 +40,10 @@ class Cuda(SourceWriter):
         return "__constant__ constexpr" if scalar else "__constant__"
 
     def atomic(self, atomic: AtomicStatement) -> str:
-        scalar = cxx_type(atomic.type).scalar
-        assert scalar is not None
-        address, value, sign = (
-            self.address(atomic.target),
-            self.code(atomic.value),
-            atomic.operator,
-        )
+        address, value = self.address(atomic.target), self.code(atomic.value)
+        scalar, sign = atomic.scalar, atomic.operator
         if sign == "-" and (scalar.is_real or scalar.size == 8):  # these have no atomicSub
-            sign, value = "+", f"-({atomic.type}) {self.code(grouped(atomic.value))}"
+            sign, value = "+", self.negated(atomic)
         if scalar.size == 8 and not scalar.is_real:
             address, value = f"(unsigned long long *) {address}", f"(unsigned long long) ({value})"
         return f"{_ATOMICS[sign]}({address}, {value});"

@@ -1,13 +1,11 @@
-"""The host's side of a @kernel: as a comment for readers, and as a program that lists its launches."""
+"""The host's side of a @kernel, as a program that lists its launches."""
 
 import re
 from collections.abc import Sequence
 
-from warpsan.languages.okl.syntax.arithmetic import is_integer
-from warpsan.languages.okl.syntax.kernels import OklKernel, Sizes
+from warpsan.languages.okl.syntax.kernels import OklKernel, host_statements
 from warpsan.languages.okl.syntax.model import (
     Binding,
-    Control,
     Declaration,
     OklFunction,
     Parallel,
@@ -38,40 +36,29 @@ static void warpsan_end_launch() {{
 }}"""
 
 
-def launch_comment(program: OklProgram, kernel: OklKernel) -> list[str]:
-    """The sizes of the launch. If the host does more than make it, the first kernel also gets that code."""
-    comment = [f"// Launch with {_sizes(kernel)}."]
-    family = [one for one in program.kernels if one.function is kernel.function]
-    if kernel is family[0] and kernel.has_host_code:
-        outline = _Outline(program, {})
-        for body in kernel.function.bodies():
-            outline.body(body)
-        lines = [f"//   {line.text}" for line in outline.lines]
-        comment = [f"// The host's part of {kernel.function.symbol.name}:", *lines, "//", *comment]
-    return comment
-
-
 def scalars(declarations: Sequence[Declaration]) -> list[Binding]:
-    types = ((one.symbol, cxx_type(one.symbol.base)) for one in declarations if not one.symbol.rank)
-    return [symbol for symbol, spelt in types if spelt.scalar and spelt.lanes == 1]
+    return [one.symbol for one in declarations if one.symbol.scalar]
 
 
-def host_symbols(program: OklProgram, function: OklFunction) -> list[Binding]:
+def size_symbols(kernels: Sequence[OklKernel]) -> set[Binding]:
+    return {symbol for kernel in kernels for size in kernel.sizes for symbol in size.symbols}
+
+
+def host_symbols(program: OklProgram, function: OklFunction) -> set[Binding]:
     """All that the host's code and the sizes of its launches mention."""
-    kernels = [one for one in program.kernels if one.function is function]
-    sizes = [symbol for one in kernels for size in (*one.grid, *one.block) for symbol in size.symbols]
-    return [*sizes, *_outside_loops(function)]
+    host = (one for one in host_statements(function) if not isinstance(one, Parallel))
+    mentioned = {symbol for one in host for code in one.expressions() for symbol in code.symbols()}
+    return mentioned | size_symbols(program.kernels_of(function))
 
 
 def listing_program(program: OklProgram, function: OklFunction) -> list[WrittenLine]:
     """C++ that takes the scalar arguments and prints each launch: its name, six sizes and its scalars."""
     writer = _Listing(program, {})
-    needed = set(host_symbols(program, function))
+    needed = host_symbols(program, function)
     kept: list[Statement] = []
     for statement in reversed(program.statements):
-        if isinstance(statement, Plain) or (
-            isinstance(statement, OklFunction | Declaration) and statement.symbol in needed
-        ):
+        is_needed = isinstance(statement, OklFunction | Declaration) and statement.symbol in needed
+        if is_needed or isinstance(statement, Plain):
             kept.insert(0, statement)
             needed.update(statement.all_symbols())
     # Types are kept only if host code may need them, as they can be made of the device's vectors.
@@ -80,12 +67,8 @@ def listing_program(program: OklProgram, function: OklFunction) -> list[WrittenL
         for symbol in needed
     )
     for statement in kept:
-        if (
-            not isinstance(statement, Plain)
-            or typed
-            or "enum" in str(statement.code)
-            or "{" not in str(statement.code)
-        ):
+        code = str(statement.code) if isinstance(statement, Plain) else ""
+        if typed or "enum" in code or "{" not in code:
             writer.statement(statement)
     writer.main(function)
     headers = ["#include <stdint.h>"]
@@ -94,33 +77,7 @@ def listing_program(program: OklProgram, function: OklFunction) -> list[WrittenL
     return [*(WrittenLine(text, None) for text in (*headers, *_PRELUDE.split("\n"))), *writer.lines]
 
 
-def _outside_loops(statement: Statement) -> list[Binding]:
-    inside = [one for body in statement.bodies() for one in body.statements if not isinstance(one, Parallel)]
-    own = [symbol for one in inside for code in one.expressions() for symbol in code.symbols()]
-    return [*own, *(symbol for one in inside if isinstance(one, Control) for symbol in _outside_loops(one))]
-
-
-def _sizes(kernel: OklKernel) -> str:
-    return f"grid {_spelt(kernel.grid)} and block {_spelt(kernel.block)}"
-
-
-def _spelt(sizes: Sizes) -> str:
-    used = max((axis for axis, size in enumerate(sizes) if size.constant != 1), default=0)
-    return f"({', '.join(str(size) for size in sizes[: used + 1])})"
-
-
-class _Host(SourceWriter):
-    def launched(self, loop: Parallel) -> OklKernel | None:
-        return next((one for one in self.program.kernels if one.loop is loop), None)
-
-
-class _Outline(_Host):
-    def parallel(self, loop: Parallel) -> None:
-        if kernel := self.launched(loop):
-            self.line(f"{kernel.name}({', '.join(one.symbol.name for one in kernel.parameters)});")
-
-
-class _Listing(_Host):
+class _Listing(SourceWriter):
     restrict = ""
 
     def main(self, function: OklFunction) -> None:
@@ -128,11 +85,8 @@ class _Listing(_Host):
         numbers = scalars(function.parameters)
         with self.indented("static void warpsan_host(char **warpsan_words) {"):
             for at, symbol in enumerate(numbers, 1):
-                value = (
-                    f"strtoll(warpsan_words[{at}], 0, 0)"
-                    if is_integer(symbol)
-                    else f"strtod(warpsan_words[{at}], 0)"
-                )
+                word = f"warpsan_words[{at}]"
+                value = f"strtoll({word}, 0, 0)" if symbol.is_integer else f"strtod({word}, 0)"
                 self.line(f"{symbol.base} {symbol.name} = {value};", symbol.frame)
             mentioned = host_symbols(self.program, function)
             for parameter in function.parameters:
@@ -143,11 +97,11 @@ class _Listing(_Host):
         self.line("int main(int, char **words) { warpsan_host(words); }")
 
     def parallel(self, loop: Parallel) -> None:
-        if kernel := self.launched(loop):
+        for kernel in self.program.kernels_of(loop):
             self.line(f'printf("\\n@{kernel.name}");', loop.frame)
-            for size in (*kernel.grid, *kernel.block):
+            for size in kernel.sizes:
                 self.line(f'printf(" %lld", (long long) ({size}));', loop.frame)
             for symbol in scalars(kernel.parameters):
-                form, cast = ("lld", "long long") if is_integer(symbol) else (".17g", "double")
+                form, cast = ("lld", "long long") if symbol.is_integer else (".17g", "double")
                 self.line(f'printf(" %{form}", ({cast}) {symbol.name});', loop.frame)
             self.line("warpsan_end_launch();")

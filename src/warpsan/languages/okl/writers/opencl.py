@@ -12,16 +12,12 @@ from warpsan.languages.okl.syntax.model import (
     Expression,
     Level,
     Parallel,
-    grouped,
 )
 from warpsan.languages.okl.syntax.preprocess import error
 from warpsan.languages.okl.syntax.program import OklProgram
-from warpsan.languages.okl.syntax.validation import extents
-from warpsan.languages.okl.writers.launcher import launch_comment
 from warpsan.languages.okl.writers.spaces import address_spaces, space_of
-from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier
+from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, stars_and_brackets
 from warpsan.markers import Strength
-from warpsan.source.types import cxx_type
 
 _RESERVED = ("global", "local", "constant", "private", "generic", "kernel", "half", "pipe", "read_only",
              "write_only", "read_write", "barrier", "uniform", "vec_step")  # fmt: skip
@@ -60,25 +56,20 @@ class OpenCl(SourceWriter):
 
     def preamble(self) -> list[str]:
         mixed = sorted({symbol.name for symbol, spaces in self._spaces.items() if len(spaces) > 1} - {""})
-        lines = [
-            f"// Build with -cl-std=CL2.0: {', '.join(mixed)} may point to several address spaces."
-        ] * bool(mixed)
+        warning = f"// Build with -cl-std=CL2.0: {', '.join(mixed)} may point to several address spaces."
+        lines = [warning] if mixed else []
         lines += [f"#pragma OPENCL EXTENSION {name} : enable" for name in ("cl_khr_fp64", *self._extensions)]
         lines += [f"typedef struct {tag} {tag};" for tag in self.program.structures]
         return [*lines, *(line for helper in self._helpers for line in helper.split("\n"))]
 
     def write_kernel(self, kernel: OklKernel) -> None:
-        for text in launch_comment(self.program, kernel):
-            self.line(text)
         if kernel.fixed_block:
             self.line(f"__attribute__((reqd_work_group_size{kernel.fixed_block}))")
         if kernel.sub_group_size:
             self.line("#ifdef cl_intel_required_subgroup_size")
             self.line(f"__attribute__((intel_reqd_sub_group_size({kernel.sub_group_size})))")
             self.line("#endif")
-        self.heading(
-            f"__kernel void {kernel.name}", [self.declared(one) for one in kernel.parameters], " {", None
-        )
+        self.heading(f"__kernel void {kernel.name}", list(map(self.declared, kernel.parameters)), " {", None)
         with self.indented(""):
             self._local_arrays(kernel)
             self.kernel_body(kernel)
@@ -90,14 +81,10 @@ class OpenCl(SourceWriter):
             symbol = declaration.symbol
             if any(other.name == symbol.name and other is not symbol for other in symbols):
                 self.names[symbol] = f"{symbol.name}_{at}"
-            stars = "*" * (symbol.rank - len(declaration.extents)) * symbol.points
-            name = self.names.get(symbol, symbol.name) + "".join(f"[{size}]" for size in extents(declaration))
-            element = self.code(declaration.specifiers)
-            self.line(
-                f"{self.space(symbol)}{element} {stars}__local {name};"
-                if stars
-                else f"__local {element} {name};"
-            )
+            stars, brackets = stars_and_brackets(declaration)
+            element, name = self.code(declaration.specifiers), self.names.get(symbol, symbol.name)
+            element = f"{self.space(symbol)}{element} {stars}__local" if stars else f"__local {element}"
+            self.line(f"{element} {name}{brackets};")
 
     def declaration(self, declaration: Declaration) -> None:
         if declaration.symbol.level is Level.FILE:
@@ -130,14 +117,11 @@ class OpenCl(SourceWriter):
         return re.sub(r"\blong\s+long\b", "long", re.sub(r"^(\d\w*[lL])[lL]([uU]?)$", r"\1\2", word))
 
     def atomic(self, atomic: AtomicStatement) -> str:
-        scalar = cxx_type(atomic.type).scalar
-        assert scalar is not None
-        address, value = self.address(atomic.target), self.code(atomic.value)
+        scalar, address, value = atomic.scalar, self.address(atomic.target), self.code(atomic.value)
         prefix = "atom" if scalar.size == 8 else "atomic"
         if scalar.size == 8:
-            self._extensions[f"cl_khr_int64_{'base' if atomic.operator in '+-' else 'extended'}_atomics"] = (
-                None
-            )
+            level = "base" if atomic.operator in "+-" else "extended"
+            self._extensions[f"cl_khr_int64_{level}_atomics"] = None
         spaces = space_of(atomic.target, self._spaces) or {"global"}
         if spaces not in ({"global"}, {"local"}):
             raise error(
@@ -147,12 +131,10 @@ class OpenCl(SourceWriter):
         if not scalar.is_real:
             return f"{prefix}_{_ATOMICS[atomic.operator]}({address}, {value});"
         name, bits = f"atomic_add_{min(spaces)}_{atomic.type}", "ulong" if scalar.size == 8 else "uint"
-        self._helpers[
-            _FLOAT_ADD.format(name=name, space=_qualifier(spaces), real=atomic.type, bits=bits, prefix=prefix)
-        ] = None
-        if atomic.operator == "-":
-            value = f"-({atomic.type}) {self.code(grouped(atomic.value))}"
-        return f"{name}({address}, {value});"
+        space = _qualifier(spaces)
+        helper = _FLOAT_ADD.format(name=name, space=space, real=atomic.type, bits=bits, prefix=prefix)
+        self._helpers[helper] = None
+        return f"{name}({address}, {self.negated(atomic) if atomic.operator == '-' else value});"
 
 
 def _qualifier(spaces: set[str]) -> str:

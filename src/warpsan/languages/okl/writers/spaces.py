@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from warpsan.digraphs import closure
 from warpsan.languages.okl.syntax.model import Binding, BindingKind, Expression, Level, OklFunction
 from warpsan.languages.okl.syntax.program import OklProgram
 
@@ -14,14 +15,11 @@ def address_spaces(program: OklProgram) -> dict[Binding, set[str]]:
         for source in _sources(value):
             feeds[source].add(pointer)
     arguments = [one.symbol for kernel in program.kernels for one in kernel.parameters if one.symbol.points]
-    spaces = {symbol: {"global"} for symbol in arguments}
-    spaces |= {symbol: {_storage(symbol)} for symbol in feeds if not symbol.points}
-    waiting = list(spaces)
-    for source in waiting:
-        for pointer in feeds.get(source, ()):
-            if not spaces[source] <= spaces.setdefault(pointer, set()):
-                spaces[pointer] |= spaces[source]
-                waiting.append(pointer)
+    origins = dict.fromkeys(arguments, "global") | {one: _storage(one) for one in feeds if not one.points}
+    spaces: dict[Binding, set[str]] = {}
+    for origin, space in origins.items():
+        for symbol in closure([origin], feeds.__getitem__):
+            spaces.setdefault(symbol, set()).add(space)
     return spaces
 
 
@@ -41,16 +39,10 @@ def _flows(program: OklProgram) -> Iterator[tuple[Binding, Expression]]:
         if isinstance(top, OklFunction):
             functions[top.symbol].append(top)
     for top in program.statements:
-        for one in (
-            one for statement in top.walk() for code in statement.expressions() for one in code.walk()
-        ):
-            if (
-                one.symbol
-                and one.symbol.points
-                and one.symbol.value
-                and one.symbol.role is BindingKind.VARIABLE
-            ):
-                yield one.symbol, one.symbol.value
+        for one in top.all_expressions():
+            symbol = one.symbol
+            if symbol and symbol.points and symbol.value and symbol.role is BindingKind.VARIABLE:
+                yield symbol, symbol.value
             elif one.kind == "assignment_expression" and _rank(one.fields["left"]) > 0:
                 yield from ((pointer, one.fields["right"]) for pointer in _sources(one.fields["left"]))
             elif one.kind == "return_statement" and isinstance(top, OklFunction) and top.symbol.points:

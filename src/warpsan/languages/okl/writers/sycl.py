@@ -4,16 +4,10 @@ import re
 
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.model import AtomicStatement, Declaration, Level, Parallel
-from warpsan.languages.okl.syntax.validation import extents
-from warpsan.languages.okl.writers.launcher import launch_comment
-from warpsan.languages.okl.writers.writer import ALL_SPACES, SourceWriter, WrittenBarrier
+from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, stars_and_brackets
 from warpsan.markers import Strength
 
-_FENCES = {
-    frozenset(["shared"]): "local_space",
-    frozenset(["global"]): "global_space",
-    ALL_SPACES: "global_and_local",
-}
+_FENCES = {frozenset(["shared"]): "local_space", frozenset(["global"]): "global_space"}
 _BUILT_INS = ("min", "max", "rsqrt", "exp10", "sinpi", "cospi")  # those of CUDA and OpenCL that <cmath> lacks
 _ITEM_OF_FUNCTION = "sycl::ext::oneapi::this_work_item::get_nd_item<3>()"
 _MEMBERS = ("x", "y", "z", "w")
@@ -22,13 +16,8 @@ _MEMBERS = ("x", "y", "z", "w")
 class Sycl(SourceWriter):
     def preamble(self) -> list[str]:
         lines = ["#include <sycl/sycl.hpp>", "#include <cmath>", *super().preamble()]
-        codes = (code for top in self.program.statements for one in top.walk() for code in one.expressions())
-        unknown = {
-            str(one)
-            for code in codes
-            for one in code.walk()
-            if one.kind.endswith("identifier") and not one.symbol
-        }
+        parts = (one for statement in self.program.statements for one in statement.all_expressions())
+        unknown = {str(one) for one in parts if one.kind.endswith("identifier") and not one.symbol}
         lines += [f"using sycl::{name};" for name in _BUILT_INS if name in unknown]
         # SYCL's own vectors have x() where CUDA's and OpenCL's have x.
         for name in sorted(unknown - {*self.program.structures}):
@@ -38,14 +27,9 @@ class Sycl(SourceWriter):
         return lines
 
     def write_kernel(self, kernel: OklKernel) -> None:
-        for text in launch_comment(self.program, kernel):
-            self.line(text)
         self.line("// In `range_`, x is dimension 2 and z is dimension 0.")
-        parameters = [
-            "sycl::queue *queue_",
-            "sycl::nd_range<3> *range_",
-            *map(self._parameter, kernel.parameters),
-        ]
+        parameters = ["sycl::queue *queue_", "sycl::nd_range<3> *range_"]
+        parameters += map(self._parameter, kernel.parameters)
         self.heading(f'extern "C" void {kernel.name}', parameters, " {", None)
         size = f" [[sycl::reqd_sub_group_size({kernel.sub_group_size})]]" if kernel.sub_group_size else ""
         changed = [
@@ -54,10 +38,7 @@ class Sycl(SourceWriter):
         with self.indented(""), self.indented("queue_->submit([&](sycl::handler &handler_) {", closing="});"):
             for at, declaration in enumerate(kernel.shared):
                 element = re.sub(r"\bvolatile\b *", "", self.code(declaration.specifiers)).strip()
-                element += (
-                    "*" * (declaration.symbol.rank - len(declaration.extents)) * declaration.symbol.points
-                )
-                array = element + "".join(f"[{size}]" for size in extents(declaration))
+                array = element + "".join(stars_and_brackets(declaration))
                 self.line(f"sycl::local_accessor<{array}> shared_{at}_(1, handler_);")
             for symbol in changed:  # what a lambda captures is const
                 self.line(f"const auto {symbol.name}_first_ = {symbol.name};")
@@ -75,15 +56,10 @@ class Sycl(SourceWriter):
         return f"{self.code(declaration.specifiers)} &{symbol.name}"
 
     def declaration(self, declaration: Declaration) -> None:
-        if declaration.symbol.shared and self.kernel:
-            self.line(
-                f"auto &{declaration.symbol.name} = shared_{self.kernel.shared.index(declaration)}_[0];"
-            )
-        elif (
-            declaration.symbol.level is Level.FILE
-            and declaration.symbol.is_const
-            and declaration.symbol.value
-        ):
+        symbol = declaration.symbol
+        if symbol.shared and self.kernel:
+            self.line(f"auto &{symbol.name} = shared_{self.kernel.shared.index(declaration)}_[0];")
+        elif symbol.level is Level.FILE and symbol.is_const and symbol.value:
             self.line(f"constexpr {self.declared(declaration)}{self.initialiser(declaration)};")
         else:
             super().declaration(declaration)
@@ -95,7 +71,8 @@ class Sycl(SourceWriter):
         if barrier.strength is Strength.WARP and self.kernel and self.kernel.sub_group_size:
             return "sycl::group_barrier(item_.get_sub_group());"
         item = "item_" if self.kernel else _ITEM_OF_FUNCTION
-        return f"{item}.barrier(sycl::access::fence_space::{_FENCES[barrier.spaces]});"
+        fence = _FENCES.get(barrier.spaces, "global_and_local")
+        return f"{item}.barrier(sycl::access::fence_space::{fence});"
 
     def atomic(self, atomic: AtomicStatement) -> str:
         reference = (

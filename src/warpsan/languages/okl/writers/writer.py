@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from warpsan.languages.okl.syntax.arithmetic import evaluate
 from warpsan.languages.okl.syntax.attributes import LITERAL
-from warpsan.languages.okl.syntax.kernels import OklKernel
+from warpsan.languages.okl.syntax.kernels import OklKernel, Sizes
 from warpsan.languages.okl.syntax.model import (
     AtomicStatement,
     BarrierSite,
@@ -24,6 +24,7 @@ from warpsan.languages.okl.syntax.model import (
     grouped,
 )
 from warpsan.languages.okl.syntax.program import OklProgram
+from warpsan.languages.okl.syntax.validation import extents
 from warpsan.markers import Strength
 from warpsan.source.frames import Frame
 
@@ -84,9 +85,10 @@ class SourceWriter:
     def write(self) -> list[WrittenLine]:
         for statement in self.program.statements:
             if isinstance(statement, OklFunction) and statement.is_kernel:
-                for kernel in (one for one in self.program.kernels if one.function is statement):
+                for kernel in self.program.kernels_of(statement):
                     self.kernel = kernel
                     self.line("")
+                    self._describe_launch(kernel)
                     self.write_kernel(kernel)
                 self.kernel = None
             else:
@@ -94,6 +96,18 @@ class SourceWriter:
                     self.line("")
                 self.statement(statement)
         return [*(WrittenLine(text, None) for text in self.preamble()), *self.lines]
+
+    def _describe_launch(self, kernel: OklKernel) -> None:
+        """If the host does more than make the launch, the first kernel's comment also has that code."""
+        function = kernel.function
+        if kernel is self.program.kernels_of(function)[0] and kernel.has_host_code and function.body:
+            outline = _HostOutline(self.program, {})
+            outline.body(function.body)
+            self.line(f"// The host's part of {function.symbol.name}:")
+            for line in outline.lines:
+                self.line(f"//   {line.text}")
+            self.line("//")
+        self.line(f"// Launch with grid {_spelt(kernel.grid)} and block {_spelt(kernel.block)}.")
 
     def line(self, text: str, frame: Frame | None = None) -> None:
         indent = _INDENT * self._depth
@@ -136,6 +150,9 @@ class SourceWriter:
         if lvalue.kind == "pointer_expression":
             return self.code(grouped(lvalue.fields["argument"]))
         return f"&{self.code(lvalue)}"
+
+    def negated(self, atomic: AtomicStatement) -> str:
+        return f"-({atomic.type}) {self.code(grouped(atomic.value))}"
 
     def declared(self, declaration: Declaration) -> str:
         """Without its initialiser."""
@@ -248,6 +265,23 @@ class SourceWriter:
         if from_zero and loop.ascends:
             return offset
         return f"{self.code(grouped(loop.start))} {'+' if loop.ascends else '-'} {offset}"
+
+
+class _HostOutline(SourceWriter):
+    def parallel(self, loop: Parallel) -> None:
+        for kernel in self.program.kernels_of(loop):
+            self.line(f"{kernel.name}({', '.join(one.symbol.name for one in kernel.parameters)});")
+
+
+def _spelt(sizes: Sizes) -> str:
+    used = max((axis for axis, size in enumerate(sizes) if size.constant != 1), default=0)
+    return f"({', '.join(str(size) for size in sizes[: used + 1])})"
+
+
+def stars_and_brackets(shared: Declaration) -> tuple[str, str]:
+    """What a @shared array's declarator adds to its specifiers."""
+    stars = "*" * (shared.symbol.rank - len(shared.extents)) * shared.symbol.points
+    return stars, "".join(f"[{size}]" for size in extents(shared))
 
 
 def written(placement: Mapping[BarrierSite, Strength]) -> dict[BarrierSite, WrittenBarrier]:

@@ -15,8 +15,8 @@ from warpsan.compilers.running import CompilerFailed, run
 from warpsan.device.profile import WARP_SIZE
 from warpsan.errors import BadInput, Unsupported
 from warpsan.languages.okl.syntax.arithmetic import evaluate
+from warpsan.languages.okl.syntax.ast import Binding, BindingKind, OklFunction, Parallel
 from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import Binding, BindingKind, OklFunction, Parallel
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.validation import extents
 from warpsan.languages.okl.writers import launcher

@@ -12,8 +12,8 @@ from warpsan.languages.okl.language import LANGUAGE
 from warpsan.languages.okl.placement.placing import Choice, Request, choose, without_proof
 from warpsan.languages.okl.placement.proving import prove_kernels
 from warpsan.languages.okl.placement.survey import Survey, require_applicable
+from warpsan.languages.okl.syntax.ast import BarrierSite
 from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import BarrierSite
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
 from warpsan.languages.okl.writers.cuda import Cuda, Hip

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from warpsan.languages.okl.syntax.model import BarrierSite, Compound, Parallel, Statement
+from warpsan.languages.okl.syntax.ast import BarrierSite, Compound, Parallel, Statement
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
 from warpsan.markers import Strength

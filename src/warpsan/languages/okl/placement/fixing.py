@@ -11,8 +11,8 @@ from warpsan.languages.okl.placement.edits import Editor
 from warpsan.languages.okl.placement.placing import by_site, cost
 from warpsan.languages.okl.placement.proving import prove_kernels
 from warpsan.languages.okl.placement.survey import Survey, require_applicable
+from warpsan.languages.okl.syntax.ast import BarrierSite
 from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import BarrierSite
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
 from warpsan.languages.okl.writers.cuda import Cuda

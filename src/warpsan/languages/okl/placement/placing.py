@@ -6,8 +6,8 @@ from typing import NamedTuple
 from warpsan.device.profile import WARP_SIZE, profile_of
 from warpsan.errors import Unsupported
 from warpsan.languages.okl.placement.survey import Survey, require_applicable
+from warpsan.languages.okl.syntax.ast import BarrierSite
 from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import BarrierSite
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement, as_written, cautious
 from warpsan.languages.okl.writers.writer import ALL_SPACES, WrittenBarrier, written

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from warpsan.errors import BadInput
 from warpsan.languages.okl.compilation import ForChecking, PlacedProgram, compiled
+from warpsan.languages.okl.syntax.ast import BarrierSite
 from warpsan.languages.okl.syntax.kernels import OklKernel, fixed
-from warpsan.languages.okl.syntax.model import BarrierSite
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
 from warpsan.markers import Strength, marker, named_in, switched

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from warpsan.languages.okl.syntax.model import Binding, BindingKind, Expression
+from warpsan.languages.okl.syntax.ast import Binding, BindingKind, Expression
 from warpsan.source.types import cxx_integer, cxx_type
 
 _MOST_TERMS = 64  # a product with more is left as it is written

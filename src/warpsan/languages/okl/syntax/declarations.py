@@ -5,9 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from tree_sitter import Node
 
-from warpsan.languages.okl.syntax.attributes import Attribute
-from warpsan.languages.okl.syntax.expressions import Reader
-from warpsan.languages.okl.syntax.model import (
+from warpsan.languages.okl.syntax.ast import (
     Binding,
     BindingKind,
     Declaration,
@@ -19,6 +17,8 @@ from warpsan.languages.okl.syntax.model import (
     number,
     text,
 )
+from warpsan.languages.okl.syntax.attributes import Attribute
+from warpsan.languages.okl.syntax.expressions import Reader
 from warpsan.languages.okl.syntax.preprocess import error
 from warpsan.source.syntax.trees import NAMES, field, layers
 

@@ -8,8 +8,8 @@ from tree_sitter import Node
 
 from warpsan.errors import BadInput
 from warpsan.languages.okl.syntax.arithmetic import evaluate
+from warpsan.languages.okl.syntax.ast import Binding, BindingKind, Expression, Level, binary
 from warpsan.languages.okl.syntax.attributes import Attribute, Lifted
-from warpsan.languages.okl.syntax.model import Binding, BindingKind, Expression, Level, binary
 from warpsan.languages.okl.syntax.preprocess import error
 from warpsan.source.frames import Frame
 from warpsan.source.syntax import trees

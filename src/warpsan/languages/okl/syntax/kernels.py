@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import prod
 
 from warpsan.languages.okl.syntax.arithmetic import Polynomial, evaluate, is_settled
-from warpsan.languages.okl.syntax.model import (
+from warpsan.languages.okl.syntax.ast import (
     BarrierSite,
     Binding,
     BindingKind,

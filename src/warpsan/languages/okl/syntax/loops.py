@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from warpsan.languages.okl.syntax.arithmetic import evaluate
-from warpsan.languages.okl.syntax.attributes import Attribute, attribute_at
-from warpsan.languages.okl.syntax.declarations import require_only
-from warpsan.languages.okl.syntax.expressions import Reader
-from warpsan.languages.okl.syntax.model import (
+from warpsan.languages.okl.syntax.ast import (
     Binding,
     BindingKind,
     Compound,
@@ -23,6 +20,9 @@ from warpsan.languages.okl.syntax.model import (
     number,
     text,
 )
+from warpsan.languages.okl.syntax.attributes import Attribute, attribute_at
+from warpsan.languages.okl.syntax.declarations import require_only
+from warpsan.languages.okl.syntax.expressions import Reader
 from warpsan.languages.okl.syntax.preprocess import error
 from warpsan.source.frames import Frame
 

@@ -2,8 +2,8 @@
 
 import os
 
+from warpsan.languages.okl.syntax.ast import BarrierSite, Parallel, Statement
 from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import BarrierSite, Parallel, Statement
 from warpsan.languages.okl.syntax.sites import Placement, names_shared
 from warpsan.markers import Strength
 from warpsan.model import causes

@@ -6,10 +6,7 @@ from tree_sitter import Node
 
 from warpsan.errors import BadInput
 from warpsan.languages.okl.syntax import loops
-from warpsan.languages.okl.syntax.attributes import Attribute, Lifted
-from warpsan.languages.okl.syntax.declarations import declare, define_type, require_only
-from warpsan.languages.okl.syntax.expressions import Reader
-from warpsan.languages.okl.syntax.model import (
+from warpsan.languages.okl.syntax.ast import (
     NOWHERE,
     AtomicStatement,
     BarrierSite,
@@ -28,6 +25,9 @@ from warpsan.languages.okl.syntax.model import (
     number,
     text,
 )
+from warpsan.languages.okl.syntax.attributes import Attribute, Lifted
+from warpsan.languages.okl.syntax.declarations import declare, define_type, require_only
+from warpsan.languages.okl.syntax.expressions import Reader
 from warpsan.languages.okl.syntax.preprocess import Preprocessed, error
 from warpsan.markers import Strength
 from warpsan.source.syntax.trees import Tree, field, layers

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from warpsan.errors import BadInput
+from warpsan.languages.okl.syntax.ast import Statement
 from warpsan.languages.okl.syntax.kernels import OklKernel, split
-from warpsan.languages.okl.syntax.model import Statement
 from warpsan.languages.okl.syntax.parse import parse
 from warpsan.languages.okl.syntax.preprocess import Preprocessed
 from warpsan.languages.okl.syntax.sites import add_sites

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
 
-from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import (
+from warpsan.languages.okl.syntax.ast import (
     BarrierSite,
     Binding,
     BindingKind,
@@ -17,6 +16,7 @@ from warpsan.languages.okl.syntax.model import (
     Parallel,
     Statement,
 )
+from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.markers import Strength
 from warpsan.source.types import cxx_type
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from warpsan.languages.okl.syntax.arithmetic import evaluate
-from warpsan.languages.okl.syntax.model import (
+from warpsan.languages.okl.syntax.ast import (
     AtomicStatement,
     BarrierSite,
     Binding,

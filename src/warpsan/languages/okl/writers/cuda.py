@@ -1,7 +1,7 @@
 """CUDA C++, and HIP."""
 
+from warpsan.languages.okl.syntax.ast import AtomicStatement, Declaration, Level, Parallel
 from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import AtomicStatement, Declaration, Level, Parallel
 from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier
 from warpsan.markers import Strength
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from warpsan.languages.okl.syntax.kernels import OklKernel, host_statements
-from warpsan.languages.okl.syntax.model import (
+from warpsan.languages.okl.syntax.ast import (
     Binding,
     Declaration,
     OklFunction,
@@ -12,6 +11,7 @@ from warpsan.languages.okl.syntax.model import (
     Plain,
     Statement,
 )
+from warpsan.languages.okl.syntax.kernels import OklKernel, host_statements
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.writers.writer import SourceWriter, WrittenLine
 from warpsan.source.types import cxx_type

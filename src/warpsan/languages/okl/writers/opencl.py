@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import (
+from warpsan.languages.okl.syntax.ast import (
     AtomicStatement,
     BarrierSite,
     Binding,
@@ -13,6 +12,7 @@ from warpsan.languages.okl.syntax.model import (
     Level,
     Parallel,
 )
+from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.preprocess import error
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.writers.spaces import address_spaces, space_of

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from warpsan.digraphs import closure
-from warpsan.languages.okl.syntax.model import Binding, BindingKind, Expression, Level, OklFunction
+from warpsan.languages.okl.syntax.ast import Binding, BindingKind, Expression, Level, OklFunction
 from warpsan.languages.okl.syntax.program import OklProgram
 
 

@@ -2,8 +2,8 @@
 
 import re
 
+from warpsan.languages.okl.syntax.ast import AtomicStatement, Declaration, Level, Parallel
 from warpsan.languages.okl.syntax.kernels import OklKernel
-from warpsan.languages.okl.syntax.model import AtomicStatement, Declaration, Level, Parallel
 from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, stars_and_brackets
 from warpsan.markers import Strength
 

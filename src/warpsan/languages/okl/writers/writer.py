@@ -7,9 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from warpsan.languages.okl.syntax.arithmetic import evaluate
-from warpsan.languages.okl.syntax.attributes import LITERAL
-from warpsan.languages.okl.syntax.kernels import OklKernel, Sizes
-from warpsan.languages.okl.syntax.model import (
+from warpsan.languages.okl.syntax.ast import (
     AtomicStatement,
     BarrierSite,
     Binding,
@@ -23,6 +21,8 @@ from warpsan.languages.okl.syntax.model import (
     Statement,
     grouped,
 )
+from warpsan.languages.okl.syntax.attributes import LITERAL
+from warpsan.languages.okl.syntax.kernels import OklKernel, Sizes
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.validation import extents
 from warpsan.markers import Strength

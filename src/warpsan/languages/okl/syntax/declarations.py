@@ -5,18 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from tree_sitter import Node
 
-from warpsan.languages.okl.syntax.ast import (
-    Binding,
-    BindingKind,
-    Declaration,
-    Expression,
-    Level,
-    Span,
-    binary,
-    named,
-    number,
-    text,
-)
+from warpsan.languages.okl.syntax import ast
+from warpsan.languages.okl.syntax.ast import BindingKind, Level
 from warpsan.languages.okl.syntax.attributes import Attribute
 from warpsan.languages.okl.syntax.expressions import Reader
 from warpsan.languages.okl.syntax.preprocess import error
@@ -34,7 +24,7 @@ def require_only(attributes: Sequence[Attribute], allowed: Collection[str], subj
 
 def declare(
     reader: Reader, node: Node, leading: Sequence[Attribute], role: BindingKind, end: int = 0
-) -> list[Declaration]:
+) -> list[ast.Declaration]:
     """One for each name that `node` declares. Attributes as far as `end` belong to the last."""
     declarators = node.children_by_field_name("declarator")
     base = define_type(reader, field(node, "type"))
@@ -49,7 +39,7 @@ def declare(
         attributes = [*common, *reader.lifted.take(declarator.start_byte, last)]
         require_only(attributes, _OF_VARIABLES, "a declaration")
         one = _declaration(reader, declarator, specifiers, base, role, attributes)
-        one.span = Span(node.start_byte, node.end_byte)
+        one.span = ast.Span(node.start_byte, node.end_byte)
         declared.append(one)
     return declared
 
@@ -58,13 +48,15 @@ def define_type(reader: Reader, node: Node) -> str:
     """Records the members or the constants that a type specifier defines, and returns the type's name."""
     body, tag = node.child_by_field_name("body"), node.child_by_field_name("name")
     if node.type == "enum_specifier":
-        value = number(0)
+        value = ast.number(0)
         for constant in body.named_children if body else ():
             given = constant.child_by_field_name("value")
             value = reader.expression(given) if given else value
             name, frame = reader.spelling(field(constant, "name")), reader.frame(constant)
-            symbol = Binding(name, BindingKind.VARIABLE, Level.FILE, frame, "int", is_const=True, value=value)
-            reader.names[name], value = symbol, binary(named(symbol), "+", number(1))
+            symbol = ast.Binding(
+                name, BindingKind.VARIABLE, Level.FILE, frame, "int", is_const=True, value=value
+            )
+            reader.names[name], value = symbol, ast.binary(ast.named(symbol), "+", ast.number(1))
         return "int"
     if body is None:
         return reader.resolved(reader.spelling(node))
@@ -77,25 +69,26 @@ def define_type(reader: Reader, node: Node) -> str:
     return name
 
 
-def _spaced(words: Iterable[Expression]) -> Expression:
-    parts: list[str | Expression] = [part for word in words for part in (" ", word)]
-    return text(*parts[1:])
+def _spaced(words: Iterable[ast.Expression]) -> ast.Expression:
+    parts: list[str | ast.Expression] = [part for word in words for part in (" ", word)]
+    return ast.text(*parts[1:])
 
 
 def _declaration(
     reader: Reader,
     node: Node,
-    specifiers: Expression,
+    specifiers: ast.Expression,
     base: str,
     role: BindingKind,
     attributes: Sequence[Attribute],
-) -> Declaration:
+) -> ast.Declaration:
     value = node.child_by_field_name("value") if node.type == "init_declarator" else None
     nest = layers(field(node, "declarator") if value else node)
     name = reader.spelling(nest[-1]) if nest[-1].type in NAMES else ""
     marks = [reader.spelling(layer)[0] for layer in nest if layer.type.endswith("pointer_declarator")]
     arrays = [layer for layer in nest if layer.type.endswith("array_declarator")]
-    symbol = Binding(name, role, reader.level, reader.frame(nest[-1]), base, marks.count("*") + len(arrays))
+    rank = marks.count("*") + len(arrays)
+    symbol = ast.Binding(name, role, reader.level, reader.frame(nest[-1]), base, rank)
     symbol.points = "*" in marks or (role is BindingKind.PARAMETER and bool(arrays))
     symbol.reference = "&" in marks
     for alias in specifiers.operands:
@@ -103,7 +96,7 @@ def _declaration(
             specifiers = _inherit(symbol, alias.symbol, specifiers)
     symbol.is_const = "const" in str(specifiers).partition("*")[0].split()
     sizes = [layer.child_by_field_name("size") for layer in reversed(arrays)]
-    extents = tuple(reader.expression(size) if size else text() for size in sizes)
+    extents = tuple(reader.expression(size) if size else ast.text() for size in sizes)
     _apply(reader, symbol, attributes)
     reader.names[name] = symbol
     declarator = reader.expression(nest[0])
@@ -112,11 +105,11 @@ def _declaration(
     if value:
         symbol.value = reader.expression(value)
     elif role is BindingKind.TYPE and marks and not arrays:
-        symbol.value = text(specifiers, " " + "*" * len(marks))
-    return Declaration(symbol.frame, symbol, specifiers, declarator, extents)
+        symbol.value = ast.text(specifiers, " " + "*" * len(marks))
+    return ast.Declaration(symbol.frame, symbol, specifiers, declarator, extents)
 
 
-def _inherit(symbol: Binding, alias: Binding, specifiers: Expression) -> Expression:
+def _inherit(symbol: ast.Binding, alias: ast.Binding, specifiers: ast.Expression) -> ast.Expression:
     """A typedef of a pointer is written out, as OpenCL has to qualify what it points to."""
     symbol.rank += alias.rank
     symbol.points |= alias.points or (symbol.role is BindingKind.PARAMETER and bool(alias.rank))
@@ -126,7 +119,7 @@ def _inherit(symbol: Binding, alias: Binding, specifiers: Expression) -> Express
     return _spaced([alias.value, *(word for word in specifiers.operands if word.symbol is not alias)])
 
 
-def _apply(reader: Reader, symbol: Binding, attributes: Sequence[Attribute]) -> None:
+def _apply(reader: Reader, symbol: ast.Binding, attributes: Sequence[Attribute]) -> None:
     for attribute in sorted(attributes, key=lambda one: one.name == "dimOrder"):
         symbol.shared |= attribute.name == "shared"
         symbol.exclusive |= attribute.name == "exclusive"
@@ -138,12 +131,12 @@ def _apply(reader: Reader, symbol: Binding, attributes: Sequence[Attribute]) -> 
                 raise error(attribute.frame, "`@dimOrder` must name each dimension of a `@dim` once, from 0")
 
 
-def _restricted(declarator: Expression, symbol: Binding, *, is_array: bool) -> Expression:
+def _restricted(declarator: ast.Expression, symbol: ast.Binding, *, is_array: bool) -> ast.Expression:
     if not symbol.points:
         raise error(symbol.frame, f"`@restrict` needs a pointer, and `{symbol.name}` is none")
     is_restricted = re.search(r"\b(__)?restrict", str(declarator).removesuffix(symbol.name))
     if is_array or is_restricted or not symbol.name:
         return declarator
     name = next(one for one in declarator.walk() if one.symbol is symbol)
-    name.kind, name.parts, name.symbol = "text", [Expression("restrict", []), named(symbol)], None
+    name.kind, name.parts, name.symbol = "text", [ast.Expression("restrict", []), ast.named(symbol)], None
     return declarator

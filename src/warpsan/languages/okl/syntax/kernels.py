@@ -4,21 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import prod
 
+from warpsan.languages.okl.syntax import ast
 from warpsan.languages.okl.syntax.arithmetic import Polynomial, evaluate, is_settled
-from warpsan.languages.okl.syntax.ast import (
-    BarrierSite,
-    Binding,
-    BindingKind,
-    Control,
-    Declaration,
-    Level,
-    OklFunction,
-    Parallel,
-    Plain,
-    Statement,
-    named,
-    text,
-)
+from warpsan.languages.okl.syntax.ast import BindingKind, Level
 from warpsan.languages.okl.syntax.preprocess import error
 from warpsan.languages.okl.syntax.validation import undefined, validate
 from warpsan.options import Dim3
@@ -29,17 +17,17 @@ Sizes = tuple[Polynomial, Polynomial, Polynomial]
 @dataclass(eq=False)
 class OklKernel:
     name: str
-    function: OklFunction
-    loop: Parallel
+    function: ast.OklFunction
+    loop: ast.Parallel
     grid: Sizes
     block: Sizes
-    prologue: list[Statement] = field(default_factory=list)  # the host's constants and types, repeated
-    extra: list[Declaration] = field(default_factory=list)  # the host's variables, passed after the arguments
-    sites: list[BarrierSite] = field(default_factory=list)
+    prologue: list[ast.Statement] = field(default_factory=list)  # the host's constants and types, repeated
+    extra: list[ast.Declaration] = field(default_factory=list)  # the host's variables, passed last
+    sites: list[ast.BarrierSite] = field(default_factory=list)
     sub_group_size: int | None = None  # that OpenCL and SYCL are to be held to
 
     @property
-    def parameters(self) -> list[Declaration]:
+    def parameters(self) -> list[ast.Declaration]:
         return [*self.function.parameters, *self.extra]
 
     @property
@@ -49,9 +37,9 @@ class OklKernel:
     @property
     def has_host_code(self) -> bool:
         """Whether the host does more than work out the sizes of one launch from the arguments."""
-        host = list(host_statements(self.function))
-        variables = [one.symbol for one in (*host, *self.function.parameters) if isinstance(one, Declaration)]
-        steers = any(isinstance(one, Control) and one.keyword for one in host)
+        host = [*host_statements(self.function), *self.function.parameters]
+        steers = any(isinstance(one, ast.Control) and one.keyword for one in host)
+        variables = [one.symbol for one in host if isinstance(one, ast.Declaration)]
         return steers or any(symbol.changed_at is not None for symbol in variables)
 
     @property
@@ -61,7 +49,7 @@ class OklKernel:
     @property
     def varying_axes(self) -> list[tuple[bool, str, Polynomial]]:
         """Of the grid and the block, unless constant: whether it is the block's, x, y or z, and its size."""
-        axes = sorted({(one.inner, one.axis) for one in self.loop.find(Parallel)})
+        axes = sorted({(one.inner, one.axis) for one in self.loop.find(ast.Parallel)})
         shapes = (self.grid, self.block)
         varies = [any(size.constant is None for size in shape) for shape in shapes]
         return [(inner, "xyz"[axis], shapes[inner][axis]) for inner, axis in axes if varies[inner]]
@@ -72,15 +60,15 @@ class OklKernel:
         return prod(sizes) if sizes else None
 
     @property
-    def undeclared_exclusives(self) -> list[Binding]:
+    def undeclared_exclusives(self) -> list[ast.Binding]:
         """Variables that an @inner loop changes, and whose one copy the serial loops would share."""
-        declared = [one.symbol for one in self.loop.find(Declaration)]
+        declared = [one.symbol for one in self.loop.find(ast.Declaration)]
         plain = [one for one in declared if not (one.shared or one.exclusive)]
         return [one for one in plain if one.level is Level.BLOCK and one.changed_at is Level.THREAD]
 
     @property
-    def shared(self) -> list[Declaration]:
-        return [one for one in self.loop.find(Declaration) if one.symbol.shared]
+    def shared(self) -> list[ast.Declaration]:
+        return [one for one in self.loop.find(ast.Declaration) if one.symbol.shared]
 
 
 def fixed(sizes: Sizes) -> Dim3 | None:
@@ -88,24 +76,24 @@ def fixed(sizes: Sizes) -> Dim3 | None:
     return (x, y, z) if x and y and z else None
 
 
-def split(statements: Sequence[Statement]) -> list[OklKernel]:
+def split(statements: Sequence[ast.Statement]) -> list[OklKernel]:
     kernels: list[OklKernel] = []
     for statement in statements:
-        if not (isinstance(statement, OklFunction) and statement.is_kernel and statement.body):
+        if not (isinstance(statement, ast.OklFunction) and statement.is_kernel and statement.body):
             validate(statement, Level.FILE)
             continue
         name = statement.symbol.name
         if any(kernel.function.symbol.name == name for kernel in kernels):
             raise error(statement.frame, f"the `@kernel` `{name}` is defined twice")
         validate(statement, Level.HOST)
-        found = [one for one in host_statements(statement) if isinstance(one, Parallel)]
+        found = [one for one in host_statements(statement) if isinstance(one, ast.Parallel)]
         if not found:
             raise error(statement.frame, f"the `@kernel` `{name}` has no `@outer` loop")
         kernels += (_kernel(f"_occa_{name}_{at}", statement, loop) for at, loop in enumerate(found))
     return kernels
 
 
-def _kernel(name: str, function: OklFunction, loop: Parallel) -> OklKernel:
+def _kernel(name: str, function: ast.OklFunction, loop: ast.Parallel) -> OklKernel:
     nests = list(_nests(loop, ()))
     for nest in nests:
         _number(nest)
@@ -116,7 +104,7 @@ def _kernel(name: str, function: OklFunction, loop: Parallel) -> OklKernel:
                 "this nest of parallel loops differs in depth or numbering "
                 f"from the one on line {nests[0][-1].frame.line}",
             )
-    sizes: dict[tuple[bool, int], tuple[Polynomial, Parallel]] = {}
+    sizes: dict[tuple[bool, int], tuple[Polynomial, ast.Parallel]] = {}
     for one in dict.fromkeys(one for nest in nests for one in nest):
         length = _length(one)
         first, source = sizes.setdefault((one.inner, one.axis), (length, one))
@@ -144,18 +132,18 @@ def _kernel(name: str, function: OklFunction, loop: Parallel) -> OklKernel:
     return kernel
 
 
-def _nests(statement: Statement, around: tuple[Parallel, ...]) -> Iterator[tuple[Parallel, ...]]:
+def _nests(statement: ast.Statement, around: tuple[ast.Parallel, ...]) -> Iterator[tuple[ast.Parallel, ...]]:
     """The parallel loops around each innermost one, with itself."""
-    around += (statement,) if isinstance(statement, Parallel) else ()
+    around += (statement,) if isinstance(statement, ast.Parallel) else ()
     deeper = [nest for one in statement.children() for nest in _nests(one, around)]
-    if isinstance(statement, Parallel) and not deeper:
+    if isinstance(statement, ast.Parallel) and not deeper:
         if not statement.inner:
             raise error(statement.frame, "this `@outer` loop has no `@inner` loop")
         yield around
     yield from deeper
 
 
-def _number(nest: tuple[Parallel, ...]) -> None:
+def _number(nest: tuple[ast.Parallel, ...]) -> None:
     """The innermost loop of each kind is x."""
     for inner, kind in ((False, "@outer"), (True, "@inner")):
         loops = [loop for loop in reversed(nest) if loop.inner == inner]
@@ -167,7 +155,7 @@ def _number(nest: tuple[Parallel, ...]) -> None:
                 raise error(loop.frame, f"two nested loops are `{kind}({loop.axis})`")
 
 
-def _length(loop: Parallel) -> Polynomial:
+def _length(loop: ast.Parallel) -> Polynomial:
     start, bound = evaluate(loop.start), evaluate(loop.bound)
     distance = (bound - start if loop.ascends else start - bound) + Polynomial.of(loop.inclusive)
     step = evaluate(loop.step)
@@ -191,10 +179,10 @@ def _length(loop: Parallel) -> Polynomial:
 def _bring_from_host(kernel: OklKernel) -> None:
     """OCCA gives a device kernel nothing but the arguments, so it cannot compile one that needs these."""
     host = list(host_statements(kernel.function))
-    declarations = {one.symbol: one for one in host if isinstance(one, Declaration)}
-    repeated: set[Statement] = set()
+    declarations = {one.symbol: one for one in host if isinstance(one, ast.Declaration)}
+    repeated: set[ast.Statement] = set()
     waiting = kernel.loop.all_symbols()
-    passed: dict[Binding, None] = {}
+    passed: dict[ast.Binding, None] = {}
     for symbol in waiting:
         if symbol.level is not Level.HOST or symbol.role not in (BindingKind.VARIABLE, BindingKind.TYPE):
             continue
@@ -204,7 +192,7 @@ def _bring_from_host(kernel: OklKernel) -> None:
                 waiting += declarations[symbol].all_symbols()
         elif symbol.role is BindingKind.VARIABLE:
             passed[symbol] = None
-    types = [one for one in host if isinstance(one, Plain) and one.code.kind == "type_definition"]
+    types = [one for one in host if isinstance(one, ast.Plain) and one.code.kind == "type_definition"]
     kernel.prologue = [one for one in host if one in repeated or one in types]
     for symbol in passed:
         if symbol.rank > symbol.points:
@@ -212,21 +200,22 @@ def _bring_from_host(kernel: OklKernel) -> None:
                 symbol.frame,
                 f"the host changes the array `{symbol.name}`, so it cannot be used inside `@outer`",
             )
-        source = declarations.get(symbol)
-        spelt = (source.specifiers, source.declarator) if source else (text(symbol.base), named(symbol))
-        kernel.extra.append(Declaration(symbol.frame, symbol, *spelt))
+        spelt = ast.text(symbol.base), ast.named(symbol)
+        if source := declarations.get(symbol):
+            spelt = source.specifiers, source.declarator
+        kernel.extra.append(ast.Declaration(symbol.frame, symbol, *spelt))
 
 
-def _is_fixed(symbol: Binding) -> bool:
+def _is_fixed(symbol: ast.Binding) -> bool:
     """Whether it follows from the kernel's arguments alone."""
     if symbol.role is not BindingKind.VARIABLE or symbol.level is Level.FILE:
         return symbol.changed_at is None or symbol.level is Level.FILE
     return is_settled(symbol) and symbol.value is not None and all(map(_is_fixed, symbol.value.symbols()))
 
 
-def host_statements(statement: Statement) -> Iterator[Statement]:
+def host_statements(statement: ast.Statement) -> Iterator[ast.Statement]:
     """With each outermost parallel loop, which is a launch, but not what lies in those."""
     for inside in statement.children():
         yield inside
-        if not isinstance(inside, Parallel):
+        if not isinstance(inside, ast.Parallel):
             yield from host_statements(inside)

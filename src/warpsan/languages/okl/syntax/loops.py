@@ -4,22 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from warpsan.languages.okl.syntax import ast
 from warpsan.languages.okl.syntax.arithmetic import evaluate
-from warpsan.languages.okl.syntax.ast import (
-    Binding,
-    BindingKind,
-    Compound,
-    Control,
-    Declaration,
-    Expression,
-    Level,
-    Parallel,
-    Statement,
-    binary,
-    named,
-    number,
-    text,
-)
+from warpsan.languages.okl.syntax.ast import BindingKind, Level
 from warpsan.languages.okl.syntax.attributes import Attribute, attribute_at
 from warpsan.languages.okl.syntax.declarations import require_only
 from warpsan.languages.okl.syntax.expressions import Reader
@@ -67,23 +54,23 @@ class Marks:
                 raise error(tile.frame, "`@tile` takes a size, attributes for two loops, and `check=false`")
         return [*loops, [], []][:2]
 
-    def applied(self, loop: Parallel, condition: Expression) -> Statement:
+    def applied(self, loop: ast.Parallel, condition: ast.Expression) -> ast.Statement:
         """`loop` holds the header and the body as they are written."""
         if self.tile is None:
             return self._marked(loop, self.loops[0])
         size = self.reader.argument(self.tile, self.tile.arguments[0])
-        stride = size if evaluate(loop.step).constant == 1 else binary(size, "*", loop.step)
+        stride = size if evaluate(loop.step).constant == 1 else ast.binary(size, "*", loop.step)
         first = replace(loop.iterator, name=f"_occa_tiled_{loop.iterator.name}", changed_at=None)
         body = loop.body
         if self.checked:
-            body = Compound([Control(loop.frame, "if", condition, body)])
-        bound = binary(named(first), "+" if loop.ascends else "-", stride)
+            body = ast.Compound([ast.Control(loop.frame, "if", condition, body)])
+        bound = ast.binary(ast.named(first), "+" if loop.ascends else "-", stride)
         loop = replace(loop, tile=True)
-        within = replace(loop, start=named(first), bound=bound, inclusive=False, body=body, pragmas=())
-        body = Compound([self._marked(within, self.loops[1])])
+        within = replace(loop, start=ast.named(first), bound=bound, inclusive=False, body=body, pragmas=())
+        body = ast.Compound([self._marked(within, self.loops[1])])
         return self._marked(replace(loop, iterator=first, step=stride, body=body), self.loops[0])
 
-    def _marked(self, loop: Parallel, attributes: Sequence[Attribute]) -> Statement:
+    def _marked(self, loop: ast.Parallel, attributes: Sequence[Attribute]) -> ast.Statement:
         kind = next((one for one in attributes if one.name in ("outer", "inner")), None)
         if kind is None:
             return _serial(loop)
@@ -109,11 +96,11 @@ class Marks:
 
 def header(
     frame: Frame,
-    declared: Sequence[Declaration],
-    condition: Expression | None,
-    update: Expression | None,
-    body: Compound,
-) -> Parallel:
+    declared: Sequence[ast.Declaration],
+    condition: ast.Expression | None,
+    update: ast.Expression | None,
+    body: ast.Compound,
+) -> ast.Parallel:
     if len(declared) != 1 or (start := declared[0].symbol.value) is None:
         raise error(frame, "a parallel loop must declare one iterator and give it a value")
     iterator = declared[0].symbol
@@ -128,21 +115,21 @@ def header(
         raise error(frame, f"a parallel loop must step `{iterator.name}` by ++, --, += or -=")
     (sign, bound), (ascends, step) = test, stride
     if (size := evaluate(step).constant) is not None and size < 0:
-        ascends, step = not ascends, number(-size)
+        ascends, step = not ascends, ast.number(-size)
     if size == 0 or ascends != sign.startswith("<"):
         raise error(frame, f"this loop never takes `{iterator.name}` towards its bound")
     if iterator.changed_at is not None:
         raise error(frame, f"the body of a parallel loop cannot change its iterator `{iterator.name}`")
     iterator.value = None
-    return Parallel(frame, False, iterator, start, bound, step, ascends, sign.endswith("="), body)
+    return ast.Parallel(frame, False, iterator, start, bound, step, ascends, sign.endswith("="), body)
 
 
-def _hint(iterator: Binding) -> str:
+def _hint(iterator: ast.Binding) -> str:
     is_unknown = re.fullmatch(r"(?!float$|double$)\w+", iterator.base) and not iterator.rank
     return f"; if the host defines that, pass -D{iterator.base}=int" if is_unknown else ""
 
 
-def _test(condition: Expression, iterator: Binding) -> tuple[str, Expression] | None:
+def _test(condition: ast.Expression, iterator: ast.Binding) -> tuple[str, ast.Expression] | None:
     if condition.kind == "binary_expression" and condition.operator in _MIRRORED:
         left, right = condition.fields["left"], condition.fields["right"]
         if left.bare.symbol is iterator:
@@ -152,31 +139,32 @@ def _test(condition: Expression, iterator: Binding) -> tuple[str, Expression] | 
     return None
 
 
-def _stride(update: Expression, iterator: Binding) -> tuple[bool, Expression] | None:
+def _stride(update: ast.Expression, iterator: ast.Binding) -> tuple[bool, ast.Expression] | None:
     if update.operator in ("++", "--", "+=", "-=") and update.operands[0].bare.symbol is iterator:
-        return update.operator.startswith("+"), update.fields.get("right", number(1))
+        return update.operator.startswith("+"), update.fields.get("right", ast.number(1))
     return None
 
 
-def _serial(loop: Parallel) -> Control:
+def _serial(loop: ast.Parallel) -> ast.Control:
     """The half of a tile that has no attribute."""
-    name, sign = named(loop.iterator), "<" if loop.ascends else ">"
+    name, sign = ast.named(loop.iterator), "<" if loop.ascends else ">"
     loop.iterator.changed_at = loop.iterator.level
-    test = binary(name, sign + "=" * loop.inclusive, loop.bound)
-    step = text(name, " += " if loop.ascends else " -= ", loop.step)
-    clauses = text(f"{loop.iterator.base} ", name, " = ", loop.start, "; ", test, "; ", step)
-    return Control(loop.frame, "for", clauses, loop.body, declared=(loop.iterator,), span=loop.span)
+    test = ast.binary(name, sign + "=" * loop.inclusive, loop.bound)
+    step = ast.text(name, " += " if loop.ascends else " -= ", loop.step)
+    clauses = ast.text(f"{loop.iterator.base} ", name, " = ", loop.start, "; ", test, "; ", step)
+    return ast.Control(loop.frame, "for", clauses, loop.body, declared=(loop.iterator,), span=loop.span)
 
 
-def _below_tiles(inner: Parallel) -> Parallel:
+def _below_tiles(inner: ast.Parallel) -> ast.Parallel:
     """Nested tiles put an @outer loop inside an @inner one. Like OCCA, this moves it out."""
     holder = inner.body
-    while len(holder.statements) == 1 and isinstance(only := holder.statements[0], Control | Parallel):
-        if isinstance(only, Parallel) and only.tile and not only.inner:
+    while len(holder.statements) == 1:
+        [only] = holder.statements
+        if isinstance(only, ast.Parallel) and only.tile and not only.inner:
             holder.statements = only.body.statements
-            only.body = Compound([_below_tiles(inner)])
+            only.body = ast.Compound([_below_tiles(inner)])
             return only
-        if not (isinstance(only, Control) and only.keyword in ("if", "") and not only.otherwise):
+        if not (isinstance(only, ast.Control) and only.keyword in ("if", "") and not only.otherwise):
             break
         holder = only.body
     return inner

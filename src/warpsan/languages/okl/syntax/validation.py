@@ -2,30 +2,19 @@
 
 from collections.abc import Sequence
 
+from warpsan.languages.okl.syntax import ast
 from warpsan.languages.okl.syntax.arithmetic import evaluate
-from warpsan.languages.okl.syntax.ast import (
-    AtomicStatement,
-    BarrierSite,
-    Binding,
-    Control,
-    Declaration,
-    Expression,
-    Level,
-    OklFunction,
-    Parallel,
-    Plain,
-    Statement,
-)
+from warpsan.languages.okl.syntax.ast import Level
 from warpsan.languages.okl.syntax.preprocess import error
 
 _DEREFERENCES = (("subscript_expression", ""), ("pointer_expression", "*"), ("field_expression", "->"))
 
 
-def validate(statement: Statement, level: Level, stray_jumps: frozenset[str] = frozenset()) -> None:
+def validate(statement: ast.Statement, level: Level, stray_jumps: frozenset[str] = frozenset()) -> None:
     """The level is FILE all through a device function. `stray_jumps` would leave a parallel loop."""
     frame = statement.frame
     match statement:
-        case Parallel():
+        case ast.Parallel():
             kind = "@inner" if statement.inner else "@outer"
             if level is Level.FILE:
                 raise error(frame, f"an `{kind}` loop can stand only in a `@kernel`")
@@ -34,22 +23,22 @@ def validate(statement: Statement, level: Level, stray_jumps: frozenset[str] = f
                 raise error(frame, f"an `{kind}` loop must stand {place} loop")
             level = Level.THREAD if statement.inner else Level.BLOCK
             stray_jumps = frozenset(("break", "continue"))
-        case Control() if statement.loops or statement.keyword == "switch":
+        case ast.Control() if statement.loops or statement.keyword == "switch":
             stray_jumps = frozenset() if statement.loops else stray_jumps - {"break"}
-        case Declaration() if statement.symbol.shared or statement.symbol.exclusive:
+        case ast.Declaration() if statement.symbol.shared or statement.symbol.exclusive:
             _validate_declaration(statement, level)
-        case Plain() if (jump := statement.code.kind.removesuffix("_statement")) in stray_jumps:
+        case ast.Plain() if (jump := statement.code.kind.removesuffix("_statement")) in stray_jumps:
             raise error(frame, f"`{jump}` cannot leave a parallel loop; use an `if`")
-        case BarrierSite() | AtomicStatement() if level is Level.HOST:
-            kind = "@barrier" if isinstance(statement, BarrierSite) else "@atomic"
+        case ast.BarrierSite() | ast.AtomicStatement() if level is Level.HOST:
+            kind = "@barrier" if isinstance(statement, ast.BarrierSite) else "@atomic"
             raise error(frame, f"`{kind}` must stand inside an `@outer` loop")
-    if level in (Level.HOST, Level.BLOCK) and not isinstance(statement, OklFunction):
+    if level in (Level.HOST, Level.BLOCK) and not isinstance(statement, ast.OklFunction):
         _validate_uses(statement, level)
     for inside in statement.children():
         validate(inside, level, stray_jumps)
 
 
-def extents(declaration: Declaration) -> list[int]:
+def extents(declaration: ast.Declaration) -> list[int]:
     """Of a @shared array."""
     sizes = [evaluate(extent).constant for extent in declaration.extents]
     if not declaration.symbol.rank or not all(size and size > 0 for size in sizes):
@@ -60,18 +49,18 @@ def extents(declaration: Declaration) -> list[int]:
     return [size or 0 for size in sizes]
 
 
-def undefined(expressions: Sequence[Expression]) -> str:
+def undefined(expressions: Sequence[ast.Expression]) -> str:
     unknown = (
         one for code in expressions for one in code.walk() if one.kind == "identifier" and not one.symbol
     )
     return next((f"; `{name}` is not defined, so pass -D{name}=VALUE" for name in unknown), "")
 
 
-def _called(symbol: Binding) -> str:
+def _called(symbol: ast.Binding) -> str:
     return f"the `{'@shared' if symbol.shared else '@exclusive'}` `{symbol.name}`"
 
 
-def _validate_declaration(declaration: Declaration, level: Level) -> None:
+def _validate_declaration(declaration: ast.Declaration, level: Level) -> None:
     frame, symbol = declaration.frame, declaration.symbol
     if symbol.shared and symbol.exclusive:
         raise error(frame, f"`{symbol.name}` cannot be both `@shared` and `@exclusive`")
@@ -83,8 +72,8 @@ def _validate_declaration(declaration: Declaration, level: Level) -> None:
             raise error(frame, f"{_called(symbol)} cannot have an initialiser")
 
 
-def _validate_uses(statement: Statement, level: Level) -> None:
-    own = statement.symbol if isinstance(statement, Declaration) else None
+def _validate_uses(statement: ast.Statement, level: Level) -> None:
+    own = statement.symbol if isinstance(statement, ast.Declaration) else None
     for code in statement.expressions():
         for symbol in code.symbols():
             if (symbol.shared or symbol.exclusive) and symbol is not own:

@@ -3,14 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from warpsan.languages.okl.syntax.ast import (
-    Binding,
-    Declaration,
-    OklFunction,
-    Parallel,
-    Plain,
-    Statement,
-)
+from warpsan.languages.okl.syntax import ast
 from warpsan.languages.okl.syntax.kernels import OklKernel, host_statements
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.writers.writer import SourceWriter, WrittenLine
@@ -36,29 +29,29 @@ static void warpsan_end_launch() {{
 }}"""
 
 
-def scalars(declarations: Sequence[Declaration]) -> list[Binding]:
+def scalars(declarations: Sequence[ast.Declaration]) -> list[ast.Binding]:
     return [one.symbol for one in declarations if one.symbol.scalar]
 
 
-def size_symbols(kernels: Sequence[OklKernel]) -> set[Binding]:
+def size_symbols(kernels: Sequence[OklKernel]) -> set[ast.Binding]:
     return {symbol for kernel in kernels for size in kernel.sizes for symbol in size.symbols}
 
 
-def host_symbols(program: OklProgram, function: OklFunction) -> set[Binding]:
+def host_symbols(program: OklProgram, function: ast.OklFunction) -> set[ast.Binding]:
     """All that the host's code and the sizes of its launches mention."""
-    host = (one for one in host_statements(function) if not isinstance(one, Parallel))
+    host = (one for one in host_statements(function) if not isinstance(one, ast.Parallel))
     mentioned = {symbol for one in host for code in one.expressions() for symbol in code.symbols()}
     return mentioned | size_symbols(program.kernels_of(function))
 
 
-def listing_program(program: OklProgram, function: OklFunction) -> list[WrittenLine]:
+def listing_program(program: OklProgram, function: ast.OklFunction) -> list[WrittenLine]:
     """C++ that takes the scalar arguments and prints each launch: its name, six sizes and its scalars."""
     writer = _Listing(program, {})
     needed = host_symbols(program, function)
-    kept: list[Statement] = []
+    kept: list[ast.Statement] = []
     for statement in reversed(program.statements):
-        is_needed = isinstance(statement, OklFunction | Declaration) and statement.symbol in needed
-        if is_needed or isinstance(statement, Plain):
+        is_needed = isinstance(statement, ast.OklFunction | ast.Declaration) and statement.symbol in needed
+        if is_needed or isinstance(statement, ast.Plain):
             kept.insert(0, statement)
             needed.update(statement.all_symbols())
     # Types are kept only if host code may need them, as they can be made of the device's vectors.
@@ -67,7 +60,7 @@ def listing_program(program: OklProgram, function: OklFunction) -> list[WrittenL
         for symbol in needed
     )
     for statement in kept:
-        code = str(statement.code) if isinstance(statement, Plain) else ""
+        code = str(statement.code) if isinstance(statement, ast.Plain) else ""
         if typed or "enum" in code or "{" not in code:
             writer.statement(statement)
     writer.main(function)
@@ -80,7 +73,7 @@ def listing_program(program: OklProgram, function: OklFunction) -> list[WrittenL
 class _Listing(SourceWriter):
     restrict = ""
 
-    def main(self, function: OklFunction) -> None:
+    def main(self, function: ast.OklFunction) -> None:
         assert function.body is not None
         numbers = scalars(function.parameters)
         with self.indented("static void warpsan_host(char **warpsan_words) {"):
@@ -96,7 +89,7 @@ class _Listing(SourceWriter):
                 self.body(function.body)
         self.line("int main(int, char **words) { warpsan_host(words); }")
 
-    def parallel(self, loop: Parallel) -> None:
+    def parallel(self, loop: ast.Parallel) -> None:
         for kernel in self.program.kernels_of(loop):
             self.line(f'printf("\\n@{kernel.name}");', loop.frame)
             for size in kernel.sizes:

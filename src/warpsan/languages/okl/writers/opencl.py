@@ -3,15 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from warpsan.languages.okl.syntax.ast import (
-    AtomicStatement,
-    BarrierSite,
-    Binding,
-    Declaration,
-    Expression,
-    Level,
-    Parallel,
-)
+from warpsan.languages.okl.syntax import ast
 from warpsan.languages.okl.syntax.kernels import OklKernel
 from warpsan.languages.okl.syntax.preprocess import error
 from warpsan.languages.okl.syntax.program import OklProgram
@@ -43,7 +35,7 @@ void {name}(volatile {space}{real} *target, {real} value) {{
 class OpenCl(SourceWriter):
     restrict = "restrict "
 
-    def __init__(self, program: OklProgram, barriers: Mapping[BarrierSite, WrittenBarrier]) -> None:
+    def __init__(self, program: OklProgram, barriers: Mapping[ast.BarrierSite, WrittenBarrier]) -> None:
         super().__init__(program, barriers)
         self._spaces = address_spaces(program)
         self._extensions: dict[str, None] = {}
@@ -86,15 +78,15 @@ class OpenCl(SourceWriter):
             element = f"{self.space(symbol)}{element} {stars}__local" if stars else f"__local {element}"
             self.line(f"{element} {name}{brackets};")
 
-    def declaration(self, declaration: Declaration) -> None:
-        if declaration.symbol.level is Level.FILE:
+    def declaration(self, declaration: ast.Declaration) -> None:
+        if declaration.symbol.level is ast.Level.FILE:
             if not declaration.symbol.is_const:
                 raise error(declaration.frame, f"OpenCL C needs `{declaration.symbol.name}` to be const")
             self.line(f"__constant {self.declared(declaration)}{self.initialiser(declaration)};")
         elif not declaration.symbol.shared:
             super().declaration(declaration)
 
-    def index(self, loop: Parallel) -> str:
+    def index(self, loop: ast.Parallel) -> str:
         return f"get_{'local' if loop.inner else 'group'}_id({loop.axis})"
 
     def barrier(self, barrier: WrittenBarrier) -> str:
@@ -104,11 +96,11 @@ class OpenCl(SourceWriter):
             return f"sub_group_barrier({flags});"
         return f"barrier({flags});"
 
-    def space(self, symbol: Binding) -> str:
+    def space(self, symbol: ast.Binding) -> str:
         """A pointer that is never given a value is taken to be global."""
         return _qualifier(self._spaces.get(symbol, {"global"})) if symbol.points else ""
 
-    def word(self, expression: Expression) -> str:
+    def word(self, expression: ast.Expression) -> str:
         word = str(expression)
         if found := re.fullmatch(_FLOAT_FUNCTION, word):
             return found[1]
@@ -116,7 +108,7 @@ class OpenCl(SourceWriter):
             return found[1] + _FIXED_WIDTHS[found[2]]
         return re.sub(r"\blong\s+long\b", "long", re.sub(r"^(\d\w*[lL])[lL]([uU]?)$", r"\1\2", word))
 
-    def atomic(self, atomic: AtomicStatement) -> str:
+    def atomic(self, atomic: ast.AtomicStatement) -> str:
         scalar, address, value = atomic.scalar, self.address(atomic.target), self.code(atomic.value)
         prefix = "atom" if scalar.size == 8 else "atomic"
         if scalar.size == 8:

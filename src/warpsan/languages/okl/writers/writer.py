@@ -6,21 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from warpsan.languages.okl.syntax import ast
 from warpsan.languages.okl.syntax.arithmetic import evaluate
-from warpsan.languages.okl.syntax.ast import (
-    AtomicStatement,
-    BarrierSite,
-    Binding,
-    Compound,
-    Control,
-    Declaration,
-    Expression,
-    OklFunction,
-    Parallel,
-    Plain,
-    Statement,
-    grouped,
-)
 from warpsan.languages.okl.syntax.attributes import LITERAL
 from warpsan.languages.okl.syntax.kernels import OklKernel, Sizes
 from warpsan.languages.okl.syntax.program import OklProgram
@@ -48,10 +35,10 @@ class SourceWriter:
     restrict = "__restrict__ "
     function_prefix = ""
 
-    def __init__(self, program: OklProgram, barriers: Mapping[BarrierSite, WrittenBarrier]) -> None:
+    def __init__(self, program: OklProgram, barriers: Mapping[ast.BarrierSite, WrittenBarrier]) -> None:
         self.program, self.barriers = program, barriers
         self.lines: list[WrittenLine] = []
-        self.names: dict[Binding, str] = {}  # those that the target needs changed
+        self.names: dict[ast.Binding, str] = {}  # those that the target needs changed
         self.kernel: OklKernel | None = None  # the one being written
         self._depth = 0
 
@@ -63,20 +50,20 @@ class SourceWriter:
     def write_kernel(self, kernel: OklKernel) -> None:
         raise NotImplementedError
 
-    def index(self, loop: Parallel) -> str:
+    def index(self, loop: ast.Parallel) -> str:
         raise NotImplementedError
 
     def barrier(self, barrier: WrittenBarrier) -> str:
         raise NotImplementedError
 
-    def atomic(self, atomic: AtomicStatement) -> str:
+    def atomic(self, atomic: ast.AtomicStatement) -> str:
         raise NotImplementedError
 
-    def space(self, symbol: Binding) -> str:
+    def space(self, symbol: ast.Binding) -> str:
         """The qualifier that goes before a declaration's type, or a cast's."""
         return ""
 
-    def word(self, expression: Expression) -> str:
+    def word(self, expression: ast.Expression) -> str:
         """A name that the file does not declare, a type or a number."""
         return str(expression)
 
@@ -84,7 +71,7 @@ class SourceWriter:
 
     def write(self) -> list[WrittenLine]:
         for statement in self.program.statements:
-            if isinstance(statement, OklFunction) and statement.is_kernel:
+            if isinstance(statement, ast.OklFunction) and statement.is_kernel:
                 for kernel in self.program.kernels_of(statement):
                     self.kernel = kernel
                     self.line("")
@@ -92,7 +79,7 @@ class SourceWriter:
                     self.write_kernel(kernel)
                 self.kernel = None
             else:
-                if isinstance(statement, OklFunction) and statement.body:
+                if isinstance(statement, ast.OklFunction) and statement.body:
                     self.line("")
                 self.statement(statement)
         return [*(WrittenLine(text, None) for text in self.preamble()), *self.lines]
@@ -136,7 +123,7 @@ class SourceWriter:
         for at, parameter in enumerate(parameters, 1):
             self.line(f"{_INDENT * 2}{parameter}{',' if at < len(parameters) else f'){end}'}", frame)
 
-    def code(self, expression: Expression) -> str:
+    def code(self, expression: ast.Expression) -> str:
         kind, symbol = expression.kind, expression.symbol
         if kind == "restrict":
             return self.restrict
@@ -146,20 +133,20 @@ class SourceWriter:
             return self.word(expression)
         return "".join(part if isinstance(part, str) else self.code(part) for part in expression.parts)
 
-    def address(self, lvalue: Expression) -> str:
+    def address(self, lvalue: ast.Expression) -> str:
         if lvalue.kind == "pointer_expression":
-            return self.code(grouped(lvalue.fields["argument"]))
+            return self.code(ast.grouped(lvalue.fields["argument"]))
         return f"&{self.code(lvalue)}"
 
-    def negated(self, atomic: AtomicStatement) -> str:
-        return f"-({atomic.type}) {self.code(grouped(atomic.value))}"
+    def negated(self, atomic: ast.AtomicStatement) -> str:
+        return f"-({atomic.type}) {self.code(ast.grouped(atomic.value))}"
 
-    def declared(self, declaration: Declaration) -> str:
+    def declared(self, declaration: ast.Declaration) -> str:
         """Without its initialiser."""
         spelt = f"{self.code(declaration.specifiers)} {self.code(declaration.declarator)}"
         return self.space(declaration.symbol) + re.sub(r"(?<=\*) ", "", " ".join(spelt.split()))
 
-    def initialiser(self, declaration: Declaration) -> str:
+    def initialiser(self, declaration: ast.Declaration) -> str:
         value = declaration.symbol.value
         return f" = {self.code(value)}" if value else ""
 
@@ -169,43 +156,43 @@ class SourceWriter:
         for statement in kernel.prologue:
             self.statement(statement)
         outside = [*kernel.parameters, *kernel.prologue]
-        self._nest(kernel.loop, {one.symbol.name for one in outside if isinstance(one, Declaration)})
+        self._nest(kernel.loop, {one.symbol.name for one in outside if isinstance(one, ast.Declaration)})
 
-    def body(self, body: Compound) -> None:
+    def body(self, body: ast.Compound) -> None:
         for statement in body.statements:
-            is_label = isinstance(statement, Plain) and statement.code.kind == "label"
+            is_label = isinstance(statement, ast.Plain) and statement.code.kind == "label"
             self._depth -= is_label
             self.statement(statement)
             self._depth += is_label
 
-    def statement(self, statement: Statement) -> None:
-        for pragma in () if isinstance(statement, Parallel) else statement.pragmas:
+    def statement(self, statement: ast.Statement) -> None:
+        for pragma in () if isinstance(statement, ast.Parallel) else statement.pragmas:
             self.line(pragma, statement.frame)
         match statement:
-            case Plain():
+            case ast.Plain():
                 self.line(self.code(statement.code), statement.frame)
-            case Declaration():
+            case ast.Declaration():
                 self.declaration(statement)
-            case AtomicStatement():
+            case ast.AtomicStatement():
                 self.line(self.atomic(statement), statement.frame)
-            case Control():
+            case ast.Control():
                 self.control(statement)
-            case Parallel():
+            case ast.Parallel():
                 self.parallel(statement)
-            case BarrierSite():
+            case ast.BarrierSite():
                 self.site(statement)
-            case OklFunction():
+            case ast.OklFunction():
                 self.function(statement)
 
-    def declaration(self, declaration: Declaration) -> None:
+    def declaration(self, declaration: ast.Declaration) -> None:
         self.line(f"{self.declared(declaration)}{self.initialiser(declaration)};", declaration.frame)
 
-    def site(self, site: BarrierSite) -> None:
+    def site(self, site: ast.BarrierSite) -> None:
         """One in a device function is no part of any placement."""
         if barrier := self.barriers.get(site) if self.kernel else WrittenBarrier(site.written):
             self.line(self.barrier(barrier), site.frame)
 
-    def function(self, function: OklFunction) -> None:
+    def function(self, function: ast.OklFunction) -> None:
         start = self.function_prefix + self.space(function.symbol) + self.code(function.returns)
         parameters = [self.declared(one) for one in function.parameters]
         name = self.names.get(function.symbol, function.symbol.name)
@@ -214,28 +201,28 @@ class SourceWriter:
             with self.indented("", function.frame):
                 self.body(function.body)
 
-    def control(self, control: Control, opening: str = "") -> None:
+    def control(self, control: ast.Control, opening: str = "") -> None:
         keyword, header, other = control.keyword, self.code(control.header), control.otherwise
         opening += "{" if not keyword else "do {" if keyword == "do" else f"{keyword} ({header}) {{"
         closing = f"}} while ({header});" if keyword == "do" else "" if other else "}"
         with self.indented(opening, control.frame, closing):
             match control.body.statements:
-                case [Parallel() as loop] if self.kernel and not control.declared:
+                case [ast.Parallel() as loop] if self.kernel and not control.declared:
                     self._nest(loop, set())
                 case _:
                     self.body(control.body)
         match other.statements if other else None:
-            case [Control(keyword="if") as chained]:
+            case [ast.Control(keyword="if") as chained]:
                 self.control(chained, "} else ")
             case [*_] if other:
                 with self.indented("} else {", control.frame):
                     self.body(other)
 
-    def parallel(self, loop: Parallel) -> None:
+    def parallel(self, loop: ast.Parallel) -> None:
         with self.indented("{", loop.frame):
             self._nest(loop, set())
 
-    def _nest(self, loop: Parallel, taken: set[str]) -> None:
+    def _nest(self, loop: ast.Parallel, taken: set[str]) -> None:
         """A nest of loops shares one pair of braces, unless a name would be declared twice in them."""
         if loop.iterator.name in taken:
             self.parallel(loop)
@@ -244,31 +231,31 @@ class SourceWriter:
         self.line(f"const {self.type_name(loop.iterator.base)} {name} = {self._position(loop)};", loop.frame)
         taken = taken | {loop.iterator.name}
         statements = loop.body.statements
-        if len(statements) == 1 and isinstance(statements[0], Parallel):
+        if len(statements) == 1 and isinstance(statements[0], ast.Parallel):
             self._nest(statements[0], taken)
-        elif any(isinstance(one, Declaration) and one.symbol.name in taken for one in statements):
+        elif any(isinstance(one, ast.Declaration) and one.symbol.name in taken for one in statements):
             with self.indented("{", loop.frame):
                 self.body(loop.body)
         else:
             self.body(loop.body)
 
     def type_name(self, base: str) -> str:
-        return self.word(Expression("sized_type_specifier", [base]))
+        return self.word(ast.Expression("sized_type_specifier", [base]))
 
-    def _position(self, loop: Parallel) -> str:
+    def _position(self, loop: ast.Parallel) -> str:
         from_zero, by_one = evaluate(loop.start).constant == 0, evaluate(loop.step).constant == 1
         if from_zero and by_one and loop.ascends:
             return self.index(loop)
         # The hardware's indices are unsigned, and the iterator may be signed, or wider.
         offset = f"({self.type_name(loop.iterator.base)}) {self.index(loop)}"
-        offset = offset if by_one else f"{self.code(grouped(loop.step))} * {offset}"
+        offset = offset if by_one else f"{self.code(ast.grouped(loop.step))} * {offset}"
         if from_zero and loop.ascends:
             return offset
-        return f"{self.code(grouped(loop.start))} {'+' if loop.ascends else '-'} {offset}"
+        return f"{self.code(ast.grouped(loop.start))} {'+' if loop.ascends else '-'} {offset}"
 
 
 class _HostOutline(SourceWriter):
-    def parallel(self, loop: Parallel) -> None:
+    def parallel(self, loop: ast.Parallel) -> None:
         for kernel in self.program.kernels_of(loop):
             self.line(f"{kernel.name}({', '.join(one.symbol.name for one in kernel.parameters)});")
 
@@ -278,13 +265,13 @@ def _spelt(sizes: Sizes) -> str:
     return f"({', '.join(str(size) for size in sizes[: used + 1])})"
 
 
-def stars_and_brackets(shared: Declaration) -> tuple[str, str]:
+def stars_and_brackets(shared: ast.Declaration) -> tuple[str, str]:
     """What a @shared array's declarator adds to its specifiers."""
     stars = "*" * (shared.symbol.rank - len(shared.extents)) * shared.symbol.points
     return stars, "".join(f"[{size}]" for size in extents(shared))
 
 
-def written(placement: Mapping[BarrierSite, Strength]) -> dict[BarrierSite, WrittenBarrier]:
+def written(placement: Mapping[ast.BarrierSite, Strength]) -> dict[ast.BarrierSite, WrittenBarrier]:
     return {site: WrittenBarrier(strength) for site, strength in placement.items()}
 
 

@@ -77,6 +77,10 @@ def test_an_observed_store_needs_only_the_readers_proxy_fence(fence, causes):
          + wait(0, ".relaxed.cluster") + "fence.acquire.cta;\n" + REMOTE_READ + CLUSTER, ["unordered"]),
         (init(32) + CLUSTER + FILL + "fence.release.cluster;\n" + REMOTE_BAR + ARRIVE_REMOTELY_RELAXED
          + wait(0) + REMOTE_READ + CLUSTER, ["remote-default-scope"]),
+        # Every remote arrival must precede the exit, and not only the last.
+        (init(32) + CLUSTER + REMOTE_BAR + ARRIVE_REMOTELY + "@%second exit;\n" + RELAXED_CLUSTER,
+         ["remote-block-exited"]),
+        (init(32) + CLUSTER + REMOTE_BAR + ARRIVE_REMOTELY + RELAXED_CLUSTER, []),
         # One lane's wait at the cluster barrier tells the others nothing, until they follow that lane.
         ("barrier.cluster.arrive.relaxed;\n@%first barrier.cluster.wait;\n" + REMOTE_STORE,
          ["remote-block-exited", "remote-block-not-started"]),

@@ -44,7 +44,9 @@ class Mbarrier(Location):
     published: int  # the cluster barrier after which fence.mbarrier_init has made it visible
     copies_until: int  # one past the last phase that counted bytes
     seen: int  # phases whose end some thread has seen
-    events: Annotated[Ptr[HistoryEntry], 2]  # its initialisation, and the last arrival from another block
+    initialisation: Annotated[Ptr[HistoryEntry], 1]
+    # A list of the arrivals from other blocks, latest first, in phases that its own has not seen end.
+    remote_arrivals: Annotated[Ptr[U32], 1]
     users: int  # the warps of its own block that have waited on it or arrived
     uses: Annotated[Ptr[HistoryEntry], 32]  # the last time that each did
 

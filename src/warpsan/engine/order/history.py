@@ -38,6 +38,18 @@ OWN_STORE_DEPTH = 4096
 
 
 @inline
+def push_entry(worker: Worker, link: Ptr[U32]) -> HistoryEntry:
+    """A new first entry of a list. Its other fields are for the caller to set."""
+    unit = worker.free_entries or unit_of(worker.run, allocate(worker, UNIT))
+    entry = HistoryEntry(at_unit(worker.run, unit))
+    if worker.free_entries:
+        worker.free_entries = entry.next
+    entry.next = link[0]
+    link[0] = unit
+    return entry
+
+
+@inline
 def _drop(worker: Worker, link: Ptr[U32], entry: HistoryEntry) -> None:
     unit = link[0]
     link[0] = entry.next
@@ -219,11 +231,7 @@ def _remember(reach: Reach, line: Line) -> None:
     # A write in a chain is known through its position, which says nothing of what came before it.
     if reach.list and link[0] and not reach.chain and _tidy(reach, link):
         return
-    unit = worker.free_entries if worker.free_entries else unit_of(warp.run, allocate(worker, UNIT))
-    entry = HistoryEntry(at_unit(warp.run, unit))
-    if worker.free_entries:
-        worker.free_entries = entry.next
-    entry.next = link[0]
+    entry = push_entry(worker, link)
     entry.block = warp.block.index
     entry.time = warp.block.time
     entry.op = reach.op.address - warp.run.program
@@ -233,7 +241,6 @@ def _remember(reach: Reach, line: Line) -> None:
     entry.base = reach.base
     entry.stride = reach.stride
     entry.warp = warp.index
-    link[0] = unit
     actor = reach.op.actor
     if actor:
         entry.warp |= ASYNCHRONOUS | (LANEWISE if actor == Actor.ASYNC_GROUP else 0)
@@ -299,16 +306,16 @@ def check_and_record(reach: Reach, line: Line) -> None:
         _check_and_record(reach, line)
 
 
-def _free_list(worker: Worker, link: Ptr[U32]) -> None:
+def free_list(worker: Worker, link: Ptr[U32]) -> None:
     while link[0]:
         _drop(worker, link, HistoryEntry(at_unit(worker.run, link[0])))
 
 
 def forget(worker: Worker, line: Line) -> None:
     for kind in range(4):
-        _free_list(worker, Ptr[U32](line.lists.address + 4 * kind))
+        free_list(worker, Ptr[U32](line.lists.address + 4 * kind))
     for index in each(line.used_parts):
-        _free_list(worker, Ptr[U32](at_unit(worker.run, line.parts) + 4 * index))
+        free_list(worker, Ptr[U32](at_unit(worker.run, line.parts) + 4 * index))
     line.used_parts = 0
     if line.strong:
         V32.of(0).store_lanes(at_unit(worker.run, line.strong), 0xFF)

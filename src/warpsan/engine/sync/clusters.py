@@ -28,7 +28,8 @@ from warpsan.engine.order.clocks import (
     warp_key,
     with_time,
 )
-from warpsan.engine.order.comparison import is_chained
+from warpsan.engine.order.comparison import STRONG, is_chained
+from warpsan.engine.order.history import free_list
 from warpsan.engine.order.patterns import released_by_fences
 from warpsan.engine.order.races import thread_in
 from warpsan.model.causes.asynchronous import ExitDuringCopy, RemoteBlockExited, RemoteBlockNotStarted
@@ -76,7 +77,7 @@ def fence_mbarrier_init(op: CheckedOp, registers: int, warp: Warp, mask: int) ->
     for index in range(table.capacity):
         mbarrier = Mbarrier(table.cells[index].value)
         for lane in each(lanes if mbarrier and mbarrier.valid else 0):
-            mbarrier.fenced_by |= is_before(mbarrier.events[0], warp, lane) << warp.index
+            mbarrier.fenced_by |= is_before(mbarrier.initialisation[0], warp, lane) << warp.index
     return proceed(op.address + size_of(CheckedOp), registers, warp, mask)
 
 
@@ -185,7 +186,7 @@ def _check_ended(worker: Worker, block: Block, entry: HistoryEntry, location: in
     if not remote and (op.actor < Actor.BULK_READ or op.actor >= Actor.WGMMA):
         return
     unknown = entry.lanes & ~known_lanes(worker, block.final_clock, entry, is_chained(entry, kind), 0)
-    if unknown and op.strong and op.writes and not op.actor and not worker.run.observing:
+    if unknown and kind == STRONG and not op.actor and not worker.run.observing:
         stop(worker.run, Status.NEEDS_OBSERVATION)
     elif unknown:
         thread = thread_in(entry, unknown)
@@ -218,5 +219,6 @@ def check_endings(worker: Worker, block: Block) -> None:
             _check_list(worker, block, Ptr[U32](at_unit(run, line.parts))[part], index * LINE, part >> 3)
     for index in range(block.mbarriers.capacity):
         mbarrier = Mbarrier(block.mbarriers.cells[index].value)
-        if mbarrier and mbarrier.events[1].lanes and mbarrier.seen <= mbarrier.events[1].mark:
-            _check_ended(worker, block, mbarrier.events[1], mbarrier.location, 0)
+        if mbarrier:
+            _check_list(worker, block, mbarrier.remote_arrivals[0], mbarrier.location, 0)
+            free_list(worker, mbarrier.remote_arrivals)

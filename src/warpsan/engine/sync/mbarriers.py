@@ -1,6 +1,6 @@
 """mbarrier objects (PTX ISA 9.1 §9.7.13.15). A phase ends when no arrival and no byte is still expected."""
 
-from warpsan.engine.core.arena import look_up, record_at
+from warpsan.engine.core.arena import at_unit, look_up, record_at
 from warpsan.engine.core.codes import Polled, Status
 from warpsan.engine.core.evidence import end_run, evidence_for, report, report_lane, set_fact, thread_of
 from warpsan.engine.core.lanes import guarded, lane_value
@@ -10,6 +10,7 @@ from warpsan.engine.core.state import REVERSE_SEED, Block, Mbarrier, Warp, Worke
 from warpsan.engine.core.taint import clear_taint
 from warpsan.engine.order.causality import is_before, learn, released_by, unknown_to_warp
 from warpsan.engine.order.clocks import chain_key, collect, join, new_chains, with_times
+from warpsan.engine.order.history import free_list, push_entry
 from warpsan.engine.order.patterns import leave_for_fences, released_by_fences
 from warpsan.engine.order.races import thread_in
 from warpsan.engine.sync.clusters import check_started, follows_round
@@ -99,7 +100,7 @@ def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
         _at(report_lane(warp, MbarrierUninitialised.code, op, lane), address)
         end_run(warp, Status.FAULTED, op)
         return Mbarrier(0)
-    start = mbarrier.events[0]
+    start = mbarrier.initialisation[0]
     if not below(mbarrier.published - 1, warp.cluster_rounds) and unknown_to_warp(
         warp, start, False, Space.SHARED
     ):
@@ -173,13 +174,14 @@ def mbarrier_init(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
         mbarrier = Mbarrier(record_at(worker, warp.block.mbarriers, location, 0, size_of(Mbarrier)))
         if mbarrier.valid and op.count:  # cuda::pipeline puts only a relaxed count before its `inval`
             _check_idle(op, warp, lane, mbarrier)
+        free_list(worker, mbarrier.remote_arrivals)
         fill(mbarrier.address, 0, size_of(Mbarrier))
         mbarrier.valid = op.count != 0 and location + 8 <= warp.run.shared_bytes
         mbarrier.owner = warp.block
         mbarrier.location = location
         mbarrier.chain = new_chains(worker, 32)
         mbarrier.expected = mbarrier.pending = _operand(warp, op.count, lane, 1)
-        _note_event(mbarrier.events[0], op, warp, 1 << lane)
+        _note_event(mbarrier.initialisation[0], op, warp, 1 << lane)
         if not below(mbarrier.expected - 1, MOST_ARRIVALS):
             _bad_count(op, warp, lane, mbarrier, mbarrier.expected)
             return None
@@ -215,8 +217,10 @@ def _arrive(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -> int:
     remote = mbarrier.owner.address != warp.block.address
     if remote:
         _note_scope(op, warp, lane, mbarrier)
-        _note_event(mbarrier.events[1], op, warp, 1 << lane)
-        mbarrier.events[1].mark = mbarrier.length
+        entry = push_entry(warp.worker, mbarrier.remote_arrivals)
+        _note_event(entry, op, warp, lanes)
+        entry.mark = mbarrier.length
+        entry.base = entry.stride = 0
     elif not op.relaxed:
         _note_use(mbarrier, op, warp, lanes)
     arrived = ARRIVED + REMOTE * remote
@@ -288,6 +292,11 @@ def _see_phase_end(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -
     worker = warp.worker
     collect(worker)
     mbarrier.seen = mbarrier.length
+    if mbarrier.remote_arrivals[0] and mbarrier.owner.address == warp.block.address:
+        link = mbarrier.remote_arrivals
+        while link[0] and HistoryEntry(at_unit(warp.run, link[0])).mark == mbarrier.length:
+            link = Ptr[U32](at_unit(warp.run, link[0]))
+        free_list(worker, link)
     local = mbarrier.clocks[COMPLETED]
     remote = mbarrier.clocks[REMOTE + COMPLETED]
     if remote:

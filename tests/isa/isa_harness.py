@@ -7,7 +7,8 @@ import numpy as np
 from isa_cases import Case
 
 from warpsan.native.abi import ALL_LANES, LANES, ORIGINS_OFFSET, TAINT_OFFSET, TRACKED_REGISTER_BYTES
-from warpsan.native.alu.forms import Form, combiner, lower
+from warpsan.native.alu.form import Form
+from warpsan.native.alu.forms import combiner, lower
 from warpsan.native.alu.handlers import CARRY_OFFSET
 from warpsan.native.form_library import library
 from warpsan.ptx.instruction import Group, Instruction, Operand, Register

@@ -45,6 +45,13 @@ def stamp(path: str) -> Stamp:
     return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
+@cache
+def processor_stamp() -> str:
+    """For the key of generated code, which is good for this machine's processor alone."""
+    with open("/proc/cpuinfo", "rb") as info:
+        return digest(next(line for line in info if line.startswith((b"flags", b"Features"))))
+
+
 _source_stamp = cache(stamp)  # makers share most of their files
 
 
@@ -71,7 +78,9 @@ def file(name: str, make: Callable[[str], object]) -> str:
     if not is_whole(path):
         with making(path):
             if not is_whole(path):
-                _write(path, make)
+                with _draft_of(path) as draft:
+                    make(draft)
+                    open(f"{path}-{os.stat(draft).st_size}", "wb").close()
     return path
 
 
@@ -139,12 +148,6 @@ def making(path: str) -> Iterator[None]:
 
 def _checksum(data: bytes) -> bytes:
     return crc32(data, 1).to_bytes(_CHECKSUM_BYTES, "little")
-
-
-def _write(path: str, make: Callable[[str], object]) -> None:
-    with _draft_of(path) as draft:
-        make(draft)
-        open(f"{path}-{os.stat(draft).st_size}", "wb").close()
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from functools import cache, partial
 
 from warpsan import cache as disk
 from warpsan.native.guard import Guarded, address_of_function
-from warpsan.native.host import processor_stamp
 
 IS_CHECKED = os.environ.get("WARPSAN_CHECKED_ENGINE", "") not in ("", "0")
 
@@ -19,7 +18,8 @@ def _build(path: str) -> None:
 
 @cache
 def engine() -> Guarded:
-    return Guarded(disk.file(f"engine/{disk.key(__name__, processor_stamp(), str(IS_CHECKED))}.so", _build))
+    key = disk.key(__name__, disk.processor_stamp(), str(IS_CHECKED))
+    return Guarded(disk.file(f"engine/{key}.so", _build))
 
 
 @cache

@@ -18,7 +18,7 @@ LANES = 32
 ALL_LANES = 0xFFFFFFFF
 OP_HEADER_WORDS = 2
 FUNCTION_ATTRIBUTES = 'nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512"'
-RESERVED_SHARED_BYTES = 288  # the device's own area of shared memory: `flow` lays it out for the engine
+RESERVED_SHARED_BYTES = 288  # the device's own area of shared memory: `lowering` lays it out for the engine
 
 TAINT_OFFSET = 256
 ORIGINS_OFFSET = 512

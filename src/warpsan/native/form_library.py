@@ -5,13 +5,12 @@ from functools import partial
 
 from warpsan import cache
 from warpsan.native.alu.form import Form
-from warpsan.native.host import processor_stamp
 
 
 def library(forms: Iterable[Form], tracked: bool) -> str:
     """The path of a shared library that exports the `symbol` of each form."""
     by_symbol = dict(sorted({form.symbol: form for form in forms}.items()))
-    folder = f"alu/{cache.key(__name__, processor_stamp())}/{'tracked' if tracked else 'plain'}"
+    folder = f"alu/{cache.key(__name__, cache.processor_stamp())}/{'tracked' if tracked else 'plain'}"
 
     def make(path: str) -> None:
         from warpsan.native.library import link

@@ -123,9 +123,8 @@ def note_allocation(address: int, size: int, is_live: bool) -> None:
 
 def _are_allocated(address: int, lanes: int, size: int) -> bool:
     first = lowest(lanes & ALL_LANES)
-    return first >= LANES or is_allocated(
-        address + first * size, (highest(lanes & ALL_LANES) + 1 - first) * size
-    )
+    end = highest(lanes & ALL_LANES) + 1
+    return first >= LANES or is_allocated(address + first * size, (end - first) * size)
 
 
 def _can_gather(address: int, offsets: "V32", lanes: int, size: int) -> bool:

@@ -8,7 +8,6 @@ from warpsan import cache
 from warpsan.driver.host.elf import Elf
 from warpsan.driver.standin.protocol import is_driver_function, plain_name
 from warpsan.errors import BadInput
-from warpsan.native.host import processor_stamp
 
 RUNTIMES = ("libcudart.so.13", "libcudart.so.12")
 DRIVER = "libcuda.so.1"  # it has only the served functions, and tells the checker when it is loaded
@@ -30,7 +29,7 @@ def library_folder(served: Iterable[str]) -> str:
 def cached_folder(served: Iterable[str], build: Callable[[str, set[str]], None]) -> str:
     """`build` is given the folder and the names, and must link the driver last."""
     real, names = real_runtime(), sorted(served)
-    key = cache.key(build.__module__, processor_stamp(), repr(cache.stamp(real)), *names)
+    key = cache.key(build.__module__, cache.processor_stamp(), repr(cache.stamp(real)), *names)
     folder = os.path.join(cache.folder(), "standin", key)
     runtimes = filter(os.path.exists, (os.path.join(folder, name) for name in RUNTIMES))
     if not all(map(cache.is_whole, (os.path.join(folder, DRIVER), *runtimes))):

@@ -1,6 +1,7 @@
 """Writes `isa` values as LLVM IR, on vectors with one element a lane."""
 
 from collections.abc import Sequence
+from itertools import count
 
 from warpsan.isa.types import F32, F64, Type, integer
 from warpsan.isa.values import Value
@@ -10,6 +11,7 @@ _ROUNDING_MODES = {"rz": 0, "rp": 2, "rm": 3}  # as llvm.set.rounding numbers th
 _INTEGRALS = {"rn": "rint", "rz": "trunc", "rm": "floor", "rp": "ceil"}
 _INTRINSICS = {"popcount": "ctpop", "reverse": "bitreverse", "fma": "fma", "sqrt": "sqrt"}
 _REAL_RELATIONS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole"}
+_Known = dict[int, tuple[Value, str]]  # names by id. It holds each value, so that its id is not reused.
 
 
 def _numbers(numbers: Sequence[int]) -> str:
@@ -24,16 +26,16 @@ class Emitter:
 
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
-        self.declarations: set[str] = set()
         self._stack: list[str] = []
         self._lines: list[str] = []
         self._block = "entry"
-        self._names = 0
-        self.known: dict[int, tuple[Value, str]] = {}  # holds each value, so that its id is not reused
+        self._numbers = count()
+        self._known: _Known = {}
+        self._known_at: dict[str, _Known] = {}  # by label, on every jump to it so far
 
     def function(self, head: str) -> str:
         start = f"define {head} {FUNCTION_ATTRIBUTES} align 32 {{"
-        return "\n".join((start, "entry:", *self._stack, *self._lines, "}", *sorted(self.declarations)))
+        return "\n".join((start, "entry:", *self._stack, *self._lines, "}"))
 
     def reserve(self, size: int, alignment: int = 64) -> str:
         """The address of new room on the stack."""
@@ -42,8 +44,7 @@ class Emitter:
         return place
 
     def fresh(self) -> str:
-        self._names += 1
-        return f"v{self._names}"
+        return f"v{next(self._numbers)}"
 
     def do(self, statement: str) -> None:
         self._lines.append(statement)
@@ -54,13 +55,19 @@ class Emitter:
         return name
 
     def begin(self, block: str) -> None:
-        self._block = block
+        self._block, self._known = block, self._known_at.get(block, self._known)
         self.do(f"{block}:")
+
+    def jump(self, block: str) -> None:
+        before = self._known_at.get(block, self._known)
+        self._known_at[block] = {key: named for key, named in self._known.items() if before.get(key) is named}
+        self.do(f"br label %{block}")
 
     def branch(self, usual: str) -> str:
         """Goes on in a new block if `usual` holds. Returns the label of the other, for `begin`."""
         here, other = self.fresh(), self.fresh()
         self.do(f'br i1 {usual}, label %{here}, label %{other}, !prof !{{!"branch_weights", i32 20, i32 1}}')
+        self._known_at[other] = dict(self._known)
         self.begin(here)
         return other
 
@@ -87,15 +94,14 @@ class Emitter:
         vector = self.vector(integer(type.bits))
         scalar = word if type.bits == 64 else self.let(f"trunc i64 {word} to i{type.bits}")
         first = self.let(f"insertelement {vector} poison, i{type.bits} {scalar}, i32 0")
-        every = self.let(
-            f"shufflevector {vector} {first}, {vector} poison, <{self.lanes} x i32> zeroinitializer"
-        )
+        zeros = _numbers([0] * self.lanes)
+        every = self.let(f"shufflevector {vector} {first}, {vector} poison, <{self.lanes} x i32> {zeros}")
         return Value("input", integer(type.bits), detail=every).view(type)
 
     def name(self, value: Value) -> str:
-        if id(value) not in self.known:
-            self.known[id(value)] = value, self._write(value)
-        return self.known[id(value)][1]
+        if id(value) not in self._known:
+            self._known[id(value)] = value, self._write(value)
+        return self._known[id(value)][1]
 
     def _write(self, value: Value) -> str:
         operation, type, operands = value.operation, value.type, value.operands
@@ -153,7 +159,6 @@ class Emitter:
         def take(place: str) -> str:
             return self.let(f"load volatile {vector}, ptr {place}, align 16")
 
-        self.declarations.add("declare void @llvm.set.rounding(i32)")
         places = [put(name) for name in names]
         self.do(f"call void @llvm.set.rounding(i32 {mode})")
         result = put(self._arithmetic(operation, type, [take(place) for place in places]))
@@ -161,28 +166,23 @@ class Emitter:
         return take(result)
 
     def _call(self, intrinsic: str, type: Type, arguments: list[str]) -> str:
-        function = (
-            f"{self.vector(type)} @llvm.{intrinsic}.v{self.lanes}{'f' if type.is_real else 'i'}{type.bits}"
-        )
-        self.declarations.add(f"declare {function}({', '.join(one.rpartition(' ')[0] for one in arguments)})")
-        return self.let(f"call {function}({', '.join(arguments)})")
+        return self.let(f"call {self.vector(type)} @llvm.{intrinsic}({', '.join(arguments)})")
 
     def _convert(self, value: Value, target: Type) -> str:
         source = value.type
         if source.is_real and target.is_real:
             how = "fpext" if source.bits < target.bits else "fptrunc"
         elif source.is_real:
-            whole = self.let(
-                f"fpto{'s' if target.signed else 'u'}i {self.typed(value)} to {self.vector(target)}"
-            )
-            return self.let(f"freeze {self.vector(target)} {whole}")
+            how = "fptosi" if target.signed else "fptoui"
         elif target.is_real:
             how = "sitofp" if source.signed else "uitofp"
         elif source.bits < target.bits:
             how = "sext" if source.signed else "zext"
         else:
             how = "trunc" if source.bits > target.bits else "bitcast"
-        return self.let(f"{how} {self.typed(value)} to {self.vector(target)}")
+        converted = self.let(f"{how} {self.typed(value)} to {self.vector(target)}")
+        # Out of the integer's range, LLVM gives poison.
+        return self.let(f"freeze {self.vector(target)} {converted}") if how.startswith("fpto") else converted
 
     def _compare(self, relation: str, a: Value, b: Value) -> str:
         if a.type.is_real:
@@ -190,13 +190,13 @@ class Emitter:
         sign = "" if relation in ("eq", "ne") else "s" if a.type.signed else "u"
         return self.let(f"icmp {sign}{relation} {self.typed(a)}, {self.name(b)}")
 
-    def _shift(self, direction: str, a: Value, count: Value) -> str:
+    def _shift(self, direction: str, a: Value, amount: Value) -> str:
         # LLVM's shifts give poison from the width upwards.
-        fits = count.bits < a.type.bits
+        fits = amount.bits < a.type.bits
         if direction == "shr" and a.type.signed:
-            bounded = self._select(fits, count, count.like(a.type.bits - 1))
+            bounded = self._select(fits, amount, amount.like(a.type.bits - 1))
             return self.let(f"ashr {self.typed(a)}, {bounded}")
-        shifted = self.let(f"{'shl' if direction == 'shl' else 'lshr'} {self.typed(a)}, {self.name(count)}")
+        shifted = self.let(f"{'shl' if direction == 'shl' else 'lshr'} {self.typed(a)}, {self.name(amount)}")
         return self._select(fits, Value("input", a.type, detail=shifted), a.like(0))
 
     def _select(self, condition: Value, chosen: Value, otherwise: Value) -> str:
@@ -219,11 +219,11 @@ class Emitter:
     def _select_seldom(self, condition: Value, chosen: Value, otherwise: Value) -> str:
         usual = self.name(otherwise)
         rare = self.branch(self._nowhere(condition))
-        usual_block, after, known = self._block, self.fresh(), dict(self.known)
-        self.do(f"br label %{after}")
+        usual_block, after = self._block, self.fresh()
+        self.jump(after)
         self.begin(rare)
         mixed = self._select(condition, chosen, otherwise)
-        rare_block, self.known = self._block, known
-        self.do(f"br label %{after}")
+        rare_block = self._block
+        self.jump(after)
         self.begin(after)
         return self.let(f"phi {self.vector(chosen.type)} [{usual}, %{usual_block}], [{mixed}, %{rare_block}]")

@@ -21,8 +21,6 @@ from warpsan.ptx.instruction import (
     items,
 )
 
-__all__ = ["Form", "Lowered", "combiner", "definition", "lower"]
-
 
 class Lowered(NamedTuple):
     form: Form
@@ -48,11 +46,8 @@ def lower(instruction: Instruction) -> Lowered | None:
                 continue
             placed = place(item, type, opcode)
             if placed is None or (position == 0 and placed[0] in (IMMEDIATE, NEGATED)):
-                wanted = (
-                    "a predicate"
-                    if type == PRED
-                    else f"a {type.bits}-bit {'value' if position else 'register'}"
-                )
+                kind = "value" if position else "register"
+                wanted = "a predicate" if type == PRED else f"a {type.bits}-bit {kind}"
                 raise BadInput(f"operand {position + 1} of `{opcode}` must be {wanted}")
             letters += placed[0]
             words.append(placed[1])

@@ -12,16 +12,14 @@ from warpsan.native.alu.form import PREDICATE, SINK, Form
 from warpsan.native.alu.forms import definition
 from warpsan.native.alu.frame import STORED_AS, OperandReader, OperandSlot, lanes
 from warpsan.native.alu.taint import (
-    ALWAYS,
     NEVER,
     Spread,
     TaintedSource,
-    everywhere,
     is_tainted,
     merge,
+    spoiled_by,
     spread,
 )
-from warpsan.native.alu.tile_taint import ACROSS_LANES, spread_across_lanes
 
 CARRY_OFFSET = 4  # of the carry flag, a predicate that is never tainted, in `registers`
 
@@ -118,9 +116,7 @@ class _Handler(OperandReader):
         code = self.code
         if any(write.value.type != PRED for write in writes):
             partial = code.branch(code.let(f"icmp eq i32 {self.active}, -1"))
-            known = dict(code.known)
             self.leave(writes, None)
-            code.known = known
             code.begin(partial)
         self.leave(writes, self.active)
 
@@ -146,9 +142,7 @@ class _Handler(OperandReader):
             return
         affected = code.let(f"and i32 {code.mask(reduce(Value.__or__, tainted))}, {self.mask}")
         slow = code.branch(code.let(f"icmp eq i32 {affected}, 0"))
-        known = dict(code.known)
         self.finish(writes + cleared)
-        code.known = known
         code.begin(slow)
         sources = [
             TaintedSource(value) if taint is None else TaintedSource(value, taint, self.origins(place))
@@ -161,11 +155,7 @@ class _Handler(OperandReader):
     def taint_writes(self, sources: list[TaintedSource], guard_taint: Value | None) -> list[Write]:
         """The destinations' taint and origins, for every lane of the mask, whatever its guard says."""
         writes = []
-        if self.row.flow in ACROSS_LANES:
-            by_destination = spread_across_lanes(self.row, self.modifiers, sources)
-        else:
-            by_destination = spread(self.row, self.modifiers, sources)
-        for place, reaches in zip(self.destinations, by_destination, strict=True):
+        for place, reaches in zip(self.destinations, spread(self.row, self.modifiers, sources), strict=True):
             if not place.may_be_tainted:
                 continue
             taint, origins = merge(reaches, place.type)
@@ -176,7 +166,7 @@ class _Handler(OperandReader):
                 ran = lanes(self.active)
                 taint = select(ran, taint, self.load(taint_address, taint.type))
                 chosen = Spread(taint, NEVER, select(ran, origins, self.origins(place)))
-                choice = Spread(everywhere(guard_taint, taint.type), ALWAYS, self.origins(self.guard))
+                choice = spoiled_by(guard_taint, self.origins(self.guard), taint.type)
                 taint, origins = merge([chosen, choice], taint.type)
             writes += [Write(taint_address, taint), Write(self.offset(place.where, ORIGINS_OFFSET), origins)]
         return writes

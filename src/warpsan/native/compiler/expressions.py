@@ -4,7 +4,6 @@ import ast
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from types import NoneType
 from typing import Any, NamedTuple
 
 from warpsan.native import primitives
@@ -55,9 +54,7 @@ class Expressions(Blocks):
         if self.module.checked:
             failed, passed = self.fresh(), self.fresh()
             self.branch(self.compare("eq", test(), ZERO), failed, passed)
-            self.emit(
-                f"call void @fail_check(i64 {self.where()}, i64 {self.module.text(complaint)})", NoneType
-            )
+            self.lines.append(f"call void @fail_check(i64 {self.where()}, i64 {self.module.text(complaint)})")
             self.end("unreachable", then=passed)
 
     def require_allocated(self, address: Value, size: int) -> None:
@@ -77,10 +74,9 @@ class Expressions(Blocks):
         """Python's own value for an expression that names no variable."""
         if any(isinstance(part, ast.Name) and part.id in self.locals for part in ast.walk(node)):
             raise TypeError(f"{ast.unparse(node)} must be a constant")
+        code = compile(ast.Expression(node), "<dialect>", "eval")
         known = {"cls": self.function.owner} if self.function.owner else {}
-        return eval(
-            compile(ast.Expression(node), "<dialect>", "eval"), self.function.source.__globals__, known
-        )
+        return eval(code, self.function.source.__globals__, known)
 
     def number(self, node: ast.expr) -> Value:
         return expect(self.expression(node), int)
@@ -113,7 +109,7 @@ class Expressions(Blocks):
                 return self.logic(connective, [partial(self.expression, one) for one in operands])
             case ast.IfExp(test, yes, no):
                 return self.choose(
-                    self.truth(test), partial(self.expression, yes), partial(self.expression, no)
+                    self.truth(test), lambda: self.expression(yes), lambda: self.expression(no)
                 )
             case ast.Call(callee, arguments, []):
                 return self.call(callee, arguments)

@@ -60,17 +60,14 @@ def lower(instruction: Instruction) -> LoweredWgmma:
         return letters, [word for _, word in places]
 
     def is_set(operand: Operand, unset: int, set: int) -> bool:
-        if not isinstance(operand, Integer) or (operand.value - unset) % 2**32 not in (
-            0,
-            (set - unset) % 2**32,
-        ):
+        if not isinstance(operand, Integer) or operand.value & U32.ones not in (unset, set):
             raise BadInput(f"`{opcode}` takes scales of 1 or -1, and transpositions of 0 or 1")
-        return (operand.value - set) % 2**32 == 0
+        return operand.value & U32.ones == set
 
     _, d = placed(0, held, 4 * strips // held.packed)
     a_letters, a = placed(1, U32, 4) if a_in_registers else placed(1, U64)
     (b_letter, b), (scale_letter, scale) = placed(2, U64), placed(3, PRED)
-    options = NEGATES * (sum(is_set(one, 1, -1) for one in operands[4 : 4 + scales]) % 2)
+    options = NEGATES * (sum(is_set(one, 1, U32.ones) for one in operands[4 : 4 + scales]) % 2)
     for letter, operand in zip(transposes, operands[4 + scales :], strict=True):
         options += letter * is_set(operand, 0, 1)
     return LoweredWgmma(

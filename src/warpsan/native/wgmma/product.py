@@ -12,8 +12,13 @@ from warpsan.isa.warpgroups import CHUNK_BYTES, CHUNKS_A_STRIP, MatrixDescriptor
 from warpsan.native.abi import LANES, ORIGINS_OFFSET, TAINT_OFFSET
 from warpsan.native.alu.form import IMMEDIATE, WORD, Form
 from warpsan.native.alu.frame import OperandReader, OperandSlot
-from warpsan.native.alu.taint import ALWAYS, Spread, TaintedSource, everywhere, merge
-from warpsan.native.alu.tile_taint import spread_in_tile
+from warpsan.native.alu.taint import (
+    Fragment,
+    TaintedSource,
+    merge,
+    spoiled_by,
+    spread_in_tile,
+)
 from warpsan.native.wgmma.forms import NEGATES, TRANSPOSES_A, TRANSPOSES_B, Request
 
 STRIP_BYTES = CHUNK_BYTES * CHUNKS_A_STRIP
@@ -67,9 +72,8 @@ class _Product(OperandReader):
         for one in a:
             code.name(one.value)
         with self.loop(strips) as number:
-            self.multiply(
-                number, a, self.strip(code.let(f"add i64 {number}, {a_strips}"), TRANSPOSES_B), keeps
-            )
+            b = self.strip(code.let(f"add i64 {number}, {a_strips}"), TRANSPOSES_B)
+            self.multiply(number, a, b, keeps)
         code.do(f"ret i64 {chunks}")
 
     @contextmanager
@@ -77,7 +81,7 @@ class _Product(OperandReader):
         code = self.code
         counter, body, after = code.reserve(8), code.fresh(), code.fresh()
         code.do(f"store i64 0, ptr {counter}")
-        code.do(f"br label %{body}")
+        code.jump(body)
         code.begin(body)
         index = code.let(f"load i64, ptr {counter}")
         yield index
@@ -97,11 +101,9 @@ class _Product(OperandReader):
     ) -> None:
         """Lists a matrix's chunks from the entry `start` on, for `gather` and for the caller."""
         code = self.code
-        word = (
-            descriptor.where
-            if descriptor.letter == IMMEDIATE
-            else code.let(f"load i64, ptr {descriptor.where}")
-        )
+        word = descriptor.where
+        if descriptor.letter != IMMEDIATE:
+            word = code.let(f"load i64, ptr {word}")
         layout = MatrixDescriptor.of(code.splat(word, U64), transposes in self.options)
         with self.loop(strips * CHUNKS_A_STRIP, LANES) as first:
             index = code.splat(first, U32) + LANE
@@ -144,29 +146,25 @@ class _Product(OperandReader):
         if not self.tracked:
             return [TaintedSource(core) for core in cores(self.data)]
         origins = self.code.splat(self.request[Request.ORIGINS], U64)
-        return [
-            TaintedSource(*both, origins) for both in zip(cores(self.data), cores(self.taint), strict=True)
-        ]
+        pairs = zip(cores(self.data), cores(self.taint), strict=True)
+        return [TaintedSource(value, taint, origins) for value, taint in pairs]
 
     def source(self, place: OperandSlot) -> TaintedSource:
         if self.tracked and place.may_be_tainted:
             return TaintedSource(self.read(place), self.load_as(place, TAINT_OFFSET), self.origins(place))
         return TaintedSource(self.read(place))
 
-    def multiply(
-        self, strip: str, a: list[TaintedSource], b: list[TaintedSource], keeps: TaintedSource
-    ) -> None:
+    def multiply(self, strip: str, a: Fragment, b: Fragment, keeps: TaintedSource) -> None:
         words = self.element("%op", strip, 8 * self.registers_a_strip)
         places = [
             self.place_at(self.offset(words, 8 * n), self.held, WORD) for n in range(self.registers_a_strip)
         ]
-        zero = pattern(self.held, 0)
+
+        def kept(value: Value) -> Value:
+            return select(keeps.value, value, pattern(self.held, 0))
+
         c = [
-            TaintedSource(
-                select(keeps.value, value, zero),
-                taint if taint is None else select(keeps.value, taint, zero),
-                origins,
-            )
+            TaintedSource(kept(value), None if taint is None else kept(taint), origins)
             for value, taint, origins in map(self.source, places)
         ]
         results = multiply(self.modifiers, *([one.value for one in group] for group in (a, b, c)))
@@ -179,29 +177,22 @@ class _Product(OperandReader):
         self.code.do(f"store {self.code.typed(value)}, ptr {self.offset(place.where, offset)}, align 64")
 
     def track(
-        self,
-        places: list[OperandSlot],
-        a: list[TaintedSource],
-        b: list[TaintedSource],
-        c: list[TaintedSource],
-        keeps: TaintedSource,
+        self, places: list[OperandSlot], a: Fragment, b: Fragment, c: Fragment, keeps: TaintedSource
     ) -> None:
         code, after = self.code, self.code.fresh()
         tainted = reduce(Value.__or__, (one.taint.bits for one in (*a, *b, *c) if one.taint is not None)) != 0
         choice = []
         if keeps.taint is not None:
             tainted |= keeps.taint
-            choice.append(Spread(everywhere(keeps.taint, self.held), ALWAYS, keeps.origins))
+            choice.append(spoiled_by(keeps.taint, keeps.origins, self.held))
         slow = code.branch(code.let(f"icmp eq i32 {code.mask(tainted)}, 0"))
-        known = dict(code.known)
         for place in places:
             self.put(place, TAINT_OFFSET, pattern(U32, 0))
-        code.do(f"br label %{after}")
-        code.known = known
+        code.jump(after)
         code.begin(slow)
         for place, reaches in zip(places, spread_in_tile(self.held, a, b, c), strict=True):
             taint, origins = merge(reaches + choice, self.held)
             self.put(place, TAINT_OFFSET, taint)
             self.put(place, ORIGINS_OFFSET, origins)
-        code.do(f"br label %{after}")
+        code.jump(after)
         code.begin(after)

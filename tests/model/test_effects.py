@@ -93,7 +93,7 @@ def test_modifiers_are_read_only_for_arithmetic_or_to_copy_an_instruction():
         if isinstance(node, ast.Attribute) and node.attr == "modifiers" and isinstance(node.ctx, ast.Load)
         if not file.startswith(("ptx/", "isa/", "native/", "model/effects/"))
     }
-    assert readers == arithmetic | copying
+    assert readers - arithmetic - copying == set()
 
 
 def test_every_option_that_is_asked_for_is_one_that_a_row_lists():

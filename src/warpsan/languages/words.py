@@ -17,7 +17,7 @@ def words_of(finding: Finding) -> Words:
         language = language_in(finding.language) if finding.language else language_at(file)
         if language and language.words and not language.is_script:
             return language.words_for(file)
-    if any(".opencl" in party.opcode for party in finding.parties):  # in PTX, with no source
+    if any(party.effect.opencl for party in finding.parties):  # in PTX, with no source
         from warpsan.languages.opencl.words import OPENCL
 
         return OPENCL

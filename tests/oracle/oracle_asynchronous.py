@@ -254,7 +254,9 @@ def multistage(parts: Parts) -> list[Statement]:
 
 def pipeline(parts: Parts) -> list[Statement]:
     """Producers fill stages and consumers empty them, in one block or two, with an mbarrier each way."""
-    means = parts.pick("bulk", "bulk", "bulk", "cp.async", "stores", "st.async", "multicast", "forwarded")
+    means = parts.pick(
+        "bulk", "bulk", "bulk", "cp.async", "cp.async", "stores", "st.async", "multicast", "forwarded"
+    )
     is_remote = means in ("multicast", "forwarded", "st.async") or (
         means != "cp.async" and parts.chance(0.25)
     )
@@ -269,7 +271,8 @@ def pipeline(parts: Parts) -> list[Statement]:
         parts.stride = max(8, parts.stride)
         tiles.size = width * parts.stride
     onward, back = (peer(parts, 1), peer(parts, -1)) if is_remote else (None, None)
-    full, filling = _filling(producers, tiles, means, onward)
+    has_header = parts.chance(0.4)  # an ordinary store, which the end of a copy does not publish
+    full, filling = _filling(producers, tiles, means, onward, must_release=has_header)
     empty, releasing = consumers.signal(tiles.stages, back, cluster if means == "multicast" else 1)
     if means in ("bulk", "multicast", "forwarded") and parts.chance(0.8):
         parts.pick(releasing, filling).insert(0, proxy_fence(parts, "shared"))
@@ -278,6 +281,11 @@ def pipeline(parts: Parts) -> list[Statement]:
         store = Copy("bulk", tiles.in_global("output"), tiles.stage(), tiles.size)
         outgoing = [proxy_fence(parts, "shared"), store, Commit(True), WaitGroup(0, True, parts.chance(0.7))]
         using = consumers.lead(outgoing) + using[: parts.pick(0, 1)]
+    if has_header:
+        header = tiles.stage(name="header")
+        where = header._replace(peer=None if means == "multicast" else onward)
+        filling[:0] = producers.lead([touch(parts, "st", where, word(0))])
+        using.append(touch(parts, "ld", header, word(0)))
     producing = [*waiting(parts, empty, tiles.parity(True), is_remote=is_remote), *filling]
     consuming = [*waiting(parts, full, tiles.parity(), is_remote=is_remote), *using, *releasing]
     active = producers.leader if means in ("bulk", "multicast") else producers.members
@@ -287,21 +295,22 @@ def pipeline(parts: Parts) -> list[Statement]:
     return [either(consumers.members, loops[1], active, loops[0]), *_farewell(parts)]
 
 
-def _filling(team: Team, tiles: Tiles, means: str, to: Index | None) -> tuple[Address, list[Statement]]:
+def _filling(
+    team: Team, tiles: Tiles, means: str, to: Index | None, *, must_release: bool
+) -> tuple[Address, list[Statement]]:
     parts, target, source = team.parts, tiles.stage()._replace(peer=to), tiles.in_global("input")
     slot = team.slot(own=False)
     if means == "stores" or (means == "cp.async" and parts.chance(0.3)):
         full, signalling = team.signal(tiles.stages, to)
         work = [copy_slot(target, source, slot), WaitGroup(None)]
         return full, ([touch(parts, "st", target, slot)] if means == "stores" else work) + signalling
-    full = mbarriers(parts, team.width if means in ("cp.async", "st.async") else 1, tiles.stages)
     if means == "cp.async":
-        after = ArriveAfterCopies(full, parts.chance(0.5))
-        return full, [
-            copy_slot(target, source, slot),
-            after,
-            *(arriving(parts, full) if after.increments else ()),
-        ]
+        increments = parts.chance(0.5)
+        releases = increments or must_release
+        full = mbarriers(parts, team.width * (releases + (not increments)), tiles.stages)
+        copying = [copy_slot(target, source, slot), ArriveAfterCopies(full, increments)]
+        return full, copying + (arriving(parts, full) if releases else [])
+    full = mbarriers(parts, team.width if means == "st.async" else 1, tiles.stages)
     if means == "st.async":
         signal = full._replace(peer=to)
         store = Copy("st.async", target._replace(index=slot), None, 8, signal)

@@ -166,18 +166,30 @@ class Interpreter:
         """Blocks take turns, and within one, warps do: forwards, backwards, and then at random.
 
         A turn lasts while any warp can move. Those that had to poll look again only in the block's next turn.
+        In every fourth of these schedules, a cluster gives way only to what it waits for.
         """
         blocks, warps = list(range(self.program.blocks)), list(range(-(-self.program.threads // 32)))
         impatience = random.choice((0, 0, 0.1, 0.4)) if self.schedule > 3 else 0
         if self.schedule == 3:
             blocks, warps = blocks[::-1], warps[::-1]
         while self.ready:
-            for block in random.sample(blocks, len(blocks)) if self.schedule > 3 else blocks:
+            turns = random.sample(blocks, len(blocks)) if self.schedule > 3 else blocks
+            first = min(lane.block.cluster for lane in self.ready) if self.schedule % 8 == 1 else None
+            for block in (each for each in turns if first in (None, self.blocks[each].cluster)):
                 moved, self.woken = True, []
                 while moved and impatience <= random.random():
                     order = random.sample(warps, len(warps)) if self.schedule > 3 else warps
                     moved = sum(self._run_warp((block, warp), random, impatience) for warp in order)
                 self.ready, self.woken = self.ready + self.woken, None
+            if first is not None and self._is_stuck(self.clusters[first]):
+                self.ready = []
+
+    def _is_stuck(self, cluster: rules.Cluster) -> bool:
+        """Whether it hangs whatever other clusters do. Then they need never start."""
+        polled = [
+            lanes for at, lanes in self.sleepers.items() if type(at) is Location and not at.memory.owner
+        ]
+        return bool(cluster.live) and all(cluster.live.isdisjoint(lanes) for lanes in (self.ready, *polled))
 
     def _run_warp(self, warp: tuple[int, int], random: Random, impatience: float) -> bool:
         """The lanes that are earliest in the program move together, as on a GPU. False if none could."""

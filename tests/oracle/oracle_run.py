@@ -19,9 +19,7 @@ VERDICTS = ("clean", "notes", "either", "race", "misuse", "hang")
 
 
 def run_batch(seeds: range) -> dict:
-    gc.set_threshold(
-        100_000, 2, 2
-    )  # nearly all that a program allocates is garbage after it, and none before
+    gc.set_threshold(50_000, 20, 20)  # what a program allocates is garbage only after it
     counts, disagreements = Counter(), {}
     for result in compare_seeds(seeds):
         kind = "asynchronous" if result.is_asynchronous else "other"

@@ -166,6 +166,8 @@ def wait_group(op: GroupOp, registers: int, warp: Warp, mask: int) -> None:
             warp.waited.address, lanes
         )
         warp.copies_waited |= lanes
+        for space in range(2):
+            warp.unfenced[space] |= lanes
     else:
         collect(warp.worker)
         for lane in each(lanes & warp.bulk_issuers):

@@ -101,7 +101,9 @@ class Warp(Struct):
     cluster_passed: U32  # lanes that arrived in a round that is complete, and have not yet waited
     cluster_rounds: U32  # that all its lanes have waited for together
     releasers: U32  # lanes that have fenced or released
-    signalled: U32  # lanes that may have released an access which the rest of the warp does not yet follow
+    unfenced: Annotated[Ptr[U32], 2]  # by `Space`, lanes with an access since their last proxy fence
+    exposed: Annotated[Ptr[U32], 2]  # those that then released it
+    exposed_at: U32  # the last time that one did
     init_fenced: U32  # lanes
     keys: U32  # the first of three runs of 32 keys, by `Actor`; zero until it needs them
     bulk_issuers: U32

@@ -109,10 +109,13 @@ def _preset_block(run: Run, block: Block, preset: Preset) -> None:
 def _start_warp(run: Run, warp: Warp) -> None:
     warp.live = (1 << min(32, run.threads - 32 * warp.index)) - 1
     warp.touched = warp.filtered = warp.synced = warp.synced_stamp = warp.private = 0
-    warp.signalled = warp.after_dependency = warp.slices = warp.ticks = warp.local_used = 0
+    warp.after_dependency = warp.slices = warp.ticks = warp.local_used = 0
     warp.poll_kind = Polled.NOTHING
     warp.cluster_arrived = warp.cluster_passed = warp.cluster_rounds = warp.init_fenced = warp.releasers = 0
     if run.asynchronous:
+        warp.exposed_at = 0
+        for space in range(2):
+            warp.unfenced[space] = warp.exposed[space] = 0
         warp.failed_test = warp.keys = warp.bulk_issuers = warp.copies_waited = warp.wgmma_key = (
             warp.wgmma_fenced
         ) = 0

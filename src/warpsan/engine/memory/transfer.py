@@ -183,7 +183,9 @@ def _record(reach: Reach, page: Page, strong: int) -> None:
             note_race(reach, evidence, thread, highest(lanes), reach.offsets[lowest(lanes)], op.bytes)
     if op.suspected and warp.run.replaying:
         taint_suspects(reach, lanes)
-    warp.touched |= 0 if op.actor else lanes
+    if not op.actor:
+        warp.touched |= lanes
+        warp.unfenced[reach.space] |= lanes
     reach.clock = 0
     if warp.private:
         threads = lanes if reach.issuer < 0 else 1 << reach.issuer

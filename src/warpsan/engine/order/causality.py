@@ -135,39 +135,74 @@ def with_past(warp: Warp, lanes: int, time: int, synced: int, clock: int) -> int
     return with_times(warp.worker, clock, key, V32.of(time).where(lanes, synced))
 
 
+@inline
+def note_release(warp: Warp, lanes: int) -> None:
+    for space in range(2 if warp.run.proxies else 0):
+        if warp.unfenced[space] & lanes:
+            warp.exposed[space] |= warp.unfenced[space] & lanes
+            warp.exposed_at = warp.block.time
+
+
+@inline
+def _beyond_block(warp: Warp, lanes: int, clock: int) -> int:
+    warp.block.time += 1
+    return with_past(warp, lanes, warp.block.time, warp.synced, with_private_clocks(warp, lanes, clock))
+
+
 def brought_to_barrier(warp: Warp, lanes: int, clock: int) -> int:
     """Adds all that these lanes know beyond what their whole block does."""
-    warp.block.time += 1
-    warp.signalled |= lanes
-    return with_past(warp, lanes, warp.block.time, warp.synced, with_private_clocks(warp, lanes, clock))
+    clock = _beyond_block(warp, lanes, clock)
+    note_release(warp, lanes)
+    return clock
 
 
 def with_epoch(worker: Worker, block: Block, epoch: int, clock: int) -> int:
     return with_time(worker, clock, block.index, epoch) if epoch else clock
 
 
+@inline
+def _with_block(warp: Warp, clock: int) -> int:
+    block = warp.block
+    return with_epoch(warp.worker, block, block.epoch, join(warp.worker, clock, block.clock))
+
+
 def released_by(warp: Warp, lanes: int, clock: int) -> int:
     """Adds all that these lanes know."""
-    block = warp.block
-    clock = with_epoch(warp.worker, block, block.epoch, join(warp.worker, clock, block.clock))
-    return brought_to_barrier(warp, lanes, clock)
+    return brought_to_barrier(warp, lanes, _with_block(warp, clock))
+
+
+@inline
+def _fencing_alike(warp: Warp, lanes: int, exposed: int) -> int:
+    """The first lane, and those that may share the result of its proxy fence.
+
+    They must know the same. And whoever comes to follow an access of theirs must do so by way of the fence,
+    so none may have released one that the others do not yet follow.
+    """
+    clock = own_clock(warp, lowest(lanes))
+    if exposed and max(warp.synced, warp.block.epoch) < warp.exposed_at:
+        key = warp_key(warp.run, warp.block.index, warp.index)
+        known = V32.load(times_near(warp.worker, clock, key).address)
+        known = known.maximum(V32.load(times_near(warp.worker, warp.block.clock, key).address))
+        exposed &= known.below(warp.exposed_at)
+    else:
+        exposed = 0
+    alike = V32.load_lanes(warp.clocks.address, warp.private).equal(clock) & lanes & ~exposed
+    return alike if alike & lanes & -lanes else lanes & -lanes
 
 
 def fence_proxies(warp: Warp, lanes: int, proxies: int) -> None:
-    """§8.6. Lanes that know the same, and have released nothing, may share one result.
-
-    Whoever comes to follow the access of such a lane does so by way of its fence.
-    """
+    """§8.6"""
     source = Proxy.MAP_RELEASED if proxies == 1 << Proxy.TENSOR_MAP else Proxy.GENERIC
-    signalled = warp.signalled
+    exposed = 0
+    for space in range(2):
+        if proxies >> (Proxy.ASYNC_SHARED if space == Space.SHARED else Proxy.ASYNC_GLOBAL) & 1:
+            warp.unfenced[space] &= ~lanes
+            exposed |= warp.exposed[space]
     while lanes:
-        alike = lanes & -lanes
-        if not alike & signalled:
-            clocks = V32.load_lanes(warp.clocks.address, warp.private)
-            alike = clocks.equal(own_clock(warp, lowest(lanes))) & lanes & ~signalled
-        learn(warp, alike, shown_to(warp.worker, released_by(warp, alike, 0), proxies, source))
+        alike = _fencing_alike(warp, lanes, exposed)
+        known = _beyond_block(warp, alike, _with_block(warp, 0))
+        learn(warp, alike, shown_to(warp.worker, known, proxies, source))
         lanes ^= alike
-    warp.signalled = signalled
 
 
 def keep_waited(warp: Warp, lanes: int) -> None:
@@ -182,7 +217,6 @@ def order_lanes(warp: Warp, lanes: int) -> None:
     if lanes == warp.live and not warp.touched & ~lanes:
         warp.block.time += 1
         warp.synced = warp.block.time
-        warp.signalled = 0
         clock = with_private_clocks(warp, lanes, 0)
     else:
         clock = brought_to_barrier(warp, lanes, 0)
@@ -202,7 +236,7 @@ def order_block(worker: Worker, block: Block) -> None:
                 block.clock = with_private_clocks(warp, warp.live, block.clock)
         else:
             block.clock = brought_to_barrier(warp, warp.live, block.clock)
-        warp.private = warp.copies_waited = warp.signalled = 0
+        warp.private = warp.copies_waited = 0
     if whole:
         block.time += 1
         block.epoch = block.epochs[Space.GLOBAL] = block.epochs[Space.SHARED] = block.time

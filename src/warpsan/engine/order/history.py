@@ -143,6 +143,7 @@ def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
     # Without flags nothing orders two blocks, so entries from any two others race with all that this would.
     may_skip = not (run.observing or uses_matter) and run.cluster_size == 1
     witness = -1
+    owners = reach.own  # each keeps its latest load of these bytes that it had not stored, which may race
     depth = TRACKED_TIDY_DEPTH if uses_matter else TIDY_DEPTH
     while link[0] and depth:
         entry = HistoryEntry(at_unit(run, link[0]))
@@ -157,9 +158,11 @@ def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
         elif entry.op == mine or (
             reach.list == READS and _is_plain(earlier) and _is_plain(reach.op) and not uses_matter
         ):
-            spared = reach.own & ~_owns_as_much(reach, entry, earlier.bytes) if reach.own else 0
             if by_warp(warp, entry):
-                entry.lanes &= ~(covered_by_own(reach, entry, earlier.bytes) & ~spared)
+                covered = covered_by_own(reach, entry, earlier.bytes)
+                spared = covered & owners & ~_owns_as_much(reach, entry, earlier.bytes) if owners else 0
+                entry.lanes &= ~covered | spared
+                owners &= ~(spared & ~entry.mark) if earlier.bytes == reach.op.bytes else owners
             if entry.lanes and not reach.own and not unknown_to_warp(warp, entry, False, reach.space):
                 entry.lanes &= ~covered_by_span(reach, entry, earlier.bytes)
         if entry.lanes:

@@ -15,6 +15,7 @@ from warpsan.engine.order.causality import (
     in_scope,
     keep_waited,
     learn,
+    note_release,
     released_by,
     with_epoch,
     with_past,
@@ -76,7 +77,7 @@ def fence(op: FenceOp, warp: Warp, lanes: int, flags: int) -> None:
     block = warp.block
     block.time += 1
     warp.releasers |= lanes
-    warp.signalled |= lanes
+    note_release(warp, lanes)
     keep_waited(warp, lanes)
     scopes = warp.run.scopes & ((2 << op.scope) - 1)
     channels = scopes | (scopes << channel(Pattern.MISSED, 0) if op.sequential else 0)
@@ -280,7 +281,6 @@ def communicate(reach: Reach, lane: int) -> None:
     collect(worker)
     address = reach.start + reach.offsets[lane]
     warp.releasers |= op.releases << lane
-    warp.signalled |= op.writes << lane
     if reach.space == Space.SHARED:
         reach.owner.released |= warp.releasers >> lane & 1
         address |= reach.owner.rank << RANK_SHIFT

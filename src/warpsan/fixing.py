@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from warpsan.engine.library import raise_if_crashed
 from warpsan.errors import BadInput, Unsupported
+from warpsan.files import replace_file
 from warpsan.languages.table import language_of, require_file
 from warpsan.model.findings import Finding
 from warpsan.model.results import Results
@@ -128,7 +129,7 @@ def _concluded(
     if is_written:
         if patch.read(path) != first.text:
             raise BadInput(f"{path} changed while warpsan was repairing it, so it was not written")
-        patch.write(path, draft.text)
+        replace_file(path, patch.encoded(draft.text))
     diff = patch.diff(path, first.text, draft.text)
     if remaining:
         return partly_repaired(path, diff, remaining._replace(launches=checked.launches), written=is_written)

@@ -14,6 +14,7 @@ from warpsan.repair.editing import EditableSyntax
 from warpsan.repair.places import marking, places
 from warpsan.repair.rewrites.branches import cut_branch, guard_instead_of_leaving
 from warpsan.repair.rewrites.loops import loop_out_of_branch
+from warpsan.source.edits import applied
 
 NUMBA = numba()
 
@@ -27,7 +28,7 @@ def function(body):
 
 
 def edited(syntax, edits):
-    return patch.applied(syntax.text, edits).removeprefix("void k() {\n").removesuffix("\n}\n")
+    return applied(syntax.text, edits).removeprefix("void k() {\n").removesuffix("\n}\n")
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,7 @@ def test_removal_keeps_the_rest(before, after):
 
 def test_no_marker_comes_between_a_macro_and_its_body():
     syntax = function("  EACH(i, n) a[i] = 0;\n  EACH(i, n) { b(); }\n  UNROLL for (;;) c();")
-    marked = "".join(patch.applied(syntax.text, marking(syntax, places(syntax, {0}, trim=False))).split())
+    marked = "".join(applied(syntax.text, marking(syntax, places(syntax, {0}, trim=False))).split())
     assert "EACH(i,n)a[i]=0;" in marked
     assert "EACH(i,n){" in marked
     assert "UNROLLfor" in marked
@@ -129,10 +130,10 @@ def test_no_rewrite_changes_what_a_thread_computes(condition, first, second, thi
     if kind == "loop":
         after = loop_out_of_branch(syntax, statement(syntax, "while"))
     elif kind == "leave":
-        after = patch.applied(text, guard_instead_of_leaving(syntax, branch))
+        after = applied(text, guard_instead_of_leaving(syntax, branch))
     else:
         gap = syntax.gap_before(syntax.bodies_of(branch)[0].statements[len(first)])
-        after = patch.applied(text, cut_branch(syntax, branch, [gap], hoist=False))
+        after = applied(text, cut_branch(syntax, branch, [gap], hoist=False))
     assert ast.dump(ast.parse(after)) != ast.dump(ast.parse(text))
     assert [values(after, t) for t in range(4)] == [values(text, t) for t in range(4)]
 

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from warpsan.source.types import SourceParameter
 from warpsan import cache
 from warpsan.bare.usage import ArgumentRole, Field, Pointee, Usage
 from warpsan.errors import BadInput
@@ -58,7 +59,7 @@ def usage(ptx: str, name: str, kernel: str) -> Usage:
 def arguments(entry: Entry, usage: Usage, given: dict[str, str]) -> list[Argument]:
     declared = signature.parameters(entry.name, entry.frame)
     if len(declared) != len(entry.parameters):
-        declared = (signature.SourceParameter(None, SourceType(None)),) * len(entry.parameters)
+        declared = (SourceParameter(None, SourceType(None)),) * len(entry.parameters)
     found: list[Argument] = []
     for position, (parameter, (name, spelt)) in enumerate(zip(entry.parameters, declared, strict=True)):
         generated = parameter.name.endswith(f"_param_{position}")

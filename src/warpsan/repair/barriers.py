@@ -19,6 +19,7 @@ from warpsan.repair.placement.search import Solution, Witnesses, fewest_barriers
 from warpsan.repair.placement.views import Question, instruction, views
 from warpsan.repair.places import BarrierSlot, marking, places, spots
 from warpsan.repair.premises import for_kernel
+from warpsan.source.edits import applied
 from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name
 
@@ -70,7 +71,7 @@ def search(draft: Draft, scope: Extent, aim: Aim, *, trim: bool) -> Searched:
     found = places(draft.syntax, scope.functions, trim=trim)
     options = draft.first.options._replace(kernel=draft.first.options.kernel or scope.kernel)
     for _ in range(_MOST_MARKINGS):
-        text = patch.applied(draft.text, marking(draft.syntax, found))
+        text = applied(draft.text, marking(draft.syntax, found))
         marked = Draft(draft.assignment, text, options, draft.first)
         try:
             return Searched(found, _solved(draft, marked, found, aim))

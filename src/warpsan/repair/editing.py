@@ -5,7 +5,7 @@ import re
 from tree_sitter import Node
 
 from warpsan.model.words import Words
-from warpsan.repair.patch import Edit
+from warpsan.source.edits import Edit
 from warpsan.source.syntax.expressions import operator, type_of, unwrapped
 from warpsan.source.syntax.statements import Gap, Suite, Syntax
 from warpsan.source.syntax.trees import field, walk

@@ -7,16 +7,16 @@ from itertools import chain
 from warpsan.errors import BadInput, Unsupported
 from warpsan.model import causes
 from warpsan.model.findings import Finding
-from warpsan.repair import barriers, patch
+from warpsan.repair import barriers
 from warpsan.repair.barriers import Aim
 from warpsan.repair.drafts import Draft
-from warpsan.repair.patch import Edit
 from warpsan.repair.placement.search import MISPLACED, RACES, may_need_a_barrier
 from warpsan.repair.places import placing
 from warpsan.repair.rewrites.atomics import made_atomic
 from warpsan.repair.rewrites.masks import mask_cures
 from warpsan.repair.rewrites.openings import opened
 from warpsan.repair.rewrites.orderings import ordering_cures
+from warpsan.source.edits import Edit, applied
 from warpsan.source.mangling import function_name
 
 MOST_DRAFTS = 24
@@ -71,7 +71,7 @@ class Mender:
     def _drafts(self, draft: Draft, cures: Iterable[Iterable[Edit]]) -> Iterator[Draft]:
         """Those that are new and compile."""
         for edits in cures:
-            text = patch.applied(draft.text, edits)
+            text = applied(draft.text, edits)
             if text != draft.text and self._is_new(text) and _runs(changed := draft.changed(text)):
                 yield changed
 
@@ -95,7 +95,7 @@ class Mender:
         return None
 
     def _placed(self, draft: Draft, edits: list[Edit]) -> Draft | None:
-        placed = draft.changed(patch.applied(draft.text, edits)) if edits else draft
+        placed = draft.changed(applied(draft.text, edits)) if edits else draft
         if not _runs(placed):
             return None
         self.stuck = [placed.in_original(finding) for finding in placed.hazards]
@@ -123,7 +123,7 @@ def provable(clean: Draft, *, trim: bool) -> Draft:
         return clean
     with suppress(Unsupported):
         places, solution = barriers.search(clean, barriers.scope_of(clean, []), Aim.PROVED, trim=trim)
-        placed = clean.changed(patch.applied(clean.text, placing(clean.syntax, places, solution)))
+        placed = clean.changed(applied(clean.text, placing(clean.syntax, places, solution)))
         if solution.proved and _runs(placed) and not placed.hazards and _is_proved(placed):
             return placed
     return clean

@@ -4,16 +4,8 @@ import difflib
 import os
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from warpsan.files import replace_file
-
-
-class Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
-    rank: int = 0  # orders insertions at one offset
+from warpsan.source.edits import Edit, ordered
 
 
 def read(path: str) -> str:
@@ -26,32 +18,10 @@ def encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def write(path: str, text: str) -> None:
-    replace_file(path, encoded(text))
-
-
-def _ordered(edits: Iterable[Edit]) -> list[Edit]:
-    """An edit that is asked for twice is made once. One that overlaps an earlier one is left out."""
-    kept: list[Edit] = []
-    for edit in sorted(dict.fromkeys(edits), key=lambda edit: (edit.start, edit.end, edit.rank)):
-        if not kept or edit.start >= kept[-1].end:
-            kept.append(edit)
-    return kept
-
-
-def applied(text: str, edits: Iterable[Edit]) -> str:
-    pieces: list[str] = []
-    at = 0
-    for edit in _ordered(edits):
-        pieces += (text[at : edit.start], edit.text)
-        at = edit.end
-    return "".join(pieces) + text[at:]
-
-
 def line_origins(text: str, edits: Iterable[Edit]) -> list[int]:
     """For each line of the edited text, the offset in `text` at which it starts."""
     origins, at = [0], 0
-    for edit in [*_ordered(edits), Edit(len(text), len(text), "")]:
+    for edit in [*ordered(edits), Edit(len(text), len(text), "")]:
         origins += (at + found.end() for found in re.finditer("\n", text[at : edit.start]))
         origins += [edit.end] * edit.text.count("\n")
         at = edit.end

@@ -8,10 +8,10 @@ from tree_sitter import Node
 
 from warpsan.markers import FIRST_MASK, Strength, marker
 from warpsan.repair.editing import EditableSyntax
-from warpsan.repair.patch import Edit
 from warpsan.repair.placement.cover import Spot
 from warpsan.repair.placement.search import Solution
 from warpsan.repair.placement.views import EVERY_SPACE, SPACE_FLAGS
+from warpsan.source.edits import Edit
 from warpsan.source.syntax.expressions import (
     CALLS,
     arguments,

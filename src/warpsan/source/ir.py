@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from warpsan.source.edits import Edit, applied
+from warpsan.source.text import closing, item_spans, line_starts
+
 NAME = r'(?:[-\w.$]+|"[^"]*")'
 WORD_START, WORD_END = r'(?<![-\w.$%@!#"])', r"(?![-\w.$:])"
 
 _COMMENT_OR_STRING = re.compile(r';[^\n]*|"[^"]*"')
-_BRACKETS = {pair[0]: re.compile(f"[{re.escape(pair)}]") for pair in ("()", "[]", "{}", "<>")}
 _HEADING = re.compile(rf"{WORD_START}(define|declare)\s[^@]*@({NAME})\s*\(")
 _NEXT_ENTITY = re.compile(r"\b(?:define|declare|attributes|target|source_filename|module)\s|\n\s*[@%!$^]|\Z")
 _BEFORE_ATTRIBUTES = re.compile(r"(?:\s*(?:(?:local_)?unnamed_addr\b|addrspace\(\d+\)))*")
@@ -57,12 +59,6 @@ class IrFunction(NamedTuple):
     attributes: tuple[int, int]  # up to the body, or the end of the declaration
     end: int
     is_defined: bool
-
-
-class IrEdit(NamedTuple):
-    start: int
-    end: int
-    text: str
 
 
 class IrOutline:
@@ -148,48 +144,24 @@ class IrOutline:
         return self.text[start:end].strip('"')
 
     def closing(self, start: int) -> int:
-        """Where the bracket at `start` is closed; the end of the text if it never is."""
-        depth = 0
-        for bracket in _BRACKETS[self.code[start]].finditer(self.code, start):
-            depth += 1 if bracket[0] == self.code[start] else -1
-            if not depth:
-                return bracket.start()
-        return len(self.code)
+        return closing(self.code, start)
 
     def items(self, start: int, end: int) -> list[str]:
-        """Splits at the commas that lie outside all brackets."""
-        cuts, depth = [start - 1], 0
-        for found in re.compile(r"[(\[<{,}>\])]").finditer(self.code, start, end):
-            depth += (found[0] in "([<{") - (found[0] in ")]>}")
-            if found[0] == "," and not depth:
-                cuts.append(found.start())
-        pieces = (
-            self.uncommented(cut + 1, to).strip() for cut, to in zip(cuts, [*cuts[1:], end], strict=True)
-        )
-        return [piece for piece in pieces if piece]
+        spans = item_spans(self.code, start, end)
+        return [item for span in spans if (item := self.uncommented(*span).strip())]
 
     def trimmed(self, start: int, end: int) -> int:
         return start + len(self.code[start:end].rstrip())
 
     def line(self, at: int) -> int:
-        return bisect_right(self._line_starts, at)
+        return bisect_right(line_starts(self.text), at)
 
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in re.finditer("\n", self.text))]
+    def edited(self, edits: Iterable[Edit]) -> str:
+        return applied(self.text, edits)
 
-    def edited(self, edits: Iterable[IrEdit]) -> str:
-        """An edit that starts inside an earlier one is dropped."""
-        pieces, at = [], 0
-        for edit in sorted(edits, key=lambda edit: edit[:2]):
-            if edit.start >= at:
-                pieces += [self.text[at : edit.start], edit.text]
-                at = edit.end
-        return "".join(pieces) + self.text[at:]
-
-    def erased(self, start: int, end: int) -> IrEdit:
+    def erased(self, start: int, end: int) -> Edit:
         """The lines that follow keep their numbers."""
-        return IrEdit(start, end, "\n" * self.text.count("\n", start, end))
+        return Edit(start, end, "\n" * self.text.count("\n", start, end))
 
 
 @lru_cache(maxsize=8)

@@ -7,7 +7,7 @@ from warpsan.source import text
 from warpsan.source.frames import Frame
 from warpsan.source.ir import NAME, IrFunction, IrOutline, outline
 from warpsan.source.mangling import variable_name
-from warpsan.source.types import Scalar, SourceType
+from warpsan.source.types import Scalar, SourceParameter, SourceType
 
 _REALS = {
     "half": Scalar("float", 2),
@@ -28,19 +28,21 @@ def ptx_name(name: str, is_variable: bool) -> str:
     return plain if plain[:1].isalpha() else f"_${plain}"
 
 
-def parameters(kernel: str, frame: Frame) -> list[tuple[str | None, SourceType]]:
+def parameters(kernel: str, frame: Frame) -> list[SourceParameter]:
     ir = outline(text.read(frame.file))
     function = next((one for name, one in ir.functions.items() if ptx_name(name, False) == kernel), None)
     if function is None:
         return []
-    found: list[tuple[str | None, SourceType]] = []
+    found = []
     recorded = _recorded_names(ir, function)
     for position, item in enumerate(ir.items(*function.parameters)):
         written = re.search(rf"(?<=\s)%({NAME})$", item)
         name = written[1].strip('"') if written else ""
         # A kernel argument of HIP is called `out.coerce`.
         shown = recorded.get(position) if name.isdigit() or not name else name.removesuffix(".coerce")
-        found.append((shown, _parameter_type(ir, function, item, written[0] if written else "")))
+        found.append(
+            SourceParameter(shown, _parameter_type(ir, function, item, written[0] if written else ""))
+        )
     return found
 
 

@@ -1,16 +1,9 @@
 """The names and types of a kernel's parameters, from its mangled name and its source."""
 
-from typing import NamedTuple
-
 from warpsan.source import text
 from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name
-from warpsan.source.types import SourceType, cxx_type
-
-
-class SourceParameter(NamedTuple):
-    name: str | None
-    type: SourceType
+from warpsan.source.types import SourceParameter, cxx_type
 
 
 def parameters(kernel: str, frame: Frame | None) -> tuple[SourceParameter, ...]:
@@ -21,7 +14,7 @@ def parameters(kernel: str, frame: Frame | None) -> tuple[SourceParameter, ...]:
     elif grammar is text.Grammar.LLVM_IR:
         from warpsan.source import ir_types
 
-        written = [SourceParameter(*parameter) for parameter in ir_types.parameters(kernel, frame)]
+        written = ir_types.parameters(kernel, frame)
     else:
         written = _written(text.source_of(frame.file), name.identifier, frame.line)
     if name.parameter_types is None:
@@ -36,4 +29,4 @@ def parameters(kernel: str, frame: Frame | None) -> tuple[SourceParameter, ...]:
 def _written(source: text.SourceText, function: str, line: int) -> list[SourceParameter]:
     from warpsan.source.syntax import declarations
 
-    return [SourceParameter(*parameter) for parameter in declarations.parameters(source, function, line)]
+    return list(declarations.parameters(source, function, line))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
 from warpsan import cache
@@ -141,9 +142,16 @@ def includes(content: bytes) -> list[bytes]:
     return [rest.replace(b">", b'"').partition(b'"')[0] for rest in named]
 
 
+@lru_cache(maxsize=64)
+def line_starts(text: str) -> list[int]:
+    """And, last, where one more would start."""
+    return [0, *accumulate(len(line) + 1 for line in _split(text))]
+
+
 def line_offset(text: str, number: int) -> int:
     """Where line `number` starts in `text`."""
-    return sum(len(before) + 1 for before in _split(text)[: max(number - 1, 0)])
+    starts = line_starts(text)
+    return starts[min(max(number, 1), len(starts)) - 1]
 
 
 @lru_cache(maxsize=1024)
@@ -167,23 +175,26 @@ def closing(text: str, start: int) -> int:
     """The index of the bracket that closes the one at `start`; the length of `text` if none does."""
     opener = text[start]
     closer = {"(": ")", "[": "]", "<": ">", "{": "}"}[opener]
-    depth = 0
-    for at in range(start, len(text)):
-        depth += (text[at] == opener) - (text[at] == closer)
-        if not depth:
-            return at
-    return len(text)
+    depth, at = 1, start
+    while depth:
+        if (end := text.find(closer, at + 1)) < 0:
+            return len(text)
+        depth, at = depth + text.count(opener, at + 1, end) - 1, end
+    return at
 
 
-def split_list(text: str) -> list[str]:
-    """Splits at the commas that lie outside all brackets."""
-    items, depth, start = [], 0, 0
-    for found in re.finditer(r"<<|[(\[<{,}>\])]", text):
+def item_spans(text: str, start: int, end: int) -> list[tuple[int, int]]:
+    """What lies between the commas that are outside all brackets."""
+    commas, depth = [], 0
+    for found in re.compile(r"<<|[(\[<{,}>\])]").finditer(text, start, end):
         if found[0] in "([<{":
             depth += 1
         elif found[0] in ")]>}":
             depth = max(depth - 1, 0)
         elif found[0] == "," and not depth:
-            items.append(text[start : found.start()].strip())
-            start = found.end()
-    return [item for item in (*items, text[start:].strip()) if item]
+            commas.append(found.start())
+    return [(before + 1, after) for before, after in pairwise([start - 1, *commas, end])]
+
+
+def split_list(text: str) -> list[str]:
+    return [item for start, end in item_spans(text, 0, len(text)) if (item := text[start:end].strip())]

@@ -26,6 +26,11 @@ class SourceType(NamedTuple):
         return self.scalar.size * self.lanes if self.scalar else None
 
 
+class SourceParameter(NamedTuple):
+    name: str | None
+    type: SourceType
+
+
 _QUALIFIERS = (
     r"@\s*\w+|\b(const|volatile|restrict|__restrict__|__restrict|__grid_constant__|struct|std::|cuda::"
     r"|(__)?(global|local|constant|private))"

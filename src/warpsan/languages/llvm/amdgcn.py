@@ -18,7 +18,8 @@ from warpsan.languages.llvm.builtins.groups import active, ballot, broadcast_fir
 from warpsan.languages.llvm.builtins.table import Rows
 from warpsan.languages.llvm.helpers import Helpers, assembly
 from warpsan.languages.llvm.targets import Triple
-from warpsan.source.ir import IrEdit, IrFunction, IrInstruction, IrOutline
+from warpsan.source.edits import Edit
+from warpsan.source.ir import IrFunction, IrInstruction, IrOutline
 
 _NO_EFFECT = (
     r"s\.(waitcnt|wait\.\w+|setprio|nop|sethalt|(inc|dec)perflevel)|sched\.(group\.)?barrier"
@@ -95,7 +96,7 @@ def _permute(body: IrBody) -> IrValue:
     return shuffled(body, value, body.binary("lshr", address, 2), active(body))
 
 
-def edits(ir: IrOutline, function: IrFunction, helpers: Helpers) -> Iterator[IrEdit]:
+def edits(ir: IrOutline, function: IrFunction, helpers: Helpers) -> Iterator[Edit]:
     """For the calls that no helper alone can stand in for."""
     instructions = list(ir.instructions(function))
     indices: set[str | None] = set()  # the values of threadIdx.x, for as long as every lane is active
@@ -109,19 +110,19 @@ def edits(ir: IrOutline, function: IrFunction, helpers: Helpers) -> Iterator[IrE
                 indices.add(instruction.result)
             elif call.callee == "llvm.amdgcn.readfirstlane.i32" and operand in indices:
                 first = helpers.define("i32", [], _first_index)
-                yield IrEdit(
+                yield Edit(
                     instruction.start, call.attributes_at, f"{instruction.result} = call i32 {first}()"
                 )
         if call and call.callee in _BARRIERS:
             spaces = _published(ir, function, instructions[:index])
             barrier = "bar.sync 0;" if spaces == 3 else f"bar.sync.opencl {spaces};"
-            yield IrEdit(instruction.start, call.attributes_at, assembly(barrier))
+            yield Edit(instruction.start, call.attributes_at, assembly(barrier))
         elif call and call.callee in _RECORDS and instruction.result:
             # Each thread gets a copy of its own, which ends up in registers.
             record, entry = f"%warpsan.record.{index}", instructions[0].start
             fill = helpers.define("ptr", ["ptr"], partial(_filled, _RECORDS[call.callee]))
-            yield IrEdit(entry, entry, f"{record} = alloca [{_RECORD_BYTES} x i8], align 8\n  ")
-            yield IrEdit(
+            yield Edit(entry, entry, f"{record} = alloca [{_RECORD_BYTES} x i8], align 8\n  ")
+            yield Edit(
                 instruction.start, call.attributes_at, f"{instruction.result} = call ptr {fill}(ptr {record})"
             )
 

@@ -14,7 +14,8 @@ from warpsan.languages.llvm.body import (
 )
 from warpsan.languages.llvm.helpers import Helpers
 from warpsan.languages.llvm.legacy import RELAXED_PREFIX
-from warpsan.source.ir import IrEdit, IrInstruction, IrOutline
+from warpsan.source.edits import Edit
+from warpsan.source.ir import IrInstruction, IrOutline
 
 # LLVM's own names, then NVPTX's, AMDGPU's and SPIR-V's. None: atomic for its own thread alone.
 _SCOPES = {
@@ -51,7 +52,7 @@ class IrAtomic(NamedTuple):
         return int(found[1] or 1) * int(re.sub(r"\D", "", spelt) or 0) if found else 0
 
 
-def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> IrEdit | None:
+def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> Edit | None:
     """`ir` is as LLVM prints it."""
     opcode = instruction.opcode
     start = ir.code.index(opcode, instruction.start + len(instruction.result or ""))
@@ -68,7 +69,7 @@ def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> IrEd
         fence = helpers.define(
             "void", [], partial(_fence, ordering[2].strip(), scope, fenced_spaces(ir, instruction))
         )
-        return IrEdit(start, instruction.end, f"call void {fence}(){attached}")
+        return Edit(start, instruction.end, f"call void {fence}(){attached}")
     operands[0] = re.sub(r"^\w+( atomic| weak| volatile)* ", "", operands[0])
     operation = opcode
     if opcode == "atomicrmw":
@@ -80,7 +81,7 @@ def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> IrEd
     result = {"store": "void", "cmpxchg": f"{{ {value}, i1 }}"}.get(opcode, value)
     arguments = operands[:1] if opcode == "load" else operands
     name = helpers.define(result, [pointer, value, value][: len(arguments)], partial(_write, atomic))
-    return IrEdit(start, instruction.end, f"call {result} {name}({', '.join(arguments)}){attached}")
+    return Edit(start, instruction.end, f"call {result} {name}({', '.join(arguments)}){attached}")
 
 
 def writer(declared: Prototype) -> Writer | None:

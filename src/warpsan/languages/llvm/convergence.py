@@ -11,8 +11,9 @@ from warpsan.languages.llvm.legacy import predates_convergent
 from warpsan.model import causes
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Party
+from warpsan.source.edits import Edit
 from warpsan.source.frames import Frame
-from warpsan.source.ir import NAME, IrCall, IrEdit, IrFunction, outline
+from warpsan.source.ir import NAME, IrCall, IrFunction, outline
 from warpsan.source.ir_types import ptx_name
 
 # Only aligned barriers: threads may meet at different copies of `barrier.sync` or `bar.warp.sync`.
@@ -133,4 +134,4 @@ def with_convergent(text: str) -> str:
     barriers = Barriers(text)
     lapses = barriers.lapses(barriers.reached_from(barriers.ir.functions))
     places = (callee.attributes[0] if callee else calls[0][1].attributes_at for _, callee, calls in lapses)
-    return barriers.ir.edited(IrEdit(at, at, f" {barriers.attribute}") for at in places)
+    return barriers.ir.edited(Edit(at, at, f" {barriers.attribute}") for at in places)

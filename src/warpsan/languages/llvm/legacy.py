@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from warpsan.source.ir import NAME, WORD_START, IrEdit, IrOutline, outline
+from warpsan.source.edits import Edit
+from warpsan.source.ir import NAME, WORD_START, IrOutline, outline
 
 RELAXED_PREFIX = "warpsan_relaxed_"
 
@@ -27,8 +28,8 @@ _RENAMED = {
 
 def modernised(text: str) -> str:
     ir = outline(text)
-    renamed = [IrEdit(*old.span(), new) for was, new in _RENAMED.items() for old in re.finditer(was, ir.code)]
-    renamed += (IrEdit(*old.span(1), RELAXED_PREFIX) for old in _RELAXED.finditer(text))
+    renamed = [Edit(*old.span(), new) for was, new in _RENAMED.items() for old in re.finditer(was, ir.code)]
+    renamed += (Edit(*old.span(1), RELAXED_PREFIX) for old in _RELAXED.finditer(text))
     return ir.edited([*_metadata(ir), *_pointers(ir), *_compare_and_swaps(ir), *renamed])
 
 
@@ -38,33 +39,33 @@ def predates_convergent(text: str) -> bool:
     return any(_metadata(ir)) or any(_accesses(ir))
 
 
-def _metadata(ir: IrOutline) -> Iterator[IrEdit]:
+def _metadata(ir: IrOutline) -> Iterator[Edit]:
     for node in re.finditer(r"!\d+\s*=\s*metadata\s*!(?=\{)", ir.code):
         for word in re.compile(r"\bmetadata\b").finditer(ir.code, node.start(), ir.closing(node.end())):
-            yield IrEdit(*word.span(), "")
+            yield Edit(*word.span(), "")
 
 
-def _accesses(ir: IrOutline) -> Iterator[IrEdit]:
+def _accesses(ir: IrOutline) -> Iterator[Edit]:
     for found in _ACCESS.finditer(ir.code) if "*" in ir.code else ():
         end = _type_end(ir, found.end())
         star = _STAR.search(ir.code, found.end(), end)
         if star and not ir.code[end : end + 80].lstrip().startswith(","):
             pointee = ir.uncommented(found.end(), star.start()).replace("\n", " ")
-            yield IrEdit(found.end(), found.end(), f"{pointee}, ")
+            yield Edit(found.end(), found.end(), f"{pointee}, ")
 
 
-def _pointers(ir: IrOutline) -> Iterator[IrEdit]:
+def _pointers(ir: IrOutline) -> Iterator[Edit]:
     yield from _accesses(ir)
     for found in re.finditer(rf"\bcall\b[^@\n]*?\)(\*)\s*[@%]{NAME}\(", ir.code):
-        yield IrEdit(*found.span(1), "")
+        yield Edit(*found.span(1), "")
     untyped = (
         rf"(%{NAME}|\w+|[\[<{{][^()]*?[\]>}}])\s*(?:addrspace\(\d+\))?\*[\w\s]*?\b(?:byval|sret)\b(?!\()"
     )
     for found in re.finditer(untyped, ir.code) if re.search(r"\b(byval|sret)\b(?!\()", ir.code) else ():
-        yield IrEdit(found.end(), found.end(), f"({ir.text[slice(*found.span(1))]})")
+        yield Edit(found.end(), found.end(), f"({ir.text[slice(*found.span(1))]})")
 
 
-def _compare_and_swaps(ir: IrOutline) -> Iterator[IrEdit]:
+def _compare_and_swaps(ir: IrOutline) -> Iterator[Edit]:
     """Until 3.5 it had one ordering, and gave the old value alone."""
     old = rf"(?:(%{NAME})\s*=\s*)?\bcmpxchg\b[^\n]*,\s*(i\d+)\s[^,\n]*?(?<!\w)({_ORDER})\b(?!\s+{_ORDER})"
     for found in re.finditer(old, ir.code) if "cmpxchg" in ir.code else ():
@@ -75,8 +76,8 @@ def _compare_and_swaps(ir: IrOutline) -> Iterator[IrEdit]:
         if found[1]:
             pair = f"%warpsan.pair.{found.start()}"
             ending += f" {ir.text[slice(*found.span(1))]} = extractvalue {{ {found[2]}, i1 }} {pair}, 0"
-            yield IrEdit(*found.span(1), pair)
-        yield IrEdit(found.end(), found.end(), ending)
+            yield Edit(*found.span(1), pair)
+        yield Edit(found.end(), found.end(), ending)
 
 
 def _type_end(ir: IrOutline, at: int) -> int:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from warpsan.digraphs import closure
-from warpsan.source.ir import IrEdit, IrOutline, outline
+from warpsan.source.edits import Edit
+from warpsan.source.ir import IrOutline, outline
 
 _KEPT = ("mmra", "reqd_work_group_size")  # the other attachments only guide an optimiser
 _ATTACHMENT = re.compile(r"(?:,\s*)?!([A-Za-z_][-\w.]*)\s+(?:!\d+|!\w*(?P<bracket>[({]))")
@@ -30,10 +31,10 @@ def with_own_lines(text: str, path: str) -> str:
             f'distinct !DISubprogram(name: "f", file: {file}, line: {line}, scopeLine: {line}, '
             f"type: {kind}, spFlags: DISPFlagDefinition, unit: {unit})"
         )
-        edits.append(IrEdit(body, body, f" !dbg {scope} "))
+        edits.append(Edit(body, body, f" !dbg {scope} "))
         for instruction in ir.instructions(function):
             place = f", !dbg !DILocation(line: {ir.line(instruction.start)}, scope: {scope})"
-            edits.append(IrEdit(instruction.end, instruction.end, place))
+            edits.append(Edit(instruction.end, instruction.end, place))
     table = "".join(f"!{first + number} = {node}\n" for number, node in enumerate(nodes))
     return f"{ir.edited(edits)}\n{table}!llvm.dbg.cu = !{{{unit}}}\n!llvm.module.flags = !{{{version}}}\n"
 
@@ -50,7 +51,7 @@ def _without_debug_information(text: str) -> str:
     return ir.edited(ir.erased(*span) for name, span in nodes.items() if name not in wanted)
 
 
-def _attachments(ir: IrOutline) -> Iterator[IrEdit]:
+def _attachments(ir: IrOutline) -> Iterator[Edit]:
     for found in _ATTACHMENT.finditer(ir.code):
         if found[1] not in _KEPT:
             yield ir.erased(
@@ -58,7 +59,7 @@ def _attachments(ir: IrOutline) -> Iterator[IrEdit]:
             )
 
 
-def _records(ir: IrOutline) -> Iterator[IrEdit]:
+def _records(ir: IrOutline) -> Iterator[Edit]:
     if re.search(r"#dbg_|llvm\.dbg\.|uselistorder", ir.code):
         for function in ir.functions.values():
             for one in ir.instructions(function):

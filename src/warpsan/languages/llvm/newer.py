@@ -4,7 +4,8 @@ import math
 import re
 import struct
 
-from warpsan.source.ir import WORD_START, IrEdit, outline
+from warpsan.source.edits import Edit
+from warpsan.source.ir import WORD_START, outline
 
 _TYPE_OR_REAL = re.compile(
     rf"""{WORD_START}(?:(?P<type>half|bfloat|float|double)\b
@@ -17,17 +18,15 @@ _TYPE_OR_REAL = re.compile(
 
 def readable(text: str) -> str:
     ir = outline(text)
-    edits = [
-        IrEdit(*found.span(), "nounwind") for found in re.finditer(r"\bdenormal_fpenv\([^)]*\)", ir.code)
-    ]
+    edits = [Edit(*found.span(), "nounwind") for found in re.finditer(r"\bdenormal_fpenv\([^)]*\)", ir.code)]
     kind = "double"
     for found in _TYPE_OR_REAL.finditer(ir.code):
         if found["type"]:
             kind = found["type"]
         elif found["bits"] and len(found["bits"]) == 4:
-            edits.append(IrEdit(*found.span(), f"0x{'R' if kind == 'bfloat' else 'H'}{found['bits']}"))
+            edits.append(Edit(*found.span(), f"0x{'R' if kind == 'bfloat' else 'H'}{found['bits']}"))
         elif (value := _value(found, kind)) is not None:
-            edits.append(IrEdit(*found.span(), f"0x{struct.pack('>d', value).hex()}"))
+            edits.append(Edit(*found.span(), f"0x{struct.pack('>d', value).hex()}"))
     return ir.edited(edits)
 
 

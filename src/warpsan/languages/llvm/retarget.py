@@ -7,7 +7,8 @@ from warpsan.languages.llvm import amdgcn, atomics, buffers, mathematics, spirv
 from warpsan.languages.llvm.body import Prototype
 from warpsan.languages.llvm.helpers import Helpers, assembly
 from warpsan.languages.llvm.targets import Triple
-from warpsan.source.ir import NAME, IrCall, IrEdit, IrFunction, IrOutline, outline
+from warpsan.source.edits import Edit
+from warpsan.source.ir import NAME, IrCall, IrFunction, IrOutline, outline
 from warpsan.source.ir_types import ptx_name
 
 _LARGEST_INLINED = 400_000  # characters of IR, with what the function calls in turn
@@ -20,7 +21,7 @@ _HARMLESS_ASSEMBLY = r"(?:\s|\\0[9AD]|;[^\\]*+|s_(?:wait\w*+|nop|setprio|sleep)\
 def retargeted(text: str, target: Triple) -> str:
     ir = outline(_renamed(_guarded(text, target), target))
     helpers = Helpers(target)
-    edits: list[IrEdit] = []
+    edits: list[Edit] = []
     replaced = {}
     for declared in declarations(ir):
         write = mathematics.writer(declared) or atomics.writer(declared) or amdgcn.writer(declared, target)
@@ -30,10 +31,10 @@ def retargeted(text: str, target: Triple) -> str:
     inlined = _small_enough(ir)
     for function in (one for one in ir.functions.values() if one.is_defined):
         added = " alwaysinline" * (function.name in inlined) + _required_block(ir, function)
-        edits.append(IrEdit(function.attributes[0], function.attributes[0], added))
+        edits.append(Edit(function.attributes[0], function.attributes[0], added))
         edits += _in_body(ir, function, helpers)
     uses = re.finditer(rf"@({NAME})", ir.code)
-    edits += (IrEdit(*use.span(), replaced[use[1]]) for use in uses if use[1] in replaced)
+    edits += (Edit(*use.span(), replaced[use[1]]) for use in uses if use[1] in replaced)
     externals = (line for name, line in helpers.externals.items() if name not in ir.functions)
     return "\n".join([ir.edited(edits), str(helpers), *externals, ""])
 
@@ -64,7 +65,7 @@ def _guarded(text: str, target: Triple) -> str:
                 slots.add(instruction.result)
             elif misfit.search(code) and code.rpartition(", align")[0].rpartition(" ")[2] not in slots:
                 stop = assembly(f"{instruction.opcode}.of_a_32_bit_pointer;")
-                edits.append(IrEdit(instruction.start, instruction.start, f"{stop}{_place(code)}\n  "))
+                edits.append(Edit(instruction.start, instruction.start, f"{stop}{_place(code)}\n  "))
     return ir.edited(edits)
 
 
@@ -89,7 +90,7 @@ def _renamed(text: str, target: Triple) -> str:
         r"(?m)(?<=^@__oclc_ABI_version = ).*": "constant i32 500",
     }
     edits = [
-        IrEdit(*old.span(), new) for pattern, new in changes.items() for old in re.finditer(pattern, ir.code)
+        Edit(*old.span(), new) for pattern, new in changes.items() for old in re.finditer(pattern, ir.code)
     ]
     taken: dict[str, str] = {}
     for found in re.finditer(rf"@({NAME})", ir.code):
@@ -98,7 +99,7 @@ def _renamed(text: str, target: Triple) -> str:
             if (new := ptx_name(name, name not in ir.functions)) != name:
                 while taken.setdefault(new, name) != name or new in ir.functions:
                     new += "_"
-            edits.append(IrEdit(*found.span(1), new))
+            edits.append(Edit(*found.span(1), new))
     return _without_idle_casts(outline(ir.edited(edits)))
 
 
@@ -108,7 +109,7 @@ def _without_idle_casts(ir: IrOutline) -> str:
     for found in re.finditer(r"\baddrspacecast (\(?)ptr (?!addrspace\()", ir.code):
         end = ir.closing(found.start(1)) if found[1] else ir.code.index("\n", found.end())
         if re.search(r" to ptr(, !.*)?$", ir.code[found.end() : end]):
-            edits.append(IrEdit(found.start(), found.start(1), "bitcast "))
+            edits.append(Edit(found.start(), found.start(1), "bitcast "))
     return ir.edited(edits)
 
 
@@ -141,7 +142,7 @@ def _required_block(ir: IrOutline, function: IrFunction) -> str:
     return f' "nvvm.maxntid"="{bounds[1]}"' if bounds and int(bounds[1]) < 1024 else ""
 
 
-def _in_body(ir: IrOutline, function: IrFunction, helpers: Helpers) -> Iterator[IrEdit]:
+def _in_body(ir: IrOutline, function: IrFunction, helpers: Helpers) -> Iterator[Edit]:
     target = helpers.target
     if target.family == "amdgpu":
         yield from amdgcn.edits(ir, function, helpers)
@@ -150,7 +151,7 @@ def _in_body(ir: IrOutline, function: IrFunction, helpers: Helpers) -> Iterator[
             if edit := atomics.lowered(ir, instruction, helpers) or spirv.lowered(ir, instruction, helpers):
                 yield edit
         elif target.family != "nvptx" and (call := ir.call(instruction)) and call.assembly is not None:
-            yield IrEdit(instruction.start, call.attributes_at, _foreign_assembly(ir, call, helpers))
+            yield Edit(instruction.start, call.attributes_at, _foreign_assembly(ir, call, helpers))
 
 
 def _foreign_assembly(ir: IrOutline, call: IrCall, helpers: Helpers) -> str:

@@ -8,7 +8,8 @@ from warpsan.languages.llvm.body import (
     i32,
 )
 from warpsan.languages.llvm.helpers import Helpers
-from warpsan.source.ir import IrEdit, IrInstruction, IrOutline
+from warpsan.source.edits import Edit
+from warpsan.source.ir import IrInstruction, IrOutline
 
 _LOAD = re.compile(
     r"load (?P<type><3 x (?P<lane>i\d+)>|i\d+), (?P<before>[^@\n]*)@(?P<name>__spirv_BuiltIn\w+)"
@@ -17,7 +18,7 @@ _LOAD = re.compile(
 _BY_AXIS = r"(Global|Local)InvocationId|Global(Size|Offset)|Workgroup(Id|Size)|NumWorkgroups"
 
 
-def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> IrEdit | None:
+def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> Edit | None:
     found = _LOAD.search(ir.code, instruction.start, instruction.end)
     if not found:
         return None
@@ -35,4 +36,4 @@ def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> IrEd
             body.vector(along) if kind != lane else along(index * 8 // int(lane[1:]) if in_bytes else index)
         )
 
-    return IrEdit(*found.span(), f"call {kind} {helpers.define(kind, [], read)}()")
+    return Edit(*found.span(), f"call {kind} {helpers.define(kind, [], read)}()")

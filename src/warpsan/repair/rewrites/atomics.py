@@ -8,7 +8,7 @@ from warpsan.model import causes
 from warpsan.model.findings import Finding
 from warpsan.repair.drafts import Draft
 from warpsan.repair.editing import EditableSyntax, address_of, operand
-from warpsan.repair.patch import Edit
+from warpsan.source.edits import Edit
 from warpsan.source.syntax.expressions import (
     assignment_in,
     base_of,

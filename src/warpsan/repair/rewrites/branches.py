@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tree_sitter import Node
 
 from warpsan.repair.editing import EditableSyntax, negated
-from warpsan.repair.patch import Edit, applied
+from warpsan.source.edits import Edit, applied
 from warpsan.source.syntax.expressions import (
     Declarator,
     declared_in,

@@ -5,8 +5,8 @@ import re
 from tree_sitter import Node
 
 from warpsan.repair.editing import EditableSyntax
-from warpsan.repair.patch import Edit, applied
 from warpsan.repair.rewrites.branches import condition_of, cut_branch, outcome_of, spelt_branch
+from warpsan.source.edits import Edit, applied
 from warpsan.source.syntax.expressions import CALLS, is_in_memory, is_steady, names, operator, set_names
 from warpsan.source.syntax.statements import LOOPS, Gap, Suite
 from warpsan.source.syntax.trees import walk

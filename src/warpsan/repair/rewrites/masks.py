@@ -10,8 +10,8 @@ from warpsan.model import causes
 from warpsan.model.findings import Finding
 from warpsan.repair.drafts import Draft
 from warpsan.repair.editing import EditableSyntax, negated
-from warpsan.repair.patch import Edit
 from warpsan.repair.placement.views import SPACE_FLAGS
+from warpsan.source.edits import Edit
 from warpsan.source.frames import Stack
 from warpsan.source.syntax.expressions import CALLS, arguments, callee, declared, is_pure, unwrapped
 from warpsan.source.syntax.statements import LOOPS, Gap

@@ -9,11 +9,11 @@ from warpsan.markers import Strength
 from warpsan.model.findings import Finding
 from warpsan.repair.drafts import Draft
 from warpsan.repair.editing import EditableSyntax, operand, type_like
-from warpsan.repair.patch import Edit, applied
 from warpsan.repair.placement.search import Solution
 from warpsan.repair.places import BarrierSlot
 from warpsan.repair.rewrites.branches import cut_branch, guard_instead_of_leaving, leaves
 from warpsan.repair.rewrites.loops import loop_out_of_branch
+from warpsan.source.edits import Edit, applied
 from warpsan.source.syntax.expressions import assignment_in, is_in_memory, is_pure, operator
 from warpsan.source.syntax.statements import LOOPS, Gap
 from warpsan.source.syntax.trees import field, walk

@@ -13,7 +13,7 @@ from warpsan.model.findings import Finding
 from warpsan.model.parties import UNFENCED, Lack, NearMiss
 from warpsan.repair.drafts import Draft
 from warpsan.repair.editing import EditableSyntax, address_of
-from warpsan.repair.patch import Edit
+from warpsan.source.edits import Edit
 from warpsan.source.syntax.expressions import (
     CALLS,
     arguments,

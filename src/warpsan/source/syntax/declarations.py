@@ -10,7 +10,7 @@ from warpsan.source.syntax.excerpts import blocks_around, declaration, heading_s
 from warpsan.source.syntax.expressions import Declarator, declared_in, name_of, unwrapped
 from warpsan.source.syntax.trees import Tree, expression, field, layers, walk
 from warpsan.source.text import Grammar, SourceText, closing, line_offset, split_list
-from warpsan.source.types import SourceType, cxx_integer, cxx_type
+from warpsan.source.types import SourceParameter, cxx_integer, cxx_type
 
 _HEADING_CHARACTERS = 600  # how far a kernel's name may lie from the line that the compiler gives for it
 _SPACE = r"__(shared|device|constant|managed)__|@\s*shared\b"
@@ -25,7 +25,7 @@ _OPERATORS: dict[str, Callable[[int, int], int]] = {
 }
 
 
-def parameters(source: SourceText, function: str, line: int) -> Iterator[tuple[str | None, SourceType]]:
+def parameters(source: SourceText, function: str, line: int) -> Iterator[SourceParameter]:
     code, start = without_directives(source), line_offset(source.text, line)
     heading = re.compile(rf"\b{re.escape(function)}\s*(<[^(){{}};]*>\s*)?\(")
     found = heading.search(code, start, start + _HEADING_CHARACTERS)
@@ -37,7 +37,7 @@ def parameters(source: SourceText, function: str, line: int) -> Iterator[tuple[s
             if declared and (node := name_of(declared[0].declarator)).type == "identifier":
                 name = tree[node]
                 spelt = spelt[: node.start_byte - len(before)] + spelt[node.end_byte - len(before) :]
-        yield name, cxx_type(spelt, opencl=source.grammar is Grammar.OPENCL_C)
+        yield SourceParameter(name, cxx_type(spelt, opencl=source.grammar is Grammar.OPENCL_C))
 
 
 def _variables(source: SourceText, name: str, end: int, having: str) -> Iterator[tuple[Tree, Declarator]]:

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from warpsan.source.frames import Frame
 from warpsan.source.syntax.trees import Tree, field, parts, walk
-from warpsan.source.text import Grammar
+from warpsan.source.text import Grammar, line_starts
 
 LOOPS = ("for_statement", "while_statement", "do_statement", "for_range_loop")
 JUMPS = ("return_statement", "break_statement", "continue_statement", "goto_statement")
@@ -40,7 +40,7 @@ class Gap(NamedTuple):
 class Syntax(Tree):
     def __init__(self, text: str, grammar: Grammar) -> None:
         super().__init__(text, grammar)
-        self._line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
+        self._line_starts = line_starts(text)
         self.functions: list[Node] = []
         self.bodies: list[Suite] = []
         self._gaps: dict[Node, Gap] = {}
@@ -143,7 +143,7 @@ class Syntax(Tree):
 
     def statements_at(self, frame: Frame) -> list[Node]:
         """Those that have code of their own on the line; with a column, the first such from there on."""
-        if not 0 < frame.line <= len(self._line_starts):
+        if not 0 < frame.line < len(self._line_starts):
             return []
         start = self._line_starts[frame.line - 1] + max(frame.column - 1, 0)
         end = self.line_end(start)

@@ -7,7 +7,7 @@ from warpsan.languages.okl.syntax.ast import BarrierSite, Compound, Parallel, St
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
 from warpsan.markers import Strength
-from warpsan.repair.patch import Edit
+from warpsan.source.edits import Edit
 from warpsan.source.text import blanked, closing
 
 _SPELLINGS = {Strength.WARP: '@barrier("warp");', Strength.BLOCK: "@barrier();"}

@@ -21,10 +21,10 @@ from warpsan.markers import Strength
 from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
-from warpsan.repair import patch
 from warpsan.repair.drafts import silenced
 from warpsan.repair.placement import cover
 from warpsan.repair.placement.search import Witnesses, fewest_barriers
+from warpsan.source.edits import applied
 from warpsan.source_file import Editable, Mended
 
 _OUT_OF_REACH = 10_000  # the cost of a site that no edit can reach
@@ -53,7 +53,7 @@ class _Mender:
         }
         if self.stuck:
             return None
-        draft = self.first.changed(patch.applied(self.first.text, self.editor.edits(self.present, wanted)))
+        draft = self.first.changed(applied(self.first.text, self.editor.edits(self.present, wanted)))
         edited = load(draft.path, draft.options)
         if _code(edited, occa_placement(edited, draft.options)) != _code(self.program, wanted):
             raise Unsupported("macros hide the places where the barriers have to change; change them by hand")

@@ -45,7 +45,7 @@ def edited(syntax, edits):
 )
 def test_insertion_follows_the_layout(before, after):
     syntax = function(before)
-    assert edited(syntax, syntax.inserted(syntax.gap_before(statement(syntax, "b(")), "B;")) == after
+    assert edited(syntax, syntax.inserted(syntax.point_before(statement(syntax, "b(")), "B;")) == after
 
 
 @pytest.mark.parametrize(
@@ -73,8 +73,8 @@ def test_no_marker_comes_between_a_macro_and_its_body():
 
 def cut(body):
     syntax = function(body)
-    gap = syntax.gap_before(statement(syntax, "b("))
-    return " ".join(edited(syntax, cut_branch(syntax, gap.body.owner, [gap], hoist=False)).split())
+    point = syntax.point_before(statement(syntax, "b("))
+    return " ".join(edited(syntax, cut_branch(syntax, point.body.owner, [point], hoist=False)).split())
 
 
 @pytest.mark.parametrize(
@@ -132,8 +132,8 @@ def test_no_rewrite_changes_what_a_thread_computes(condition, first, second, thi
     elif kind == "leave":
         after = applied(text, guard_instead_of_leaving(syntax, branch))
     else:
-        gap = syntax.gap_before(syntax.bodies_of(branch)[0].statements[len(first)])
-        after = applied(text, cut_branch(syntax, branch, [gap], hoist=False))
+        point = syntax.point_before(syntax.bodies_of(branch)[0].statements[len(first)])
+        after = applied(text, cut_branch(syntax, branch, [point], hoist=False))
     assert ast.dump(ast.parse(after)) != ast.dump(ast.parse(text))
     assert [values(after, t) for t in range(4)] == [values(text, t) for t in range(4)]
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from warpsan.device.profile import WARP_SIZE
@@ -14,10 +14,10 @@ from warpsan.model.findings import Finding
 from warpsan.model.results import Launched, Results
 from warpsan.repair import patch
 from warpsan.repair.drafts import Draft
-from warpsan.repair.placement.cover import Placement, Spot
+from warpsan.repair.placement.cover import Placement, Spot, present
 from warpsan.repair.placement.search import Solution, Witnesses, fewest_barriers
-from warpsan.repair.placement.views import Question, instruction, views
-from warpsan.repair.places import BarrierSlot, marking, places, spots
+from warpsan.repair.placement.views import Question, instructions, views
+from warpsan.repair.places import BarrierSlot, marking, places
 from warpsan.repair.premises import for_kernel
 from warpsan.source.edits import applied
 from warpsan.source.frames import Frame
@@ -37,11 +37,6 @@ class Extent(NamedTuple):
     kernel: str | None  # the only one that need run
 
 
-class Searched(NamedTuple):
-    places: list[BarrierSlot]
-    solution: Solution
-
-
 def questions(draft: Draft, launched: Collection[Launched]) -> list[Question]:
     """A program's kernels are taken with the blocks that it gave them, and its grid if it gave only one."""
     found = []
@@ -55,26 +50,24 @@ def questions(draft: Draft, launched: Collection[Launched]) -> list[Question]:
 
 def scope_of(draft: Draft, findings: Sequence[Finding]) -> Extent:
     """What these hazards concern; with none, every kernel that ran."""
-    stacks = [party.stack for finding in findings for party in finding.parties] or [
-        tuple(draft.results.reached)
-    ]
-    lines = {frame.line for stack in stacks for frame in draft.own(stack)}
+    frames = [frame for finding in findings for party in finding.parties for frame in party.stack]
+    lines = {frame.line for frame in (frames if findings else draft.results.reached) if draft.holds(frame)}
     statements = (one for line in lines for one in draft.syntax.statements_at(Frame(draft.path, line)))
-    functions = {draft.syntax.gap_before(statement).body.function for statement in statements}
+    functions = {draft.syntax.body_around(statement).function for statement in statements}
     # Arguments may be another kernel's, and naming an instance would compile the file again.
     kernel, *others = {function_name(finding.kernel).qualified for finding in findings} or {""}
     is_needed = others or "<" in kernel or draft.options.arguments or draft.options.assumptions
     return Extent(functions, kernel if kernel and draft.is_bare and not is_needed else None)
 
 
-def search(draft: Draft, scope: Extent, aim: Aim, *, trim: bool) -> Searched:
+def search(draft: Draft, scope: Extent, aim: Aim, *, trim: bool) -> tuple[list[BarrierSlot], Solution]:
     found = places(draft.syntax, scope.functions, trim=trim)
     options = draft.first.options._replace(kernel=draft.first.options.kernel or scope.kernel)
     for _ in range(_MOST_MARKINGS):
         text = applied(draft.text, marking(draft.syntax, found))
         marked = Draft(draft.assignment, text, options, draft.first)
         try:
-            return Searched(found, _solved(draft, marked, found, aim))
+            return found, _solved(draft, marked, found, aim)
         except BadInput as error:
             refused = _refused(marked, str(error))
         if not refused:
@@ -95,55 +88,44 @@ def _refused(marked: Draft, message: str) -> set[int]:
 
 
 def _solved(draft: Draft, marked: Draft, found: list[BarrierSlot], aim: Aim) -> Solution:
-    options = spots(draft.syntax, found)
+    spots = [place.spot for place in found]
     origins = patch.line_origins(draft.text, marking(draft.syntax, found))
 
     def unmarked_frame(frame: Frame) -> Frame:
         line, column = draft.syntax.position(origins[frame.line - 1])
         return Frame(draft.path, line, 0 if draft.syntax.is_python else column)
 
-    def unmarked(finding: Finding) -> Finding:
-        return marked.moved(finding, unmarked_frame)
+    unmarked = partial(marked.moved, move=unmarked_frame)
 
     def hazards(results: Results) -> list[Finding]:
         return [finding for finding in results.findings.values() if draft.counts(unmarked(finding))]
 
-    def spelt(placement: Placement) -> tuple[str, ...]:
-        return tuple(
-            instruction(strength, spot.fences) for strength, spot in zip(placement, options, strict=True)
-        )
-
     @cache
     def run(placement: Placement) -> Results:
-        return marked.run(spelt(placement))
+        return marked.run(instructions(placement, spots))
 
     def prove(placement: Placement) -> list[Finding]:
-        return hazards(marked.prove(marked.options._replace(markers=spelt(placement))))
+        return hazards(marked.prove(marked.options._replace(markers=instructions(placement, spots))))
 
-    asked = questions(marked, run(tuple(spot.present for spot in options)).launched)
+    asked = questions(marked, run(present(spots)).launched)
     names_spaces = bool(draft.syntax.language.fence_flags)
     if aim is Aim.PROVED:
-        return fewest_barriers(
-            marked.path, asked, _everywhere(marked.path, asked, options), spaces=names_spaces
-        )
+        widest = _everywhere(marked.path, asked, spots)
+        return fewest_barriers(marked.path, asked, widest, spaces=names_spaces)
     witnesses = Witnesses(lambda placement: hazards(run(placement)), None if aim is Aim.CLEAN else prove)
-    solution = fewest_barriers(marked.path, asked, options, witnesses=witnesses, spaces=names_spaces)
+    solution = fewest_barriers(marked.path, asked, spots, witnesses=witnesses, spaces=names_spaces)
     return solution._replace(stuck=tuple(map(unmarked, solution.stuck)))
 
 
-def _everywhere(path: str, asked: list[Question], options: list[Spot]) -> list[Spot]:
+def _everywhere(path: str, asked: list[Question], spots: list[Spot]) -> list[Spot]:
     """With a barrier wherever one can go, for the search to take away, if that gives a proof."""
-    found = list(views(path, asked, options, WARP_SIZE))
-    widest = []
-    for at, spot in enumerate(options):
-        reach = min((view.reach(at) for view, _ in found if at in view.steps), default=spot.present)
-        widest.append(
-            spot._replace(
-                present=max(spot.present, reach) if spot.warp or reach is Strength.BLOCK else spot.present
-            )
-        )
-    for view in (view for view, is_asked in found if is_asked):
+    found, widest = list(views(path, asked, spots, WARP_SIZE)), []
+    for at, spot in enumerate(spots):
+        reach = min((view.reach(at) for view in found if at in view.steps), default=spot.present)
+        is_allowed = spot.warp or reach is Strength.BLOCK
+        widest.append(spot._replace(present=max(spot.present, reach)) if is_allowed else spot)
+    for view in (view for view in found if view.is_asked):
         view.allow(view.question.options.query_seconds / 2)
-        if not view.is_proved(tuple(spot.present for spot in widest)):
-            return [spot._replace(least=spot.present) for spot in options]
+        if not view.is_proved(present(widest)):
+            return [spot._replace(least=spot.present) for spot in spots]
     return widest

@@ -4,13 +4,14 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from warpsan.checking.build import program_of
 from warpsan.checking.dispatch import check_files, run_command
 from warpsan.errors import Unsupported
 from warpsan.model.findings import Finding
+from warpsan.model.parties import Party
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.repair import patch
@@ -102,37 +103,26 @@ class Draft:
     def own(self, stack: Stack) -> Stack:
         return tuple(filter(self.holds, stack))
 
-    def statements(self, stack: Stack) -> "list[Node]":
-        """Those that the frames may stand for, innermost first."""
-        return [one for frame in self.own(stack) for one in self.syntax.statements_at(frame)[::-1]]
+    def statements(self, *parties: Party) -> "list[Node]":
+        """Those that the frames of each may stand for, innermost first."""
+        frames = (frame for party in parties for frame in self.own(party.stack))
+        return [one for frame in frames for one in self.syntax.statements_at(frame)[::-1]]
 
     def run(self, markers: tuple[str, ...] = ()) -> Results:
-        results, launch, args = Results(), self.first._launch, self.assignment.args
+        launch, args = self.first._launch, self.assignment.args
         options = self.options._replace(
             markers=markers, grid=launch.grid, block=launch.block, arguments=launch.arguments
         )
-        with silenced():
-            try:
-                if not self.language.is_script:
-                    check_files([self.file], args, options, results, None)
-                else:
-                    is_in_place = self.assignment.through or self is self.first
-                    script = [self.root] if is_in_place else ["-c", _RUNNER, self.path, self.original]
-                    run_command([sys.executable, *script, *args], options, results, None)
-            except Unsupported as reason:
-                results.gap(str(reason))
-        return results
+        if not self.language.is_script:
+            return _gathered(partial(check_files, [self.file], args, options))
+        is_in_place = self.assignment.through or self is self.first
+        script = [self.root] if is_in_place else ["-c", _RUNNER, self.path, self.original]
+        return _gathered(partial(run_command, [sys.executable, *script, *args], options))
 
     def prove(self, options: Options) -> Results:
         from warpsan.prove.command import prove_file
 
-        results = Results()
-        with silenced():
-            try:
-                prove_file(self.file, options, results, None)
-            except Unsupported as reason:
-                results.gap(str(reason))
-        return results
+        return _gathered(partial(prove_file, self.file, options))
 
     @cached_property
     def results(self) -> Results:
@@ -175,6 +165,16 @@ class Draft:
             near_misses=tuple(miss._replace(stack=frames(miss.stack)) for miss in finding.near_misses),
             kernel_frame=finding.kernel_frame and frames((finding.kernel_frame,))[0],
         )
+
+
+def _gathered(work: Callable[[Results, None], None]) -> Results:
+    results = Results()
+    with silenced():
+        try:
+            work(results, None)
+        except Unsupported as reason:
+            results.gap(str(reason))
+    return results
 
 
 @contextmanager

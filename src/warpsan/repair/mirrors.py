@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from pathlib import Path
 
 from warpsan import cache
 
@@ -21,7 +21,7 @@ class Mirror:
         self._top = os.path.commonpath([os.path.dirname(path) for path in contents])
         self._name = os.path.join(_folder_for(*contents, *contents.values()), "mirror")
         for path, content in contents.items():
-            cache.file(self._entry(path), partial(_save, content=content))
+            _saved(self._entry(path), content)
         for path in contents:
             while path != self._top:
                 self._link_what_is_in(path := os.path.dirname(path))
@@ -57,12 +57,10 @@ def prune() -> None:
                 shutil.rmtree(entry.path, ignore_errors=True)
 
 
-def _save(path: str, content: bytes) -> None:
-    with open(path, "wb") as file:
-        file.write(content)
+def _saved(name: str, content: bytes) -> str:
+    return cache.file(name, lambda path: Path(path).write_bytes(content))
 
 
 def copy_of(path: str, content: bytes) -> str:
     """A file of the same name in the cache, with nothing beside it."""
-    name = os.path.join(_folder_for(os.path.abspath(path), content), os.path.basename(path))
-    return cache.file(name, partial(_save, content=content))
+    return _saved(os.path.join(_folder_for(os.path.abspath(path), content), os.path.basename(path)), content)

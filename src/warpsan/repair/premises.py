@@ -19,9 +19,8 @@ def for_kernel(ptx: str, path: str, kernel: str, options: Options) -> Options:
     from warpsan.prove.interface import arguments_of
 
     known = arguments_of(ptx, path, kernel, options)
-    return options._replace(
-        assumptions=tuple(one for one in options.assumptions if not unknown_names(one, known))
-    )
+    own = tuple(one for one in options.assumptions if not unknown_names(one, known))
+    return options._replace(assumptions=own)
 
 
 def satisfying(file: SourceFile, options: Options) -> Options:
@@ -42,13 +41,11 @@ def satisfying(file: SourceFile, options: Options) -> Options:
                 if not one.target and words & {*one.aliases, *(f"arg{alias}" for alias in one.aliases)}
             ]
             roomy = both(*(at_least(prover.launch.values[one.offset], _ROOMY) for one in named))
-            launches = (
-                launch for wish in (roomy, both()) for launch in WitnessSearch(prover, own, wish).launches()
-            )
+            searches = (WitnessSearch(prover, own, wish) for wish in (roomy, both()))
+            launches = (launch for search in searches for launch in search.launches())
             if own.assumptions and (launch := next(launches, None)):
-                values = {
-                    name: value for name, value in launch.arguments if name in {one.name for one in named}
-                }
+                names = {one.name for one in named}
+                values = {name: value for name, value in launch.arguments if name in names}
                 options = options._replace(
                     arguments=tuple((values | dict(options.arguments)).items()),
                     block=options.block or (launch.block if "blockDim" in words else None),

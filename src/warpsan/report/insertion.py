@@ -1,6 +1,5 @@
 """Where a barrier could go between two racing lines. It errs towards suggesting nothing."""
 
-import re
 from typing import TYPE_CHECKING
 
 from warpsan.model.parties import Party
@@ -9,7 +8,7 @@ from warpsan.source import text
 from warpsan.source.frames import Frame
 
 if TYPE_CHECKING:
-    from warpsan.source.syntax.statements import Gap, Syntax
+    from warpsan.source.syntax.statements import ProgramPoint, Syntax
 
 _BARRIER = r"__syncthreads\w*|__syncwarp|(.*\W)?(sync|(\w+_group_)?barrier)"
 _BRANCHES = ("if_statement", "switch_statement")
@@ -43,31 +42,29 @@ def _new_line(source: text.SourceText, upper: int, lower: int, is_for_warp: bool
     if (function := function_at(source, upper)) is None:
         return None
     syntax, above = function
-    gap = _gap(syntax, upper - above, lower - above, is_for_warp)
-    if gap is None or gap.body.needs_braces or not (syntax.is_open(gap) and syntax.ends_line(gap)):
+    point = _point_between(syntax, upper - above, lower - above, is_for_warp)
+    if point is None or point.body.needs_braces or not (syntax.is_open(point) and syntax.ends_line(point)):
         return None
     # It goes below any comments, but above a pragma or a directive, which belongs to what follows.
-    opens, following = syntax.offset(gap), gap.body.statements[gap.before :]
+    opens, following = syntax.offset(point), point.body.statements[point.before :]
     line = syntax.position(opens)[0] + 1
     if above + line <= lower and "#" not in syntax.text[opens : following[0].start_byte]:
         line = syntax.position(following[0].start_byte)[0]
-    return above + line, syntax.indent_in(gap.body)
+    return above + line, syntax.indent_in(point.body)
 
 
-def _gap(syntax: "Syntax", upper: int, lower: int, is_for_warp: bool) -> "Gap | None":
-    from warpsan.source.syntax.expressions import callee
-    from warpsan.source.syntax.statements import LOOPS, Gap
+def _point_between(syntax: "Syntax", upper: int, lower: int, is_for_warp: bool) -> "ProgramPoint | None":
+    from warpsan.source.syntax.statements import LOOPS
 
     above, below = (syntax.statements_at(Frame("", line)) for line in (upper, lower))
-    spans = (syntax.gaps_between(one, other) for one in reversed(above) for other in below[:1])
+    spans = (syntax.points_between(one, other) for one in reversed(above) for other in below[:1])
     span = next(filter(None, spans), None)
     if span is None or not span[0].before:
         return None
     (body, first), (_, last) = span
     if not is_for_warp and any(owner.type in _BRANCHES for owner in syntax.owners(body)):
         return None
-    nodes = (node for one in body.statements[first - 1 : last + 1] for node in syntax.own_nodes(one))
-    if not any(re.fullmatch(_BARRIER, callee(syntax, node)) for node in nodes):
-        return Gap(body, last)
+    if not any(syntax.calls_in(one, _BARRIER) for one in body.statements[first - 1 : last + 1]):
+        return body.point(last)
     # The way down is already guarded, so the race goes round the loop.
-    return Gap(body, last + 1) if body.owner.type in LOOPS else None
+    return body.point(last + 1) if body.owner.type in LOOPS else None

@@ -15,7 +15,7 @@ class Spot(NamedTuple):
     least: Strength = Strength.NONE
     warp: bool = True  # whether a warp barrier may go here
     cost: int = 0  # decides between placements with as many barriers
-    fences: int | None = None  # OpenCL's flags, if the barrier that is present has them
+    fences: int | None = None  # where barriers take flags, those of the one that is present, or else all
 
 
 class Need(NamedTuple):
@@ -23,6 +23,10 @@ class Need(NamedTuple):
 
     strength: Strength
     spots: frozenset[int]
+
+
+def present(spots: Sequence[Spot]) -> Placement:
+    return tuple(spot.present for spot in spots)
 
 
 def cheapest(spots: Sequence[Spot], needs: Iterable[Need], *, may_move: bool = False) -> Placement:

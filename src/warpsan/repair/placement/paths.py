@@ -71,8 +71,5 @@ def _commuting_kind(step: Step) -> str | None:
     effect = step.instruction.effect
     if effect.kind is Kind.LOAD:
         return "ld"
-    return (
-        effect.operation
-        if effect.operation in COMMUTING and not (effect.result and step.result_used)
-        else None
-    )
+    commutes = effect.operation in COMMUTING and not (effect.result and step.result_used)
+    return effect.operation if commutes else None

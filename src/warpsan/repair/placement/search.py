@@ -5,6 +5,7 @@ next placement is the cheapest that meets every such need, so the first that pas
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from warpsan.errors import Unsupported
@@ -13,7 +14,7 @@ from warpsan.model import causes
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Lack, Party
 from warpsan.prove.questions import Pair, PairedAccess
-from warpsan.repair.placement.cover import Need, Placement, Spot, cheapest
+from warpsan.repair.placement.cover import Need, Placement, Spot, cheapest, present
 from warpsan.repair.placement.fencing import fenced_spaces
 from warpsan.repair.placement.paths import lines_of
 from warpsan.repair.placement.views import Question, View, views
@@ -58,7 +59,7 @@ def fewest_barriers(
 
     Without `spaces`, every barrier fences them all.
     """
-    search = _Search(path, questions, spots, witnesses, warp_width, seconds)
+    search = _Search(list(views(path, questions, spots, warp_width)), spots, witnesses, seconds)
     return search.solution(search.run(), spaces=spaces)
 
 
@@ -77,12 +78,10 @@ def _key(kernel: str, *sides: Party | PairedAccess) -> object:
 
 class _Search:
     def __init__(
-        self, path: str, questions: Sequence[Question], spots: Sequence[Spot],
-        witnesses: Witnesses | None, warp_width: int, seconds: float,
-    ) -> None:  # fmt: skip
-        found = list(views(path, questions, spots, warp_width))
-        self.everyone = [view for view, _ in found]
-        self.views = [view for view, asked in found if asked]
+        self, everyone: list[View], spots: Sequence[Spot], witnesses: Witnesses | None, seconds: float
+    ) -> None:
+        self.views = [view for view in everyone if view.is_asked]
+        self.holders = [[view for view in everyone if at in view.steps] for at in range(len(spots))]
         self.spots, self.witnesses, self.seconds = spots, witnesses, seconds
         self.needs: set[Need] = set()
         self.stuck: dict[object, Finding] = {}
@@ -90,36 +89,34 @@ class _Search:
         self.seen: list[Finding] = []
         self.caps: dict[int, Strength] = {}  # of spots at which a barrier was seen to fail
         self.blocked = self.is_racy = False
-        self._reach: Placement | None = None
 
     def run(self) -> Placement:
         self._try_as_it_stands()
         for _ in range(MOST_TRIALS):
-            started = len(self.needs), dict(self.caps), len(self.confirmed), self._obstacles()
-            placement = cheapest(
-                self._bounded(), self._allowed_needs(), may_move=self.is_racy or bool(self.confirmed)
-            )
+            started, may_move = self._learned(), self.is_racy or bool(self.confirmed)
+            placement = cheapest(self._bounded(), self._allowed_needs(), may_move=may_move)
             for stage in (self._try_running, self._try_proving, self._try_other_inputs):
                 if not self.stuck:  # or the source must change first
                     stage(placement)
-                if (len(self.needs), self.caps, len(self.confirmed), self._obstacles()) != started:
+                if self._learned() != started:
                     break
             else:
                 return placement
         raise Unsupported(f"no placement of barriers was found in {MOST_TRIALS} trials")
 
+    def _learned(self) -> object:
+        return len(self.needs), dict(self.caps), len(self.confirmed), self._obstacles()
+
     def _obstacles(self) -> list[str]:
         return [view.obstacle for view in self.views if not view.prover and view.obstacle]
 
-    @property
+    @cached_property
     def reach(self) -> Placement:
-        if self._reach is None:
-            self._reach = tuple(map(self._widest, range(len(self.spots))))
-        return self._reach
+        return tuple(map(self._widest, range(len(self.spots))))
 
     def _widest(self, at: int) -> Strength:
-        spot, holders = self.spots[at], [view for view in self.everyone if at in view.steps]
-        if not any(view in self.views for view in holders):
+        spot, holders = self.spots[at], self.holders[at]
+        if not any(view.is_asked for view in holders):
             return spot.present
         if spot.present is Strength.BLOCK and at not in self.caps:
             return Strength.BLOCK
@@ -134,8 +131,7 @@ class _Search:
     def _bounded(self) -> list[Spot]:
         """The spots, with what must stay and what may be a warp barrier."""
         bounded = []
-        for at, spot in enumerate(self.spots):
-            holders = [view for view in self.everyone if at in view.steps]
+        for at, (spot, holders) in enumerate(zip(self.spots, self.holders, strict=True)):
             is_known = bool(holders) and all(view.prover for view in holders)
             stays = spot.least < spot.present and (not is_known or any(map(self._is_delicate, holders)))
             least = Strength.NONE if at in self.caps else spot.present if stays else spot.least
@@ -148,8 +144,7 @@ class _Search:
         """Whether its barriers may do more than the prover sees: gather a warp, or help to order blocks."""
         if any(one.name == "activemask" for one in view.paths.instructions):
             return True
-        present = tuple(spot.present for spot in self.spots)
-        return view.paths.has_fences and bool(view.unresolved(present, across_blocks=True))
+        return view.paths.has_fences and bool(view.unresolved(present(self.spots), across_blocks=True))
 
     def _allowed_needs(self) -> Iterator[Need]:
         for need in self.needs:
@@ -175,18 +170,20 @@ class _Search:
 
     def _try_as_it_stands(self) -> None:
         """The caller has made this run already, and it may show at once that a race has no spot."""
-        present = tuple(spot.present for spot in self.spots)
-        findings = self.witnesses.run(present) if self.witnesses else []
+        placement = present(self.spots)
+        findings = self.witnesses.run(placement) if self.witnesses else []
         self.is_racy = bool(findings)
-        for finding in () if self._note_misplaced(findings, present) else findings:
+        for finding in () if self._note_misplaced(findings, placement) else findings:
             one, other = finding.parties[0], finding.parties[-1]
             if isinstance(finding.cause, causes.Unordered) and one.block == other.block:
-                self._note_race(finding, present, Strength.WARP if one.warp == other.warp else Strength.BLOCK)
+                strength = Strength.WARP if one.warp == other.warp else Strength.BLOCK
+                self._note_race(finding, placement, strength)
 
     def _try_running(self, placement: Placement) -> None:
+        if not self.witnesses:
+            return
         known = len(self.needs)
-        for trial, strength in self._stages(placement) if self.witnesses else ():
-            assert self.witnesses
+        for trial, strength in self._stages(placement):
             findings = self.witnesses.run(trial)
             if self._note_misplaced(findings, trial):
                 return
@@ -204,9 +201,7 @@ class _Search:
         self.seen.append(finding)
         one, other = map(view.paths.steps_of, finding.parties)
         space = finding.memory.space if finding.memory else None
-        if not isinstance(
-            finding.cause, causes.Unordered
-        ):  # a barrier may pass while the first access is in flight
+        if not isinstance(finding.cause, causes.Unordered):  # a barrier may pass an access in flight
             spots = {at for at in view.paths.between(one, other, lambda _: False) if placement[at] < strength}
         elif finding.parties[0].block == finding.parties[1].block:
             spots = view.between(one, other, placement, strength, space)
@@ -235,7 +230,7 @@ class _Search:
             self.caps |= caps
             lowered |= bool(caps)
         if lowered:
-            self._reach = None
+            vars(self).pop("reach", None)
         return lowered
 
     def _try_proving(self, placement: Placement) -> None:

@@ -12,15 +12,7 @@ from warpsan.markers import Strength
 from warpsan.model.effects.effect import Effect, Kind
 from warpsan.model.qualifiers import Space
 from warpsan.options import Dim3
-from warpsan.ptx.instruction import (
-    Group,
-    Instruction,
-    Integer,
-    Operand,
-    Register,
-    Special,
-    registers_in,
-)
+from warpsan.ptx.instruction import Group, Instruction, Integer, Operand, Register, Special, registers_in
 from warpsan.ptx.shapes import writes_first_operand
 
 
@@ -33,6 +25,7 @@ class Varies(IntEnum):
 
 State = dict[int, Varies]  # by register; those that do not vary are left out
 _SAME_FOR_A_BLOCK = ("%ctaid", "%ntid", "%nctaid", "%cluster", "%ncluster", "%envreg", "%gridid", "%dynamic")
+_WIDE = {"b32", "u32", "s32", "b64", "u64", "s64"}
 # The results of any other kind may differ between threads, whatever its operands are.
 _FOLLOWED = (Kind.COMPUTE, Kind.LOAD, Kind.TEXTURE, Kind.HINT, Kind.CLUSTER_ADDRESS)
 
@@ -40,12 +33,9 @@ _FOLLOWED = (Kind.COMPUTE, Kind.LOAD, Kind.TEXTURE, Kind.HINT, Kind.CLUSTER_ADDR
 class Uniformity:
     def __init__(self, kernel: Kernel, block: Dim3 | None) -> None:
         self._kernel, self._graph, self._block = kernel, kernel.graph, block
-        specials = (
-            one for each in self._graph.instructions for one in each.operands if isinstance(one, Special)
-        )
-        is_flat = (
-            block[1:] == (1, 1) if block else not any(one.name in ("%tid.y", "%tid.z") for one in specials)
-        )
+        operands = (operand for one in self._graph.instructions for operand in one.operands)
+        specials = {one.name for one in operands if isinstance(one, Special)}
+        is_flat = block[1:] == (1, 1) if block else specials.isdisjoint(("%tid.y", "%tid.z"))
         self._rows_are_warps = is_flat or (block is not None and block[0] % WARP_SIZE == 0)
         self._successors = self._graph.towards_exit  # a trap leaves nobody waiting
         self._deciders: dict[tuple[int, ...], set[int]] = {}
@@ -54,11 +44,8 @@ class Uniformity:
             pass
 
     def reach(self, step: int) -> Strength:
-        if step not in self._graph.deciders:
-            return Strength.NONE
-        return {Varies.NOT: Strength.BLOCK, Varies.BY_WARP: Strength.WARP}.get(
-            self._control(step), Strength.NONE
-        )
+        control = self._control(step) if step in self._graph.deciders else Varies.FREELY
+        return {Varies.NOT: Strength.BLOCK, Varies.BY_WARP: Strength.WARP}.get(control, Strength.NONE)
 
     def partings(self, step: int) -> set[int]:
         """The branches at which a block's threads may part on their way to this step."""
@@ -71,9 +58,7 @@ class Uniformity:
         return self._deciders[direct]
 
     def _control(self, step: int) -> Varies:
-        return max(
-            (self._branches.get(at, Varies.NOT) for at in self._all_deciders(step)), default=Varies.NOT
-        )
+        return max((self._branches[at] for at in self.partings(step)), default=Varies.NOT)
 
     def _spread(self) -> bool:
         """Follows the values through the kernel, and says whether any branch turned out to vary more."""
@@ -99,10 +84,8 @@ class Uniformity:
         instruction = self._graph.instructions[at]
         guard = _of(instruction.guard, state)
         if len(self._successors[at]) > 1:
-            chooser = _plain(
-                max(guard, _of(instruction.operands[0] if instruction.operands else None, state))
-            )
-            self._branches[at] = max(self._branches.get(at, Varies.NOT), chooser)
+            index = _of(instruction.operands[0] if instruction.operands else None, state)
+            self._branches[at] = max(self._branches.get(at, Varies.NOT), _plain(max(guard, index)))
         elif writes_first_operand(instruction):
             result = self._result(instruction, state)
             for register in registers_in(instruction.operands[0]):
@@ -120,19 +103,14 @@ class Uniformity:
             return Varies.NOT
         if name in ("vote", "redux", "shfl"):
             whole = isinstance(sources[-1], Integer) and sources[-1].value & 0xFFFFFFFF == 0xFFFFFFFF
-            broadcast = (
-                effect.operation == "idx" and inputs[1] <= Varies.BY_WARP and sources[2] == Integer(31)
-            )
+            is_indexed = effect.operation == "idx"
+            broadcast = is_indexed and inputs[1] <= Varies.BY_WARP and sources[2] == Integer(31)
             return Varies.BY_WARP if whole and (name != "shfl" or broadcast) else Varies.FREELY
         if effect.kind not in _FOLLOWED or name == "suld" or effect.reads_carry or self._may_differ(effect):
             return Varies.FREELY
         if inputs == [Varies.AS_LANE] and name in ("mov", "cvt") and not isinstance(sources[0], Group):
-            is_whole = all(one in ("b32", "u32", "s32", "b64", "u64", "s64") for one in instruction.modifiers)
-            return (
-                Varies.AS_LANE
-                if is_whole and isinstance(instruction.operands[0], Register)
-                else Varies.FREELY
-            )
+            is_whole = isinstance(instruction.operands[0], Register) and {*instruction.modifiers} <= _WIDE
+            return Varies.AS_LANE if is_whole else Varies.FREELY
         if inputs[:1] == [Varies.AS_LANE] and len(sources) == 2 and isinstance(sources[1], Integer):
             return _of_lane_and_constant(instruction, sources[1].value)
         return _plain(max(inputs, default=Varies.NOT))

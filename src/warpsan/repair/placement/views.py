@@ -12,7 +12,7 @@ from warpsan.model.effects.effect import Meeting
 from warpsan.options import Options
 from warpsan.prove.questions import Changes, Pair, SyncPoint
 from warpsan.ptx.module import parse
-from warpsan.repair.placement.cover import Placement, Spot
+from warpsan.repair.placement.cover import Placement, Spot, present
 from warpsan.repair.placement.paths import Paths
 from warpsan.repair.placement.uniformity import Uniformity
 
@@ -35,36 +35,37 @@ def instruction(strength: Strength, fences: int | None) -> str:
     return "bar.warp.sync -1;" if strength else "pmevent.mask 0;"
 
 
+def instructions(placement: Placement, spots: Sequence[Spot]) -> tuple[str, ...]:
+    """For each marker."""
+    return tuple(instruction(strength, spot.fences) for strength, spot in zip(placement, spots, strict=True))
+
+
 class View:
     def __init__(
-        self, question: Question, path: str, paths: Paths, spots: Sequence[Spot], width: int
+        self, question: Question, path: str, paths: Paths, spots: Sequence[Spot], width: int, is_asked: bool
     ) -> None:
-        self.question, self.paths = question, paths
+        self.question, self.paths, self.is_asked = question, paths, is_asked
         self._path, self._spots, self._width = path, spots, width
         self.uniformity = Uniformity(paths.kernel, question.options.block)
         self.steps: dict[int, list[int]] = {}  # by spot
         for step, spot in paths.spots.items():
             self.steps.setdefault(spot, []).append(step)
-        self.obstacle: str | None = None  # why there is no prover
+        self.obstacle = None if is_asked else "it was not asked about"  # why there is no prover
         self._reach: dict[int, Strength] = {}
         self._spent = 0.0
 
     @cached_property
     def prover(self) -> "Prover | None":
-        from warpsan.prove.interface import Prover
-
         if self.obstacle:
             return None
+        from warpsan.prove.interface import Prover
+
         ptx, kernel, options = self.question
         try:
             return Prover(ptx, self._path, kernel, options, self._width, repeatable=True)
         except Unsupported as reason:
             self.obstacle = str(reason)
             return None
-
-    def do_without_prover(self, reason: str) -> None:
-        self.obstacle, self._spent = self.obstacle or reason, self.spent()
-        vars(self)["prover"] = None
 
     def spent(self) -> float:
         """The prover's work so far, in seconds that do not depend on how busy the machine is."""
@@ -75,7 +76,8 @@ class View:
     def allow(self, seconds: float) -> None:
         """What is still open after this long counts as not proved."""
         if seconds <= 0:
-            self.do_without_prover("it ran out of time")
+            self.obstacle, self._spent = self.obstacle or "it ran out of time", self.spent()
+            vars(self)["prover"] = None
         elif self.prover:
             self.prover.solver.deadline = self.prover.solver.clock() + seconds
 
@@ -101,13 +103,11 @@ class View:
             return []
         return self.prover.exposed(self.changes(placement), self.changes(before))
 
-    def may_diverge(self, placement: Placement) -> bool:
-        return self.prover is not None and any(self.prover.divergences(self.changes(placement)))
-
     def is_proved(self, placement: Placement) -> bool:
-        if not self.prover or self.prover.obstacles or self.may_diverge(placement):
+        if not self.prover or self.prover.obstacles:
             return False
-        return not any(self.prover.conflicts(self.changes(placement)))
+        changes = self.changes(placement)
+        return not (any(self.prover.divergences(changes)) or any(self.prover.conflicts(changes)))
 
     def reach(self, spot: int) -> Strength:
         """The widest barrier that could go at this spot."""
@@ -154,13 +154,10 @@ class View:
         }
 
 
-def views(
-    path: str, questions: Sequence[Question], spots: Sequence[Spot], width: int
-) -> Iterator[tuple[View, bool]]:
-    """With whether each was asked about. Other kernels of their modules may call the same functions."""
-    present = [instruction(spot.present, spot.fences) for spot in spots]
+def views(path: str, questions: Sequence[Question], spots: Sequence[Spot], width: int) -> Iterator[View]:
+    """Also of their modules' other kernels, which may call the same functions."""
     for marked in dict.fromkeys(question.ptx for question in questions):
-        ptx = switched(marked, present)
+        ptx = switched(marked, instructions(present(spots), spots))
         module, lines = parse(ptx, path), marked_lines(ptx)
         for name, body in re.findall(r"(?s)\.entry\s+([\w$]+)(.*?)(?=\.entry\s|\Z)", ptx):
             asked = [one.options for one in questions if (one.ptx, one.kernel) == (marked, name)]
@@ -173,7 +170,4 @@ def views(
                     raise
                 continue
             for options in asked or [Options()]:
-                view = View(Question(ptx, name, options), path, paths, spots, width)
-                if not asked:
-                    view.do_without_prover("it was not asked about")
-                yield view, bool(asked)
+                yield View(Question(ptx, name, options), path, paths, spots, width, bool(asked))

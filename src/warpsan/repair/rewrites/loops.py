@@ -7,8 +7,8 @@ from tree_sitter import Node
 from warpsan.repair.editing import EditableSyntax
 from warpsan.repair.rewrites.branches import condition_of, cut_branch, outcome_of, spelt_branch
 from warpsan.source.edits import Edit, applied
-from warpsan.source.syntax.expressions import CALLS, is_in_memory, is_steady, names, operator, set_names
-from warpsan.source.syntax.statements import LOOPS, Gap, Suite
+from warpsan.source.syntax.expressions import CALLS, identifiers
+from warpsan.source.syntax.statements import LOOPS, Suite
 from warpsan.source.syntax.trees import walk
 
 _DIVISIONS = ("/", "//", "%", "/=", "//=", "%=")
@@ -20,7 +20,7 @@ def loop_out_of_branch(syntax: EditableSyntax, loop: Node) -> str | None:
     number = _loops(syntax).index(loop)
     for step in (_bounds_before_branch, _branch_of_its_own, _branch_inside):
         loop = _loops(syntax)[number]
-        arm, bodies = syntax.gap_before(loop).body, syntax.bodies_of(loop)
+        arm, bodies = syntax.body_around(loop), syntax.bodies_of(loop)
         is_plain = loop.type in ("for_statement", "while_statement") and len(bodies) == 1
         if not is_plain or arm.owner.type != "if_statement" or not condition_of(arm.owner):
             return None
@@ -37,10 +37,10 @@ def _loops(syntax: EditableSyntax) -> list[Node]:
 def _only_counts(syntax: EditableSyntax, nodes: list[Node]) -> bool:
     """Whether a thread that has no part in the work may run this too."""
     for node in nodes:
-        divisor = node.child_by_field_name("right") if operator(syntax, node) in _DIVISIONS else None
+        divisor = node.child_by_field_name("right") if syntax.operator(node) in _DIVISIONS else None
         may_fail = divisor and not re.fullmatch(_NEVER_ZERO, syntax[divisor])
         calls = node.type in CALLS and not re.match(r"(range|len|min|max|get_\w+)\(", syntax[node])
-        if may_fail or calls or is_in_memory(syntax, node):
+        if may_fail or calls or syntax.is_in_memory(node):
             return False
     return True
 
@@ -51,35 +51,35 @@ def _counting(syntax: EditableSyntax, loop: Node, statements: list[Node]) -> lis
     heading = [node for node in heading if not node.type.endswith(("block", "compound_statement"))]
     needed = {syntax[node] for node in heading if node.type == "identifier"}
     found: list[Node] = []
-    while more := [one for one in statements if one not in found and set_names(syntax, [one]) & needed]:
+    while more := [one for one in statements if one not in found and syntax.set_names([one]) & needed]:
         found += more
-        needed |= names(syntax, *more)
-    if any(map(syntax.bodies_of, found)) or not _only_counts(
-        syntax, [*heading, *(n for one in found for n in walk(one))]
-    ):
+        needed |= syntax.names(*more)
+    if any(map(syntax.bodies_of, found)) or not _only_counts(syntax, [*heading, *walk(*found)]):
         return None
     return sorted(found, key=lambda node: node.start_byte)
 
 
 def _bounds_before_branch(syntax: EditableSyntax, arm: Suite, loop: Node) -> list[Edit] | None:
-    earlier = arm.statements[: syntax.gap_before(loop).before]
+    earlier = arm.statements[: syntax.point_before(loop).before]
     counting = _counting(syntax, loop, [*earlier, *syntax.bodies_of(loop)[0].statements])
     if counting is None:
         return None
-    moved, counters = [one for one in counting if one in earlier], set_names(syntax, counting)
+    moved, counters = [one for one in counting if one in earlier], syntax.set_names(counting)
     # They will be set for every thread, and sooner.
-    staying = {node for one in arm.statements if one in moved or one not in earlier for node in walk(one)}
-    others = (node for node in walk(syntax.function_of(loop)) if node not in staying)
-    if any(node.type == "identifier" and syntax[node] in counters for node in others):
+    staying = set(walk(*(one for one in arm.statements if one in moved or one not in earlier)))
+    others = (name for name in identifiers(syntax.function_of(loop)) if name not in staying)
+    if any(syntax[name] in counters for name in others):
         return None
-    inserted = (edit for one in moved for edit in syntax.inserted(syntax.gap_before(arm.owner), syntax[one]))
+    inserted = (
+        edit for one in moved for edit in syntax.inserted(syntax.point_before(arm.owner), syntax[one])
+    )
     return [*inserted, *map(syntax.removed, moved)]
 
 
 def _branch_of_its_own(syntax: EditableSyntax, arm: Suite, loop: Node) -> list[Edit] | None:
-    index = syntax.gap_before(loop).before
+    index = syntax.point_before(loop).before
     first = index > 0 or len(syntax.bodies_of(arm.owner)) > 1  # any other arm stays with the first piece
-    sides = [Gap(arm, index)] * first + [Gap(arm, index + 1)] * (index + 1 < len(arm.statements))
+    sides = [arm.point(index)] * first + [arm.point(index + 1)] * (index + 1 < len(arm.statements))
     return (cut_branch(syntax, arm.owner, sides, hoist=False) or None) if sides else []
 
 
@@ -90,20 +90,18 @@ def _branch_inside(syntax: EditableSyntax, arm: Suite, loop: Node) -> list[Edit]
     jumps = r"\b(break|return|continue)\b" if counting else r"\b(break|return)\b"
     if not condition or body.statements[work:] != counting or re.search(jumps, syntax[loop]):
         return None
-    gap = syntax.gap_before(branch)
-    outer = syntax.newline + syntax.indent_in(gap.body)
+    point = syntax.point_before(branch)
+    outer = syntax.newline + syntax.indent_in(point.body)
     lines = [syntax.text[arm.start : loop.start_byte].strip()]  # comments and pragmas
     test = syntax[condition]
-    if not is_steady(syntax, condition, [loop]):
+    if not syntax.is_steady(condition, [loop]):
         test, declaration = outcome_of(syntax, test)
         lines.insert(0, declaration)
-    middle, end = (syntax.offset(Gap(body, at)) for at in (work, len(body.statements)))
+    middle, end = syntax.offset(body.point(work)), syntax.offset(body.last_point)
     inner = outer + syntax.step
     text = syntax.text[loop.start_byte : body.start] + " {" * body.needs_braces + inner
     text += spelt_branch(syntax, inner.lstrip("\r\n"), test, syntax.text[body.start : middle])
     text += syntax.text[middle:end].replace(f"\n{syntax.step}", "\n") + ("" if is_python else outer + "}")
-    last = max(branch.end_byte, syntax.offset(Gap(arm, 1)))
-    return [
-        Edit(branch.start_byte, last, outer.join(filter(None, [*lines, text])), 1),
-        *syntax.braces(gap.body),
-    ]
+    last = max(branch.end_byte, syntax.offset(arm.point(1)))
+    edit = Edit(branch.start_byte, last, outer.join(filter(None, [*lines, text])), 1)
+    return [edit, *syntax.braces(point.body)]

@@ -1,4 +1,4 @@
-"""The statements of a source file, in C and its dialects or in Python, and the gaps between them."""
+"""The statements of a source file, in C and its dialects or in Python, and the points between them."""
 
 import re
 from bisect import bisect_right
@@ -9,7 +9,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from warpsan.source.frames import Frame
-from warpsan.source.syntax.trees import Tree, field, parts, walk
+from warpsan.source.syntax.expressions import Expressions
+from warpsan.source.syntax.trees import field, parts, walk
 from warpsan.source.text import Grammar, line_starts
 
 LOOPS = ("for_statement", "while_statement", "do_statement", "for_range_loop")
@@ -31,22 +32,31 @@ class Suite:
     depth: int
     function: int  # its number in the file
 
+    def point(self, before: int) -> "ProgramPoint":
+        return ProgramPoint(self, before)
 
-class Gap(NamedTuple):
+    @property
+    def last_point(self) -> "ProgramPoint":
+        return self.point(len(self.statements))
+
+
+class ProgramPoint(NamedTuple):
+    """Between two statements, or at either end of their run."""
+
     body: Suite
     before: int  # the index of the statement that follows it
 
 
-class Syntax(Tree):
+class Syntax(Expressions):
     def __init__(self, text: str, grammar: Grammar) -> None:
         super().__init__(text, grammar)
         self._line_starts = line_starts(text)
         self.functions: list[Node] = []
         self.bodies: list[Suite] = []
-        self._gaps: dict[Node, Gap] = {}
+        self._points: dict[Node, ProgramPoint] = {}
         self._bodies_of: dict[Node, list[Suite]] = {}
         for node in walk(self.root):
-            if node.type in _FUNCTIONS and (self.is_python or node not in self._gaps):
+            if node.type in _FUNCTIONS and (self.is_python or node not in self._points):
                 self.functions.append(node)
                 self._add(node)
 
@@ -59,7 +69,7 @@ class Syntax(Tree):
                 self.bodies.append(body)
                 self._bodies_of.setdefault(owner, []).append(body)
                 for index, statement in enumerate(statements):
-                    self._gaps[statement] = Gap(body, index)
+                    self._points[statement] = body.point(index)
                     if not (self.is_python and statement.type == "function_definition"):
                         pending.append((statement, depth + 1))
 
@@ -87,40 +97,43 @@ class Syntax(Tree):
                 elif child.type.endswith(("_statement", "_loop")) and _parses(node):
                     yield [child], _heading_end(child), child.end_byte, True
 
-    def gap_before(self, statement: Node) -> Gap:
-        return self._gaps[statement]
+    def point_before(self, statement: Node) -> ProgramPoint:
+        return self._points[statement]
 
-    def gap_after(self, statement: Node) -> Gap:
-        body, index = self._gaps[statement]
-        return Gap(body, index + 1)
+    def point_after(self, statement: Node) -> ProgramPoint:
+        body, index = self._points[statement]
+        return body.point(index + 1)
+
+    def body_around(self, statement: Node) -> Suite:
+        return self._points[statement].body
 
     def bodies_of(self, statement: Node) -> list[Suite]:
         return self._bodies_of.get(statement, [])
 
-    def enclosing(self, statement: Node) -> Iterator[Gap]:
-        """The gap before it, then that before each statement around it."""
-        while gap := self._gaps.get(statement):
-            yield gap
-            statement = gap.body.owner
+    def enclosing(self, statement: Node) -> Iterator[ProgramPoint]:
+        """The point before it, then that before each statement around it."""
+        while point := self._points.get(statement):
+            yield point
+            statement = point.body.owner
 
     def owners(self, body: Suite) -> list[Node]:
         """The statements around it, innermost first, and then its function."""
-        return [body.owner, *(gap.body.owner for gap in self.enclosing(body.owner))]
+        return [body.owner, *(point.body.owner for point in self.enclosing(body.owner))]
 
-    def gaps_between(self, one: Node, other: Node) -> tuple[Gap, Gap] | None:
-        """The first and the last gap that lie between two statements."""
+    def points_between(self, one: Node, other: Node) -> tuple[ProgramPoint, ProgramPoint] | None:
+        """The first and the last point that lie between two statements."""
         one, other = sorted((one, other), key=lambda node: node.start_byte)
-        outside = {gap.body: gap.before for gap in self.enclosing(one)}
+        outside = {point.body: point.before for point in self.enclosing(one)}
         for body, index in self.enclosing(other):
             if body.owner == one:  # the first is the heading of the other
-                return Gap(body, 0), Gap(body, index)
+                return body.point(0), body.point(index)
             if body in outside:
-                return (Gap(body, outside[body] + 1), Gap(body, index)) if outside[body] < index else None
+                return (body.point(outside[body] + 1), body.point(index)) if outside[body] < index else None
         return None
 
-    def is_open(self, gap: Gap) -> bool:
+    def is_open(self, point: ProgramPoint) -> bool:
         """Whether a statement that is put here stands by itself, and runs."""
-        body, index = gap
+        body, index = point
         if self.is_python:
             is_before_docstring = not index and [one.type for one in parts(body.statements[0])] == ["string"]
             return not is_before_docstring and not (index and body.statements[index - 1].type in JUMPS)
@@ -132,14 +145,18 @@ class Syntax(Tree):
         return is_whole and not before.is_error and before.type not in JUMPS
 
     def function_of(self, statement: Node) -> Node:
-        return self.functions[self._gaps[statement].body.function]
+        return self.functions[self.body_around(statement).function]
 
     def own_nodes(self, statement: Node) -> Iterator[Node]:
         """All of it but the statements inside."""
         pending = [statement]
         while pending:
             yield (node := pending.pop())
-            pending += (child for child in reversed(node.named_children) if child not in self._gaps)
+            pending += (child for child in reversed(node.named_children) if child not in self._points)
+
+    def calls_in(self, statement: Node, name: str) -> list[Node]:
+        """Those among its own nodes whose callee matches the pattern."""
+        return [node for node in self.own_nodes(statement) if self.calls(node, name)]
 
     def statements_at(self, frame: Frame) -> list[Node]:
         """Those that have code of their own on the line; with a column, the first such from there on."""
@@ -151,7 +168,7 @@ class Syntax(Tree):
         pending: list[tuple[Node, Node | None]] = [(self.root, None)]
         while pending:
             node, statement = pending.pop()
-            statement = node if node in self._gaps else statement
+            statement = node if node in self._points else statement
             if statement and not node.child_count and node.type not in ("comment", "{", "}", "else"):
                 found[statement] = None
             inside = (one for one in reversed(node.children) if one.start_byte < end and one.end_byte > start)
@@ -178,7 +195,7 @@ class Syntax(Tree):
             if not statement.type.startswith("preproc") and self.starts_line(statement):
                 return self.indent(statement.start_byte)
         if body.owner.type in _CONDITIONAL_CODE:
-            return self.indent_in(self._gaps[body.owner].body)
+            return self.indent_in(self.body_around(body.owner))
         return self.indent(body.owner.start_byte) + self.step
 
     @property
@@ -190,9 +207,9 @@ class Syntax(Tree):
     def starts_line(self, node: Node) -> bool:
         return not self.text[self.line_start(node.start_byte) : node.start_byte].strip()
 
-    def offset(self, gap: Gap) -> int:
-        """Where the gap opens: comments and pragmas on later lines go with the next statement."""
-        body, index = gap
+    def offset(self, point: ProgramPoint) -> int:
+        """Where the point is: comments and pragmas on later lines go with the next statement."""
+        body, index = point
         at = body.statements[index - 1].end_byte if index else body.start
         at = len(self.text[:at].rstrip()) if self.text[at - 1].isspace() else at
         comment = r"[ \t]*(#[^\r\n]*)?" if self.is_python else r"([ \t]*/\*[^\n]*?\*/)*[ \t]*(//[^\r\n]*)?"
@@ -204,9 +221,9 @@ class Syntax(Tree):
         has_none = body.needs_braces or self.is_python
         return has_none and "\n" not in self.text[body.start : body.statements[0].start_byte]
 
-    def ends_line(self, gap: Gap) -> bool:
-        at = self.offset(gap)
-        return self.line_end(at) == at and not self._is_inline(gap.body)
+    def ends_line(self, point: ProgramPoint) -> bool:
+        at = self.offset(point)
+        return self.line_end(at) == at and not self._is_inline(point.body)
 
 
 def _heading_end(body: Node) -> int:

@@ -57,8 +57,8 @@ def field(node: Node, name: str) -> Node:
     return child
 
 
-def walk(node: Node) -> Iterator[Node]:
-    pending = [node]
+def walk(*roots: Node) -> Iterator[Node]:
+    pending = [*reversed(roots)]
     while pending:
         yield (node := pending.pop())
         pending += reversed(node.named_children)

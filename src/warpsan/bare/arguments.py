@@ -5,13 +5,12 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpsan.source.types import SourceParameter
 from warpsan import cache
 from warpsan.bare.usage import ArgumentRole, Field, Pointee, Usage
 from warpsan.errors import BadInput
 from warpsan.ptx.declarations import Entry, Parameter
 from warpsan.source import signature
-from warpsan.source.types import Scalar, SourceType, ptx_scalar
+from warpsan.source.types import Scalar, SourceParameter, SourceType, ptx_scalar
 
 Number = int | float
 LARGEST_BUFFER = 4 << 30

@@ -1,12 +1,11 @@
 """Checks AMDGPU assembly, from a file or from a compiler."""
 
 import os
+from functools import partial
 
 from warpsan.errors import BadInput
 from warpsan.languages.amdgpu.analysis.rules import Exemption, Ruling
-from warpsan.languages.amdgpu.assembly.effects import LDS
 from warpsan.languages.amdgpu.kernels import AsmKernel, kernels
-from warpsan.model import causes
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Party
 from warpsan.model.results import Results
@@ -37,28 +36,23 @@ def check_compiled(assembly: str, path: str, options: Options, results: Results)
     _remark(results, f"in the code compiled for {options.arch}, only the waits around barriers were checked")
 
 
-def cure(kernel: AsmKernel, ruling: Ruling) -> str:
-    """The instruction that is missing."""
-    return kernel.target.wait_for(ruling.counter) if ruling.counter else kernel.target.family.invalidate
-
-
 def _check(text: str, path: str, options: Options, results: Results, *, compiled: bool) -> None:
     remarks: dict[str, None] = {}
     for kernel in kernels(text, path, options):
         results.analysed.append(kernel.name or os.path.basename(path))
-        located = _Locator(kernel, path, compiled)
+        locate = partial(_frame, kernel, path, compiled)
         for reason, place in kernel.unknown.items():
-            frame = located.frame(place)
+            frame = locate(place)
             results.gap(f"{frame.file}:{frame.line}: {reason}" if frame.line else f"{path}: {reason}")
         for ruling in kernel.rulings:
-            if not isinstance(ruling.outcome, Exemption):
-                results.add(located.finding(ruling, ruling.outcome))
+            if ruling.cause:
+                results.add(_finding(kernel, ruling, path, compiled))
         if not compiled:
             remarks |= dict.fromkeys(_assumptions(kernel, path, options))
         if options.explain:
             from warpsan.languages.amdgpu.explanation import explanations
 
-            remarks |= dict.fromkeys(explanations(kernel, located.frame))
+            remarks |= dict.fromkeys(explanations(kernel, locate))
     results.remarks += remarks
 
 
@@ -86,32 +80,27 @@ def _assumptions(kernel: AsmKernel, path: str, options: Options) -> list[str]:
     return said
 
 
-class _Locator:
-    def __init__(self, kernel: AsmKernel, path: str, compiled: bool) -> None:
-        self._kernel, self._path, self._compiled = kernel, path, compiled
+def _frame(kernel: AsmKernel, path: str, compiled: bool, place: int) -> Frame:
+    instruction = kernel.unit.instructions[place]
+    if compiled:
+        return instruction.source or Frame(path, 0)
+    return Frame(path, instruction.line, instruction.column + 1)
 
-    def frame(self, place: int) -> Frame:
-        instruction = self._kernel.unit.instructions[place]
-        if self._compiled:
-            return instruction.source or Frame(self._path, 0)
-        return Frame(self._path, instruction.line, instruction.column + 1)
 
-    def finding(self, ruling: Ruling, cause: "type[causes.MissingWait]") -> Finding:
-        kernel = self._kernel
-        places = [place for place in (ruling.place, ruling.earlier, ruling.later) if place is not None]
-        instructions = [kernel.unit.instructions[place] for place in places]
-        parties = tuple(
-            Party(action, (self.frame(place),), opcode=instruction.opcode)
-            for action, place, instruction in zip(
-                ("barrier", "before", "after"), places, instructions, strict=True
-            )
-        )
-        found = cause(
-            target=str(kernel.target),
-            space="LDS" if ruling.space == LDS else "global memory",
-            counter=ruling.counter,
-            missing=cure(kernel, ruling),
-            is_compiled=self._compiled,
-            source=instructions[0].source,
-        )
-        return Finding(found, kernel.name, parties)
+def _finding(kernel: AsmKernel, ruling: Ruling, path: str, compiled: bool) -> Finding:
+    assert ruling.cause
+    places = {"barrier": ruling.place, "before": ruling.earlier, "after": ruling.later}
+    parties = tuple(
+        Party(action, (_frame(kernel, path, compiled, place),), opcode=kernel.unit.instructions[place].opcode)
+        for action, place in places.items()
+        if place is not None
+    )
+    cause = ruling.cause(
+        target=str(kernel.target),
+        space=ruling.space,
+        counter=ruling.counter,
+        missing=kernel.cure(ruling),
+        is_compiled=compiled,
+        source=kernel.unit.instructions[ruling.place].source,
+    )
+    return Finding(cause, kernel.name, parties)

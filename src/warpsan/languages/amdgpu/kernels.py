@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from math import prod
-from typing import NamedTuple
 
 from warpsan.device.selection import Selection
 from warpsan.errors import BadInput
@@ -20,14 +19,25 @@ from warpsan.source.mangling import answers_to, function_name
 _UNOPTIMISED = "a path lacks a wait, but in unoptimised code it may be one that never runs; compile with -O1"
 
 
-class AsmKernel(NamedTuple):
+class AsmKernel:
     """A kernel, or a function that nothing in the file calls."""
 
-    name: str
-    unit: CodeObject
-    target: Target
-    rulings: list[Ruling]
-    unknown: dict[str, int]  # what could not be followed, and its first place
+    def __init__(self, name: str, graph: AsmGraph, options: Options) -> None:
+        self.name, self.unit, self.target = name, graph.unit, graph.target
+        self.unknown: dict[str, int] = {}  # what could not be followed, and its first place
+        for place, effect in graph.steps():
+            if isinstance(effect, Unknown):
+                self.unknown.setdefault(effect.reason, place)
+        one_wave = options.block is not None and prod(options.block) <= self.target.wave_size
+        ruled = rulings(graph, one_wave=one_wave, explain=options.explain)
+        ruled = _with_addresses_compared(name, graph, ruled, options)
+        if unsure := set(uncertain(graph, ruled)):
+            self.unknown[_UNOPTIMISED] = min(ruling.barrier for ruling in unsure)
+        self.rulings = [one._replace(outcome=Exemption.UNSURE) if one in unsure else one for one in ruled]
+
+    def cure(self, ruling: Ruling) -> str:
+        """The instruction that is missing."""
+        return self.target.wait_for(ruling.counter) if ruling.counter else self.target.family.invalidate
 
 
 def kernels(text: str, path: str, options: Options) -> Iterator[AsmKernel]:
@@ -38,45 +48,30 @@ def kernels(text: str, path: str, options: Options) -> Iterator[AsmKernel]:
     offered, found = [], False
     selection, by_name = Selection(), options._replace(launch_skip=0, launch_count=None)
     for unit in [unit for unit in units if unit.processor == asked] or units:
-        for name, target, graph in _roots(unit, _target(unit, path, options)):
+        for name, graph in _roots(unit, _target(unit, path, options)):
             offered.append(function_name(name).qualified)
             if answers_to(name, name, options.kernel):
                 found = True
                 if selection.takes(name, by_name):
-                    yield _ruled(AsmKernel(name, unit, target, [], {}), graph, options)
+                    yield AsmKernel(name, graph, options)
     if options.kernel and not found:
         raise BadInput(f"--kernel {options.kernel}: no such kernel; found {', '.join(offered)}")
 
 
-def _ruled(kernel: AsmKernel, graph: AsmGraph, options: Options) -> AsmKernel:
-    unknown: dict[str, int] = {}
-    for block in graph.blocks:
-        for place, effect in block.steps:
-            if isinstance(effect, Unknown):
-                unknown.setdefault(effect.reason, place)
-    one_wave = options.block is not None and prod(options.block) <= kernel.target.wave_size
-    ruled = rulings(graph, kernel.unit, kernel.target, one_wave=one_wave, explain=options.explain)
-    ruled = _with_addresses_compared(kernel, graph, ruled, options)
-    if unsure := set(uncertain(graph, kernel.unit, ruled)):
-        unknown[_UNOPTIMISED] = min(ruling.barrier for ruling in unsure)
-        ruled = [one._replace(outcome=Exemption.UNSURE) if one in unsure else one for one in ruled]
-    return kernel._replace(rulings=ruled, unknown=unknown)
-
-
 def _with_addresses_compared(
-    kernel: AsmKernel, graph: AsmGraph, ruled: list[Ruling], options: Options
+    name: str, graph: AsmGraph, ruled: list[Ruling], options: Options
 ) -> list[Ruling]:
     notes = [ruling for ruling in ruled if ruling.outcome in (causes.LdsOnlyBarrier, causes.PipelinedCopy)]
-    descriptor = kernel.unit.descriptors.get(kernel.name)
+    descriptor = graph.unit.descriptors.get(name)
     # A function's registers start unknown, and only a workgroup of one dimension can be guessed.
-    is_function = descriptor is None and kernel.name in kernel.unit.functions and kernel.unit.descriptors
+    is_function = descriptor is None and name in graph.unit.functions and graph.unit.descriptors
     has_rows = descriptor and descriptor.get("system_vgpr_workitem_id")
     if not notes or is_function or (has_rows and not options.block):
         return ruled
     from warpsan.languages.amdgpu.analysis.collisions import settled
 
-    block = options.block or (2 * kernel.target.wave_size, 1, 1)
-    findings = settled(graph, kernel.unit, kernel.target, block, notes)
+    block = options.block or (2 * graph.target.wave_size, 1, 1)
+    findings = settled(graph, block, notes)
     return [findings.get(ruling, ruling) for ruling in ruled]
 
 
@@ -91,7 +86,7 @@ def _target(unit: CodeObject, path: str, options: Options) -> Target:
     return parse_arch(unit.processor)
 
 
-def _roots(unit: CodeObject, default: Target) -> Iterator[tuple[str, Target, AsmGraph]]:
+def _roots(unit: CodeObject, default: Target) -> Iterator[tuple[str, AsmGraph]]:
     """Each kernel, then whatever code no kernel reaches. A function has the mode of the file's kernels."""
     code = AsmBlocks(unit)
     usual = next(iter(unit.descriptors.values()), {})
@@ -104,9 +99,8 @@ def _roots(unit: CodeObject, default: Target) -> Iterator[tuple[str, Target, Asm
     for name in sorted(entries, key=lambda name: (name not in unit.descriptors, entries[name] in called)):
         place = entries[name]
         if name in unit.descriptors or place not in reached:
-            target = default.described(unit.descriptors.get(name, usual))
-            graph = code.graph(place, target)
+            graph = code.graph(place, default.described(unit.descriptors.get(name, usual)))
             opcodes = (unit.instructions[at] for block in graph.blocks for at in block.places)
             if any(is_amdgpu(one.opcode) for one in opcodes):  # an offload bundle has the host's code too
                 reached.update(block.places.start for block in graph.blocks)
-                yield name, target, graph
+                yield name, graph

@@ -3,9 +3,7 @@
 import re
 
 from warpsan.errors import BadInput
-from warpsan.languages.amdgpu.analysis.rules import Exemption
 from warpsan.languages.amdgpu.assembly.reader import AsmInstruction
-from warpsan.languages.amdgpu.check import cure
 from warpsan.languages.amdgpu.kernels import kernels
 from warpsan.model import causes, policy
 from warpsan.options import Options
@@ -32,12 +30,10 @@ def _missing(text: str, path: str, options: Options) -> set[Insertion]:
             raise BadInput(f"{path} is a listing, which cannot be assembled; repair the assembly instead")
         earliest: dict[tuple[str, int | None], Insertion] = {}
         for ruling in kernel.rulings:
-            cause = ruling.outcome
-            if isinstance(cause, Exemption) or cause is causes.BeforeBarrierWait:
-                continue
-            if policy.cause_counts(cause, options):
+            cause = ruling.cause
+            if cause and cause is not causes.BeforeBarrierWait and policy.cause_counts(cause, options):
                 beside = kernel.unit.instructions[ruling.place]
-                insertion = (beside, bool(ruling.counter), cure(kernel, ruling))
+                insertion = (beside, bool(ruling.counter), kernel.cure(ruling))
                 earliest.setdefault((ruling.counter, ruling.earlier), insertion)
         missing.update(earliest.values())
     return missing

@@ -33,9 +33,7 @@ class Family(NamedTuple):
     processors: str  # a regular expression
     generation: int
     counters: Counters
-    immediate: Mapping[
-        str, tuple[tuple[int, int], ...]
-    ]  # fields of s_waitcnt: (shift, width), low part first
+    immediate: Mapping[str, tuple[tuple[int, int], ...]]  # s_waitcnt's fields: (shift, width), low first
     modes: tuple[Mode, ...]  # the default first
     invalidate: str = ""  # what a workgroup's acquire fence emits
     invalidates: str = ""  # matches every instruction that does as much

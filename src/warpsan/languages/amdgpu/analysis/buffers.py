@@ -7,22 +7,14 @@ through a shift or a product. An address of no known origin may point anywhere.
 import re
 from functools import lru_cache
 
-from warpsan.languages.amdgpu.assembly.effects import ANY_BUFFER, GLOBAL, Operation, is_copy, returns_value
+from warpsan.languages.amdgpu.assembly.effects import ANY_BUFFER, GLOBAL, Operation, writes_register
 from warpsan.languages.amdgpu.assembly.graph import AsmBlock, AsmGraph
 from warpsan.languages.amdgpu.assembly.reader import AsmInstruction, CodeObject
-from warpsan.languages.amdgpu.assembly.registers import (
-    APERTURE,
-    WRITES_CARRY,
-    Registers,
-    halves,
-    has_result,
-    registers,
-    split,
-)
+from warpsan.languages.amdgpu.assembly.registers import APERTURE, WRITES_CARRY, halves, registers, split
 from warpsan.languages.amdgpu.targets import Target
 
 Origins = dict[str, int]  # for each register, a bit for each origin that its value may have
-Move = tuple[str, Registers]  # a register, and those whose origins it takes
+Move = tuple[str, tuple[str, ...]]  # a register, and those whose origins it takes
 
 _MOST_ORIGINS = 3  # a value with more may point anywhere
 _ENTRY_REGISTERS = 16
@@ -37,25 +29,22 @@ _KEEPS_POINTER = re.compile(
 _ARGUMENT_LOAD = re.compile(r"s_load_(dword|b32|b64|b96|b128|b256|b512)")
 
 
-def name_buffers(graph: AsmGraph, unit: CodeObject, target: Target) -> None:
+def name_buffers(graph: AsmGraph) -> None:
     """Gives each global access of the graph its buffers, and drops those that go elsewhere."""
-    tracer = _Tracer(unit)
-    states = graph.solve(
-        {**_AT_ENTRY, _MEMORY: _LOADED, _PC: _CODE, APERTURE: _NOT_GLOBAL}, tracer.through, _join
-    )
+    tracer = _Tracer(graph.unit)
+    start = {**_AT_ENTRY, _MEMORY: _LOADED, _PC: _CODE, APERTURE: _NOT_GLOBAL}
+    states = graph.solve(start, tracer.through, _join)
     for block in graph.blocks:
-        if wanted := {place for place, effect in block.steps if isinstance(effect, Operation)}:
-            found = tracer.addresses(block, states[block], wanted)
-            for index, (place, effect) in enumerate(block.steps):
-                if isinstance(effect, Operation):
-                    block.steps[index] = (
-                        place,
-                        _named(effect, unit.instructions[place], found[place], target),
-                    )
+        state, done = dict(states[block]), block.places.start
+        for index, (place, effect) in enumerate(block.steps):
+            if isinstance(effect, Operation):
+                tracer.follow(range(done, place), state)
+                done, instruction = place, graph.unit.instructions[place]
+                block.steps[index] = place, _named(effect, instruction, state, graph.target)
 
 
-def _named(operation: Operation, instruction: AsmInstruction, origins: int, target: Target) -> Operation:
-    in_buffer = instruction.opcode.startswith("buffer_")
+def _named(operation: Operation, instruction: AsmInstruction, state: Origins, target: Target) -> Operation:
+    origins, in_buffer = state.get(_high_half(instruction), 0), instruction.opcode.startswith("buffer_")
     private = in_buffer and target.family.scratch_in_buffers and origins == _AT_ENTRY["s1"]
     accesses = [access for access in operation.accesses if access.space != GLOBAL]
     for access in () if private or origins == _NOT_GLOBAL else operation.accesses:
@@ -92,24 +81,16 @@ class _Tracer:
         self._arguments: dict[tuple[int, int], int] = {}  # a bit for each base and offset
 
     def through(self, block: AsmBlock, state: Origins) -> Origins:
-        state = dict(state)
-        for place in block.places:
-            self._step(self._unit.instructions[place], state)
+        self.follow(block.places, state := dict(state))
         return state
 
-    def addresses(self, block: AsmBlock, state: Origins, wanted: set[int]) -> dict[int, int]:
-        state, found = dict(state), {}
-        for place in block.places:
-            instruction = self._unit.instructions[place]
-            if place in wanted:
-                found[place] = state.get(_high_half(instruction), 0)
-            self._step(instruction, state)
-        return found
+    def follow(self, places: range, state: Origins) -> None:
+        for place in places:
+            if writes_register(instruction := self._unit.instructions[place]):
+                self._step(instruction, state)
 
     def _step(self, instruction: AsmInstruction, state: Origins) -> None:
         if instruction.opcode.startswith("s_load") and self._load_arguments(instruction, state):
-            return
-        if ("_atomic" in instruction.opcode and not returns_value(instruction)) or is_copy(instruction):
             return
         results = []
         for register, sources in _moves(instruction.opcode, instruction.operands):
@@ -141,8 +122,6 @@ class _Tracer:
 def _moves(opcode: str, text: str) -> tuple[Move, ...]:
     if "::" in text:
         return tuple(move for half in halves(opcode, text) for move in _moves(*half))
-    if not has_result(opcode):
-        return ()
     operands = split(text)
     result, *sources = map(registers, operands)
     if opcode.startswith("v_writelane") and sources:
@@ -165,18 +144,11 @@ def _moves(opcode: str, text: str) -> tuple[Move, ...]:
 
 def _high_half(instruction: AsmInstruction) -> str:
     """The register with the high half of a global access's address, if there is one."""
-    opcode = instruction.opcode
+    if not instruction.opcode.startswith(("global_", "flat_", "buffer_", "tbuffer_")):
+        return ""
     operands = [registers(operand) for operand in split(instruction.operands)]
-    if opcode.startswith(("global_", "flat_", "buffer_", "tbuffer_")):
-        if base := next(
-            (names for names in operands if names[1:] and names[0].startswith(("s", "vcc"))), None
-        ):
-            return base[1]
-        loads = (
-            returns_value(instruction)
-            if "_atomic" in opcode
-            else has_result(opcode) and not is_copy(instruction)
-        )
-        if operands[loads:] and opcode.startswith(("global_", "flat_")):
-            return "".join(operands[loads][1:2])
-    return ""
+    for names in operands:
+        if names[1:] and names[0].startswith(("s", "vcc")):
+            return names[1]
+    addresses = [] if "buffer_" in instruction.opcode else operands[writes_register(instruction) :]
+    return "".join(addresses[0][1:2]) if addresses else ""

@@ -9,30 +9,23 @@ import numpy as np
 
 from warpsan.languages.amdgpu.analysis.rules import Ruling
 from warpsan.languages.amdgpu.analysis.values import LaneValues, Workgroup
-from warpsan.languages.amdgpu.assembly.effects import (
-    GLOBAL,
-    LDS,
-    BarrierEffect,
-    Operation,
-    Unknown,
-    WaitCount,
-    WaveAccess,
-    returns_value,
-)
+from warpsan.languages.amdgpu.assembly import effects
+from warpsan.languages.amdgpu.assembly.effects import GLOBAL, LDS, BarrierEffect, WaveAccess
 from warpsan.languages.amdgpu.assembly.graph import AsmBlock, AsmGraph
 from warpsan.languages.amdgpu.assembly.reader import AsmInstruction, CodeObject
 from warpsan.languages.amdgpu.assembly.registers import split
-from warpsan.languages.amdgpu.targets import Target
 from warpsan.model import causes
 from warpsan.options import Dim3
 
 _MOST_TRIPS = 6  # enough to go round a ring of buffers
 _MOST_LDS = 160 << 10
+_BYTES = {"byte": 1, "short": 2, "dword": 4}
+_OFFSET = re.compile(r"\b(offset[01]?):(-?(?:0x\w+|[1-9]\d*))")
 _WIDTH = re.compile(r"_(?:[biuf](8|16|32|64|96|128)|(dword)(?:x(\d))?|[su]?(byte|short))(?:_|$)")
 
 
 @dataclass
-class _Touch:
+class _Issued:
     access: WaveAccess
     place: int
     waves: dict[int, int]  # a wave that touched each byte
@@ -40,18 +33,16 @@ class _Touch:
     is_complete: bool = False
 
 
-def settled(
-    graph: AsmGraph, unit: CodeObject, target: Target, block: Dim3, open_rulings: list[Ruling]
-) -> dict[Ruling, Ruling]:
+def settled(graph: AsmGraph, block: Dim3, notes: list[Ruling]) -> dict[Ruling, Ruling]:
     """The finding that each of these notes becomes, if any."""
-    walk = _Walk(unit, Workgroup(unit, target, block), open_rulings)
-    for step in _path(graph, unit, walk.group):
+    walk = _Walk(graph.unit, Workgroup(graph.unit, graph.target, block), notes)
+    for step in _path(graph, walk.group):
         if not walk.through(step):
             break
     return walk.found
 
 
-def _path(graph: AsmGraph, unit: CodeObject, group: Workgroup) -> Iterator[AsmBlock]:
+def _path(graph: AsmGraph, group: Workgroup) -> Iterator[AsmBlock]:
     """Ends at a branch that depends on what is not known, or on which the waves part."""
     block, trips = graph.blocks[0], Counter[AsmBlock]()
     while trips[block] < _MOST_TRIPS:
@@ -59,7 +50,7 @@ def _path(graph: AsmGraph, unit: CodeObject, group: Workgroup) -> Iterator[AsmBl
         yield block
         taken: bool | None = len(block.successors) == 1 or None
         if len(block.successors) == 2 and block.places:
-            taken = group.takes(unit.instructions[block.places[-1]].opcode)
+            taken = group.takes(graph.unit.instructions[block.places[-1]].opcode)
         if taken is None:
             return
         block = block.successors[not taken]
@@ -73,9 +64,9 @@ class _Walk:
         self._rulings: dict[int, list[Ruling]] = {}
         for ruling in rulings:
             self._rulings.setdefault(ruling.barrier, []).append(ruling)
-        self._touches: list[_Touch] = []  # since the last barrier, and older ones still in flight
-        self._signalled: list[tuple[Ruling, _Touch]] = []
-        self._exposed: list[tuple[Ruling, _Touch]] = []  # what the barrier last passed did not order
+        self._issued: list[_Issued] = []  # since the last barrier, and older ones still in flight
+        self._signalled: list[tuple[Ruling, _Issued]] = []
+        self._exposed: list[tuple[Ruling, _Issued]] = []  # what the barrier last passed did not order
 
     def through(self, block: AsmBlock) -> bool:
         """False if the walk can go no further."""
@@ -83,22 +74,22 @@ class _Walk:
         for place in block.places:
             while steps and steps[-1][0] == place:
                 match effect := steps.pop()[1]:
-                    case Operation():
+                    case effects.Operation():
                         self._issue(place, effect)
-                    case WaitCount():
+                    case effects.WaitCount():
                         self._complete(effect)
                     case BarrierEffect():
                         self._synchronise(place, effect)
-                    case Unknown():
+                    case effects.Unknown():
                         return False
             self.group.run(self._unit.instructions[place])
             if self.group.is_lost:
                 return False
         return True
 
-    def _issue(self, place: int, operation: Operation) -> None:
-        for touch in self._touches if operation.queue else ():
-            touch.behind += touch.access.queue == operation.queue
+    def _issue(self, place: int, operation: effects.Operation) -> None:
+        for issued in self._issued if operation.queue else ():
+            issued.behind += issued.access.queue == operation.queue
         for access in {one.space: one for one in operation.accesses if one.space in self._spaces}.values():
             waves = _bytes(self._unit.instructions[place], access, self.group)
             for ruling, earlier in self._exposed if waves else ():
@@ -106,38 +97,33 @@ class _Walk:
                     cause = causes.NotWaitedFor if ruling.counter else causes.NoInvalidate
                     self.found[ruling] = ruling._replace(outcome=cause, earlier=earlier.place, later=place)
             if waves and (access.copy or access.space == GLOBAL):
-                self._touches.append(_Touch(access, place, waves))
+                self._issued.append(_Issued(access, place, waves))
 
-    def _complete(self, wait: WaitCount) -> None:
-        for touch in self._touches:
-            touch.is_complete |= touch.behind >= wait.limits.get(touch.access.counter, touch.behind + 1)
+    def _complete(self, wait: effects.WaitCount) -> None:
+        for issued in self._issued:
+            issued.is_complete |= issued.behind >= wait.limits.get(issued.access.counter, issued.behind + 1)
 
     def _synchronise(self, place: int, sync: BarrierEffect) -> None:
         if sync is BarrierEffect.SIGNAL:
             self._signalled = [
-                (ruling, touch)
+                (ruling, issued)
                 for ruling in self._rulings.get(place, ())
-                for touch in self._touches
-                if _is_about(ruling, touch)
+                for issued in self._issued
+                if _is_about(ruling, issued)
             ]
-            self._touches = [touch for touch in self._touches if not touch.is_complete]
+            self._issued = [issued for issued in self._issued if not issued.is_complete]
         elif sync is BarrierEffect.PASS:
             self._exposed, self._signalled = self._signalled, []
         else:
             self._exposed = [pair for pair in self._exposed if pair[0].counter]
 
 
-def _is_about(ruling: Ruling, touch: _Touch) -> bool:
-    if ruling.space != touch.access.space:
-        return False
-    return (
-        touch.access.counter == ruling.counter and not touch.is_complete
-        if ruling.counter
-        else touch.access.writes
-    )
+def _is_about(ruling: Ruling, issued: _Issued) -> bool:
+    is_in_flight = issued.access.counter == ruling.counter and not issued.is_complete
+    return ruling.space == issued.access.space and (is_in_flight if ruling.counter else issued.access.writes)
 
 
-def _collides(ruling: Ruling, earlier: _Touch, access: WaveAccess, waves: dict[int, int]) -> bool:
+def _collides(ruling: Ruling, earlier: _Issued, access: WaveAccess, waves: dict[int, int]) -> bool:
     both_atomic = all(one.reads and one.writes for one in (access, earlier.access))
     if both_atomic or not (earlier.access.conflicts(access) and (ruling.counter or access.cached)):
         return False
@@ -148,15 +134,10 @@ def _bytes(instruction: AsmInstruction, access: WaveAccess, group: Workgroup) ->
     """Those that are known, of a copy's target, a read of LDS or a `global_` instruction."""
     opcode, width = instruction.opcode, _WIDTH.search(instruction.opcode)
     operands = [operand.partition(" ")[0] for operand in split(instruction.operands)]
-    fields = {
-        name: int(value, 0)
-        for name, value in re.findall(r"\b(offset[01]?):(-?(?:0x\w+|[1-9]\d*))", instruction.operands)
-    }
+    fields = {name: int(value, 0) for name, value in _OFFSET.findall(instruction.operands)}
     if not width or "addtid" in opcode or len(operands) < 2:
         return {}
-    size = (
-        int(width[1]) // 8 if width[1] else 4 * int(width[3] or 1) if width[2] else 1 + (width[4] == "short")
-    )
+    size = int(width[1]) // 8 if width[1] else _BYTES[width[2] or width[4]] * int(width[3] or 1)
     offsets = [fields.get("offset", 0)]
     if access.copy:
         base = group.read("m0")
@@ -167,8 +148,7 @@ def _bytes(instruction: AsmInstruction, access: WaveAccess, group: Workgroup) ->
             stride = size * (64 if re.search("st(ride)?64", opcode) else 1)
             offsets = [stride * fields.get(name, 0) for name in ("offset0", "offset1")]
     elif opcode.startswith("global_") and access.space == GLOBAL:
-        loads = returns_value(instruction) if "_atomic" in opcode else access.reads and "_lds" not in opcode
-        index, base = group.read(operands[loads]), group.read(operands[-1])
+        index, base = group.read(operands[effects.writes_register(instruction)]), group.read(operands[-1])
         start = LaneValues(index.numbers + base.numbers, index.known & base.known)
     else:
         return {}

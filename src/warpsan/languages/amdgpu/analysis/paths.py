@@ -1,5 +1,6 @@
 """What may come before and after each barrier, over all paths."""
 
+from collections.abc import Iterable
 from enum import IntEnum, auto
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -47,6 +48,7 @@ class When(IntEnum):
 Earlier = dict[WaveAccess | CopyAge, Fact]  # accesses since the last barrier, and older ones still in flight
 # A counter's name stands for a wait for 0 on it that an LDS read follows.
 Later = dict[tuple[When, WaveAccess | BarrierEffect | str], Fact]
+Accesses = list[tuple[WaveAccess, Fact]]
 
 _BEYOND = {When.NEXT: When.AFTER, When.CACHED: When.CACHED_AFTER}
 
@@ -57,19 +59,19 @@ class AsmBarrier(NamedTuple):
     earlier: Earlier
     later: Later
 
-    def before(self, space: str) -> list[tuple[WaveAccess, Fact]]:
-        return [
-            (key, fact)
-            for key, fact in self.earlier.items()
-            if isinstance(key, WaveAccess) and key.space == space
-        ]
+    def before(self, space: str) -> Accesses:
+        return _accesses(self.earlier.items(), space)
 
-    def after(self, space: str, when: When = When.AFTER) -> list[tuple[WaveAccess, Fact]]:
-        return [
-            (key, fact)
-            for (time, key), fact in self.later.items()
-            if time is when and isinstance(key, WaveAccess) and key.space == space
-        ]
+    def after(self, space: str, when: When = When.AFTER) -> Accesses:
+        return _after(self.later, space, when)
+
+
+def _accesses(facts: Iterable[tuple[object, Fact]], space: str) -> Accesses:
+    return [(key, fact) for key, fact in facts if isinstance(key, WaveAccess) and key.space == space]
+
+
+def _after(later: Later, space: str, when: When) -> Accesses:
+    return _accesses(((key, fact) for (time, key), fact in later.items() if time is when), space)
 
 
 class BarrierPaths:
@@ -91,7 +93,7 @@ class BarrierPaths:
                 for place, before, after in zip(places, earlier, reversed(later), strict=True):
                     self.barriers.append(AsmBarrier(place, block, before, after))
 
-    def elsewhere(self, index: int, space: str) -> list[tuple[WaveAccess, Fact]]:
+    def elsewhere(self, index: int, space: str) -> Accesses:
         """The accesses after barriers on other branches, where other waves may meet this one."""
         block = self.barriers[index].block
         unrelated = ~(self._behind[block] | self._bits[block] | self._ahead[block])
@@ -104,9 +106,7 @@ class BarrierPaths:
     def lds_read_after_a_later_barrier(self, index: int) -> bool:
         block = self.barriers[index].block
         ahead = self._ahead[block] | self._bits[block] >> index + 1 << index + 1
-        return any(
-            bits & ahead for access, bits in self._followed_by.items() if access.space == LDS and access.reads
-        )
+        return any(bits & ahead for one, bits in self._followed_by.items() if one.space == LDS and one.reads)
 
     @cached_property
     def _followed_by(self) -> dict[WaveAccess, int]:
@@ -196,13 +196,9 @@ def _backwards(block: AsmBlock, state: Later, at_barriers: list[Later] | None = 
                     state[When.CACHED, access] = Fact(0, place)
                 state.pop((When.NEXT, BarrierEffect.INVALIDATE), None)  # it is no part of the barrier's fence
         elif isinstance(effect, WaitCount):
-            if any(
-                when is When.NEXT and isinstance(key, WaveAccess) and key.space == LDS and key.reads
-                for when, key in state
-            ):
-                state.update(
-                    {(When.NEXT, name): Fact(0, place) for name, limit in effect.limits.items() if not limit}
-                )
+            if any(access.reads for access, _ in _after(state, LDS, When.NEXT)):
+                drained = (name for name, limit in effect.limits.items() if not limit)
+                state.update({(When.NEXT, name): Fact(0, place) for name in drained})
         elif effect is BarrierEffect.INVALIDATE:
             state = {key: fact for key, fact in state.items() if key[0] is not When.CACHED}
             state[When.NEXT, BarrierEffect.INVALIDATE] = Fact(0, place)

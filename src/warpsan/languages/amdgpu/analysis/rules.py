@@ -4,20 +4,12 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from warpsan.languages.amdgpu.analysis import paths
 from warpsan.languages.amdgpu.analysis.buffers import name_buffers
-from warpsan.languages.amdgpu.analysis.paths import (
-    COMPLETE,
-    NONE_LANDED,
-    AsmBarrier,
-    BarrierPaths,
-    CopyAge,
-    Fact,
-    When,
-)
+from warpsan.languages.amdgpu.analysis.paths import COMPLETE, Accesses, AsmBarrier, Fact, When
 from warpsan.languages.amdgpu.assembly.effects import ANY_BUFFER, GLOBAL, LDS, BarrierEffect, WaveAccess
 from warpsan.languages.amdgpu.assembly.graph import AsmGraph
-from warpsan.languages.amdgpu.assembly.reader import CodeObject
-from warpsan.languages.amdgpu.targets import Mode, Target
+from warpsan.languages.amdgpu.targets import Mode
 from warpsan.model import causes
 
 
@@ -46,26 +38,25 @@ class Ruling(NamedTuple):
     passed: int | None = None  # where the wave goes on from the barrier
 
     @property
+    def cause(self) -> "type[causes.MissingWait] | None":
+        return None if isinstance(self.outcome, Exemption) else self.outcome
+
+    @property
     def place(self) -> int:
         """Of the instruction that the cure goes beside."""
         return self.barrier if self.passed is None else self.passed
 
 
-Accesses = list[tuple[WaveAccess, Fact]]
-
-
-def rulings(
-    graph: AsmGraph, unit: CodeObject, target: Target, *, one_wave: bool, explain: bool
-) -> list[Ruling]:
-    if not any(effect is BarrierEffect.SIGNAL for block in graph.blocks for _, effect in block.steps):
+def rulings(graph: AsmGraph, *, one_wave: bool, explain: bool) -> list[Ruling]:
+    if not any(effect is BarrierEffect.SIGNAL for _, effect in graph.steps()):
         return []
     # Tracing addresses is the dearest step, and most code is right wherever they point.
     if not explain:
-        found = _Judge(BarrierPaths(graph), target, one_wave).all()
-        if not any(ruling.space == GLOBAL and not isinstance(ruling.outcome, Exemption) for ruling in found):
+        found = _Judge(graph, one_wave).all()
+        if not any(ruling.space == GLOBAL and ruling.cause for ruling in found):
             return found
-    name_buffers(graph, unit, target)
-    return _Judge(BarrierPaths(graph), target, one_wave).all()
+    name_buffers(graph)
+    return _Judge(graph, one_wave).all()
 
 
 def _pair(before: Accesses, after: Accesses) -> tuple[WaveAccess, Fact, Fact] | None:
@@ -77,14 +68,12 @@ def _pair(before: Accesses, after: Accesses) -> tuple[WaveAccess, Fact, Fact] | 
 
 
 class _Judge:
-    def __init__(self, paths: BarrierPaths, target: Target, one_wave: bool) -> None:
-        self._paths, self._target, self._one_wave = paths, target, one_wave
+    def __init__(self, graph: AsmGraph, one_wave: bool) -> None:
+        self._paths, self._target, self._one_wave = paths.BarrierPaths(graph), graph.target, one_wave
+        barriers = self._paths.barriers
         # Some compilers drain every counter at any barrier, so only an invalidation shows a global fence.
-        self._never_fenced = (
-            len(paths.barriers) > 1
-            and any(map(_for_lds_alone, paths.barriers))
-            and not any(map(_invalidates, paths.barriers))
-        )
+        is_for_lds = any(map(_for_lds_alone, barriers))
+        self._never_fenced = len(barriers) > 1 and is_for_lds and not any(map(_invalidates, barriers))
 
     def all(self) -> list[Ruling]:
         return [ruling for index in range(len(self._paths.barriers)) for ruling in self._barrier(index)]
@@ -93,26 +82,22 @@ class _Judge:
         barrier, counters = self._paths.barriers[index], self._target.family.counters
         for space, usual in ((LDS, (counters.lds,)), (GLOBAL, (counters.load, counters.store))):
             before = barrier.before(space)
-            for counter in dict.fromkeys(
-                (*usual, *(access.counter for access, _ in before if access.counter))
-            ):
-                yield self._wait(
-                    index, space, counter, [item for item in before if item[0].counter == counter]
-                )
-            early = _pair([item for item in before if item[0].writes], barrier.after(space, When.NEXT))
+            counters_used = (access.counter for access, _ in before if access.counter)
+            for counter in dict.fromkeys((*usual, *counters_used)):
+                counted = [item for item in before if item[0].counter == counter]
+                yield self._wait(index, space, counter, counted)
+            early = _pair(_writes(before), barrier.after(space, When.NEXT))
             if early and not (barrier.after(space) or self._one_wave or self._paths.elsewhere(index, space)):
-                yield Ruling(
-                    barrier.place, space, "", causes.BeforeBarrierWait, early[1].place, early[2].place
-                )
+                _, first, second = early
+                yield Ruling(barrier.place, space, "", causes.BeforeBarrierWait, first.place, second.place)
         yield self._invalidation(barrier)
 
     def _wait(self, index: int, space: str, counter: str, before: Accesses) -> Ruling:
         barrier = self._paths.barriers[index]
         ruling = Ruling(barrier.place, space, counter, Exemption.NOTHING_BEFORE)
         if space == GLOBAL and self._target.mode is Mode.ONE_CU:
-            return ruling._replace(
-                outcome=Exemption.ONE_CACHE, earlier=before[0][1].place if before else None
-            )
+            earlier = before[0][1].place if before else None
+            return ruling._replace(outcome=Exemption.ONE_CACHE, earlier=earlier)
         if not before:
             return ruling
         if self._one_wave and not any(access.copy for access, _ in before):
@@ -130,9 +115,8 @@ class _Judge:
         ruling = ruling._replace(earlier=first.place, later=second.place)
         if first.rank == COMPLETE:
             shared_cache = space == GLOBAL and not self._target.spans_caches
-            return ruling._replace(
-                outcome=Exemption.ONE_CACHE if shared_cache else Exemption.PRESENT, present=first.other
-            )
+            outcome = Exemption.ONE_CACHE if shared_cache else Exemption.PRESENT
+            return ruling._replace(outcome=outcome, present=first.other)
         return ruling._replace(outcome=self._in_flight(index, access))
 
     def _in_flight(self, index: int, access: WaveAccess) -> "type[causes.MissingWait] | Exemption":
@@ -143,7 +127,7 @@ class _Judge:
             return causes.LdsOnlyBarrier
         if (
             access.copy
-            and barrier.earlier[CopyAge.LANDED].rank != NONE_LANDED
+            and barrier.earlier[paths.CopyAge.LANDED].rank != paths.NONE_LANDED
             and (When.AFTER, access.counter) not in barrier.later
             and self._paths.lds_read_after_a_later_barrier(index)
         ):
@@ -156,31 +140,27 @@ class _Judge:
             return ruling
         if self._one_wave:
             return ruling._replace(outcome=Exemption.ONE_WAVE)
-        stores = [item for item in barrier.before(GLOBAL) if item[0].writes]
+        stores = _writes(barrier.before(GLOBAL))
         if not stores:
             return ruling._replace(outcome=Exemption.NOTHING_BEFORE)
         exposed = barrier.after(GLOBAL, When.CACHED_AFTER)
-        if pair := _pair(stores, exposed):
-            store, first, second = pair
-            released = first.rank == COMPLETE and store.queue  # a flat store may have gone to LDS
-            unfenced = self._never_fenced or (not released and _for_lds_alone(barrier))
-            cause = causes.LdsOnlyBarrier if unfenced else causes.NoInvalidate
-            return ruling._replace(
-                outcome=cause, earlier=first.place, later=second.place, passed=second.other
-            )
         loads = [item for item in barrier.after(GLOBAL) if item[0].cached]
-        if pair := _pair(stores, loads):
+        stale = _pair(stores, exposed)
+        if not (pair := stale or _pair(stores, loads)):
+            return ruling._replace(outcome=_why_unpaired(stores, loads + exposed), earlier=stores[0][1].place)
+        store, first, second = pair
+        ruling = ruling._replace(earlier=first.place, later=second.place)
+        if not stale:
             present = barrier.later.get((When.AFTER, BarrierEffect.INVALIDATE))
-            return Ruling(
-                barrier.place,
-                GLOBAL,
-                "",
-                Exemption.PRESENT,
-                pair[1].place,
-                pair[2].place,
-                present and present.place,
-            )
-        return ruling._replace(outcome=_why_unpaired(stores, loads + exposed), earlier=stores[0][1].place)
+            return ruling._replace(outcome=Exemption.PRESENT, present=present and present.place)
+        released = first.rank == COMPLETE and store.queue  # a flat store may have gone to LDS
+        unfenced = self._never_fenced or (not released and _for_lds_alone(barrier))
+        cause = causes.LdsOnlyBarrier if unfenced else causes.NoInvalidate
+        return ruling._replace(outcome=cause, passed=second.other)
+
+
+def _writes(accesses: Accesses) -> Accesses:
+    return [(access, fact) for access, fact in accesses if access.writes]
 
 
 def _anywhere(access: WaveAccess, fact: Fact) -> tuple[WaveAccess, Fact]:
@@ -191,7 +171,7 @@ def _slid_past_fence(barrier: AsmBarrier, access: WaveAccess, fact: Fact) -> boo
     """Whether this may be a load of constant memory, which a scheduler can put between fence and barrier."""
     if access.writes or not barrier.block.places.start <= fact.place < barrier.place:
         return False
-    ordered = (*barrier.before(LDS), *(item for item in barrier.before(GLOBAL) if item[0].writes))
+    ordered = (*barrier.before(LDS), *_writes(barrier.before(GLOBAL)))
     return not any(fact.place < other.place < barrier.place for _, other in ordered)
 
 

@@ -1,15 +1,14 @@
 """Unoptimised code keeps branches that never go both ways, such as a test of a barrier's constant flags."""
 
-from warpsan.languages.amdgpu.analysis.rules import Exemption, Ruling
+from warpsan.languages.amdgpu.analysis.rules import Ruling
 from warpsan.languages.amdgpu.assembly.graph import AsmGraph
-from warpsan.languages.amdgpu.assembly.reader import CodeObject
 from warpsan.languages.amdgpu.assembly.registers import split
 
 
-def uncertain(graph: AsmGraph, unit: CodeObject, rulings: list[Ruling]) -> list[Ruling]:
+def uncertain(graph: AsmGraph, rulings: list[Ruling]) -> list[Ruling]:
     """The findings that rest on a path which such a branch may rule out."""
-    findings = [ruling for ruling in rulings if not isinstance(ruling.outcome, Exemption)]
-    if not (findings and _reloads_what_it_stored(graph, unit)):
+    findings = [ruling for ruling in rulings if ruling.cause]
+    if not (findings and _reloads_what_it_stored(graph)):
         return []
     blocks = {place: block.places for block in graph.blocks for place, _ in block.steps}
     return [
@@ -19,12 +18,12 @@ def uncertain(graph: AsmGraph, unit: CodeObject, rulings: list[Ruling]) -> list[
     ]
 
 
-def _reloads_what_it_stored(graph: AsmGraph, unit: CodeObject) -> bool:
+def _reloads_what_it_stored(graph: AsmGraph) -> bool:
     """Whether a block stores a variable to the stack and loads it straight back, with no access between."""
     for block in graph.blocks:
         stored = None
         for place, _ in block.steps:
-            opcode, operands, *_ = unit.instructions[place]
+            opcode, operands, *_ = graph.unit.instructions[place]
             if opcode.startswith(("scratch_", "buffer_")) and "off," in operands:
                 parts = split(operands)
                 del parts[1 if opcode.startswith("scratch_store") else 0]  # the data

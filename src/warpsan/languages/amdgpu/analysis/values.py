@@ -19,7 +19,7 @@ from warpsan.languages.amdgpu.assembly.reader import AsmInstruction, CodeObject
 from warpsan.languages.amdgpu.assembly.registers import WRITES_CARRY, halves, has_result, registers, split
 from warpsan.languages.amdgpu.targets import Target
 from warpsan.options import Dim3
-from warpsan.sizes import round_up
+from warpsan.sizes import round_up, signed
 
 Numbers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -29,6 +29,8 @@ class LaneValues(NamedTuple):
     numbers: Numbers
     known: Flags
 
+
+Writes = list[tuple[str, LaneValues]]  # to each operand
 
 _WORD = 0xFFFFFFFF
 _ENTRY_REGISTERS = 32
@@ -95,7 +97,7 @@ class Workgroup:
 
     def read(self, operand: str) -> LaneValues:
         if (number := 0 if operand in ("null", "off") else self._unit.value(operand)) is not None:
-            return self._constant((number + (1 << 63)) % (1 << 64) - (1 << 63))
+            return self._constant(signed(number, 64))
         if part := _PART.fullmatch(operand):
             numbers, known = self.read(part[1])
             bits = 8 if part[2] == "BYTE" else 16
@@ -128,7 +130,7 @@ class Workgroup:
         for operand, value in results:
             self._write(operand, value)
 
-    def _results(self, opcode: str, operands: list[str]) -> list[tuple[str, LaneValues]]:
+    def _results(self, opcode: str, operands: list[str]) -> Writes:
         if opcode.startswith(("s_load_dword", "s_load_b")) and len(operands) == 3:
             base, offset = self.read(operands[1]), self.read(operands[2])
             start = int(base.numbers[0] + offset.numbers[0])
@@ -149,9 +151,7 @@ class Workgroup:
             written.append("scc")
         return [(operand, self._unknown) for operand in written]
 
-    def _computed(
-        self, opcode: str, name: str, kind: str, operands: list[str]
-    ) -> list[tuple[str, LaneValues]]:
+    def _computed(self, opcode: str, name: str, kind: str, operands: list[str]) -> Writes:
         """None at all if the instruction is not one of those that make addresses."""
         head, _, relation = name.partition("_")
         if head in ("cmp", "cmpk", "cmpx") and relation in _RELATIONS:
@@ -168,9 +168,7 @@ class Workgroup:
             return results and [(operands[0], self.read(self._exec)), *results]
         return self._arithmetic(opcode, name, kind, operands)
 
-    def _arithmetic(
-        self, opcode: str, name: str, kind: str, operands: list[str]
-    ) -> list[tuple[str, LaneValues]]:
+    def _arithmetic(self, opcode: str, name: str, kind: str, operands: list[str]) -> Writes:
         plain, is_scalar = _ALIASES.get(name, name), opcode[0] == "s"
         if plain not in _ARITHMETIC or (plain == "bfe" and (is_scalar or kind == "i32")):
             return []
@@ -206,9 +204,8 @@ class Workgroup:
         sources = []
         for (numbers, known), width in zip(map(self.read, operands), widths, strict=True):
             if width < 64:
-                numbers = (
-                    numbers << 64 - width >> 64 - width if kind[0] == "i" else numbers & (1 << width) - 1
-                )
+                spare = 64 - width
+                numbers = numbers << spare >> spare if kind[0] == "i" else numbers & (1 << width) - 1
             sources.append(LaneValues(numbers, known))
         return sources
 

@@ -5,9 +5,10 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from warpsan.languages.amdgpu.assembly.reader import END, AsmInstruction, CodeObject
-from warpsan.languages.amdgpu.targets import Mode, Target
+from warpsan.languages.amdgpu.assembly.registers import has_result
+from warpsan.languages.amdgpu.targets import Family, Mode, Target
 
-LDS, GLOBAL = "LDS", "global"
+LDS, GLOBAL = "LDS", "global memory"  # as reports name them
 ANY_BUFFER = -1
 
 
@@ -63,19 +64,23 @@ def is_amdgpu(opcode: str) -> bool:
     return (opcode.startswith(prefixes) and opcode != END) or opcode in ("exp", "export")
 
 
-def returns_value(instruction: AsmInstruction) -> bool:
-    """Of an atomic."""
-    return bool(_RETURNS.search(instruction.operands))
-
-
 def is_copy(instruction: AsmInstruction) -> bool:
-    return "load" in instruction.opcode and "lds" in (
-        *instruction.opcode.split("_"),
-        *instruction.operands.split(),
-    )
+    opcode = instruction.opcode
+    return "load" in opcode and "lds" in (*opcode.split("_"), *instruction.operands.split())
 
 
-def effects(instruction: AsmInstruction, unit: CodeObject, target: Target) -> tuple[Effect, ...]:
+def writes_register(instruction: AsmInstruction) -> bool:
+    """Whether the first operand is a result. If so, an access's address is the second."""
+    if "_atomic" in instruction.opcode:
+        return _RETURNS.search(instruction.operands) is not None
+    return has_result(instruction.opcode) and not is_copy(instruction)
+
+
+def drained(target: Target) -> WaitCount:
+    return WaitCount(dict.fromkeys(target.family.counters, 0))
+
+
+def of(instruction: AsmInstruction, unit: CodeObject, target: Target) -> tuple[Effect, ...]:
     opcode = instruction.opcode
     if opcode.startswith(("v_", *_LDS_PARAMETERS)):
         return ()
@@ -88,12 +93,8 @@ def effects(instruction: AsmInstruction, unit: CodeObject, target: Target) -> tu
     if opcode.startswith("ds_"):
         return _lds(instruction, target)
     if _CACHE_CONTROL.match(opcode):
-        pattern = target.family.invalidates
-        return (
-            (BarrierEffect.INVALIDATE,)
-            if pattern and re.match(pattern, f"{opcode} {instruction.operands}")
-            else ()
-        )
+        pattern, spelt = target.family.invalidates, f"{opcode} {instruction.operands}"
+        return (BarrierEffect.INVALIDATE,) if pattern and re.match(pattern, spelt) else ()
     if opcode.startswith(_VECTOR_MEMORY):
         return (_vector(instruction, target),)
     return () if is_amdgpu(opcode) else (Unknown(f"`{opcode}` is not an instruction that warpsan knows"),)
@@ -115,17 +116,15 @@ def _lds(instruction: AsmInstruction, target: Target) -> tuple[Effect, ...]:
         return (Operation(LDS),)
     if target.mode is Mode.TGSPLIT:
         return (Unknown("LDS is used, but none can be allocated under tgsplit"),)
-    reads, writes = (
-        not opcode.startswith(("ds_write", "ds_store")),
-        not opcode.startswith(("ds_read", "ds_load")),
-    )
+    reads = not opcode.startswith(("ds_write", "ds_store"))
+    writes = not opcode.startswith(("ds_read", "ds_load"))
     return (Operation(LDS, (WaveAccess(LDS, reads, writes, counter, LDS),)),)
 
 
 def _vector(instruction: AsmInstruction, target: Target) -> Operation:
     opcode, family = instruction.opcode, target.family
     stores, atomic = "_store" in opcode, "_atomic" in opcode
-    kind = "store" if stores or (atomic and not returns_value(instruction)) else "load"
+    kind = "store" if stores or (atomic and not writes_register(instruction)) else "load"
     if opcode.startswith(("image_sample", "image_gather", "image_msaa", "image_get_lod")):
         kind = "sample"
     elif opcode.startswith("image_bvh"):
@@ -146,36 +145,33 @@ def _vector(instruction: AsmInstruction, target: Target) -> Operation:
 
 def _wait(instruction: AsmInstruction, unit: CodeObject, target: Target) -> tuple[Effect, ...]:
     opcode, operands, family = instruction.opcode, instruction.operands, target.family
-    counters = [name for name in opcode.split("_")[2:] if name in family.counters]
-    limits: dict[str, int | None]
-    if opcode == "s_wait_idle" or (
-        opcode == "s_waitcnt" and not family.immediate
-    ):  # gfx12 ignores the operand
-        limits = dict.fromkeys(family.counters, 0)
-    elif opcode == "s_waitcnt" and (immediate := unit.value(operands)) is not None:
-        limits = {counter: _extracted(immediate, parts) for counter, parts in family.immediate.items()}
-    elif opcode == "s_waitcnt":
-        understood = operands and not _FIELD.sub("", operands)
-        limits = (
-            {name: unit.value(count) for name, count in _FIELD.findall(operands)}
-            if understood
-            else {"": None}
-        )
-    elif not counters:
-        return ()
+    if opcode == "s_wait_idle" or (opcode == "s_waitcnt" and not family.immediate):
+        return (drained(target),)  # gfx12 ignores the operand
+    if opcode == "s_waitcnt":
+        limits = _fields(operands, unit, family)
+    elif counters := [name for name in opcode.split("_")[2:] if name in family.counters]:
+        limits = _counts(counters, operands, unit)
     else:
-        register, _, count = operands.rpartition(",")
-        value = unit.value(count) if register.strip() in ("", "null") else None
-        limits = {counters[0]: value}
-        if counters[1:] and value is not None:
-            limits = {counters[0]: value >> 8 & 63, counters[1]: value & 63}
+        return ()
+    if limits is None:
+        return Unknown(f"the count in `{opcode} {operands}` is not a constant"), drained(target)
+    return (WaitCount(limits),)
+
+
+def _fields(operands: str, unit: CodeObject, family: Family) -> dict[str, int] | None:
+    if (immediate := unit.value(operands)) is not None:
+        return {counter: _extracted(immediate, parts) for counter, parts in family.immediate.items()}
+    limits = {name: unit.value(count) for name, count in _FIELD.findall(operands)}
     known = {counter: limit for counter, limit in limits.items() if limit is not None}
-    if len(known) < len(limits):
-        return (
-            Unknown(f"the count in `{opcode} {operands}` is not a constant"),
-            WaitCount(dict.fromkeys(family.counters, 0)),
-        )
-    return (WaitCount(known),)
+    return known if operands and known == limits and not _FIELD.sub("", operands) else None
+
+
+def _counts(counters: list[str], operands: str, unit: CodeObject) -> dict[str, int] | None:
+    """Of an instruction that is named after one counter, or two."""
+    register, _, count = operands.rpartition(",")
+    if register.strip() not in ("", "null") or (value := unit.value(count)) is None:
+        return None
+    return {counters[0]: value >> 8 & 63, counters[1]: value & 63} if counters[1:] else {counters[0]: value}
 
 
 def _extracted(immediate: int, parts: tuple[tuple[int, int], ...]) -> int:

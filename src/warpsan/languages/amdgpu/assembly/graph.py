@@ -1,22 +1,14 @@
 """The control-flow graph of one kernel, with a copy of each function for each call of it."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import NamedTuple, TypeVar
 
 from warpsan.digraphs import postorder
-from warpsan.languages.amdgpu.assembly.effects import (
-    GLOBAL,
-    LDS,
-    Effect,
-    Operation,
-    Unknown,
-    WaitCount,
-    WaveAccess,
-    effects,
-)
+from warpsan.languages.amdgpu.assembly import effects
+from warpsan.languages.amdgpu.assembly.effects import GLOBAL, LDS, Effect, Operation, WaveAccess
 from warpsan.languages.amdgpu.assembly.jumps import Jump, Way, jumps
 from warpsan.languages.amdgpu.assembly.reader import CodeObject
 from warpsan.languages.amdgpu.targets import Target
@@ -50,6 +42,11 @@ class _Copy:
 
 class AsmGraph(NamedTuple):
     blocks: list[AsmBlock]  # in reverse postorder, so the entry is first
+    unit: CodeObject
+    target: Target
+
+    def steps(self) -> Iterator[Step]:
+        return (step for block in self.blocks for step in block.steps)
 
     def solve(
         self,
@@ -91,9 +88,8 @@ class AsmBlocks:
         self.jumps = jumps(unit)
         targets = {jump.to for jump in self.jumps.values() if jump.to is not None}
         entries = {place for name, place in unit.labels.items() if not name.startswith(".L")}
-        self._starts = sorted(
-            {*targets, *entries, *(place + 1 for place in self.jumps), len(unit.instructions)}
-        )
+        following = (place + 1 for place in self.jumps)
+        self._starts = sorted({*targets, *entries, *following, len(unit.instructions)})
         self._steps: dict[tuple[str, int], list[Step]] = {}
 
     def graph(self, entry: int, target: Target) -> AsmGraph:
@@ -104,10 +100,8 @@ class AsmBlocks:
         places = range(start, self._starts[index] if index < len(self._starts) else start)
         key = (target.mode.name, start)
         if key not in self._steps:
-            unit = self.unit
-            self._steps[key] = [
-                (at, one) for at in places for one in effects(unit.instructions[at], unit, target)
-            ]
+            found = ((at, effects.of(self.unit.instructions[at], self.unit, target)) for at in places)
+            self._steps[key] = [(at, effect) for at, some in found for effect in some]
         return AsmBlock(places, list(self._steps[key]))
 
 
@@ -126,7 +120,7 @@ class _Builder:
         for block in blocks:
             for successor in block.successors:
                 successor.predecessors.append(block)
-        return AsmGraph(blocks)
+        return AsmGraph(blocks, self._code.unit, self._target)
 
     def _block(self, start: int, copy: _Copy) -> AsmBlock:
         if start not in copy.blocks:
@@ -160,14 +154,10 @@ class _Builder:
     def _lost(self, block: AsmBlock, jump: Jump, copy: _Copy) -> None:
         """Control goes somewhere that the file does not show."""
         last, what = block.places[-1], "call" if jump.way is Way.CALL else "jump"
-        reason = (
-            f"the {what} to `{jump.name}` leaves the file"
-            if jump.name
-            else f"the {what}'s target is not known"
-        )
-        block.steps.append((last, Unknown(reason)))
+        reason = f" to `{jump.name}` leaves the file" if jump.name else "'s target is not known"
+        block.steps.append((last, effects.Unknown(f"the {what}{reason}")))
         if jump.way is Way.CALL:  # the callee may do anything, so no finding rests on what was in flight
-            block.steps.append((last, WaitCount(dict.fromkeys(self._target.family.counters, 0))))
+            block.steps.append((last, effects.drained(self._target)))
         if jump.way is not Way.BRANCH:
             block.successors.append(self._block(block.places.stop, copy))
 

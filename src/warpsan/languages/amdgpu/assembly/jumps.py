@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from warpsan.languages.amdgpu.assembly.reader import END, AsmInstruction, CodeObject
 from warpsan.languages.amdgpu.assembly.registers import has_result, registers, split
+from warpsan.sizes import signed
 
 
 class Way(Enum):
@@ -49,9 +50,8 @@ class _Resolver:
     def __init__(self, unit: CodeObject) -> None:
         self.held: dict[str, _Address] = {}
         self._unit = unit
-        self._places = {
-            one.address: at for at, one in enumerate(unit.instructions) if one.address is not None
-        }
+        addresses = enumerate(one.address for one in unit.instructions)
+        self._places = {address: at for at, address in addresses if address is not None}
         self._links = {_RETURN_ADDRESS}  # where calls leave the address to return to
         for one in unit.instructions:
             if one.opcode.startswith(("s_call", "s_swappc")):
@@ -76,10 +76,9 @@ class _Resolver:
 
     def _named(self, place: int, name: str) -> int | None:
         unit = self._unit
-        if (address := unit.instructions[place].address) is not None and (
-            words := unit.value(name)
-        ) is not None:
-            return self._places.get(address + 4 + 4 * _signed(words, 16))
+        address = unit.instructions[place].address
+        if address is not None and (words := unit.value(name)) is not None:
+            return self._places.get(address + 4 + 4 * signed(words, 16))
         if name[-1:] in "bf" and (places := unit.numbered.get(name[:-1])):
             index = bisect_right(places, place) - (name[-1] == "b")
             return places[index] if 0 <= index < len(places) else None
@@ -122,8 +121,4 @@ class _Resolver:
             base = unit.instructions[unit.labels[name]].address or 0
             return _Address(name, source.number + base + addend - (instruction.address or 0) - 4)
         offset = unit.value(operands[-1])
-        return _Address(number=source.number + _signed(offset, 32)) if offset else _Address()
-
-
-def _signed(value: int, bits: int) -> int:
-    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+        return _Address(number=source.number + signed(offset, 32)) if offset else _Address()

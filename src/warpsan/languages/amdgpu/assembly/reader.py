@@ -17,12 +17,8 @@ _LABEL = re.compile(r'\s*(?:([\w.$@]+)|"([^"]*)")\s*:(?!:)')
 _SYMBOL = re.compile(r"(?:[0-9a-f]{8,16} )?<(.+)>:\s*$")
 _LISTED = re.compile(r"\s+(\S+) ?(.*?)\s*// ([0-9A-F]{8,16}): ")
 _RELOCATION = re.compile(r"R_AMDGPU_\w*REL32_LO\s+(.+?)(?:([+-]0x[0-9a-f]+))?\s*$")
-_SKIPPED = {
-    ".amdgpu_metadata": ".end_amdgpu_metadata",
-    ".amdgpu_pal_metadata": ".end_amdgpu_pal_metadata",
-    ".amd_amdgpu_hsa_metadata": ".end_amd_amdgpu_hsa_metadata",
-    ".amd_kernel_code_t": ".end_amd_kernel_code_t",
-}
+# Each of these starts a part that is skipped, up to `.end_` and the same name.
+_SKIPPED = {".amdgpu_metadata", ".amdgpu_pal_metadata", ".amd_amdgpu_hsa_metadata", ".amd_kernel_code_t"}
 _DATA = {".byte", ".short", ".long", ".int", ".word", ".quad", ".inst"}
 _EXPANDED = re.compile(r"\.(if\w*|macro|rept?|irpc?|include)$|#(if\w*|define|include)$")
 END = "s_code_end"  # nothing runs past it
@@ -152,7 +148,7 @@ class _AssemblyReader:
                 self.units.append(CodeObject())
             self.units[-1].processor = processor[0]
         elif name in _SKIPPED:
-            self._skip_until = _SKIPPED[name]
+            self._skip_until = f".end_{name[1:]}"
         elif _EXPANDED.match(name):
             raise Unsupported(
                 f"{self._path}:{number}: `{name}` is not expanded; "

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from warpsan import api
-from warpsan.cli.arguments import parse
+from warpsan.cli.main import parse
 from warpsan.model import causes
 from warpsan.report.forms import text_form
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from warpsan import cache
-from warpsan.cli.arguments import module_of, parse
+from warpsan.cli import commands
 from warpsan.cli.crashes import INCONCLUSIVE, report_crashes
 from warpsan.cli.output import INTERRUPTED
 from warpsan.errors import BadInput, Unsupported, within_limits
@@ -55,11 +55,22 @@ def exit_after(obey: Callable[[Sequence[str]], int]) -> NoReturn:
 
 def _obey(words: Sequence[str]) -> int:
     command, values = parse(words)
-    if command not in ("explain", "include-dir", "completion"):
-        require_cache()
-        report_crashes()
-    status: int = module_of(command).obey(values)
-    return status
+    if command in commands.PRINTING:
+        print(commands.PRINTING[command](values), end="", flush=True)
+        return 0
+    require_cache()
+    report_crashes()
+    return commands.CHECKING[command](values)
+
+
+def parse(words: Sequence[str]) -> tuple[str, commands.Values]:
+    end = words.index("--") if "--" in words else len(words)
+    if end > 1 and words[0] == "check" and not any(word.startswith("-") for word in words[:end]):
+        # With no options there is nothing for argparse to do, and it costs a tenth of a small check.
+        return "check", {"files": words[1:end], "args": words[end + 1 :]}
+    from warpsan.cli import grammar
+
+    return grammar.parse(words)
 
 
 def require_cache() -> None:

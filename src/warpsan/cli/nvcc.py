@@ -79,12 +79,8 @@ def _portable(flag: Flag, tools: Toolkit) -> Flag:
     if flag.name not in ("arch", "code", "gencode"):
         return flag
     value = Options().arch if flag.value in ("native", "all", "all-major") else flag.value
-    value = _TARGET.sub(
-        lambda target: (
-            f"{target[1].replace('lto', 'compute')}_{max(int(target[2]), tools.oldest_architecture)}"
-        ),
-        value,
-    )
+    oldest = tools.oldest_architecture
+    value = _TARGET.sub(lambda to: f"{to[1].replace('lto', 'compute')}_{max(int(to[2]), oldest)}", value)
     return Flag(flag.name, value, (f"-{flag.name}={value}",))
 
 

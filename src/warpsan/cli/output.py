@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from importlib import import_module
 from typing import Any, TextIO
 
@@ -21,27 +21,19 @@ def reporting(work: Callable[..., api.Report], inputs: Sequence[str], values: di
     form, path = values.pop("format", "text"), values.pop("output", None)
     require_writable(path, inputs)
     values["timelines"] = form == "html"
-    try:
-        report = _with_progress(work, inputs, values)
-        status = report.exit_status
-    except api.Interrupted as interrupted:
-        report = interrupted.report
-        status = report.exit_status if report.findings else INTERRUPTED
-    deliver(report, form, path)
-    return status
-
-
-def _with_progress(
-    work: Callable[..., api.Report], inputs: Sequence[str], values: dict[str, Any]
-) -> api.Report:
     with ExitStack() as cleanup:
         if os.isatty(2):
             from warpsan.cli.progress import ProgressBar
 
-            bar = ProgressBar()
-            cleanup.callback(bar.close)
-            values["progress"] = bar.update
-        return work(*inputs, **values)
+            values["progress"] = cleanup.enter_context(closing(ProgressBar())).update
+        try:
+            report = work(*inputs, **values)
+            status = report.exit_status
+        except api.Interrupted as interrupted:
+            report = interrupted.report
+            status = report.exit_status if report.findings else INTERRUPTED
+    deliver(report, form, path)
+    return status
 
 
 def require_writable(path: str | None, inputs: Sequence[str]) -> None:

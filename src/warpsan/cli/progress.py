@@ -21,10 +21,8 @@ class ProgressBar:
         if time.monotonic() - self._started < _QUIET_SECONDS:
             return
         self._bar = self._bar or _open()
-        description = printable(kernel_name(kernel))
-        self._bar.update(
-            self._bar.task_ids[0], description=description, completed=done, total=blocks, refresh=True
-        )
+        [task], description = self._bar.task_ids, printable(kernel_name(kernel))
+        self._bar.update(task, description=description, completed=done, total=blocks, refresh=True)
 
     def close(self) -> None:
         if self._bar:

@@ -86,15 +86,8 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
         (_IGNORED_SWITCHES, 0, True),
     ):
         flags = (f"--{name}" for name in listed.split())
-        add(
-            *flags,
-            dest="ignored",
-            action=_Ignore,
-            nargs=count,
-            const=is_told,
-            default=(),
-            help=argparse.SUPPRESS,
-        )
+        add(*flags, dest="ignored", action=_Ignore, nargs=count, const=is_told, help=argparse.SUPPRESS)
+    parser.set_defaults(ignored=())
     grammar.add_checking(parser)
     grammar.add_reporting(parser)
     values = grammar.parse_with_program(parser, _without_answers(words, parser))

@@ -20,6 +20,8 @@ WORDS = {
     "ST": "global_store_dword v1, v0, s[8:9]",
     "LD": "global_load_dword v2, v1, s[8:9]",
     "OTHER": "global_load_dword v2, v1, s[10:11]",
+    "FAR": "global_load_dword v2, v[4:5], off",
+    "XCHG": "ds_storexchg_rtn_b32 v5, v1, v0",
     "COPY": "global_load_lds_dword v1, s[8:9]",
     "LGKM": "s_waitcnt lgkmcnt(0)",
     "VM": "s_waitcnt vmcnt(0)",
@@ -111,6 +113,8 @@ CASES = [
     ("gfx1200", "ST | s_wait_storecnt 0 | SIGNAL | PASS | global_inv | LD", INVALIDATE),
     # Which buffer.
     ("gfx1030", "ARGS | ST | B | OTHER", ""),
+    ("gfx90a:tgsplit", "ARGS | ST | B | v_accvgpr_write_b32 a0, s11 | v_accvgpr_read_b32 v5, a0 | FAR", ""),
+    ("gfx1100", "ARGS | v_mov_b32 v5, s11 | XCHG | ST | VS | LGKM | B | FAR", INVALIDATE),
     ("gfx1030", "ARGS | ST | B | INV | OTHER", WAIT),
     ("gfx1030", "ARGS | OTHER | B | INV | ST", ""),
     ("gfx1030", "ARGS | OTHER | W | LGKM | B | INV | ST", WAIT),

@@ -8,7 +8,9 @@ Registers = tuple[str, ...]
 APERTURE = "aperture"  # the high half of a flat address in LDS or private memory
 WRITES_CARRY = re.compile(r"v_(\w+_co_|mad_[ui]64|div_scale)")
 _RANGE = re.compile(r"[-|]*([sva])(?:(\d+)\b|\[(\d{1,4})(?::(\d{1,4}))?\])")
-_NO_RESULT = re.compile(r"s_(cmp|bitcmp|cbranch|branch|setpc|setreg|wait)|v_cmpx|.*_(store|write)(?!lane)")
+_NO_RESULT = re.compile(
+    r"s_(cmp|bitcmp|cbranch|branch|setpc|setreg|wait)|v_cmpx|(?!v_).*_(store|write)(?!.*_rtn)"
+)
 
 
 @lru_cache(maxsize=65536)

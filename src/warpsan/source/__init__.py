@@ -1,1 +1,1 @@
-"""What the user's C++ source and mangled names say: enough to speak of kernels in the user's words."""
+"""What the user's source, IR and mangled names say: enough to speak of kernels in the user's words."""

@@ -1,6 +1,7 @@
 """Checks AMDGPU assembly, from a file or from a compiler."""
 
 import os
+from collections.abc import Iterator
 from functools import partial
 
 from warpsan.errors import BadInput
@@ -27,17 +28,18 @@ def check_file(path: str, options: Options, results: Results) -> None:
 def check_text(text: str, path: str, options: Options, results: Results) -> None:
     """Findings lie on the assembly's own lines."""
     _check(text, path, options, results, compiled=False)
-    _remark(results, "in assembly, only the waits and cache invalidations around barriers were checked")
+    results.remarks.append("in assembly, only the waits and cache invalidations around barriers were checked")
 
 
 def check_compiled(assembly: str, path: str, options: Options, results: Results) -> None:
     """Findings lie on the source lines that the `.loc` directives name; `path` is the source."""
     _check(assembly, path, options, results, compiled=True)
-    _remark(results, f"in the code compiled for {options.arch}, only the waits around barriers were checked")
+    results.remarks.append(
+        f"in the code compiled for {options.arch}, only the waits around barriers were checked"
+    )
 
 
 def _check(text: str, path: str, options: Options, results: Results, *, compiled: bool) -> None:
-    remarks: dict[str, None] = {}
     for kernel in kernels(text, path, options):
         results.analysed.append(kernel.name or os.path.basename(path))
         locate = partial(_frame, kernel, path, compiled)
@@ -48,36 +50,29 @@ def _check(text: str, path: str, options: Options, results: Results, *, compiled
             if ruling.cause:
                 results.add(_finding(kernel, ruling, path, compiled))
         if not compiled:
-            remarks |= dict.fromkeys(_assumptions(kernel, path, options))
+            results.remarks += _assumptions(kernel, path, options)
         if options.explain:
             from warpsan.languages.amdgpu.explanation import explanations
 
-            remarks |= dict.fromkeys(explanations(kernel, locate))
-    results.remarks += remarks
+            results.remarks += explanations(kernel, locate)
 
 
-def _remark(results: Results, remark: str) -> None:
-    if remark not in results.remarks:
-        results.remarks.append(remark)
-
-
-def _assumptions(kernel: AsmKernel, path: str, options: Options) -> list[str]:
-    unit, target, said = kernel.unit, kernel.target, []
+def _assumptions(kernel: AsmKernel, path: str, options: Options) -> Iterator[str]:
+    unit, target = kernel.unit, kernel.target
     if options.is_amd and options.arch.partition(":")[0] != target.processor:
-        said.append(f"{path} says that it is for {target.processor}, so --arch was not used")
+        yield f"{path} says that it is for {target.processor}, so --arch was not used"
     stated = any(feature in options.arch for feature in ("tgsplit", "cumode"))
     if target.family.modes[1:] and not (unit.descriptors or stated):
         feature = "tgsplit" if target.family.generation == 9 else "cumode"
-        said.append(
+        yield (
             f"{path} has no kernel descriptor, so it was taken to run {target.mode.value}; "
             f"--arch {target.processor}:{feature} says otherwise"
         )
     outcomes = {ruling.outcome for ruling in kernel.rulings}
     if Exemption.OTHER_BUFFERS in outcomes:
-        said.append("distinct pointer arguments were taken not to overlap")
+        yield "distinct pointer arguments were taken not to overlap"
     if Exemption.ONE_WAVE in outcomes:
-        said.append("with this --block a workgroup is one wave; leave it out to check for larger ones")
-    return said
+        yield "with this --block a workgroup is one wave; leave it out to check for larger ones"
 
 
 def _frame(kernel: AsmKernel, path: str, compiled: bool, place: int) -> Frame:

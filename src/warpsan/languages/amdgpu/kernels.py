@@ -9,7 +9,7 @@ from warpsan.languages.amdgpu.analysis.rules import Exemption, Ruling, rulings
 from warpsan.languages.amdgpu.analysis.unoptimised import uncertain
 from warpsan.languages.amdgpu.assembly.effects import Unknown, is_amdgpu
 from warpsan.languages.amdgpu.assembly.graph import AsmBlocks, AsmGraph
-from warpsan.languages.amdgpu.assembly.jumps import Way
+from warpsan.languages.amdgpu.assembly.jumps import JumpKind
 from warpsan.languages.amdgpu.assembly.reader import CodeObject, read
 from warpsan.languages.amdgpu.targets import Target, parse_arch
 from warpsan.model import causes
@@ -90,7 +90,7 @@ def _roots(unit: CodeObject, default: Target) -> Iterator[tuple[str, AsmGraph]]:
     """Each kernel, then whatever code no kernel reaches. A function has the mode of the file's kernels."""
     code = AsmBlocks(unit)
     usual = next(iter(unit.descriptors.values()), {})
-    called = {jump.to for jump in code.jumps.values() if jump.way is Way.CALL}
+    called = {jump.to for jump in code.jumps.values() if jump.kind is JumpKind.CALL}
     entries = {name: place for name, place in unit.labels.items() if not name.startswith((".L", ".text"))}
     first = next(place for place, one in enumerate(unit.instructions) if is_amdgpu(one.opcode))
     if not any(place <= first for place in entries.values()):

@@ -47,8 +47,8 @@ class Uniformity:
         control = self._control(step) if step in self._graph.deciders else Varies.FREELY
         return {Varies.NOT: Strength.BLOCK, Varies.BY_WARP: Strength.WARP}.get(control, Strength.NONE)
 
-    def partings(self, step: int) -> set[int]:
-        """The branches at which a block's threads may part on their way to this step."""
+    def divergent_branches(self, step: int) -> set[int]:
+        """Those at which a block's threads may part on their way to this step."""
         return {at for at in self._all_deciders(step) if self._branches.get(at)}
 
     def _all_deciders(self, step: int) -> set[int]:
@@ -58,7 +58,7 @@ class Uniformity:
         return self._deciders[direct]
 
     def _control(self, step: int) -> Varies:
-        return max((self._branches[at] for at in self.partings(step)), default=Varies.NOT)
+        return max((self._branches[at] for at in self.divergent_branches(step)), default=Varies.NOT)
 
     def _spread(self) -> bool:
         """Follows the values through the kernel, and says whether any branch turned out to vary more."""

@@ -123,8 +123,9 @@ class View:
 
     def goes_with(self, spot: int, others: Iterable[int]) -> bool:
         """Whether the very threads that reach one of the others reach this spot."""
-        partings = [self.uniformity.partings(step) for at in others for step in self.steps.get(at, ())]
-        return all(self.uniformity.partings(step) in partings for step in self.steps[spot])
+        branches = self.uniformity.divergent_branches
+        theirs = [branches(step) for at in others for step in self.steps.get(at, ())]
+        return all(branches(step) in theirs for step in self.steps[spot])
 
     def between(
         self, ones: list[int], others: list[int], placement: Placement, strength: Strength, space: str | None

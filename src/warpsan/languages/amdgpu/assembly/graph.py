@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from warpsan.digraphs import postorder
 from warpsan.languages.amdgpu.assembly import effects
 from warpsan.languages.amdgpu.assembly.effects import GLOBAL, LDS, Effect, Operation, WaveAccess
-from warpsan.languages.amdgpu.assembly.jumps import Jump, Way, jumps
+from warpsan.languages.amdgpu.assembly.jumps import Jump, JumpKind, jumps
 from warpsan.languages.amdgpu.assembly.reader import CodeObject
 from warpsan.languages.amdgpu.targets import Target
 
@@ -133,32 +133,34 @@ class _Builder:
         if not block.places:
             return
         last, following = block.places[-1], block.places.stop
-        jump = self._code.jumps.get(last, Jump(Way.BRANCH, following))
-        if jump.way is Way.STOP:
+        jump = self._code.jumps.get(last, Jump(JumpKind.BRANCH, following))
+        if jump.kind is JumpKind.STOP:
             return
-        if jump.way is Way.RETURN:
+        if jump.kind is JumpKind.RETURN:
             block.successors.append(copy.exit)
             if copy.caller is None:
                 block.steps.append((last, _CALLER))
         elif jump.to is None:
             self._lost(block, jump, copy)
-        elif jump.way is Way.CALL:
+        elif jump.kind is JumpKind.CALL:
             callee = self._callee(jump.to, copy)
             block.successors.append(self._block(jump.to, callee))
             callee.exit.successors.append(self._block(following, copy))
         else:
             block.successors.append(self._block(jump.to, copy))
-            if jump.way is Way.MAYBE_BRANCH:
+            if jump.kind is JumpKind.MAYBE_BRANCH:
                 block.successors.append(self._block(following, copy))
 
     def _lost(self, block: AsmBlock, jump: Jump, copy: _Copy) -> None:
         """Control goes somewhere that the file does not show."""
-        last, what = block.places[-1], "call" if jump.way is Way.CALL else "jump"
+        last, what = block.places[-1], "call" if jump.kind is JumpKind.CALL else "jump"
         reason = f" to `{jump.name}` leaves the file" if jump.name else "'s target is not known"
         block.steps.append((last, effects.Unknown(f"the {what}{reason}")))
-        if jump.way is Way.CALL:  # the callee may do anything, so no finding rests on what was in flight
+        if (
+            jump.kind is JumpKind.CALL
+        ):  # the callee may do anything, so no finding rests on what was in flight
             block.steps.append((last, effects.drained(self._target)))
-        if jump.way is not Way.BRANCH:
+        if jump.kind is not JumpKind.BRANCH:
             block.successors.append(self._block(block.places.stop, copy))
 
     def _callee(self, entry: int, caller: _Copy) -> _Copy:

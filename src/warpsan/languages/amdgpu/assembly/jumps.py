@@ -10,7 +10,7 @@ from warpsan.languages.amdgpu.assembly.registers import has_result, registers, s
 from warpsan.sizes import signed
 
 
-class Way(Enum):
+class JumpKind(Enum):
     BRANCH = auto()
     MAYBE_BRANCH = auto()
     CALL = auto()
@@ -19,7 +19,7 @@ class Way(Enum):
 
 
 class Jump(NamedTuple):
-    way: Way
+    kind: JumpKind
     to: int | None = None  # None: not known
     name: str = ""
 
@@ -62,17 +62,19 @@ class _Resolver:
         if opcode.startswith(("s_endpgm", END, "s_rfe")):
             if opcode == END:
                 self.held.clear()
-            return Jump(Way.STOP)
+            return Jump(JumpKind.STOP)
         if not opcode.startswith(("s_swappc", "s_setpc")):
-            way = {"s_branch": Way.BRANCH, "s_call_b64": Way.CALL}.get(opcode, Way.MAYBE_BRANCH)
-            return Jump(way, self._named(place, last), last)
-        way, register = Way.CALL if "swap" in opcode else Way.BRANCH, "".join(registers(last)[:1])
+            kind = {"s_branch": JumpKind.BRANCH, "s_call_b64": JumpKind.CALL}.get(
+                opcode, JumpKind.MAYBE_BRANCH
+            )
+            return Jump(kind, self._named(place, last), last)
+        kind, register = JumpKind.CALL if "swap" in opcode else JumpKind.BRANCH, "".join(registers(last)[:1])
         address = self.held.get(register)
         if address is None:
-            return Jump(Way.RETURN if way is Way.BRANCH and register in self._links else way)
+            return Jump(JumpKind.RETURN if kind is JumpKind.BRANCH and register in self._links else kind)
         if address.number is not None:
-            return Jump(way, self._places.get(address.number), address.name)
-        return Jump(way, self._unit.labels.get(address.name), address.name)
+            return Jump(kind, self._places.get(address.number), address.name)
+        return Jump(kind, self._unit.labels.get(address.name), address.name)
 
     def _named(self, place: int, name: str) -> int | None:
         unit = self._unit

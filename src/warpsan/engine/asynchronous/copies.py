@@ -162,9 +162,8 @@ def wait_group(op: GroupOp, registers: int, warp: Warp, mask: int) -> None:
     op.reached = 1
     times = V32.load(_commit_times(warp, op.actor, op.pending))
     if op.actor == Actor.ASYNC_GROUP:
-        times.maximum(V32.load_lanes(warp.waited.address, warp.copies_waited)).store_lanes(
-            warp.waited.address, lanes
-        )
+        before = V32.load_lanes(warp.waited.address, warp.copies_waited)
+        times.maximum(before).store_lanes(warp.waited.address, lanes)
         warp.copies_waited |= lanes
         for space in range(2):
             warp.unfenced[space] |= lanes

@@ -35,7 +35,7 @@ def open_event(op: EventOp, registers: int, warp: Warp, mask: int) -> None:
         warp.event_steps = Ptr[U32](allocate(warp.worker, 4 * (LAST_EVENT + 1)))
     op.reached = 1
     event = _event_in(op, registers, mask)
-    warp.event = event if event else min(LAST_EVENT, lowest(~(warp.open_events | 1)))
+    warp.event = event or min(LAST_EVENT, lowest(~(warp.open_events | 1)))
     warp.open_events |= 1 << warp.event
     warp.event_steps[warp.event] = op.step
     set_result(warp, op.result, V32.of(warp.event), mask)

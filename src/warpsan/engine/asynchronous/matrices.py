@@ -1,12 +1,12 @@
 """ldmatrix, stmatrix and wgmma (PTX ISA 9.1 §9.7.15), apart from their arithmetic."""
 
 from warpsan.engine.core.codes import WaitReason
-from warpsan.engine.core.evidence import evidence_for, origin_of, report, report_lane, thread_of
+from warpsan.engine.core.evidence import evidence_for, report, report_lane, thread_of
 from warpsan.engine.core.groups import park, unpark
 from warpsan.engine.core.lanes import fetch_small, guarded, set_words
 from warpsan.engine.core.ops import GroupOp, Op, RearrangeOp, TagOp, WgmmaOp
 from warpsan.engine.core.state import MEETINGS_KEPT, Warp
-from warpsan.engine.core.taint import origins_of
+from warpsan.engine.core.taint import origin_of, origins_of
 from warpsan.engine.memory.spaces import perform
 from warpsan.engine.order.causality import learn
 from warpsan.engine.order.clocks import chain_key, collect, new_chains, with_time
@@ -85,11 +85,9 @@ def _multiply(op: WgmmaOp, warp: Warp) -> None:
 def _agree(op: WgmmaOp, first: Warp, other: Warp) -> bool:
     same = other.parked[0].op.address == op.address
     for index in range(2):
-        if op.descriptors[index] and same:
-            same = (
-                Ptr[int](first.registers + op.descriptors[index])[0]
-                == Ptr[int](other.registers + op.descriptors[index])[0]
-            )
+        register = op.descriptors[index]
+        if register and same:
+            same = Ptr[int](first.registers + register)[0] == Ptr[int](other.registers + register)[0]
     return same
 
 
@@ -115,14 +113,8 @@ def wgmma(op: WgmmaOp, registers: int, warp: Warp, mask: int) -> None:
             other.meetings[other.meeting_count % MEETINGS_KEPT] = block.time
             other.meeting_count += 1
             if not _agree(op, warp, other):
-                report(
-                    warp.worker,
-                    DifferentWgmma.code,
-                    other.parked[0].op,
-                    thread_of(other, 0),
-                    op,
-                    thread_of(warp, 0),
-                )
+                theirs = other.parked[0].op
+                report(warp.worker, DifferentWgmma.code, theirs, thread_of(other, 0), op, thread_of(warp, 0))
             other.wgmma_key |= keys + index % WARPS_IN_GROUP if keys else 0
         for index in each(group):
             _multiply(WgmmaOp(block.warps[index].parked[0].op.address), block.warps[index])
@@ -156,9 +148,8 @@ def wgmma_wait_group(op: GroupOp, registers: int, warp: Warp, mask: int) -> None
         warp.wgmma_unfenced = 1
         if warp.wgmma_key:
             collect(warp.worker)
-            learn(
-                warp, lanes, with_time(warp.worker, 0, chain_key(warp.run, warp.wgmma_key), warp.wgmma_waited)
-            )
+            key = chain_key(warp.run, warp.wgmma_key)
+            learn(warp, lanes, with_time(warp.worker, 0, key, warp.wgmma_waited))
     return proceed(op.address + size_of(GroupOp), registers, warp, mask)
 
 

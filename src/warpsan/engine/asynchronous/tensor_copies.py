@@ -29,19 +29,14 @@ def _element_bytes(tensor: TensorMap) -> int:
 
 @inline
 def _rows(tensor: TensorMap, dimension: int) -> int:
-    return (tensor.box_dim[dimension] + tensor.element_stride[dimension] - 1) // tensor.element_stride[
-        dimension
-    ]
+    stride = tensor.element_stride[dimension]
+    return (tensor.box_dim[dimension] + stride - 1) // stride
 
 
 def _box_bytes(op: CopyOp, tensor: TensorMap) -> int:
     """Zero for a map that is not valid, or not tiled."""
-    if (
-        tensor.rank + 1 != op.dimensions
-        or tensor.elemtype >= TYPE_COUNT
-        or tensor.interleave_layout
-        or tensor.swizzle_mode > 3
-    ):
+    is_tiled = not tensor.interleave_layout and tensor.swizzle_mode <= 3
+    if not is_tiled or tensor.rank + 1 != op.dimensions or tensor.elemtype >= TYPE_COUNT:
         return 0
     size = tensor.box_dim[0] * _element_bytes(tensor)
     if size % PIECE or (op.reduces and not op.write_elements[tensor.elemtype].combine):
@@ -55,9 +50,8 @@ def _box_bytes(op: CopyOp, tensor: TensorMap) -> int:
 
 def read_map(op: CopyOp, warp: Warp, lane: int) -> TensorMap:
     address = addresses_of(op.read_map, warp.registers).lane(lane)
-    perform(
-        op.read_map, warp, (lane_numbers() * PIECE).widen() + address, (1 << MAP_BYTES // PIECE) - 1, lane
-    )
+    offsets = lane_numbers() * PIECE
+    perform(op.read_map, warp, offsets.widen() + address, offsets.below(MAP_BYTES), lane)
     region = region_at(warp.run, address)
     inside = bool(region and address + MAP_BYTES <= region.start + region.size)
     tensor = TensorMap(region.host + address - region.start if inside else 0)
@@ -122,6 +116,7 @@ def _round_to_tf32(op: CopyOp, warp: Warp, lanes: int) -> None:
 def copy_box(op: CopyOp, warp: Warp, lane: int, tensor: TensorMap, shared: int) -> int:
     """Returns the size of the box. Lanes follow the destination's order, which keeps its history short."""
     pieces = warp.worker.pieces
+    in_shared = pieces.targets if op.loads else pieces.sources
     size = _box_bytes(op, tensor)
     pieces.filler = NAN_FILLER if tensor.fill_mode else 0
     pieces.element_type = tensor.elemtype if op.reduces else 0
@@ -139,9 +134,7 @@ def copy_box(op: CopyOp, warp: Warp, lane: int, tensor: TensorMap, shared: int) 
             row = offset // pitch
             if below(offset, end) and offset - row * pitch < row_bytes:
                 _place(op, warp, lane, tensor, row, offset - row * pitch, slot)
-                (pieces.targets if op.loads else pieces.sources)[slot] = (
-                    linear if op.loads else _swizzled(tensor, linear)
-                )
+                in_shared[slot] = linear if op.loads else _swizzled(tensor, linear)
                 lanes |= (pieces.stored[slot] != 0) << slot
         load_pieces(op, warp, lanes, lane)
         if op.loads and tensor.elemtype >= FIRST_TF32:

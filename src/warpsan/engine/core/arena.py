@@ -3,20 +3,8 @@
 from warpsan.engine.core.codes import Status
 from warpsan.engine.core.records import CHUNK, UNIT, Cell, HashTable
 from warpsan.engine.core.state import Run, Worker
+from warpsan.native import primitives
 from warpsan.native.dialect import Ptr, inline, offset_of, size_of
-from warpsan.native.primitives import (
-    crash,
-    exchange,
-    fetch_add,
-    fill,
-    has_crashed,
-    load_acquire,
-    note_allocation,
-    store_release,
-    unsigned_remainder,
-    wrapping_add,
-    wrapping_mul,
-)
 
 GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
 ARENA_USED = offset_of(Run, "arena_used")
@@ -39,15 +27,15 @@ def need_serial(run: Run) -> None:
 
 @inline
 def lock(run: Run, address: int) -> None:
-    while run.parallel and exchange(address, 1):
-        while load_acquire(address):
-            if has_crashed():
-                crash()
+    while run.parallel and primitives.exchange(address, 1):
+        while primitives.load_acquire(address):
+            if primitives.has_crashed():
+                primitives.crash()
 
 
 @inline
 def unlock(address: int) -> None:
-    store_release(address, 0)
+    primitives.store_release(address, 0)
 
 
 def allocate(worker: Worker, size: int) -> int:
@@ -59,25 +47,25 @@ def allocate(worker: Worker, size: int) -> int:
     if start + size > worker.arena_end:
         run = worker.run
         taken = (size + CHUNK - 1) & -CHUNK
-        offset = fetch_add(run.address + ARENA_USED, taken)
+        offset = primitives.fetch_add(run.address + ARENA_USED, taken)
         if offset + taken > run.arena_limit:
             stop(run, Status.MEMORY_LIMIT)
         start = run.arena + offset
         if __debug__:
-            note_allocation(start, taken, False)
+            primitives.note_allocation(start, taken, False)
         if size <= CHUNK // 2:
             worker.arena_next = start + size
             worker.arena_end = start + taken
     else:
         worker.arena_next = start + size
     if __debug__:
-        note_allocation(start, wanted, True)
+        primitives.note_allocation(start, wanted, True)
     return start
 
 
 def zeroed(worker: Worker, size: int) -> int:
     address = allocate(worker, size)
-    fill(address, 0, size)
+    primitives.fill(address, 0, size)
     return address
 
 
@@ -87,7 +75,7 @@ def keep(run: Run, size: int) -> int:
     if run.kept_from < run.arena + 2 * run.arena_limit:
         stop(run, Status.MEMORY_LIMIT)
     if __debug__:
-        note_allocation(run.kept_from, size, True)
+        primitives.note_allocation(run.kept_from, size, True)
     return run.kept_from
 
 
@@ -104,18 +92,19 @@ def at_unit(run: Run, unit: int) -> int:
 @inline
 def scramble(number: int) -> int:
     """The high bits of the result are a hash."""
-    return wrapping_mul(number, GOLDEN)
+    return primitives.wrapping_mul(number, GOLDEN)
 
 
 @inline
 def mix(first: int, second: int) -> int:
-    mixed = scramble(wrapping_add(scramble(first), second))
+    mixed = scramble(primitives.wrapping_add(scramble(first), second))
     return mixed ^ ((mixed >> 29) & 0x7FFFFFFFF)
 
 
 def random_below(worker: Worker, limit: int) -> int:
     worker.random += 1
-    return unsigned_remainder(scramble(mix(worker.run.seed, worker.random)) >> 32 & 0xFFFFFFFF, limit)
+    drawn = scramble(mix(worker.run.seed, worker.random)) >> 32 & 0xFFFFFFFF
+    return primitives.unsigned_remainder(drawn, limit)
 
 
 def new_table(worker: Worker) -> HashTable:
@@ -145,7 +134,7 @@ def insert(worker: Worker, table: HashTable, first: int, second: int, value: int
         table.capacity = max(16, count * 2)
         size = table.capacity * size_of(Cell)
         table.cells = Ptr[Cell](keep(worker.run, size) if table.kept else allocate(worker, size))
-        fill(table.cells.address, 0, size)
+        primitives.fill(table.cells.address, 0, size)
         table.used = 0
         for index in range(count):
             if old[index].value:

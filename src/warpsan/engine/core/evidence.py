@@ -1,21 +1,10 @@
-"""Recording faults, and the bad values that become faults only once they are used."""
+"""Recording faults: how often each cause occurs on one or two steps, and an example."""
 
 from warpsan.engine.core.arena import need_serial, record_at, stop
-from warpsan.engine.core.codes import Status
 from warpsan.engine.core.ops import Op
 from warpsan.engine.core.records import Evidence
 from warpsan.engine.core.state import Warp, Worker
-from warpsan.model.causes.accesses import Uninitialised
-from warpsan.model.causes.record import BAD_VALUE
-from warpsan.native.abi import COMPUTED_BIT
 from warpsan.native.dialect import cold, inline, size_of
-from warpsan.native.primitives import each
-
-# Each origin of taint is a bit. When there are more suspects than bits, a bit stands for the latest.
-UNINITIALISED_BITS = 31
-UNINITIALISED = (1 << UNINITIALISED_BITS) - 1
-RACY = ((1 << COMPUTED_BIT) - 1) ^ UNINITIALISED
-COMPUTED = -1 << COMPUTED_BIT  # the sign
 
 
 @inline
@@ -78,31 +67,3 @@ def end_run(warp: Warp, status: int, op: Op) -> None:
     need_serial(warp.run)
     stop(warp.run, status)
     warp.worker.last_op = op
-
-
-def need_tracking(worker: Worker) -> None:
-    if not (worker.run.tracking or worker.run.probing or worker.run.unchecked):
-        stop(worker.run, Status.NEEDS_TRACKING)
-
-
-def origin_of(worker: Worker, evidence: Evidence) -> int:
-    """The bit that marks values which come from this suspect."""
-    if not evidence.origin:
-        racy = evidence.cause != Uninitialised.code
-        evidence.origin = 1 + racy * UNINITIALISED_BITS + worker.origin_counts[racy] % UNINITIALISED_BITS
-        worker.origin_counts[racy] += 1
-    worker.origins[evidence.origin - 1] = evidence
-    assert evidence.origin <= COMPUTED_BIT
-    return 1 << (evidence.origin - 1)
-
-
-@cold
-def use_origins(warp: Warp, lane: int, origins: int, op: Op, use: int) -> None:
-    for bit in each(origins & ~COMPUTED):
-        evidence = warp.worker.origins[bit]
-        if not evidence.confirmed:
-            confirm(warp.worker, evidence)
-            if evidence.cause & BAD_VALUE:
-                evidence.other_step = op.step
-                evidence.other_thread = thread_of(warp, lane)
-                evidence.use = use

@@ -10,6 +10,11 @@ NOWHERE = (1 << 63) - 1
 
 
 @inline
+def launched_lanes(warp: Warp) -> int:
+    return (1 << min(32, warp.run.threads - 32 * warp.index)) - 1
+
+
+@inline
 def enqueue(warp: Warp, resume: int, lanes: int) -> None:
     assert lanes and not lanes & ~warp.live
     place = warp.queued
@@ -28,14 +33,19 @@ def enqueue(warp: Warp, resume: int, lanes: int) -> None:
     warp.next_resume = min(warp.next_resume, resume)
 
 
+@inline
+def dequeue(warp: Warp) -> LaneGroup:
+    warp.queued -= 1
+    warp.next_resume = warp.queue[warp.queued - 1].resume if warp.queued else NOWHERE
+    return warp.queue[warp.queued]
+
+
 @handler
 def dispatch(op: Op, registers: int, warp: Warp, mask: int) -> None:
     """Runs the earliest group, if there is one."""
     if not warp.queued:
         return None
-    warp.queued -= 1
-    group = warp.queue[warp.queued]
-    warp.next_resume = warp.queue[warp.queued - 1].resume if warp.queued else NOWHERE
+    group = dequeue(warp)
     assert warp.run.program <= group.resume < warp.next_resume and not group.lanes & ~warp.live
     return proceed(group.resume, registers, warp, group.lanes)
 
@@ -74,9 +84,8 @@ def unpark(warp: Warp, index: int) -> None:
 
 def stall(warp: Warp, op: Op, resume: int, lanes: int) -> None:
     """Gives way to the warp's other lanes, and then to everything else."""
-    parked = park(
-        warp, warp.poll if warp.poll_kind else op, resume, lanes, WaitReason.STALLED, warp.poll_kind
-    )
+    poll = warp.poll if warp.poll_kind else op
+    parked = park(warp, poll, resume, lanes, WaitReason.STALLED, warp.poll_kind)
     parked.detail = warp.polled_address
     parked.value = warp.polled_value
     warp.block.yielded |= 1 << warp.index

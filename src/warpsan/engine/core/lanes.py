@@ -158,9 +158,8 @@ def load_elements(op: AccessOp, registers: int, base: int, offsets: Ptr[U32], la
         where = V32.load(offsets.address) + index * op.size
         start = packed_start(where, lanes, op.size) if op.count == 1 else SCATTERED
         if op.size == 8:
-            wide = (
-                V64.gather(base, where, lanes) if start == SCATTERED else V64.load_lanes(base + start, lanes)
-            )
+            is_packed = start != SCATTERED
+            wide = V64.load_lanes(base + start, lanes) if is_packed else V64.gather(base, where, lanes)
             wide.store_lanes(register, lanes)
             continue
         if op.size == 4:

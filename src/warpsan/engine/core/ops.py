@@ -250,7 +250,7 @@ class WgmmaOp(CheckedOp):
 
 
 class TagOp(Op):
-    """A `warpgroups.Tag` follows each register that may hold the result of a wgmma."""
+    """A `matrices.Tag` follows each register that may hold the result of a wgmma."""
 
     tag: U32
     source: U32

@@ -4,19 +4,8 @@ from __future__ import annotations
 
 from typing import Annotated
 
+from warpsan.engine.core import records
 from warpsan.engine.core.ops import AccessOp, BarrierOp, CallOp, Op, Preset
-from warpsan.engine.core.records import (
-    Deferred,
-    Evidence,
-    Fences,
-    HashTable,
-    HistoryEntry,
-    Line,
-    Location,
-    Memo,
-    Region,
-    SavedPage,
-)
 from warpsan.engine.core.watch_state import Watch
 from warpsan.native.dialect import U8, U32, Ptr, Ref, Struct
 
@@ -27,7 +16,7 @@ REVERSE_SEED = 1
 MEETINGS_KEPT = 128
 
 
-class Mbarrier(Location):
+class Mbarrier(records.Location):
     """Its chain is the key of the copies that it counts, and its length is its phase.
 
     Its clocks are what has arrived so far, and what had when the last phase ended: from its own block and
@@ -44,11 +33,11 @@ class Mbarrier(Location):
     published: int  # the cluster barrier after which fence.mbarrier_init has made it visible
     copies_until: int  # one past the last phase that counted bytes
     seen: int  # phases whose end some thread has seen
-    initialisation: Annotated[Ptr[HistoryEntry], 1]
+    initialisation: Annotated[Ptr[records.HistoryEntry], 1]
     # A list of the arrivals from other blocks, latest first, in phases that its own has not seen end.
     remote_arrivals: Annotated[Ptr[U32], 1]
     users: int  # the warps of its own block that have waited on it or arrived
-    uses: Annotated[Ptr[HistoryEntry], 32]  # the last time that each did
+    uses: Annotated[Ptr[records.HistoryEntry], 32]  # the last time that each did
 
 
 class LaneGroup(Struct):
@@ -66,37 +55,22 @@ class Parked(LaneGroup):
     value: int  # the value polled, or that mask
 
 
-class Warp(Struct):
-    block: Block
-    worker: Worker
-    run: Run
-    registers: int
-    next_resume: int  # of the earliest queued group
-    fuel: int
+class WarpProgress(Struct):
+    """The fields of a warp that start each block as zero."""
+
     held: int  # the op at which it waits for the rest of its wavefront
-    awaited: int  # the lanes of the other half that its mask names there
     lags: int  # the other half has taken a backward branch that it has yet to take
-    queued: U32
-    parked_count: U32
-    index: U32
-    live: U32
-    at_barrier: U32
     touched: U32  # lanes with history since the block's epoch
     filtered: U32  # lanes with accesses in the shared filter since its epoch
     synced: U32  # accesses of this warp before this time are ordered before all its lanes
     synced_stamp: U32
     private: U32  # lanes with a clock of their own
     after_dependency: U32  # lanes ordered after a griddepcontrol.wait
-    slices: U32
     ticks: int
-    local: int
     local_used: int
-    fences: Ptr[Fences]  # by `patterns.channel`
-    poll: Op
     poll_kind: int
     failed_test: int  # the op that was last made to fail
-    polled_address: int
-    polled_value: int
+    slices: U32
     cluster_arrived: U32  # lanes, in the cluster barrier's present round
     cluster_passed: U32  # lanes that arrived in a round that is complete, and have not yet waited
     cluster_rounds: U32  # that all its lanes have waited for together
@@ -110,24 +84,44 @@ class Warp(Struct):
     copies_waited: U32  # lanes with something in `waited`
     wgmma_key: U32
     wgmma_fenced: U32
+    open_events: U32  # a bit for each OpenCL event that it has not waited for
+    unshared_fences: U32  # lanes with a fence.sc since their last barrier
+    meeting_count: int
+    # By scope: what came before the fence.sc of threads that it has met at barriers, and what its own next
+    # fence.sc will acquire because of what they read and wrote.
+    sequenced: Annotated[Ptr[U32], 6]
+
+
+class Warp(WarpProgress):
+    block: Block
+    worker: Worker
+    run: Run
+    registers: int
+    next_resume: int  # of the earliest queued group
+    fuel: int
+    awaited: int  # the lanes of the other half that its mask names where it is `held`
+    queued: U32
+    parked_count: U32
+    index: U32
+    live: U32
+    at_barrier: U32
+    local: int
+    fences: Ptr[records.Fences]  # by `patterns.channel`
+    poll: Op
+    polled_address: int
+    polled_value: int
     wgmma_fences: U32  # how many it has run; this goes on counting from block to block
     wgmma_unfenced: U32  # whether a wait has come since the last of them
     wgmma_committed: U32  # groups; these two go on counting from block to block
     wgmma_waited: U32
     wgmma_signalled: U32  # how many it had waited for when it last arrived on an mbarrier
     commits: int  # for cp.async and then for bulk copies, the times of each lane's latest commits
-    # By scope: what came before the fence.sc of threads that it has met at barriers, and what its own next
-    # fence.sc will acquire because of what they read and wrote.
-    sequenced: Annotated[Ptr[U32], 6]
-    unshared_fences: U32  # lanes with a fence.sc since their last barrier
     waited: Annotated[Ptr[U32], 32]  # each lane has seen its own cp.async end up to this time
     queue: Annotated[Ptr[LaneGroup], 32]  # latest first
     parked: Annotated[Ptr[Parked], 32]
     clocks: Annotated[Ptr[U32], 32]
-    open_events: U32  # a bit for each OpenCL event that it has not waited for
     event: U32  # of the copy under way
     event_steps: Ptr[U32]
-    meeting_count: int
     meetings: Annotated[Ptr[U32], MEETINGS_KEPT]  # the times of its warpgroup's latest wgmmas, in a ring
 
 
@@ -163,44 +157,49 @@ class Cluster(Struct):
     clocks: Annotated[Ptr[U32], 4]  # by `clusters.Clock`
 
 
-class Block(Struct):
+class BlockProgress(Struct):
+    """The fields of a block that start as zero."""
+
+    yielded: U32  # a mask of warps
+    turn: U32
+    epoch: U32  # accesses of this block before this time are ordered before all its threads
+    epochs: Annotated[Ptr[U32], 2]  # the same by `Space`; barriers that name only one raise only that
+    clock: U32  # what else they all know
+    dead_before: U32  # shared history older than this can race with nothing
+    final_clock: U32  # what the threads that have exited knew
+    gathered: U32  # warps at a wgmma
+    logged: U32
+    written_variables: U32
+    wrote: U8  # to shared memory, since its epoch stamp
+    released: U8  # some flag in its shared memory may carry a release
+    exited: U8
+    unpublished: U8  # a thread has exited with history since the epoch
+    unpublished_stamps: U8
+    steps: int
+
+
+class Block(BlockProgress):
     index: int  # the blocks of a cluster are numbered together
     rank: int
     cluster: Cluster
     own_cluster: Cluster  # storage, for when its rank is zero
     warps: Ptr[Ref[Warp]]
     ready: U32  # masks of warps
-    yielded: U32
     alive: U32
-    turn: U32
     used_barriers: U32
     time: U32
-    epoch: U32  # accesses of this block before this time are ordered before all its threads
-    epochs: Annotated[Ptr[U32], 2]  # the same by `Space`; barriers that name only one raise only that
-    clock: U32  # what else they all know
-    dead_before: U32  # shared history older than this can race with nothing
-    final_clock: U32  # what the threads that have exited knew
     first_group: U32  # later than any wgmma group of the blocks that had this storage before
-    gathered: U32  # warps at a wgmma
     stamp: U32  # the shared filter's time
     epoch_stamp: U32
     start_stamp: U32
-    logged: U32
-    written_variables: U32
     reads_until_survey: U32
-    wrote: U8  # to shared memory, since its epoch stamp
-    released: U8  # some flag in its shared memory may carry a release
-    exited: U8
-    unpublished: U8  # a thread has exited with history since the epoch
-    unpublished_stamps: U8
     shared: int
     write_stamps: int
     read_stamps: int
     log: Ptr[LoggedRead]  # its worker's, and empty between visits
-    lines: Ptr[Line]
-    locations: HashTable
-    mbarriers: HashTable
-    steps: int
+    lines: Ptr[records.Line]
+    locations: records.HashTable
+    mbarriers: records.HashTable
     next_free: Block
     barriers: Annotated[Ptr[Barrier], 16]
 
@@ -211,7 +210,7 @@ class Reach(Struct):
     op: AccessOp
     warp: Warp
     space: int
-    region: Region
+    region: records.Region
     owner: Block  # of shared memory
     issuer: int  # the lane for which all lanes act, or -1
     key: int  # and the key and time by which an mbarrier or a wgmma makes the access known
@@ -281,9 +280,9 @@ class Worker(Struct):
     free_entries: int
     free_locations: int
     free_blocks: Block
-    saved: SavedPage
-    deferred: Deferred
-    last_deferred: Deferred
+    saved: records.SavedPage
+    deferred: records.Deferred
+    last_deferred: records.Deferred
     deferred_bytes: int
     reach: Reach
     offers: Offers
@@ -291,16 +290,16 @@ class Worker(Struct):
     pieces: Pieces
     accesses: int
     reads_flags: int  # it has polled global memory
-    evidence: HashTable
-    last_evidence: Evidence
-    footprint: HashTable
-    locations: HashTable
+    evidence: records.HashTable
+    last_evidence: records.Evidence
+    footprint: records.HashTable
+    locations: records.HashTable
     next_chain: int
     last_chain: int
     node_count: int
     node_limit: int
-    joins: Ptr[Memo]
-    leaves: Annotated[Ptr[Memo], 64]
+    joins: Ptr[records.Memo]
+    leaves: Annotated[Ptr[records.Memo], 64]
     random: int
     first_lane: int  # for a warp's whole turn, so that the elements of a vector are stored in one order
     next_block: int
@@ -324,7 +323,7 @@ class Worker(Struct):
     last_op: Op  # the one that ended the run
     last_addresses: Annotated[Ptr[int], 16]
     origin_counts: Annotated[Ptr[int], 2]
-    origins: Annotated[Ptr[Ref[Evidence]], 64]
+    origins: Annotated[Ptr[Ref[records.Evidence]], 64]
 
 
 class Run(Struct):
@@ -333,7 +332,7 @@ class Run(Struct):
     arena_limit: int
     most_nodes: int
     kept_from: int  # what outlives a run grows down from the end of the arena's address range
-    regions: Annotated[Ptr[Ref[Region]], "region_count"]
+    regions: Annotated[Ptr[Ref[records.Region]], "region_count"]
     region_count: int
     multiprocessors: int
     max_steps: int
@@ -373,9 +372,9 @@ class Run(Struct):
     capacity: int
     footprint: int
     clock_depth: int
-    polled: HashTable
-    suspects: HashTable
-    checkpoint: SavedPage
+    polled: records.HashTable
+    suspects: records.HashTable
+    checkpoint: records.SavedPage
     # The settings of this run.
     seed: int
     budget: int
@@ -388,7 +387,7 @@ class Run(Struct):
     exits_publish: int
     unchecked: int  # it only computes, and keeps no history
     watch: Watch  # only in replays
-    settled: HashTable  # races, keyed as evidence is; only in a run that follows a tracked sample
+    settled: records.HashTable  # races, keyed as evidence is; only in a run that follows a tracked sample
     parallel: int  # how many workers there are, once several have started
     # Its course.
     number: int
@@ -397,8 +396,8 @@ class Run(Struct):
     communicates: int
     released: int  # some flag in global memory may carry a release
     polled_late: int
-    wanted_region: Region
-    shown: HashTable  # races that showed while the first worker was alone
+    wanted_region: records.Region
+    shown: records.HashTable  # races that showed while the first worker was alone
     padding: Annotated[Ptr[int], 8]  # keeps what workers write off the cache lines they read
     lock: int
     arena_used: int

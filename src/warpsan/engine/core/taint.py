@@ -7,17 +7,7 @@ was computed with.
 
 from warpsan.engine.core.arena import stop
 from warpsan.engine.core.codes import Status
-from warpsan.engine.core.evidence import (
-    COMPUTED,
-    RACY,
-    UNINITIALISED,
-    count,
-    evidence_for,
-    need_tracking,
-    origin_of,
-    thread_of,
-    use_origins,
-)
+from warpsan.engine.core.evidence import confirm, count, evidence_for, thread_of
 from warpsan.engine.core.lanes import (
     SCATTERED,
     are_neighbours,
@@ -31,15 +21,50 @@ from warpsan.engine.core.lanes import (
     set_lane,
     write,
 )
-from warpsan.engine.core.ops import RegisterOp, Use, Width
-from warpsan.engine.core.state import Reach, Warp
+from warpsan.engine.core.ops import Op, RegisterOp, Use, Width
+from warpsan.engine.core.records import Evidence
+from warpsan.engine.core.state import Reach, Warp, Worker
 from warpsan.model.causes.accesses import Uninitialised
+from warpsan.model.causes.record import BAD_VALUE
 from warpsan.model.qualifiers import Space
-from warpsan.native.abi import ORIGINS_OFFSET, TAINT_OFFSET
-from warpsan.native.dialect import U8, U32, Ptr, handler, inline, size_of
+from warpsan.native.abi import COMPUTED_BIT, ORIGINS_OFFSET, TAINT_OFFSET
+from warpsan.native.dialect import U8, U32, Ptr, cold, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, each, fill, highest, lowest, population, proceed
 
+# Each origin of taint is a bit. When there are more suspects than bits, a bit stands for the latest.
+UNINITIALISED_BITS = 31
+UNINITIALISED = (1 << UNINITIALISED_BITS) - 1
+RACY = ((1 << COMPUTED_BIT) - 1) ^ UNINITIALISED
+COMPUTED = -1 << COMPUTED_BIT  # the sign
 STORED_COMPUTED = 0x80
+
+
+def need_tracking(worker: Worker) -> None:
+    if not (worker.run.tracking or worker.run.probing or worker.run.unchecked):
+        stop(worker.run, Status.NEEDS_TRACKING)
+
+
+def origin_of(worker: Worker, evidence: Evidence) -> int:
+    """The bit that marks values which come from this suspect."""
+    if not evidence.origin:
+        racy = evidence.cause != Uninitialised.code
+        evidence.origin = 1 + racy * UNINITIALISED_BITS + worker.origin_counts[racy] % UNINITIALISED_BITS
+        worker.origin_counts[racy] += 1
+    worker.origins[evidence.origin - 1] = evidence
+    assert evidence.origin <= COMPUTED_BIT
+    return 1 << (evidence.origin - 1)
+
+
+@cold
+def use_origins(warp: Warp, lane: int, origins: int, op: Op, use: int) -> None:
+    for bit in each(origins & ~COMPUTED):
+        evidence = warp.worker.origins[bit]
+        if not evidence.confirmed:
+            confirm(warp.worker, evidence)
+            if evidence.cause & BAD_VALUE:
+                evidence.other_step = op.step
+                evidence.other_thread = thread_of(warp, lane)
+                evidence.use = use
 
 
 @inline
@@ -60,6 +85,22 @@ def clear_taint(register: int, wide: int, lanes: int) -> None:
         V64.of(0).store_lanes(register + TAINT_OFFSET, lanes)
     else:
         V32.of(0).store_lanes(register + TAINT_OFFSET, lanes)
+
+
+@inline
+def gather(register: int, bits: int, origins: Ptr[int], sources: V32, found: int, lanes: int) -> None:
+    """For a shuffle. Lanes whose source was not `found` get none."""
+    V32.gather(bits, sources << 2, found).store_lanes(register + TAINT_OFFSET, lanes)
+    V64.gather(origins.address, sources << 3, found).store_lanes(origins_of(register).address, lanes)
+
+
+@inline
+def pool(register: int, origins: Ptr[int], tainted: int, lanes: int) -> None:
+    """For a result that is computed from all the `tainted` lanes."""
+    pooled = COMPUTED
+    for lane in each(tainted):
+        pooled |= origins[lane]
+    V64.of(pooled).store_lanes(origins_of(register).address, lanes)
 
 
 @handler
@@ -112,9 +153,8 @@ def _never_written(reach: Reach, lane: int, offset: int) -> int:
     evidence = evidence_for(warp.worker, Uninitialised.code, reach.op.step, 0)
     if count(evidence, 1, thread_of(warp, lane), thread_of(warp, lane)):
         evidence.space = reach.space
-        evidence.location = (
-            reach.start + offset - (lane * warp.run.local_bytes if reach.space == Space.LOCAL else 0)
-        )
+        lane_start = lane * warp.run.local_bytes if reach.space == Space.LOCAL else 0
+        evidence.location = reach.start + offset - lane_start
     return origin_of(warp.worker, evidence)
 
 
@@ -166,11 +206,8 @@ def _store_one(reach: Reach, lane: int, offset: int, taint: int, origins: int) -
     elif reach.space == Space.SHARED and run.filtering:
         stop(run, Status.NEEDS_EXACT_SHARED)
     region = reach.region
-    if (
-        reach.space == Space.GLOBAL
-        and region.defined
-        and reach.start + offset < region.start + region.defined_up_to
-    ):
+    address = reach.start + offset
+    if reach.space == Space.GLOBAL and region.defined and address < region.start + region.defined_up_to:
         run.wanted_region = region
         stop(run, Status.NEEDS_DEFINED_MAP)
 

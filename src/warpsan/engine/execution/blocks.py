@@ -1,16 +1,24 @@
 """Setting up a block. Its storage is reused, so memory follows the resident blocks and not the grid."""
 
 from warpsan.engine.core.arena import allocate, new_table, zeroed
-from warpsan.engine.core.codes import Polled
-from warpsan.engine.core.groups import NOWHERE, enqueue
+from warpsan.engine.core.groups import NOWHERE, enqueue, launched_lanes
 from warpsan.engine.core.lanes import set_lane
 from warpsan.engine.core.ops import Preset, PresetSource, Width
 from warpsan.engine.core.records import LINE, Fences, Line
-from warpsan.engine.core.state import Barrier, Block, Cluster, Mbarrier, Run, Warp, Worker
+from warpsan.engine.core.state import (
+    Barrier,
+    Block,
+    BlockProgress,
+    Cluster,
+    Mbarrier,
+    Run,
+    Warp,
+    WarpProgress,
+    Worker,
+)
 from warpsan.engine.order.clocks import CHANNELS
 from warpsan.engine.order.history import forget
 from warpsan.engine.order.shared_filter import clear_stamps, stamp_bytes, start_stamps
-from warpsan.model.qualifiers import Space
 from warpsan.native.abi import ALL_LANES, RESERVED_SHARED_BYTES
 from warpsan.native.dialect import U32, Ptr, Ref, inline, size_of
 from warpsan.native.primitives import V32, V64, each, fill, unsigned_divide, unsigned_remainder
@@ -107,27 +115,13 @@ def _preset_block(run: Run, block: Block, preset: Preset) -> None:
 
 @inline
 def _start_warp(run: Run, warp: Warp) -> None:
-    warp.live = (1 << min(32, run.threads - 32 * warp.index)) - 1
-    warp.touched = warp.filtered = warp.synced = warp.synced_stamp = warp.private = 0
-    warp.after_dependency = warp.slices = warp.ticks = warp.local_used = 0
-    warp.poll_kind = Polled.NOTHING
-    warp.cluster_arrived = warp.cluster_passed = warp.cluster_rounds = warp.init_fenced = warp.releasers = 0
+    fill(warp.address, 0, size_of(WarpProgress))
+    warp.live = launched_lanes(warp)
     if run.asynchronous:
-        warp.exposed_at = 0
-        for space in range(2):
-            warp.unfenced[space] = warp.exposed[space] = 0
-        warp.failed_test = warp.keys = warp.bulk_issuers = warp.copies_waited = warp.wgmma_key = (
-            warp.wgmma_fenced
-        ) = 0
-        warp.open_events = warp.meeting_count = 0
         warp.wgmma_committed = warp.wgmma_waited = warp.block.first_group
         fill(warp.commits, 0, 2 * 128 * run.group_depth)
     warp.next_resume = NOWHERE
-    warp.held = warp.lags = 0
     enqueue(warp, run.program, warp.live)
-    if run.scopes:
-        warp.unshared_fences = 0
-        V32.of(0).store_lanes(warp.sequenced.address, 63)
     for channel in range(CHANNELS if run.scopes else 0):
         V32.of(0).store(warp.fences[channel].time.address)
         V32.of(0).store(warp.fences[channel].pending.address)
@@ -137,8 +131,9 @@ def start_block(worker: Worker, index: int, previous: Block) -> Block:
     """Unless it is the first of its cluster, `previous` is the block before it."""
     run = worker.run
     assert 0 <= index < run.blocks and 0 < run.warps <= 32
-    block = worker.free_blocks if worker.free_blocks else _new_block(worker)
+    block = worker.free_blocks or _new_block(worker)
     worker.free_blocks = block.next_free
+    fill(block.address, 0, size_of(BlockProgress))
     block.index = index
     block.ready = block.alive = (1 << run.warps) - 1
     block.time = 1
@@ -149,13 +144,8 @@ def start_block(worker: Worker, index: int, previous: Block) -> Block:
         block.cluster.running = run.cluster_size
         block.cluster.missing = run.cluster_size * run.threads
     block.cluster.members[block.rank] = block
-    block.epochs[Space.GLOBAL] = block.epochs[Space.SHARED] = 0
-    block.dead_before = block.final_clock = block.gathered = block.released = 0
     for number in range(run.warps if run.asynchronous else 0):
         block.first_group = max(block.first_group, block.warps[number].wgmma_committed + 1)
-    block.turn = block.yielded = block.epoch = block.clock = block.steps = block.exited = (
-        block.unpublished
-    ) = 0
     if run.filtering:
         start_stamps(run, block)
     elif run.flagged and run.reserved_shared:  # only what the user's values bring there is uninitialised

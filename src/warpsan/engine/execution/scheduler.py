@@ -11,7 +11,7 @@ from warpsan.engine.core.ops import Op
 from warpsan.engine.core.state import REVERSE_SEED, Block, LoggedRead, Offers, Pieces, Reach, Run, Worker
 from warpsan.engine.core.watch_state import Hold
 from warpsan.engine.execution.blocks import retire_block, start_block
-from warpsan.engine.order.shared_filter import LOG_LENGTH, flush_log
+from warpsan.engine.order.shared_filter import MOST_LOGGED_READS, flush_log
 from warpsan.engine.sync.clusters import check_endings
 from warpsan.engine.sync.hangs import explain_stuck_block, record_waiters
 from warpsan.engine.sync.waves import release_partner
@@ -35,11 +35,11 @@ def _pick_warp(worker: Worker, block: Block) -> int:
     seed = worker.run.seed
     if seed == REVERSE_SEED:
         earlier = block.ready & ((2 << block.turn) - 1) if block.steps else 0
-        index = highest(earlier if earlier else block.ready)
+        index = highest(earlier or block.ready)
         block.turn = (index - 1) & 31
         return index
     later = block.ready & -(1 << (random_below(worker, worker.run.warps) if seed else block.turn))
-    index = lowest(later if later else block.ready)
+    index = lowest(later or block.ready)
     block.turn = index + 1
     return index
 
@@ -191,15 +191,14 @@ def prepare(worker: Worker) -> None:
     worker.reach = Reach(zeroed(worker, size_of(Reach)))
     worker.offers = Offers(zeroed(worker, size_of(Offers)))
     worker.pieces = Pieces(zeroed(worker, size_of(Pieces)) if run.asynchronous else 0)
-    worker.log = Ptr[LoggedRead](allocate(worker, LOG_LENGTH * size_of(LoggedRead)))
+    worker.log = Ptr[LoggedRead](allocate(worker, MOST_LOGGED_READS * size_of(LoggedRead)))
     worker.evidence = new_table(worker)
     if not run.parallel:
         run.shown = new_table(worker)
     worker.footprint = new_table(worker)
     worker.locations = new_table(worker)
-    worker.residents = Ptr[Ref[Block]](
-        allocate(worker, 8 * min(run.blocks, 2 * run.capacity + run.cluster_size))
-    )
+    most_residents = min(run.blocks, 2 * run.capacity + run.cluster_size)
+    worker.residents = Ptr[Ref[Block]](allocate(worker, 8 * most_residents))
 
 
 @export

@@ -1,9 +1,8 @@
 """What Python needs of a paused warp to serve printf, assert and the device heap."""
 
-from warpsan.engine.core.evidence import use_origins
 from warpsan.engine.core.ops import Op, Use
 from warpsan.engine.core.state import Warp
-from warpsan.engine.core.taint import stored_origins
+from warpsan.engine.core.taint import stored_origins, use_origins
 from warpsan.engine.memory.regions import region_at
 from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW
 from warpsan.native.dialect import U8, Ptr, export

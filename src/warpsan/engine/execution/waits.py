@@ -83,9 +83,8 @@ def wait_loop(op: WaitOp, registers: int, warp: Warp, mask: int) -> None:
     history = History(registers + op.history)
     trips = V32.load(history.trips.address)
     again = trips.differs(0)
-    repeats = again & (
-        state.equal(V32.load(history.previous.address)) | state.equal(V32.load(history.landmark.address))
-    )
+    seen = state.equal(V32.load(history.previous.address)) | state.equal(V32.load(history.landmark.address))
+    repeats = again & seen
     sees_no_news = again & polled.equal(V32.load(history.polled.address))
     (trips + 1).maximum(1).store_lanes(history.trips.address, taken)
     state.store_lanes(history.previous.address, taken)

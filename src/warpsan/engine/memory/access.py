@@ -32,9 +32,7 @@ NOTHING_SEEN = -(1 << 62) - 1
 @inline
 def _switches(warp: Warp) -> bool:
     seed = warp.run.seed
-    return seed == ALTERNATING_SEED or (
-        seed > ALTERNATING_SEED and not random_below(warp.worker, SWITCH_ODDS)
-    )
+    return not random_below(warp.worker, SWITCH_ODDS) if seed > ALTERNATING_SEED else seed == ALTERNATING_SEED
 
 
 @handler
@@ -122,9 +120,8 @@ def store_shared(op: AccessOp, registers: int, warp: Warp, mask: int) -> None:
 def volatile_shared(op: AccessOp, registers: int, warp: Warp, mask: int) -> None:
     """Until the launch polls something, these are weak accesses that make further schedules worth trying."""
     run = warp.run
-    if run.seed | run.polled.used | run.reserved_shared | warp.worker.shaking or not guarded(
-        op, registers, mask
-    ):
+    may_signal = run.seed | run.polled.used | run.reserved_shared | warp.worker.shaking
+    if may_signal or not guarded(op, registers, mask):
         return access(op, registers, warp, mask)
     if op.writes:
         return store_shared(op, registers, warp, mask)
@@ -144,11 +141,8 @@ def load_global(op: AccessOp, registers: int, warp: Warp, mask: int) -> None:
     addresses = V64.load(registers + op.base) + op.offset
     offsets = addresses - region.start
     safe = offsets.below(max(0, min(region.defined_up_to, 2 * HALF_SPAN) - op.bytes + 1))
-    if (
-        lanes & (~safe | (addresses.narrow() & (op.bytes - 1)).differs(0))
-        or not op.reached
-        or region.start & 3
-    ):
+    crooked = (addresses.narrow() & (op.bytes - 1)).differs(0)
+    if lanes & (~safe | crooked) or not op.reached or region.start & 3:
         return access(op, registers, warp, mask)
     look_ahead(op, warp, region.host, offsets.narrow(), lanes)
     _load(op, warp, region.host, offsets.narrow(), lanes)

@@ -109,9 +109,8 @@ def _is_uniform(saved: SavedPage) -> bool:
 @inline
 def _pushed(saved: SavedPage, rest: SavedPage) -> SavedPage:
     saved.next = rest
-    saved.next_elsewhere = (
-        rest.next_elsewhere if rest and rest.region.address == saved.region.address else rest
-    )
+    same_region = bool(rest and rest.region.address == saved.region.address)
+    saved.next_elsewhere = rest.next_elsewhere if same_region else rest
     return saved
 
 

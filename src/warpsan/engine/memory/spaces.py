@@ -81,14 +81,8 @@ def _local(reach: Reach, addresses: V64, lanes: int) -> None:
             fill(warp.local + part * size + warp.local_used, 0, more)
         warp.local_used += more
     (offsets + lane_numbers() * size).store(reach.offsets.address)
-    _aim(
-        reach,
-        Space.LOCAL,
-        0,
-        warp.local,
-        warp.local + 32 * size,
-        warp.run.tracking * (warp.local + 64 * size),
-    )
+    origins = warp.local + 64 * size if warp.run.tracking else 0
+    _aim(reach, Space.LOCAL, 0, warp.local, warp.local + 32 * size, origins)
     reach.recorded = 0
     return transfer(reach, lanes)
 

@@ -57,7 +57,7 @@ def _first_lane(reach: Reach, lanes: int) -> int:
     if seed == REVERSE_SEED:
         return highest(lanes)
     later = lanes & -(1 << reach.warp.worker.first_lane)
-    return lowest(later if later else lanes)
+    return lowest(later or lanes)
 
 
 def _same_values(reach: Reach, lane: int, lanes: int) -> int:
@@ -167,11 +167,8 @@ def _record(reach: Reach, page: Page, strong: int) -> None:
     warp = reach.warp
     lanes = reach.lanes
     reach.list = (STRONG if strong else 0) + (0 if op.writes else READS)
-    line = (
-        line_in(warp.worker, page, reach.line_offset)
-        if page
-        else reach.owner.lines[reach.line_offset // LINE]
-    )
+    offset = reach.line_offset
+    line = line_in(warp.worker, page, offset) if page else reach.owner.lines[offset // LINE]
     compares = (
         not reach.list and line.used_parts | line.lists[0] | line.lists[1] | line.lists[2] | line.lists[3]
     )
@@ -269,9 +266,8 @@ def _may_signal(reach: Reach, lanes: int) -> bool:
     """False for the usual counter: it has no history, and no release is on it or could be put there."""
     warp = reach.warp
     released = reach.owner.released if reach.space == Space.SHARED else warp.run.released
-    return bool(
-        reach.recorded or released or reach.op.releases or reach.op.volatile or lanes & warp.releasers
-    )
+    op = reach.op
+    return bool(reach.recorded or released or op.releases or op.volatile or lanes & warp.releasers)
 
 
 def transfer(reach: Reach, lanes: int) -> None:

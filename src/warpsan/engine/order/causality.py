@@ -6,17 +6,7 @@ and its private clock. Ordinary barriers only move the first few, which are plai
 
 from warpsan.engine.core.records import ASYNCHRONOUS, LANEWISE, HistoryEntry
 from warpsan.engine.core.state import Block, Run, Warp, Worker
-from warpsan.engine.order.clocks import (
-    chain_key,
-    join,
-    shown_to,
-    space_bias,
-    time_of,
-    times_near,
-    warp_key,
-    with_time,
-    with_times,
-)
+from warpsan.engine.order import clocks
 from warpsan.model.qualifiers import Proxy, Scope, Space
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import inline
@@ -36,7 +26,7 @@ def learn(warp: Warp, lanes: int, clock: int) -> None:
     for lane in each(lanes):
         if own_clock(warp, lane) != before:
             before = own_clock(warp, lane)
-            after = join(warp.worker, before, clock)
+            after = clocks.join(warp.worker, before, clock)
         warp.clocks[lane] = after
     warp.private |= lanes
 
@@ -50,7 +40,8 @@ def in_scope(run: Run, scope: int, block: int, other: int) -> bool:
 
 @inline
 def times_of_actor(worker: Worker, clock: int, entry: HistoryEntry, bias: int) -> V32:
-    return V32.load(times_near(worker, clock, bias + chain_key(worker.run, entry.position)).address)
+    key = bias + clocks.chain_key(worker.run, entry.position)
+    return V32.load(clocks.times_near(worker, clock, key).address)
 
 
 def known_lanes(worker: Worker, clock: int, entry: HistoryEntry, chained: bool, bias: int) -> int:
@@ -61,11 +52,11 @@ def known_lanes(worker: Worker, clock: int, entry: HistoryEntry, chained: bool, 
     if entry.warp & ASYNCHRONOUS:
         ended = times_of_actor(worker, clock, entry, bias).above(entry.time)
         return ended if entry.warp & LANEWISE else -(ended >> (entry.position & 31) & 1) & ALL_LANES
-    if entry.time < time_of(worker, clock, bias + entry.block):
+    if entry.time < clocks.time_of(worker, clock, bias + entry.block):
         return ALL_LANES
-    if chained and entry.position < time_of(worker, clock, bias + chain_key(run, entry.mark)):
+    if chained and entry.position < clocks.time_of(worker, clock, bias + clocks.chain_key(run, entry.mark)):
         return ALL_LANES
-    times = times_near(worker, clock, bias + warp_key(run, entry.block, entry.warp & 31))
+    times = clocks.times_near(worker, clock, bias + clocks.warp_key(run, entry.block, entry.warp & 31))
     return V32.load(times.address).above(entry.time)
 
 
@@ -74,7 +65,7 @@ def known_in(worker: Worker, clock: int, entry: HistoryEntry, chained: bool, spa
     """As `known_lanes`, for an entry of this state space."""
     known = known_lanes(worker, clock, entry, chained, 0)
     if worker.run.flagged and entry.lanes & ~known:
-        known |= known_lanes(worker, clock, entry, chained, space_bias(worker.run, space))
+        known |= known_lanes(worker, clock, entry, chained, clocks.space_bias(worker.run, space))
     return known
 
 
@@ -102,11 +93,8 @@ def unknown_to_warp(warp: Warp, entry: HistoryEntry, chained: bool, space: int) 
         and (entry.time < block.epochs[space] or (entry.warp & 31 == warp.index and entry.time < warp.synced))
     ):
         return 0
-    return (
-        entry.lanes & ~known_in(warp.worker, block.clock, entry, chained, space)
-        if block.clock
-        else entry.lanes
-    )
+    known = known_in(warp.worker, block.clock, entry, chained, space) if block.clock else 0
+    return entry.lanes & ~known
 
 
 def is_before(entry: HistoryEntry, warp: Warp, lane: int) -> bool:
@@ -118,7 +106,7 @@ def _with_waited(warp: Warp, lanes: int, clock: int) -> int:
     if not lanes & warp.copies_waited:
         return clock
     times = V32.load_lanes(warp.waited.address, lanes & warp.copies_waited)
-    return with_times(warp.worker, clock, chain_key(warp.run, warp.keys), times)
+    return clocks.with_times(warp.worker, clock, clocks.chain_key(warp.run, warp.keys), times)
 
 
 def with_private_clocks(warp: Warp, lanes: int, clock: int) -> int:
@@ -126,13 +114,13 @@ def with_private_clocks(warp: Warp, lanes: int, clock: int) -> int:
     for lane in each(lanes & warp.private):
         if warp.clocks[lane] != last:
             last = warp.clocks[lane]
-            clock = join(warp.worker, clock, last)
+            clock = clocks.join(warp.worker, clock, last)
     return _with_waited(warp, lanes, clock)
 
 
 def with_past(warp: Warp, lanes: int, time: int, synced: int, clock: int) -> int:
-    key = warp_key(warp.run, warp.block.index, warp.index)
-    return with_times(warp.worker, clock, key, V32.of(time).where(lanes, synced))
+    key = clocks.warp_key(warp.run, warp.block.index, warp.index)
+    return clocks.with_times(warp.worker, clock, key, V32.of(time).where(lanes, synced))
 
 
 @inline
@@ -157,13 +145,13 @@ def brought_to_barrier(warp: Warp, lanes: int, clock: int) -> int:
 
 
 def with_epoch(worker: Worker, block: Block, epoch: int, clock: int) -> int:
-    return with_time(worker, clock, block.index, epoch) if epoch else clock
+    return clocks.with_time(worker, clock, block.index, epoch) if epoch else clock
 
 
 @inline
 def _with_block(warp: Warp, clock: int) -> int:
     block = warp.block
-    return with_epoch(warp.worker, block, block.epoch, join(warp.worker, clock, block.clock))
+    return with_epoch(warp.worker, block, block.epoch, clocks.join(warp.worker, clock, block.clock))
 
 
 def released_by(warp: Warp, lanes: int, clock: int) -> int:
@@ -180,9 +168,9 @@ def _fencing_alike(warp: Warp, lanes: int, exposed: int) -> int:
     """
     clock = own_clock(warp, lowest(lanes))
     if exposed and max(warp.synced, warp.block.epoch) < warp.exposed_at:
-        key = warp_key(warp.run, warp.block.index, warp.index)
-        known = V32.load(times_near(warp.worker, clock, key).address)
-        known = known.maximum(V32.load(times_near(warp.worker, warp.block.clock, key).address))
+        key = clocks.warp_key(warp.run, warp.block.index, warp.index)
+        known = V32.load(clocks.times_near(warp.worker, clock, key).address)
+        known = known.maximum(V32.load(clocks.times_near(warp.worker, warp.block.clock, key).address))
         exposed &= known.below(warp.exposed_at)
     else:
         exposed = 0
@@ -201,7 +189,7 @@ def fence_proxies(warp: Warp, lanes: int, proxies: int) -> None:
     while lanes:
         alike = _fencing_alike(warp, lanes, exposed)
         known = _beyond_block(warp, alike, _with_block(warp, 0))
-        learn(warp, alike, shown_to(warp.worker, known, proxies, source))
+        learn(warp, alike, clocks.shown_to(warp.worker, known, proxies, source))
         lanes ^= alike
 
 

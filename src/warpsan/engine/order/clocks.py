@@ -102,9 +102,8 @@ def _raise(worker: Worker, clock: int, key: int, times: V32, shift: int) -> int:
     old = V32.load(_node(worker, clock).address)
     if shift:
         digit = key >> (shift & 63) & 31
-        new = V32.of(_raise(worker, _node(worker, clock)[digit], key, times, shift - 5)).where(
-            1 << digit, old
-        )
+        child = _raise(worker, _node(worker, clock)[digit], key, times, shift - 5)
+        new = V32.of(child).where(1 << digit, old)
     else:
         new = old.maximum(times)
     return _new(worker, new) if new.differs(old) else clock

@@ -4,25 +4,10 @@ from warpsan.engine.core.lanes import are_neighbours, changed_bytes
 from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import HistoryEntry
 from warpsan.engine.core.state import Reach
-from warpsan.engine.order.causality import (
-    by_warp,
-    in_scope,
-    known_in,
-    known_lanes,
-    own_clock,
-    own_past,
-    unknown_to_warp,
-)
+from warpsan.engine.order import causality
 from warpsan.engine.order.clocks import proxy_bias
 from warpsan.engine.order.races import conflict, record_pair, thread_in
-from warpsan.model.causes.asynchronous import NoProxyFence, NoProxyFenceAfterRead, NoTensorMapFence
-from warpsan.model.causes.races import (
-    ReadOnlyDataOverwritten,
-    ReadOnlyDataWritten,
-    SameValue,
-    StaleReadOnlyLoad,
-    Unordered,
-)
+from warpsan.model import causes
 from warpsan.model.qualifiers import Actor, Proxy
 from warpsan.native.dialect import inline
 from warpsan.native.primitives import V32, each, highest, lane_numbers, lowest, wrapping_shift
@@ -78,9 +63,10 @@ def morally_strong(reach: Reach, entry: HistoryEntry, earlier: AccessOp) -> bool
     """§8.7. Accesses are aligned, so two of one size that overlap cover the same bytes."""
     warp = reach.warp
     scope = min(earlier.scope, reach.op.scope)
-    if not scope and warp.run.sub_groups and not by_warp(warp, entry):
+    if not scope and warp.run.sub_groups and not causality.by_warp(warp, entry):
         return False
-    return in_scope(warp.run, scope, entry.block, warp.block.index) and earlier.size == reach.op.size
+    covered = causality.in_scope(warp.run, scope, entry.block, warp.block.index)
+    return covered and earlier.size == reach.op.size
 
 
 @inline
@@ -96,11 +82,7 @@ def _judge(
     """Stores of one value, and loads of it by a thread that stored it too, are only a note."""
     harmless = 0
     distance = offsets_of(entry) - (reach.base + lane * reach.stride)
-    if (
-        not (kind | reach.list) & STRONG
-        and earlier.actor == reach.op.actor
-        and earlier.actor <= Actor.BULK_WRITE
-    ):
+    if not (kind | reach.list) & STRONG and reach.op.actor == earlier.actor <= Actor.BULK_WRITE:
         if kind == READS:
             own = entry.mark & _within(V32.of(0) - distance, reach.op.bytes, earlier.bytes, entry.position)
             harmless = own & ~changing
@@ -109,11 +91,11 @@ def _judge(
         elif reach.own >> lane & 1:
             harmless = ~entry.mark & _within(distance, earlier.bytes, reach.op.bytes, reach.own_bytes)
     if unordered & harmless:
-        conflict(reach, SameValue.code, entry, unordered & harmless, lane)
+        conflict(reach, causes.SameValue.code, entry, unordered & harmless, lane)
     if unordered & ~harmless and reach.only_counts:
         reach.uncounted |= 1 << lane
     elif unordered & ~harmless:
-        conflict(reach, Unordered.code, entry, unordered & ~harmless, lane)
+        conflict(reach, causes.Unordered.code, entry, unordered & ~harmless, lane)
 
 
 @inline
@@ -126,8 +108,10 @@ def _fenced_lanes(reach: Reach, entry: HistoryEntry, kind: int, clock: int) -> i
     worker = reach.warp.worker
     bias = proxy_bias(worker.run, reach.op.proxy)
     chained = is_chained(entry, kind)
-    fenced = known_lanes(worker, reach.warp.block.clock, entry, chained, bias)
-    return fenced | known_lanes(worker, clock, entry, chained, bias) if entry.lanes & ~fenced else fenced
+    fenced = causality.known_lanes(worker, reach.warp.block.clock, entry, chained, bias)
+    if entry.lanes & ~fenced:
+        fenced |= causality.known_lanes(worker, clock, entry, chained, bias)
+    return fenced
 
 
 def _judge_ordered(
@@ -136,19 +120,19 @@ def _judge_ordered(
     """Order is not enough where a cache or another proxy lies between the two accesses."""
     op = reach.op
     if op.read_only:
-        conflict(reach, StaleReadOnlyLoad.code, entry, ordered, lane)
+        conflict(reach, causes.StaleReadOnlyLoad.code, entry, ordered, lane)
     if earlier.read_only:
-        own = ordered & own_past(reach.warp, entry) & 1 << lane
+        own = ordered & causality.own_past(reach.warp, entry) & 1 << lane
         if own:
-            conflict(reach, ReadOnlyDataWritten.code, entry, own, lane)
+            conflict(reach, causes.ReadOnlyDataWritten.code, entry, own, lane)
         if ordered != own:
-            conflict(reach, ReadOnlyDataOverwritten.code, entry, ordered ^ own, lane)
+            conflict(reach, causes.ReadOnlyDataOverwritten.code, entry, ordered ^ own, lane)
     unfenced = ordered & ~_fenced_lanes(reach, entry, kind, clock) if _changes_proxy(op, earlier) else 0
     if unfenced:
-        cause = NoProxyFence.code if earlier.writes and not earlier.actor else NoProxyFenceAfterRead.code
-        conflict(
-            reach, NoTensorMapFence.code if op.proxy == Proxy.TENSOR_MAP else cause, entry, unfenced, lane
-        )
+        wrote = earlier.writes and not earlier.actor
+        cause = causes.NoProxyFence.code if wrote else causes.NoProxyFenceAfterRead.code
+        cause = causes.NoTensorMapFence.code if op.proxy == Proxy.TENSOR_MAP else cause
+        conflict(reach, cause, entry, unfenced, lane)
 
 
 @inline
@@ -172,7 +156,7 @@ def _compare_lanes(reach: Reach, entry: HistoryEntry, earlier: AccessOp, kind: i
     size = reach.op.bytes
     offsets = offsets_of(entry)
     # Any of a work-group's threads may be the one that copies an element.
-    past = 0 if reach.op.actor == Actor.EVENT and warp.run.threads > 1 else own_past(warp, entry)
+    past = 0 if reach.op.actor == Actor.EVENT and warp.run.threads > 1 else causality.own_past(warp, entry)
     covered = 0
     clock = reach.clock
     known = 0
@@ -188,19 +172,19 @@ def _compare_lanes(reach: Reach, entry: HistoryEntry, earlier: AccessOp, kind: i
         # A wgmma follows what any lane of its warp did.
         unordered = overlap & unknown & ~(past if reach.op.actor == Actor.WGMMA else past & 1 << thread)
         if unordered:
-            if own_clock(warp, thread) != clock:
-                clock = own_clock(warp, thread)
-                known = known_in(warp.worker, clock, entry, is_chained(entry, kind), reach.space)
+            if causality.own_clock(warp, thread) != clock:
+                clock = causality.own_clock(warp, thread)
+                known = causality.known_in(warp.worker, clock, entry, is_chained(entry, kind), reach.space)
             unordered &= ~known
         if unordered:
             _judge(reach, entry, earlier, kind, lane, unordered, changing)
         ordered = overlap & ~unordered
         if ordered and reach.op.read_only | earlier.read_only | reach.op.proxy:
-            _judge_ordered(reach, entry, earlier, kind, lane, ordered, own_clock(warp, thread))
+            _judge_ordered(reach, entry, earlier, kind, lane, ordered, causality.own_clock(warp, thread))
         covered |= ordered & distance.below(max(0, size - earlier.bytes + 1))
         covered |= wrapping_shift(ordered & changing, 32)
     if reach.uncounted:
-        record_pair(reach, Unordered.code, earlier, thread_in(entry, entry.lanes), reach.uncounted)
+        record_pair(reach, causes.Unordered.code, earlier, thread_in(entry, entry.lanes), reach.uncounted)
     reach.patience -= reach.reported
     return covered
 
@@ -211,15 +195,15 @@ def compare(reach: Reach, entry: HistoryEntry, earlier: AccessOp, kind: int) -> 
     warp = reach.warp
     op = reach.op
     chained = is_chained(entry, kind)
-    unknown = unknown_to_warp(warp, entry, chained, reach.space)
+    unknown = causality.unknown_to_warp(warp, entry, chained, reach.space)
     if unknown and reach.clock:
-        unknown &= ~known_in(warp.worker, reach.clock, entry, chained, reach.space)
+        unknown &= ~causality.known_in(warp.worker, reach.clock, entry, chained, reach.space)
     unfenced = _changes_proxy(op, earlier) and entry.lanes & ~_fenced_lanes(reach, entry, kind, reach.clock)
     if not (op.read_only or earlier.read_only or unfenced):
         if not unknown and reach.list:
             return 0
         if _lane_by_lane(reach, entry, earlier.bytes) and (
-            not unknown or (reach.issuer < 0 and by_warp(warp, entry))
+            not unknown or (reach.issuer < 0 and causality.by_warp(warp, entry))
         ):
             if reach.list:
                 return 0

@@ -15,18 +15,11 @@ from warpsan.engine.core.records import (
     StrongSummary,
 )
 from warpsan.engine.core.state import Reach, Worker
+from warpsan.engine.order import comparison
 from warpsan.engine.order.causality import by_warp, unknown_to_warp
-from warpsan.engine.order.comparison import (
-    READS,
-    STRONG,
-    compare,
-    covered_by_own,
-    covered_by_span,
-    morally_strong,
-    offsets_of,
-    overlaps,
-)
+from warpsan.engine.order.comparison import READS, STRONG
 from warpsan.model.qualifiers import Actor, Scope, Space
+from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import U32, Ptr, inline
 from warpsan.native.primitives import V32, each, highest, lane_numbers, lowest
 
@@ -96,7 +89,7 @@ def _supersede(reach: Reach, entry: HistoryEntry, size: int, kind: int, covered:
             entry.position == reach.warp.keys if entry.warp & LANEWISE else by_warp(reach.warp, entry)
         )
         if covered & ~changed and same_author:
-            entry.lanes &= ~(covered_by_own(reach, entry, size) & covered & ~changed & ~entry.mark)
+            entry.lanes &= ~(comparison.covered_by_own(reach, entry, size) & covered & ~changed & ~entry.mark)
         entry.mark |= changed
 
 
@@ -108,14 +101,12 @@ def _search(reach: Reach, link: Ptr[U32], kind: int) -> None:
         earlier = AccessOp(run.program + entry.op)
         if kind and _is_dead(reach, entry):
             entry.lanes = 0
-        elif overlaps(reach, entry, earlier.bytes) and not (
-            kind & reach.list & STRONG and morally_strong(reach, entry, earlier)
+        elif comparison.overlaps(reach, entry, earlier.bytes) and not (
+            kind & reach.list & STRONG and comparison.morally_strong(reach, entry, earlier)
         ):
-            covered = compare(reach, entry, earlier, kind)
+            covered = comparison.compare(reach, entry, earlier, kind)
             if not reach.list:
-                _supersede(
-                    reach, entry, earlier.bytes, kind, covered & 0xFFFFFFFF, covered >> 32 & 0xFFFFFFFF
-                )
+                _supersede(reach, entry, earlier.bytes, kind, covered & ALL_LANES, covered >> 32 & ALL_LANES)
         if entry.lanes:
             link = Ptr[U32](entry.address)
         else:
@@ -159,12 +150,12 @@ def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
             reach.list == READS and _is_plain(earlier) and _is_plain(reach.op) and not uses_matter
         ):
             if by_warp(warp, entry):
-                covered = covered_by_own(reach, entry, earlier.bytes)
+                covered = comparison.covered_by_own(reach, entry, earlier.bytes)
                 spared = covered & owners & ~_owns_as_much(reach, entry, earlier.bytes) if owners else 0
                 entry.lanes &= ~covered | spared
                 owners &= ~(spared & ~entry.mark) if earlier.bytes == reach.op.bytes else owners
             if entry.lanes and not reach.own and not unknown_to_warp(warp, entry, False, reach.space):
-                entry.lanes &= ~covered_by_span(reach, entry, earlier.bytes)
+                entry.lanes &= ~comparison.covered_by_span(reach, entry, earlier.bytes)
         if entry.lanes:
             link = Ptr[U32](entry.address)
             depth -= 1
@@ -190,7 +181,7 @@ def _stored_bytes(reach: Reach, unit: int) -> V32:
             break
         entry = HistoryEntry(at_unit(run, unit))
         if by_warp(reach.warp, entry):
-            shift = offsets_of(entry) - lane_numbers() * reach.stride + (PART - reach.base)
+            shift = comparison.offsets_of(entry) - lane_numbers() * reach.stride + (PART - reach.base)
             bits = V32.of((1 << AccessOp(run.program + entry.op).bytes) - 1) << (shift & 31)
             stored |= (bits >> PART & loaded).where(shift.below(32) & entry.lanes & ~entry.mark, 0)
             if not stored.differs(loaded) & reach.lanes:

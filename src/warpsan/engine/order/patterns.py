@@ -11,25 +11,7 @@ from warpsan.engine.core.arena import insert, look_up, record_at, zeroed
 from warpsan.engine.core.ops import BOTH_FLAGS, GLOBAL_FLAG, LOCAL_FLAG, RANK_SHIFT, AccessOp, FenceOp
 from warpsan.engine.core.records import Location
 from warpsan.engine.core.state import Block, Reach, Warp, Worker
-from warpsan.engine.order.causality import (
-    in_scope,
-    keep_waited,
-    learn,
-    note_release,
-    released_by,
-    with_epoch,
-    with_past,
-)
-from warpsan.engine.order.clocks import (
-    chain_key,
-    collect,
-    join,
-    new_chains,
-    restricted,
-    warp_key,
-    with_time,
-    with_times,
-)
+from warpsan.engine.order import causality, clocks
 from warpsan.model.qualifiers import Scope, Space
 from warpsan.native.dialect import U32, Ptr, inline, size_of
 from warpsan.native.primitives import V32, each, fill, lowest
@@ -61,15 +43,14 @@ def channel(pattern: int, scope: int) -> int:
 def _release_in_part(warp: Warp, lanes: int, channels: int, flags: int) -> None:
     """Adds to what each lane's last full fence released, so this cannot wait until a flag is written."""
     for lane in each(lanes):
-        clock = restricted(warp.worker, released_by(warp, 1 << lane, 0), flags)
+        clock = clocks.restricted(warp.worker, causality.released_by(warp, 1 << lane, 0), flags)
         for index in each(channels):
             fences = warp.fences[index]
             if not fences.time[lane]:
                 fences.time[lane] = 1
-                fences.epoch[lane] = fences.synced[lane] = fences.block_clock[lane] = fences.own_clock[
-                    lane
-                ] = 0
-            fences.own_clock[lane] = join(warp.worker, fences.own_clock[lane], clock)
+                fences.epoch[lane] = fences.synced[lane] = 0
+                fences.block_clock[lane] = fences.own_clock[lane] = 0
+            fences.own_clock[lane] = clocks.join(warp.worker, fences.own_clock[lane], clock)
 
 
 def fence(op: FenceOp, warp: Warp, lanes: int, flags: int) -> None:
@@ -77,21 +58,22 @@ def fence(op: FenceOp, warp: Warp, lanes: int, flags: int) -> None:
     block = warp.block
     block.time += 1
     warp.releasers |= lanes
-    note_release(warp, lanes)
-    keep_waited(warp, lanes)
+    causality.note_release(warp, lanes)
+    causality.keep_waited(warp, lanes)
     scopes = warp.run.scopes & ((2 << op.scope) - 1)
     channels = scopes | (scopes << channel(Pattern.MISSED, 0) if op.sequential else 0)
     for index in each(channels if op.acquires else 0):
         fences = warp.fences[index]
         for lane in each(lanes & V32.load(fences.pending.address).differs(0)):
-            learn(warp, 1 << lane, restricted(warp.worker, fences.pending[lane], flags))
+            causality.learn(warp, 1 << lane, clocks.restricted(warp.worker, fences.pending[lane], flags))
             if flags == BOTH_FLAGS:
                 fences.pending[lane] = 0
             warp.run.communicates = 1
     for scope in each(scopes if op.sequential else 0):
         warp.unshared_fences |= lanes
-        learn(warp, lanes, restricted(warp.worker, warp.sequenced[TO_ACQUIRE + scope], flags))
-        warp.run.communicates |= warp.sequenced[TO_ACQUIRE + scope] != 0
+        pending = warp.sequenced[TO_ACQUIRE + scope]
+        causality.learn(warp, lanes, clocks.restricted(warp.worker, pending, flags))
+        warp.run.communicates |= pending != 0
     if op.releases and flags != BOTH_FLAGS:
         _release_in_part(warp, lanes, channels, flags)
         return
@@ -110,9 +92,10 @@ def _with_fenced(warp: Warp, lane: int, index: int, clock: int) -> int:
     worker = warp.worker
     if not fences.time[lane]:
         return clock
-    clock = join(worker, join(worker, clock, fences.block_clock[lane]), fences.own_clock[lane])
-    clock = with_epoch(worker, warp.block, fences.epoch[lane], clock)
-    return with_past(warp, 1 << lane, fences.time[lane], fences.synced[lane], clock)
+    clock = clocks.join(worker, clock, fences.block_clock[lane])
+    clock = clocks.join(worker, clock, fences.own_clock[lane])
+    clock = causality.with_epoch(worker, warp.block, fences.epoch[lane], clock)
+    return causality.with_past(warp, 1 << lane, fences.time[lane], fences.synced[lane], clock)
 
 
 def _with_sequential_fences(warp: Warp, lanes: int, scope: int, clock: int) -> int:
@@ -127,23 +110,25 @@ def _with_sequential_fences(warp: Warp, lanes: int, scope: int, clock: int) -> i
     for lane in each(lanes):
         synced = max(synced, fences.synced[lane])
         epoch = max(epoch, fences.epoch[lane])
-        clock = join(worker, join(worker, clock, fences.block_clock[lane]), fences.own_clock[lane])
-    clock = with_epoch(worker, warp.block, epoch, clock)
+        clock = clocks.join(worker, clock, fences.block_clock[lane])
+        clock = clocks.join(worker, clock, fences.own_clock[lane])
+    clock = causality.with_epoch(worker, warp.block, epoch, clock)
     if not warp.touched:
         return clock
-    return with_times(worker, clock, warp_key(warp.run, warp.block.index, warp.index), times.maximum(synced))
+    key = clocks.warp_key(warp.run, warp.block.index, warp.index)
+    return clocks.with_times(worker, clock, key, times.maximum(synced))
 
 
 def share_fences(warp: Warp, lanes: int, shared: Ptr[U32]) -> None:
     """At a barrier. `shared` is laid out as `Warp.sequenced`, which it may be."""
     worker = warp.worker
     for scope in each(warp.run.scopes):
-        before = join(worker, shared[scope], warp.sequenced[scope])
+        before = clocks.join(worker, shared[scope], warp.sequenced[scope])
         shared[scope] = _with_sequential_fences(warp, lanes & warp.unshared_fences, scope, before)
         pending = warp.fences[channel(Pattern.MISSED, scope)].pending
-        to_acquire = join(worker, shared[TO_ACQUIRE + scope], warp.sequenced[TO_ACQUIRE + scope])
+        to_acquire = clocks.join(worker, shared[TO_ACQUIRE + scope], warp.sequenced[TO_ACQUIRE + scope])
         for lane in each(lanes & V32.load(pending.address).differs(0)):
-            to_acquire = join(worker, to_acquire, pending[lane])
+            to_acquire = clocks.join(worker, to_acquire, pending[lane])
         shared[TO_ACQUIRE + scope] = to_acquire
     warp.unshared_fences &= ~lanes
     warp.releasers |= lanes if V32.load_lanes(shared.address, 7).differs(0) else 0
@@ -167,7 +152,7 @@ def leave_for_fences(warp: Warp, lanes: int, scope: int, clock: int) -> None:
     scopes = warp.run.scopes & -(1 << scope)
     for lane in each(lanes if scopes else 0):
         pending = warp.fences[channel(Pattern.RELEASE, lowest(scopes))].pending
-        pending[lane] = join(warp.worker, pending[lane], clock)
+        pending[lane] = clocks.join(warp.worker, pending[lane], clock)
 
 
 def _block_record(worker: Worker, block: Block, address: int, key: int) -> Location:
@@ -184,14 +169,13 @@ def _block_record(worker: Worker, block: Block, address: int, key: int) -> Locat
 
 
 def _thread_record(warp: Warp, lane: int, address: int, record: int, scope: int) -> Location:
-    return _block_record(
-        warp.worker, warp.block, address, record | scope << 3 | (warp.index * 32 + lane) << 5
-    )
+    key = record | scope << 3 | (warp.index * 32 + lane) << 5
+    return _block_record(warp.worker, warp.block, address, key)
 
 
 def _morally_strong(op: AccessOp, warp: Warp, flag: Location) -> bool:
     """§8.7, between this access and the last strong write to its location."""
-    covered = in_scope(warp.run, min(flag.scope, op.scope), flag.block, warp.block.index)
+    covered = causality.in_scope(warp.run, min(flag.scope, op.scope), flag.block, warp.block.index)
     return bool(flag.chain and covered and flag.size == op.size)
 
 
@@ -208,18 +192,17 @@ def _acquire(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, rele
     pending = warp.fences[channel(Pattern.RELEASE, scope)].pending
     if op.acquires and op.scope >= scope:
         if warp.run.acquire_accesses > 1:
-            released = join(
-                worker, released, _thread_record(warp, lane, address, Record.READ_HERE, scope).clocks[0]
-            )
-        learn(warp, 1 << lane, restricted(worker, released, _flags_of(op, warp)))
+            read = _thread_record(warp, lane, address, Record.READ_HERE, scope)
+            released = clocks.join(worker, released, read.clocks[0])
+        causality.learn(warp, 1 << lane, clocks.restricted(worker, released, _flags_of(op, warp)))
         if op.own_space:
-            pending[lane] = join(worker, pending[lane], released)
+            pending[lane] = clocks.join(worker, pending[lane], released)
         warp.run.communicates |= released != 0
     elif released:
-        pending[lane] = join(worker, pending[lane], released)
+        pending[lane] = clocks.join(worker, pending[lane], released)
         if warp.run.acquire_accesses:
             read = _thread_record(warp, lane, address, Record.READ_HERE, scope)
-            read.clocks[0] = join(worker, read.clocks[0], released)
+            read.clocks[0] = clocks.join(worker, read.clocks[0], released)
             warp.run.acquire_accesses = 2
 
 
@@ -228,8 +211,9 @@ def _release(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, cloc
     if warp.run.release_accesses:
         earlier = _thread_record(warp, lane, address, Record.RELEASED_HERE, scope)
         if op.releases and op.scope >= scope:
-            earlier.clocks[0] = restricted(warp.worker, released_by(warp, 1 << lane, 0), _flags_of(op, warp))
-        clock = join(warp.worker, clock, earlier.clocks[0])
+            known = causality.released_by(warp, 1 << lane, 0)
+            earlier.clocks[0] = clocks.restricted(warp.worker, known, _flags_of(op, warp))
+        clock = clocks.join(warp.worker, clock, earlier.clocks[0])
     return _with_fenced(warp, lane, channel(Pattern.RELEASE, scope), clock)
 
 
@@ -242,20 +226,19 @@ def _publish(op: AccessOp, warp: Warp, lane: int, address: int, scope: int, flag
     index = channel(Pattern.MISSED, scope)
     fences = warp.fences[index]
     if op.writes:
-        fences.pending[lane] = join(worker, fences.pending[lane], missed)
+        fences.pending[lane] = clocks.join(worker, fences.pending[lane], missed)
         flag.clocks[Pattern.RELEASE] = _release(op, warp, lane, address, scope, released)
         same_fence = fences.time[lane] == warp.fences[channel(Pattern.RELEASE, scope)].time[lane]
         if same_fence and sequenced == released and not warp.run.release_accesses | warp.run.flagged:
             after = flag.clocks[Pattern.RELEASE]
         else:
             after = _with_fenced(warp, lane, index, sequenced)
-        flag.clocks[Pattern.SEQUENCED] = join(worker, after, warp.sequenced[scope])
+        flag.clocks[Pattern.SEQUENCED] = clocks.join(worker, after, warp.sequenced[scope])
     if op.reads and op.writes and missed == sequenced:
         flag.clocks[Pattern.MISSED] = flag.clocks[Pattern.SEQUENCED]
     elif op.reads:
-        flag.clocks[Pattern.MISSED] = join(
-            worker, _with_fenced(warp, lane, index, missed), warp.sequenced[scope]
-        )
+        after = _with_fenced(warp, lane, index, missed)
+        flag.clocks[Pattern.MISSED] = clocks.join(worker, after, warp.sequenced[scope])
 
 
 def _at_scope(warp: Warp, address: int, flag: Location, scope: int) -> Location:
@@ -278,7 +261,7 @@ def communicate(reach: Reach, lane: int) -> None:
     warp = reach.warp
     worker = warp.worker
     run = worker.run
-    collect(worker)
+    clocks.collect(worker)
     address = reach.start + reach.offsets[lane]
     warp.releasers |= op.releases << lane
     if reach.space == Space.SHARED:
@@ -291,15 +274,16 @@ def communicate(reach: Reach, lane: int) -> None:
     follows = _morally_strong(op, warp, flag)
     # An atomic whose result is unused could have come anywhere in the chain, so its place proves nothing.
     if op.reads and follows and reach.recorded and (op.observed or not op.writes):
-        learn(warp, 1 << lane, with_time(worker, 0, chain_key(run, flag.chain), flag.length))
+        key = clocks.chain_key(run, flag.chain)
+        causality.learn(warp, 1 << lane, clocks.with_time(worker, 0, key, flag.length))
     for scope in each(run.scopes if op.reads else 0):
-        clocks = _at_scope(warp, address, flag, scope).clocks
-        _acquire(op, warp, lane, address, scope, clocks[Pattern.RELEASE] if follows else 0)
+        offered = _at_scope(warp, address, flag, scope).clocks
+        _acquire(op, warp, lane, address, scope, offered[Pattern.RELEASE] if follows else 0)
         pending = warp.fences[channel(Pattern.MISSED, scope)].pending
-        pending[lane] = join(worker, pending[lane], clocks[Pattern.SEQUENCED] if follows else 0)
+        pending[lane] = clocks.join(worker, pending[lane], offered[Pattern.SEQUENCED] if follows else 0)
     if op.writes:
         if not (follows and op.combine):
-            flag.chain = new_chains(worker, 1)
+            flag.chain = clocks.new_chains(worker, 1)
             flag.length = 0
             flag.clocks[Pattern.RELEASE] = flag.clocks[Pattern.SEQUENCED] = 0
         reach.chain = flag.chain

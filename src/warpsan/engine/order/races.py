@@ -1,11 +1,12 @@
-"""What becomes of two conflicting accesses that nothing orders (DESIGN: verdicts)."""
+"""What becomes of two conflicting accesses that nothing orders."""
 
 from warpsan.engine.core.arena import insert, look_up, mix, need_serial, stop
 from warpsan.engine.core.codes import Settled, Status
-from warpsan.engine.core.evidence import count, evidence_for, need_tracking, origin_of, set_fact, thread_of
+from warpsan.engine.core.evidence import count, evidence_for, set_fact, thread_of
 from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import ASYNCHRONOUS, LANEWISE, Evidence, HashTable, HistoryEntry
 from warpsan.engine.core.state import MEETINGS_KEPT, Reach, Worker
+from warpsan.engine.core.taint import need_tracking, origin_of
 from warpsan.engine.order.causality import known_lanes, own_clock, own_past, times_of_actor
 from warpsan.engine.order.clocks import times_near, warp_key
 from warpsan.engine.order.watching import note_race
@@ -122,7 +123,7 @@ def _issuer_waited(reach: Reach, entry: HistoryEntry, lanes: int) -> bool:
     return bool((known | own_past(warp, entry)) & lanes & -lanes)
 
 
-def _asynchronous_fault(reach: Reach, entry: HistoryEntry, earlier: AccessOp, lane: int) -> int:
+def _asynchronous_cause(reach: Reach, entry: HistoryEntry, earlier: AccessOp, lane: int) -> int:
     """Warps of a warpgroup number their wgmma groups alike, and have neighbouring keys."""
     warp = reach.warp
     in_group = entry.block == warp.block.index and (entry.warp & 31) >> 2 == warp.index >> 2
@@ -170,7 +171,7 @@ def conflict(reach: Reach, cause: int, entry: HistoryEntry, lanes: int, lane: in
     if earlier.strong and earlier.writes and not earlier.actor and not run.observing:
         stop(run, Status.NEEDS_OBSERVATION)
     if cause == Unordered.code and earlier.actor:
-        cause = _asynchronous_fault(reach, entry, earlier, lane)
+        cause = _asynchronous_cause(reach, entry, earlier, lane)
     refills = reach.op.proxy and reach.space == Space.SHARED and not earlier.writes and not earlier.actor
     if cause == Unordered.code and refills and _signalled_for_group(reach, entry):
         cause = OneWarpWaited.code

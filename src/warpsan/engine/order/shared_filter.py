@@ -16,7 +16,7 @@ ATOMIC = 1 << 12
 TICK = 1 << 13
 LAST_STAMP = (1 << 32) - 2 * TICK
 UNUSABLE = 0xFFFFFFFF
-LOG_LENGTH = 512
+MOST_LOGGED_READS = 512
 SURVEY_READS = 32
 
 
@@ -73,9 +73,8 @@ def flush_log(block: Block) -> None:
         where = _cell_offsets(logged.warp.run, V32.load(logged.offsets.address))
         for granule in range(_granules(logged.warp.run, logged.bytes)):
             table = block.read_stamps + 4 * granule
-            _share(
-                logged.warp, table, where, V32.gather(table, where, logged.lanes), logged.lanes, SCATTERED, 0
-            )
+            old = V32.gather(table, where, logged.lanes)
+            _share(logged.warp, table, where, old, logged.lanes, SCATTERED, 0)
     block.logged = 0
 
 
@@ -121,9 +120,8 @@ def admits_read(warp: Warp, offsets: V32, lanes: int, size: int) -> bool:
             return False
     warp.filtered |= lanes
     if start != SCATTERED:
-        _share(
-            warp, block.read_stamps, where, V32.load_lanes(block.read_stamps + start, lanes), lanes, start, 0
-        )
+        old = V32.load_lanes(block.read_stamps + start, lanes)
+        _share(warp, block.read_stamps, where, old, lanes, start, 0)
         return True
     logged = block.log[block.logged]
     offsets.store(logged.offsets.address)
@@ -131,7 +129,7 @@ def admits_read(warp: Warp, offsets: V32, lanes: int, size: int) -> bool:
     logged.bytes = size
     logged.warp = warp
     block.logged += 1
-    if block.logged == LOG_LENGTH:
+    if block.logged == MOST_LOGGED_READS:
         flush_log(block)
     return True
 
@@ -153,9 +151,8 @@ def admits_write(warp: Warp, offsets: V32, lanes: int, size: int, atomic: int) -
         if atomic:
             allowed |= (written & ATOMIC).differs(0) & written.differs(UNUSABLE)
             allowed &= ~written.below(block.start_stamp)
-        if lanes & ~(
-            allowed & _settled(warp, fetch_words(block.read_stamps + 4 * granule, where, lanes, start))
-        ):
+        allowed &= _settled(warp, fetch_words(block.read_stamps + 4 * granule, where, lanes, start))
+        if lanes & ~allowed:
             return False
         if atomic:
             _share(warp, table, where, written, lanes, start, ATOMIC)
@@ -184,8 +181,6 @@ def start_stamps(run: Run, block: Block) -> None:
         clear_stamps(run, block)
     block.stamp += TICK
     block.start_stamp = block.epoch_stamp = block.stamp
-    block.logged = 0
-    block.unpublished_stamps = block.wrote = block.written_variables = 0
     block.reads_until_survey = SURVEY_READS
 
 

@@ -105,9 +105,8 @@ def before_transfer(reach: Reach, lanes: int) -> None:
         side = watch.sides[index]
         is_own = watch.sites[op.step] == side.site
         if (is_own or watch.roles[op.step] == LogReason.FLAG) and includes(reach.warp, threads, side):
-            side.executions += (
-                is_own and op.actor > Actor.THREAD
-            )  # a copy's parts have no handler to count them
+            # A copy's parts have no handler to count them.
+            side.executions += is_own and op.actor > Actor.THREAD
             low = FAR
             high = 0
             for lane in each(lanes if by_warp or reach.issuer >= 0 else 1 << (side.thread & 31)):
@@ -141,9 +140,8 @@ def note_race(reach: Reach, evidence: Evidence, thread: int, lane: int, offset: 
     bits = Ptr[U8](record_at(warp.worker, watch.raced, evidence.address, low // PAGE, PAGE // 8))
     for address in range(low, high):
         bits[address % PAGE >> 3] |= 1 << (address & 7)
-    sample = Sample(
-        record_at(warp.worker, watch.samples, evidence.address, highest(evidence.count), size_of(Sample))
-    )
+    logarithm = highest(evidence.count)
+    sample = Sample(record_at(warp.worker, watch.samples, evidence.address, logarithm, size_of(Sample)))
     sample.earlier = thread
     sample.later = thread_of(warp, lane if reach.issuer < 0 else reach.issuer)
     for index in range(0, watch.side_count, 2):

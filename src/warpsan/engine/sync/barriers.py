@@ -13,16 +13,7 @@ from warpsan.engine.order.patterns import share_fences, take_fences
 from warpsan.engine.order.shared_filter import stamp_block_barrier
 from warpsan.engine.sync.collectives import set_predicate, set_result
 from warpsan.engine.sync.opencl import check_flags, order_work_group
-from warpsan.model.causes.barriers import (
-    ArrivedTwice,
-    DifferentBarriers,
-    DifferentCounts,
-    DifferentIterations,
-    Disagreement,
-    ExitBeforeBarrier,
-    InvalidBarrier,
-    MixedReduction,
-)
+from warpsan.model import causes
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, each, fill, lowest, population
@@ -67,7 +58,7 @@ def _complete(worker: Worker, block: Block, barrier: Barrier) -> None:
         for index in each(barrier.waiting):
             barrier.clock = brought_to_barrier(block.warps[index], block.warps[index].live, barrier.clock)
     if block.exited and not barrier.count | barrier.op.flags:
-        evidence = evidence_for(worker, ExitBeforeBarrier.code, barrier.op.step, barrier.op.step)
+        evidence = evidence_for(worker, causes.ExitBeforeBarrier.code, barrier.op.step, barrier.op.step)
         evidence.confirmed = evidence.count = 1
     for index in each(barrier.waiting):
         warp = block.warps[index]
@@ -88,10 +79,9 @@ def _complete_if_full(worker: Worker, block: Block, barrier: Barrier) -> None:
 
 
 def _disagree(warp: Warp, cause: int, barrier: Barrier, parked: Parked, lanes: int) -> Evidence:
-    evidence = report(
-        warp.worker, cause, barrier.op, barrier.thread, parked.op, thread_of(warp, lowest(lanes))
-    )
-    set_fact(evidence, Disagreement.barrier, parked.key)
+    thread = thread_of(warp, lowest(lanes))
+    evidence = report(warp.worker, cause, barrier.op, barrier.thread, parked.op, thread)
+    set_fact(evidence, causes.Disagreement.barrier, parked.key)
     return evidence
 
 
@@ -101,22 +91,22 @@ def _check(warp: Warp, barrier: Barrier, parked: Parked) -> None:
     first = barrier.op
     count = _operand(warp, op.count, parked.lanes)
     if count != barrier.count and (count | barrier.count != warp.run.warps * 32 or (count and barrier.count)):
-        evidence = _disagree(warp, DifferentCounts.code, barrier, parked, parked.lanes)
-        set_fact(evidence, DifferentCounts.count, barrier.count if barrier.count else warp.run.warps * 32)
-        set_fact(evidence, DifferentCounts.other_count, count if count else warp.run.warps * 32)
+        evidence = _disagree(warp, causes.DifferentCounts.code, barrier, parked, parked.lanes)
+        set_fact(evidence, causes.DifferentCounts.count, barrier.count or warp.run.warps * 32)
+        set_fact(evidence, causes.DifferentCounts.other_count, count or warp.run.warps * 32)
     if op.address == first.address:
         if op.flags:
             check_flags(op, warp, parked.lanes, barrier.thread, barrier.flags)
         if op.iteration:
             strays = V32.load(warp.registers + op.iteration).differs(barrier.iteration) & parked.lanes
             if strays:
-                _disagree(warp, DifferentIterations.code, barrier, parked, strays)
+                _disagree(warp, causes.DifferentIterations.code, barrier, parked, strays)
     elif (op.arrival >= Arrival.POPC) != (first.arrival >= Arrival.POPC):
-        _disagree(warp, MixedReduction.code, barrier, parked, parked.lanes)
+        _disagree(warp, causes.MixedReduction.code, barrier, parked, parked.lanes)
     elif (op.aligned or first.aligned) and not count and not barrier.count:
-        _disagree(warp, DifferentBarriers.code, barrier, parked, parked.lanes)
+        _disagree(warp, causes.DifferentBarriers.code, barrier, parked, parked.lanes)
     if barrier.arrived & 1 << warp.index:
-        _disagree(warp, ArrivedTwice.code, barrier, parked, parked.lanes)
+        _disagree(warp, causes.ArrivedTwice.code, barrier, parked, parked.lanes)
 
 
 def _warp_agrees(warp: Warp) -> bool:
@@ -129,14 +119,8 @@ def _warp_agrees(warp: Warp) -> bool:
         aligned = BarrierOp(first.op.address).aligned or BarrierOp(other.op.address).aligned
         if aligned and other.op.address != first.op.address:
             thread = thread_of(warp, lowest(first.lanes))
-            report(
-                warp.worker,
-                DifferentBarriers.code,
-                first.op,
-                thread,
-                other.op,
-                thread_of(warp, lowest(other.lanes)),
-            )
+            other_thread = thread_of(warp, lowest(other.lanes))
+            report(warp.worker, causes.DifferentBarriers.code, first.op, thread, other.op, other_thread)
     return agrees
 
 
@@ -147,9 +131,9 @@ def _arrive(warp: Warp) -> None:
     op = BarrierOp(first.op.address)
     count = _operand(warp, op.count, first.lanes)
     if first.key >= BARRIERS or count % 32 or (op.count and not count):
-        evidence = report_lane(warp, InvalidBarrier.code, op, lowest(first.lanes))
-        set_fact(evidence, InvalidBarrier.barrier, first.key)
-        set_fact(evidence, InvalidBarrier.count, count)
+        evidence = report_lane(warp, causes.InvalidBarrier.code, op, lowest(first.lanes))
+        set_fact(evidence, causes.InvalidBarrier.barrier, first.key)
+        set_fact(evidence, causes.InvalidBarrier.count, count)
         end_run(warp, Status.FAULTED, op)
         return
     barrier = warp.block.barriers[first.key]
@@ -165,9 +149,8 @@ def _arrive(warp: Warp) -> None:
         _check(warp, barrier, parked)
         if op.arrival >= Arrival.POPC:
             barrier.voters += population(parked.lanes)
-            barrier.votes += population(
-                predicate(warp.registers, BarrierOp(parked.op.address).predicate) & parked.lanes
-            )
+            votes = predicate(warp.registers, BarrierOp(parked.op.address).predicate)
+            barrier.votes += population(votes & parked.lanes)
     if warp.run.scopes:
         collect(warp.worker)
         share_fences(warp, warp.live, barrier.sequenced)

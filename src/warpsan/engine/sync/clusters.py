@@ -10,24 +10,7 @@ from warpsan.engine.core.lanes import guarded
 from warpsan.engine.core.ops import AccessOp, CheckedOp, FenceOp, Op
 from warpsan.engine.core.records import LINE, HistoryEntry
 from warpsan.engine.core.state import Block, Cluster, Mbarrier, Warp, Worker
-from warpsan.engine.order.causality import (
-    is_before,
-    known_lanes,
-    learn,
-    own_clock,
-    released_by,
-    with_private_clocks,
-)
-from warpsan.engine.order.clocks import (
-    chain_key,
-    collect,
-    join,
-    new_chains,
-    time_of,
-    times_near,
-    warp_key,
-    with_time,
-)
+from warpsan.engine.order import causality, clocks
 from warpsan.engine.order.comparison import STRONG, is_chained
 from warpsan.engine.order.history import free_list
 from warpsan.engine.order.patterns import released_by_fences
@@ -77,7 +60,7 @@ def fence_mbarrier_init(op: CheckedOp, registers: int, warp: Warp, mask: int) ->
     for index in range(table.capacity):
         mbarrier = Mbarrier(table.cells[index].value)
         for lane in each(lanes if mbarrier and mbarrier.valid else 0):
-            mbarrier.fenced_by |= is_before(mbarrier.initialisation[0], warp, lane) << warp.index
+            mbarrier.fenced_by |= causality.is_before(mbarrier.initialisation[0], warp, lane) << warp.index
     return proceed(op.address + size_of(CheckedOp), registers, warp, mask)
 
 
@@ -88,15 +71,15 @@ def cluster_arrive(op: FenceOp, registers: int, warp: Warp, mask: int) -> None:
         op.reached = 1
         worker = warp.worker
         cluster = warp.block.cluster
-        collect(worker)
+        clocks.collect(worker)
         worker.events += not op.in_wait
         twice = lanes & (warp.cluster_arrived | warp.cluster_passed)
         if twice:
             report_lane(warp, ArrivedTwice.code, op, lowest(twice))
-        known = released_by(warp, lanes, 0)
-        cluster.clocks[Clock.EXECUTED] = join(worker, cluster.clocks[Clock.EXECUTED], known)
+        known = causality.released_by(warp, lanes, 0)
+        cluster.clocks[Clock.EXECUTED] = clocks.join(worker, cluster.clocks[Clock.EXECUTED], known)
         released = known if op.releases else released_by_fences(warp, lanes, Scope.CLUSTER, 0)
-        cluster.clocks[Clock.RELEASED] = join(worker, cluster.clocks[Clock.RELEASED], released)
+        cluster.clocks[Clock.RELEASED] = clocks.join(worker, cluster.clocks[Clock.RELEASED], released)
         if lanes & warp.init_fenced:
             _publish_mbarriers(warp)
             warp.init_fenced &= ~lanes
@@ -110,9 +93,9 @@ def cluster_arrive(op: FenceOp, registers: int, warp: Warp, mask: int) -> None:
 def _last_round(worker: Worker, cluster: Cluster) -> int:
     """What it released, and its number. Only a cluster that waits needs a key for that."""
     if not cluster.chain:
-        cluster.chain = new_chains(worker, 1)
-    key = chain_key(worker.run, cluster.chain)
-    released = with_time(worker, cluster.clocks[Clock.LAST_RELEASED], key, cluster.rounds)
+        cluster.chain = clocks.new_chains(worker, 1)
+    key = clocks.chain_key(worker.run, cluster.chain)
+    released = clocks.with_time(worker, cluster.clocks[Clock.LAST_RELEASED], key, cluster.rounds)
     cluster.clocks[Clock.LAST_RELEASED] = released
     return released
 
@@ -134,8 +117,9 @@ def cluster_wait(op: FenceOp, registers: int, warp: Warp, mask: int) -> None:
         warp.cluster_passed &= ~lanes
         if lanes == warp.live:
             warp.cluster_rounds = block.cluster.rounds
-        learn(warp, lanes, _last_round(warp.worker, block.cluster))
-        block.final_clock = join(warp.worker, block.final_clock, block.cluster.clocks[Clock.LAST_EXECUTED])
+        causality.learn(warp, lanes, _last_round(warp.worker, block.cluster))
+        executed = block.cluster.clocks[Clock.LAST_EXECUTED]
+        block.final_clock = clocks.join(warp.worker, block.final_clock, executed)
     return proceed(op.address + size_of(FenceOp), registers, warp, mask)
 
 
@@ -144,7 +128,7 @@ def leave_cluster(warp: Warp, lanes: int) -> None:
     block = warp.block
     cluster = block.cluster
     if warp.run.cluster_size > 1 or warp.run.proxies:
-        block.final_clock = with_private_clocks(warp, lanes, block.final_clock)
+        block.final_clock = causality.with_private_clocks(warp, lanes, block.final_clock)
     leaving = population(lanes & ~warp.cluster_arrived)
     warp.cluster_arrived &= ~lanes
     cluster.missing -= leaving
@@ -154,17 +138,16 @@ def leave_cluster(warp: Warp, lanes: int) -> None:
 
 def follows_round(warp: Warp, lane: int, number: int) -> bool:
     """Whether the lane, or a thread that it is ordered after, has waited for so many cluster barriers."""
-    key = chain_key(warp.run, warp.block.cluster.chain)
-    known = max(time_of(warp.worker, own_clock(warp, lane), key), time_of(warp.worker, warp.block.clock, key))
-    return below(number - 1, known)
+    key = clocks.chain_key(warp.run, warp.block.cluster.chain)
+    own = clocks.time_of(warp.worker, causality.own_clock(warp, lane), key)
+    return below(number - 1, max(own, clocks.time_of(warp.worker, warp.block.clock, key)))
 
 
 def _knows_of(worker: Worker, clock: int, block: Block) -> bool:
-    known = time_of(worker, clock, block.index)
+    known = clocks.time_of(worker, clock, block.index)
     for index in range(worker.run.warps):
-        known |= V32.load(
-            times_near(worker, clock, warp_key(worker.run, block.index, index)).address
-        ).differs(0)
+        times = clocks.times_near(worker, clock, clocks.warp_key(worker.run, block.index, index))
+        known |= V32.load(times.address).differs(0)
     return known != 0
 
 
@@ -174,7 +157,7 @@ def check_started(op: Op, warp: Warp, lanes: int, owner: Block) -> None:
     if warp.cluster_rounds or owner.address == warp.block.address:
         return
     for lane in each(0 if _knows_of(worker, warp.block.clock, owner) else lanes):
-        if not follows_round(warp, lane, 1) and not _knows_of(worker, own_clock(warp, lane), owner):
+        if not follows_round(warp, lane, 1) and not _knows_of(worker, causality.own_clock(warp, lane), owner):
             evidence = report_lane(warp, RemoteBlockNotStarted.code, op, lane)
             set_fact(evidence, RemoteBlockNotStarted.rank, owner.rank)
             return
@@ -185,14 +168,14 @@ def _check_ended(worker: Worker, block: Block, entry: HistoryEntry, location: in
     remote = entry.block != block.index
     if not remote and (op.actor < Actor.BULK_READ or op.actor >= Actor.WGMMA):
         return
-    unknown = entry.lanes & ~known_lanes(worker, block.final_clock, entry, is_chained(entry, kind), 0)
+    known = causality.known_lanes(worker, block.final_clock, entry, is_chained(entry, kind), 0)
+    unknown = entry.lanes & ~known
     if unknown and kind == STRONG and not op.actor and not worker.run.observing:
         stop(worker.run, Status.NEEDS_OBSERVATION)
     elif unknown:
         thread = thread_in(entry, unknown)
-        evidence = report(
-            worker, RemoteBlockExited.code if remote else ExitDuringCopy.code, op, thread, op, thread
-        )
+        cause = RemoteBlockExited.code if remote else ExitDuringCopy.code
+        evidence = report(worker, cause, op, thread, op, thread)
         set_fact(evidence, RemoteBlockExited.rank, block.rank)
         if evidence.count == 1:
             evidence.space = Space.SHARED
@@ -209,8 +192,8 @@ def _check_list(worker: Worker, block: Block, unit: int, location: int, kind: in
 def check_endings(worker: Worker, block: Block) -> None:
     """Whatever other blocks and bulk copies did in a block's shared memory must end before the block does."""
     run = worker.run
-    collect(worker)
-    block.final_clock = join(worker, block.final_clock, block.clock)
+    clocks.collect(worker)
+    block.final_clock = clocks.join(worker, block.final_clock, block.clock)
     for index in range(0 if run.filtering else run.shared_bytes // LINE):
         line = block.lines[index]
         for kind in range(4):

@@ -3,45 +3,28 @@
 Every live lane in the mask must bring the same operation and mask, though not by the same instruction.
 """
 
+from warpsan.engine.core import taint
 from warpsan.engine.core.codes import WaitReason
-from warpsan.engine.core.evidence import (
-    COMPUTED,
-    count,
-    evidence_for,
-    need_tracking,
-    origin_of,
-    report,
-    report_lane,
-    set_fact,
-    thread_of,
-)
+from warpsan.engine.core.evidence import count, evidence_for, report, report_lane, set_fact, thread_of
 from warpsan.engine.core.groups import dispatch, enqueue, park, unpark
 from warpsan.engine.core.lanes import guarded, predicate, set_words
 from warpsan.engine.core.ops import Collective, CollectiveOp
 from warpsan.engine.core.records import Evidence
 from warpsan.engine.core.state import Parked, Warp
-from warpsan.engine.core.taint import clear_taint, origins_of, tainted_lanes
 from warpsan.engine.order.causality import order_lanes
 from warpsan.engine.order.clocks import collect
 from warpsan.engine.order.patterns import share_fences
 from warpsan.engine.order.shared_filter import stamp_warp_barrier
 from warpsan.engine.sync.opencl import order_sub_group
-from warpsan.model.causes.masks import (
-    CallerNotInMask,
-    LaneNeverArrives,
-    MasksDisagree,
-    ShuffleFromAbsentLane,
-    ShuffleWidth,
-    WrongMask,
-)
+from warpsan.model import causes
 from warpsan.native.abi import ALL_LANES, TAINT_OFFSET
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, call, each, lane_numbers, lowest, proceed
 
 
 def with_mask(evidence: Evidence, mask: int, lane: int) -> Evidence:
-    set_fact(evidence, WrongMask.mask, mask)
-    set_fact(evidence, WrongMask.lane, lane)
+    set_fact(evidence, causes.WrongMask.mask, mask)
+    set_fact(evidence, causes.WrongMask.lane, lane)
     return evidence
 
 
@@ -49,7 +32,7 @@ def with_mask(evidence: Evidence, mask: int, lane: int) -> Evidence:
 def set_result(warp: Warp, register: int, words: V32, lanes: int) -> None:
     set_words(warp.registers + register, words, lanes)
     if warp.run.tracking:
-        clear_taint(warp.registers + register, 0, lanes)
+        taint.clear_taint(warp.registers + register, 0, lanes)
 
 
 @inline
@@ -67,7 +50,7 @@ def set_predicate(warp: Warp, register: int, bits: int, lanes: int) -> None:
 
 @inline
 def _is_vote(op: CollectiveOp) -> bool:
-    return op.kind >= Collective.VOTE_ALL and op.kind <= Collective.VOTE_BALLOT
+    return Collective.VOTE_ALL <= op.kind <= Collective.VOTE_BALLOT
 
 
 def _offer(op: CollectiveOp, warp: Warp, lanes: int) -> None:
@@ -80,24 +63,24 @@ def _offer(op: CollectiveOp, warp: Warp, lanes: int) -> None:
     if op.kind >= Collective.MATCH_ANY:
         (V64.load(register) if op.wide_value else words.widen()).store_lanes(offers.values.address, lanes)
     if warp.run.tracking:
-        taint = V32.load(register + TAINT_OFFSET)
+        bits = V32.load(register + TAINT_OFFSET)
         if _is_vote(op):
-            taint = V32.of(1).where(Ptr[U32](register + TAINT_OFFSET)[0], 0)
+            bits = V32.of(1).where(Ptr[U32](register + TAINT_OFFSET)[0], 0)
         elif op.wide_value:
-            taint = V32.of(1).where(tainted_lanes(register, 1, 8), 0)
-        taint.store_lanes(offers.taint.address, lanes)
-        V64.load(origins_of(register).address).store_lanes(offers.origins.address, lanes)
+            bits = V32.of(1).where(taint.tainted_lanes(register, 1, 8), 0)
+        bits.store_lanes(offers.taint.address, lanes)
+        V64.load(taint.origins_of(register).address).store_lanes(offers.origins.address, lanes)
 
 
 def absent_sources(op: CollectiveOp, warp: Warp, sources: V32, lanes: int, members: int) -> None:
     worker = warp.worker
-    need_tracking(worker)
-    evidence = evidence_for(worker, ShuffleFromAbsentLane.code, op.step, 0)
+    taint.need_tracking(worker)
+    evidence = evidence_for(worker, causes.ShuffleFromAbsentLane.code, op.step, 0)
     for lane in each(lanes if warp.run.tracking else 0):
         count(evidence, 1, thread_of(warp, lane), thread_of(warp, lane))
         with_mask(evidence, members, sources.lane(lane))
         Ptr[U32](warp.registers + op.result + TAINT_OFFSET)[lane] = 0xFFFFFFFF
-        origins_of(warp.registers + op.result)[lane] = origin_of(worker, evidence)
+        taint.origins_of(warp.registers + op.result)[lane] = taint.origin_of(worker, evidence)
 
 
 def _shuffle(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: int) -> None:
@@ -108,10 +91,9 @@ def _shuffle(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: in
     segment = clamp >> 8 & 31
     odd = ((segment ^ 31) & ((segment ^ 31) + 1)).differs(0) & lanes
     if odd:
-        evidence = report_lane(warp, ShuffleWidth.code, op, lowest(odd))
-        set_fact(
-            with_mask(evidence, members, lowest(odd)), ShuffleWidth.width, 32 - segment.lane(lowest(odd))
-        )
+        evidence = report_lane(warp, causes.ShuffleWidth.code, op, lowest(odd))
+        with_mask(evidence, members, lowest(odd))
+        set_fact(evidence, causes.ShuffleWidth.width, 32 - segment.lane(lowest(odd)))
     limit = own & segment | clamp & (segment ^ 31)
     if op.kind == Collective.SHFL_UP:
         sources = own - step
@@ -129,11 +111,7 @@ def _shuffle(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: in
     set_result(warp, op.result, V32.gather(offers.words.address, sources << 2, found), lanes)
     set_predicate(warp, op.predicate, valid, lanes)
     if warp.run.tracking and V32.load(offers.taint.address).differs(0) & present:
-        register = warp.registers + op.result
-        V32.gather(offers.taint.address, sources << 2, found).store_lanes(register + TAINT_OFFSET, lanes)
-        V64.gather(offers.origins.address, sources << 3, found).store_lanes(
-            origins_of(register).address, lanes
-        )
+        taint.gather(warp.registers + op.result, offers.taint.address, offers.origins, sources, found, lanes)
     if found != lanes:
         absent_sources(op, warp, sources, lanes ^ found, members)
 
@@ -143,22 +121,16 @@ def _pool_taint(op: CollectiveOp, warp: Warp, lanes: int, present: int, votes: i
     offers = warp.worker.offers
     tainted = V32.load(offers.taint.address).differs(0) & present
     sure = present & ~tainted
-    decided = (op.kind == Collective.VOTE_ANY and sure & votes) or (
-        op.kind == Collective.VOTE_ALL and sure & ~votes
-    )
-    if not tainted or decided:
+    deciding = votes if op.kind == Collective.VOTE_ANY else ~votes if op.kind == Collective.VOTE_ALL else 0
+    if not tainted or sure & deciding:
         return
-    origins = COMPUTED
-    for lane in each(tainted):
-        origins |= offers.origins[lane]
     register = warp.registers + op.result
-    V64.of(origins).store_lanes(origins_of(register).address, lanes)
+    taint.pool(register, offers.origins, tainted, lanes)
     if op.kind < Collective.VOTE_BALLOT:
         _set_bits(register + TAINT_OFFSET, -1, lanes)
     else:
-        V32.of(tainted if op.kind == Collective.VOTE_BALLOT else -1).store_lanes(
-            register + TAINT_OFFSET, lanes
-        )
+        spoilt = tainted if op.kind == Collective.VOTE_BALLOT else -1
+        V32.of(spoilt).store_lanes(register + TAINT_OFFSET, lanes)
 
 
 def _pool(op: CollectiveOp, warp: Warp, lanes: int, present: int) -> None:
@@ -179,9 +151,8 @@ def _pool(op: CollectiveOp, warp: Warp, lanes: int, present: int) -> None:
         while left:
             same = V64.load(offers.values.address).equal(offers.values[lowest(left)]) & present
             whole = same == present
-            set_result(
-                warp, op.result, V32.of(same if whole or op.kind == Collective.MATCH_ANY else 0), same & lanes
-            )
+            result = same if whole or op.kind == Collective.MATCH_ANY else 0
+            set_result(warp, op.result, V32.of(result), same & lanes)
             set_predicate(warp, op.predicate, -whole, same & lanes)
             left &= ~same
     if warp.run.tracking:
@@ -202,7 +173,7 @@ def _take(op: CollectiveOp, warp: Warp, lanes: int, present: int, members: int) 
             order_sub_group(op, warp, present)
     elif op.kind == Collective.WHOLE_WARP:
         if present != ALL_LANES:
-            evidence = report_lane(warp, LaneNeverArrives.code, op, lowest(lanes))
+            evidence = report_lane(warp, causes.LaneNeverArrives.code, op, lowest(lanes))
             with_mask(evidence, members, lowest(~present))
     elif op.kind == Collective.ELECT:
         set_result(warp, op.result, V32.of(lowest(present)), lanes)
@@ -246,10 +217,9 @@ def _resolve(warp: Warp, op: CollectiveOp, members: int) -> bool:
             if parked.detail & ~warp.live:
                 lane = lowest(parked.detail & ~warp.live)
                 thread = thread_of(warp, lowest(parked.lanes))
-                evidence = report(
-                    warp.worker, MasksDisagree.code, parked.op, thread, parked.op, thread_of(warp, lane)
-                )
-                set_fact(with_mask(evidence, members, lane), MasksDisagree.other_mask, parked.value)
+                other = thread_of(warp, lane)
+                evidence = report(warp.worker, causes.MasksDisagree.code, parked.op, thread, parked.op, other)
+                set_fact(with_mask(evidence, members, lane), causes.MasksDisagree.other_mask, parked.value)
             _take(CollectiveOp(parked.op.address), warp, parked.lanes, present, members)
             unpark(warp, index)
     return True
@@ -277,7 +247,7 @@ def _meet(op: CollectiveOp, warp: Warp, active: int) -> int:
         left ^= lanes
         if lanes & ~members:
             lane = lowest(lanes & ~members)
-            evidence = report(warp.worker, CallerNotInMask.code, op, thread_of(warp, lane), op, 0)
+            evidence = report(warp.worker, causes.CallerNotInMask.code, op, thread_of(warp, lane), op, 0)
             with_mask(evidence, members, lane)
             members |= lanes
         if members & warp.live == lanes:

@@ -23,7 +23,7 @@ def _record_waiter(warp: Warp, parked: Parked, cause: int) -> None:
         waiting.value = parked.value
         if parked.reason == WaitReason.BARRIER:
             barrier = block.barriers[parked.key & 15]
-            waiting.expected = barrier.count if barrier.count else 32 * population(block.alive)
+            waiting.expected = barrier.count or 32 * population(block.alive)
             waiting.pending = waiting.expected - 32 * barrier.arrivals
         elif parked.reason == WaitReason.STALLED and parked.key == Polled.MBARRIER:
             mbarrier = Mbarrier(parked.detail)
@@ -55,9 +55,8 @@ def _blame_mask(warp: Warp, parked: Parked) -> None:
             cause = MasksDisagree.code if alike and other.key != parked.key else LaneNeverArrives.code
             if op.kind == Collective.SUB_GROUP:
                 cause = DifferentBarriers.code
-            evidence = report(
-                warp.worker, cause, op, thread_of(warp, lowest(parked.lanes)), other.op, thread_of(warp, lane)
-            )
+            thread = thread_of(warp, lowest(parked.lanes))
+            evidence = report(warp.worker, cause, op, thread, other.op, thread_of(warp, lane))
             set_fact(with_mask(evidence, parked.key, lane), MasksDisagree.other_mask, other.key)
 
 

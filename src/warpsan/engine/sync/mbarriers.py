@@ -15,15 +15,7 @@ from warpsan.engine.order.patterns import leave_for_fences, released_by_fences
 from warpsan.engine.order.races import thread_in
 from warpsan.engine.sync.clusters import check_started, follows_round
 from warpsan.engine.sync.collectives import set_predicate
-from warpsan.model.causes.mbarriers import (
-    MbarrierBadCount,
-    MbarrierInUse,
-    MbarrierUninitialised,
-    PhaseNotSeen,
-    RemoteDefaultScope,
-    RemoteWait,
-)
-from warpsan.model.causes.races import Unordered
+from warpsan.model import causes
 from warpsan.model.qualifiers import Scope, Space
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
 from warpsan.native.primitives import V32, V64, below, each, fill, lowest, population, proceed
@@ -51,9 +43,8 @@ def _alike(op: MbarrierOp, warp: Warp, lanes: int) -> int:
     first = lowest(lanes)
     base = warp.registers + op.base
     if lanes & (lanes - 1):
-        lanes &= (V64.load(base).narrow() if op.wide_base else V32.load(base)).equal(
-            lane_value(base, op.wide_base, first)
-        )
+        bases = V64.load(base).narrow() if op.wide_base else V32.load(base)
+        lanes &= bases.equal(lane_value(base, op.wide_base, first))
         if op.count:
             lanes &= V32.load(warp.registers + op.count).equal(_operand(warp, op.count, first, 0))
         if op.bytes:
@@ -97,27 +88,27 @@ def find(op: MbarrierOp, warp: Warp, lanes: int, address: int) -> Mbarrier:
     check_started(op, warp, lanes, owner)
     mbarrier = Mbarrier(look_up(owner.mbarriers, address & WITHIN_BLOCK, 0))
     if not mbarrier or not mbarrier.valid or Ptr[int](owner.shared + mbarrier.location)[0] != INTACT:
-        _at(report_lane(warp, MbarrierUninitialised.code, op, lane), address)
+        _at(report_lane(warp, causes.MbarrierUninitialised.code, op, lane), address)
         end_run(warp, Status.FAULTED, op)
         return Mbarrier(0)
     start = mbarrier.initialisation[0]
-    if not below(mbarrier.published - 1, warp.cluster_rounds) and unknown_to_warp(
-        warp, start, False, Space.SHARED
-    ):
+    is_published = below(mbarrier.published - 1, warp.cluster_rounds)
+    if not is_published and unknown_to_warp(warp, start, False, Space.SHARED):
         init = Op(warp.run.program + start.op)
+        initialiser = thread_in(start, start.lanes)
         for lane in each(lanes):
             if not is_before(start, warp, lane) and not follows_round(warp, lane, mbarrier.published):
                 thread = thread_of(warp, lane)
-                _at(report(worker, Unordered.code, init, thread_in(start, start.lanes), op, thread), address)
+                _at(report(worker, causes.Unordered.code, init, initialiser, op, thread), address)
     return mbarrier
 
 
 def _bad_count(op: MbarrierOp, warp: Warp, lane: int, mbarrier: Mbarrier, count: int) -> None:
-    evidence = _at(report_lane(warp, MbarrierBadCount.code, op, lane), mbarrier.location)
-    set_fact(evidence, MbarrierBadCount.phase, mbarrier.length)
-    set_fact(evidence, MbarrierBadCount.pending, mbarrier.pending)
-    set_fact(evidence, MbarrierBadCount.expected, mbarrier.expected)
-    set_fact(evidence, MbarrierBadCount.count, count)
+    evidence = _at(report_lane(warp, causes.MbarrierBadCount.code, op, lane), mbarrier.location)
+    set_fact(evidence, causes.MbarrierBadCount.phase, mbarrier.length)
+    set_fact(evidence, causes.MbarrierBadCount.pending, mbarrier.pending)
+    set_fact(evidence, causes.MbarrierBadCount.expected, mbarrier.expected)
+    set_fact(evidence, causes.MbarrierBadCount.count, count)
     end_run(warp, Status.FAULTED, op)
 
 
@@ -139,7 +130,7 @@ def count_bytes(worker: Worker, mbarrier: Mbarrier, change: int) -> None:
 def _note_scope(op: MbarrierOp, warp: Warp, lane: int, mbarrier: Mbarrier) -> None:
     """It is taken to order all the same, as NVIDIA's own libraries assume."""
     if op.scope == Scope.BLOCK and not op.relaxed:
-        evidence = evidence_for(warp.worker, RemoteDefaultScope.code, op.step, op.step)
+        evidence = evidence_for(warp.worker, causes.RemoteDefaultScope.code, op.step, op.step)
         if not evidence.count:
             evidence.confirmed = evidence.count = 1
             _at(evidence, mbarrier.location)
@@ -154,15 +145,14 @@ def _check_idle(op: MbarrierOp, warp: Warp, lane: int, mbarrier: Mbarrier) -> No
         if not is_before(use, warp, lane):
             others = use.lanes & ~(1 << lane) if index == warp.index else use.lanes
             earlier = Op(warp.run.program + use.op)
-            _at(
-                report(worker, Unordered.code, earlier, thread_in(use, others), op, thread),
-                mbarrier.location,
-            )
+            evidence = report(worker, causes.Unordered.code, earlier, thread_in(use, others), op, thread)
+            _at(evidence, mbarrier.location)
             return
     copying = mbarrier.seen < mbarrier.copies_until
     if copying or mbarrier.pending != mbarrier.expected:
-        evidence = _at(report_lane(warp, MbarrierInUse.code, op, lane), mbarrier.location)
-        set_fact(evidence, MbarrierInUse.phase, mbarrier.copies_until - 1 if copying else mbarrier.length)
+        evidence = _at(report_lane(warp, causes.MbarrierInUse.code, op, lane), mbarrier.location)
+        phase = mbarrier.copies_until - 1 if copying else mbarrier.length
+        set_fact(evidence, causes.MbarrierInUse.phase, phase)
 
 
 @handler
@@ -198,8 +188,8 @@ def _admitted(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier, count:
         return 0
     # A wait must see each phase end before anyone arrives in the next. One with no copy is let pass.
     if mbarrier.seen < min(mbarrier.length, max(mbarrier.length - 1, mbarrier.copies_until)):
-        evidence = report_lane(warp, PhaseNotSeen.code, op, lane)
-        set_fact(_at(evidence, mbarrier.location), PhaseNotSeen.phase, mbarrier.seen)
+        evidence = report_lane(warp, causes.PhaseNotSeen.code, op, lane)
+        set_fact(_at(evidence, mbarrier.location), causes.PhaseNotSeen.phase, mbarrier.seen)
     return lanes
 
 
@@ -279,9 +269,8 @@ def mbarrier_after_copies(op: MbarrierOp, registers: int, warp: Warp, mask: int)
         warp.block.time += 1
         if warp.keys:
             times = V32.of(warp.block.time).where(alike, 0)
-            mbarrier.clocks[ARRIVED] = with_times(
-                worker, mbarrier.clocks[ARRIVED], chain_key(warp.run, warp.keys), times
-            )
+            key = chain_key(warp.run, warp.keys)
+            mbarrier.clocks[ARRIVED] = with_times(worker, mbarrier.clocks[ARRIVED], key, times)
         mbarrier.pending -= population(alike) * op.counts
         count_bytes(worker, mbarrier, 0)
     return proceed(op.address + size_of(MbarrierOp), registers, warp, mask)
@@ -324,11 +313,10 @@ def mbarrier_test(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
         if mbarrier.owner.address == warp.block.address:
             _note_use(mbarrier, op, warp, alike)
         else:
-            evidence = _at(report_lane(warp, RemoteWait.code, op, lane), mbarrier.location)
-            set_fact(evidence, RemoteWait.rank, mbarrier.owner.rank)
-        named = (
-            V32.load(registers + op.phase) if op.parity else (V64.load(registers + op.phase) >> 32).narrow()
-        )
+            evidence = _at(report_lane(warp, causes.RemoteWait.code, op, lane), mbarrier.location)
+            set_fact(evidence, causes.RemoteWait.rank, mbarrier.owner.rank)
+        phases = registers + op.phase
+        named = V32.load(phases) if op.parity else (V64.load(phases) >> 32).narrow()
         done = (named & 1).differs(mbarrier.length & 1) & alike
         # try_wait may time out, and a copy may be slow. The reverse schedule has each fail once.
         may_fail = op.times_out or mbarrier.seen < min(mbarrier.length, mbarrier.copies_until)

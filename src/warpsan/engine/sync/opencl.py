@@ -5,15 +5,10 @@ Every work-item must come to it, with the same flags.
 """
 
 from warpsan.engine.core.evidence import report, set_fact, thread_of
+from warpsan.engine.core.groups import launched_lanes
 from warpsan.engine.core.ops import ARGUMENTS_SHIFT, BOTH_FLAGS, LOCAL_FLAG, OrderingOp
 from warpsan.engine.core.state import Barrier, Block, Warp, Worker
-from warpsan.engine.order.causality import (
-    brought_to_barrier,
-    learn,
-    order_block,
-    order_lanes,
-    with_private_clocks,
-)
+from warpsan.engine.order import causality
 from warpsan.engine.order.clocks import collect, join, restricted, space_bias, space_of, with_time
 from warpsan.engine.order.patterns import share_fences
 from warpsan.engine.order.shared_filter import stamp_block_barrier, stamp_warp_barrier
@@ -28,11 +23,6 @@ def lanes_with_flags(op: OrderingOp, registers: int, flags: int) -> int:
     if not op.flags:
         return ALL_LANES
     return (V32.load(registers + op.flags) & BOTH_FLAGS | op.spaces).equal(flags)
-
-
-@inline
-def _launched(warp: Warp) -> int:
-    return (1 << min(32, warp.run.threads - 32 * warp.index)) - 1
 
 
 def check_flags(op: OrderingOp, warp: Warp, lanes: int, first_thread: int, flags: int) -> None:
@@ -51,10 +41,10 @@ def _report_ended(op: OrderingOp, block: Block, warps: int, thread: int) -> None
     ended = arrived = expected = 0
     for index in each(warps):
         warp = block.warps[index]
-        if arrived == expected and warp.live != _launched(warp):
+        if arrived == expected and warp.live != launched_lanes(warp):
             ended = thread_of(warp, lowest(~warp.live))
         arrived += population(warp.live)
-        expected += population(_launched(warp))
+        expected += population(launched_lanes(warp))
     evidence = report(block.warps[0].worker, EndedBeforeBarrier.code, op, thread, op, thread)
     set_fact(evidence, EndedBeforeBarrier.ended, ended)  # type: ignore[arg-type]
     set_fact(evidence, EndedBeforeBarrier.arrived, arrived)
@@ -65,7 +55,7 @@ def _order_one_space(worker: Worker, block: Block, flag: int) -> None:
     brought = 0
     for index in each(block.alive):
         if block.warps[index].private:
-            brought = with_private_clocks(block.warps[index], block.warps[index].live, brought)
+            brought = causality.with_private_clocks(block.warps[index], block.warps[index].live, brought)
     block.clock = join(worker, block.clock, restricted(worker, brought, flag))
     block.time += 1
     block.epochs[space_of(flag)] = block.time
@@ -82,7 +72,7 @@ def order_work_group(worker: Worker, block: Block, barrier: Barrier) -> None:
         block.unpublished = block.unpublished_stamps = 0  # Races that follow from this would be only noise.
     flags = barrier.flags & BOTH_FLAGS | barrier.op.spaces
     if flags == BOTH_FLAGS:
-        order_block(worker, block)
+        causality.order_block(worker, block)
     elif flags:
         _order_one_space(worker, block, flags)
     if flags & LOCAL_FLAG and worker.run.filtering:
@@ -91,7 +81,7 @@ def order_work_group(worker: Worker, block: Block, barrier: Barrier) -> None:
 
 def order_sub_group(op: OrderingOp, warp: Warp, lanes: int) -> None:
     thread = thread_of(warp, lowest(lanes))
-    if lanes != _launched(warp):
+    if lanes != launched_lanes(warp):
         _report_ended(op, warp.block, 1 << warp.index, thread)
     flags = Ptr[U32](warp.registers + op.flags)[lowest(lanes)]
     check_flags(op, warp, lanes, thread, flags)
@@ -100,8 +90,9 @@ def order_sub_group(op: OrderingOp, warp: Warp, lanes: int) -> None:
     if flags and warp.run.scopes:
         share_fences(warp, lanes, warp.sequenced)
     if flags == BOTH_FLAGS:
-        order_lanes(warp, lanes)
+        causality.order_lanes(warp, lanes)
     elif flags:
-        learn(warp, lanes, restricted(warp.worker, brought_to_barrier(warp, lanes, 0), flags))
+        brought = causality.brought_to_barrier(warp, lanes, 0)
+        causality.learn(warp, lanes, restricted(warp.worker, brought, flags))
     if flags & LOCAL_FLAG:
         stamp_warp_barrier(warp, lanes)

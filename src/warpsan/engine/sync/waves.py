@@ -3,13 +3,13 @@
 A wavefront of 64 is a pair of warps. The later one to come does the operation for both.
 """
 
+from warpsan.engine.core import taint
 from warpsan.engine.core.codes import WaitReason
-from warpsan.engine.core.evidence import COMPUTED, report, thread_of
-from warpsan.engine.core.groups import NOWHERE, dispatch, enqueue
+from warpsan.engine.core.evidence import report, thread_of
+from warpsan.engine.core.groups import dequeue, dispatch, enqueue
 from warpsan.engine.core.lanes import guarded
 from warpsan.engine.core.ops import Collective, CollectiveOp
 from warpsan.engine.core.state import Warp
-from warpsan.engine.core.taint import origins_of
 from warpsan.engine.order.causality import brought_to_barrier, learn
 from warpsan.engine.order.clocks import collect
 from warpsan.engine.order.patterns import share_fences, take_fences
@@ -17,7 +17,7 @@ from warpsan.engine.sync.collectives import absent_sources, set_result, with_mas
 from warpsan.model.causes.masks import LaneNeverArrives
 from warpsan.native.abi import TAINT_OFFSET
 from warpsan.native.dialect import U32, Ptr, handler, inline, size_of
-from warpsan.native.primitives import V32, V64, each, lowest, proceed, wrapping_shift
+from warpsan.native.primitives import V32, lowest, proceed, wrapping_shift
 
 
 @inline
@@ -72,10 +72,7 @@ def _take_words(op: CollectiveOp, warp: Warp, lanes: int, source: Warp, present:
     result = warp.registers + op.result
     set_result(warp, op.result, V32.gather(value, places << 2, found), found)
     if warp.run.tracking:
-        V32.gather(value + TAINT_OFFSET, places << 2, found).store_lanes(result + TAINT_OFFSET, found)
-        V64.gather(origins_of(value).address, places << 3, found).store_lanes(
-            origins_of(result).address, found
-        )
+        taint.gather(result, value + TAINT_OFFSET, taint.origins_of(value), places, found, found)
     return found
 
 
@@ -85,10 +82,7 @@ def _vote(op: CollectiveOp, warp: Warp, lanes: int, source: Warp, present: int) 
     set_result(warp, op.result, V32.of(V32.load(value).differs(0) & present), lanes)
     tainted = V32.load(value + TAINT_OFFSET).differs(0) & present if warp.run.tracking else 0
     if tainted:
-        origins = COMPUTED
-        for lane in each(tainted):
-            origins |= origins_of(value)[lane]
-        V64.of(origins).store_lanes(origins_of(result).address, lanes)
+        taint.pool(result, taint.origins_of(value), tainted, lanes)
         V32.of(tainted).store_lanes(result + TAINT_OFFSET, lanes)
 
 
@@ -98,7 +92,7 @@ def _serve(op: CollectiveOp, warp: Warp, lanes: int, other: Warp, theirs: int) -
     if not theirs and other.address != warp.address and awaited & other.live:
         lane = lowest(awaited & other.live)
         elsewhere = other.parked[0].op.address if other.parked_count else other.held
-        absent = CollectiveOp(elsewhere if elsewhere else op.address)
+        absent = CollectiveOp(elsewhere or op.address)
         thread = thread_of(warp, lowest(lanes))
         evidence = report(warp.worker, LaneNeverArrives.code, op, thread, absent, thread_of(other, lane))
         with_mask(evidence, active | _placed(other, awaited), lane + 32 * (other.index & 1))
@@ -149,9 +143,7 @@ def wave(op: CollectiveOp, registers: int, warp: Warp, mask: int) -> None:
     following = op.address + size_of(CollectiveOp)
     warp.held = theirs = 0
     if other.next_resume == op.address:
-        other.queued -= 1
-        arrived = other.queue[other.queued].lanes
-        other.next_resume = other.queue[other.queued - 1].resume if other.queued else NOWHERE
+        arrived = dequeue(other).lanes
         other.held = 0
         other.lags = op.kind == Collective.WHOLE_WARP
         enqueue(other, following, arrived)

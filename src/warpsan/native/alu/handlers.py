@@ -11,15 +11,7 @@ from warpsan.native.alu.emitter import Emitter
 from warpsan.native.alu.form import PREDICATE, SINK, Form
 from warpsan.native.alu.forms import definition
 from warpsan.native.alu.frame import STORED_AS, OperandReader, OperandSlot, lanes
-from warpsan.native.alu.taint import (
-    NEVER,
-    Spread,
-    TaintedSource,
-    is_tainted,
-    merge,
-    spoiled_by,
-    spread,
-)
+from warpsan.native.alu.taint import NEVER, Spread, TaintedSource, is_tainted, merge, spoiled_by, spread
 
 CARRY_OFFSET = 4  # of the carry flag, a predicate that is never tainted, in `registers`
 

@@ -12,13 +12,7 @@ from warpsan.isa.warpgroups import CHUNK_BYTES, CHUNKS_A_STRIP, MatrixDescriptor
 from warpsan.native.abi import LANES, ORIGINS_OFFSET, TAINT_OFFSET
 from warpsan.native.alu.form import IMMEDIATE, WORD, Form
 from warpsan.native.alu.frame import OperandReader, OperandSlot
-from warpsan.native.alu.taint import (
-    Fragment,
-    TaintedSource,
-    merge,
-    spoiled_by,
-    spread_in_tile,
-)
+from warpsan.native.alu.taint import Fragment, TaintedSource, merge, spoiled_by, spread_in_tile
 from warpsan.native.wgmma.forms import NEGATES, TRANSPOSES_A, TRANSPOSES_B, Request
 
 STRIP_BYTES = CHUNK_BYTES * CHUNKS_A_STRIP

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from warpsan.isa.table import supported
+from warpsan.isa import warpgroups
+from warpsan.isa.rows import PLACEHOLDERS
+from warpsan.isa.table import ROWS
 
 PAGE = Path(__file__).parents[2] / "docs" / "instructions.md"
 MARK = "<!-- tests/isa/instructions_page.py writes the rest of this page. -->"
@@ -16,6 +18,19 @@ TEMPLATE = """{prose}{mark}
 {forms}
 ```
 """
+
+
+def supported() -> dict[str, list[str]]:
+    """For each instruction name, its forms in the manual's notation."""
+    forms: dict[str, list[str]] = {}
+    for row in sorted((*ROWS, *warpgroups.ROWS), key=lambda row: row.name):
+        text = row.opcode
+        for placeholder, names in zip(PLACEHOLDERS, row.types, strict=False):
+            choice = "|".join(f".{name}" for name in names)
+            text = text.replace(f".{placeholder}", f"({choice})" if len(names) > 1 else choice)
+        if text not in forms.setdefault(row.name, []):
+            forms[row.name].append(text)
+    return forms
 
 
 def fresh_page() -> str:

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from isa_harness import Combiner, Warps, make
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.isa.table import supported
 from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW
 from warpsan.native.alu.forms import combiner, lower
 from warpsan.native.form_library import library
@@ -174,7 +173,3 @@ def test_wrong_operands_are_bad_input(operands, message):
 
 def test_a_library_may_be_empty():
     assert not hasattr(ctypes.CDLL(library([], tracked=False)), "alu_add_s32_r_r_r")
-
-
-def test_the_list_of_forms_names_their_types():
-    assert supported()["popc"] == ["popc(.b32|.b64)"]

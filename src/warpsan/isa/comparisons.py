@@ -93,10 +93,8 @@ def _rows(logic: str, c: str) -> Iterator[Row]:
     for relations, types, numbers in _FAMILIES:
         how = relations + logic
         yield Row(f"set{how}.T.S d, a:S, b:S{c}", (numbers, types), outcome_as_number)
-        if types.endswith("x2"):
-            yield Row(f"setp{how}.T p:pred|q:pred, a, b{c}", types, outcomes)
-        else:
-            yield Row(f"setp{how}.T p:pred, a, b{c}", types, outcomes)
+        results = "p:pred|q:pred" if types.endswith("x2") else "p:pred"
+        yield Row(f"setp{how}.T {results}, a, b{c}", types, outcomes)
         if "f16" not in types:
             yield Row(f"setp{how}.T p:pred|q:pred, a, b{c}", types, outcome_and_opposite)
     yield Row(f"set{_REAL}{logic}.T.S d, a:S, b:S{c}", ("bf16", "f32 f16"), outcome_as_number)

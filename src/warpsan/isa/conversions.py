@@ -75,11 +75,8 @@ def to_tf32(m: Modifiers, a: Value) -> Value:
 def to_tf32_ties_away(m: Modifiers, a: Value) -> Value:
     unit = 1 << 32 - TF32.bits
     rounded = select(abs(a).bits < F32.infinity, a.bits + unit // 2, a) & -unit
-    return (
-        select((rounded & F32.infinity) == F32.infinity, rounded - unit, rounded)
-        if m.has("satfinite")
-        else rounded
-    )
+    overflows = (rounded & F32.infinity) == F32.infinity
+    return select(overflows, rounded - unit, rounded) if m.has("satfinite") else rounded
 
 
 def pack_saturated(m: Modifiers, high: Value, low: Value, rest: Value | None = None) -> Value:

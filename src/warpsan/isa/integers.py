@@ -87,14 +87,7 @@ def dot_product(count: int, m: Modifiers, a: Value, b: Value, c: Value) -> Value
     return sum((x * y for x, y in zip(fields(a, count, a.type), weights, strict=False)), c)
 
 
-def video(
-    count: int,
-    operation: Callable[[Modifiers, Value, Value], Value],
-    m: Modifiers,
-    a: Value,
-    b: Value,
-    c: Value,
-) -> Value:
+def video(count: int, operation: Callable[..., Value], m: Modifiers, a: Value, b: Value, c: Value) -> Value:
     results = list(map(partial(operation, m), fields(a, count, a.type), fields(b, count, b.type)))
     if m.has("add"):
         return sum(results, c)

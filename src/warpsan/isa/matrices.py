@@ -59,6 +59,10 @@ def _numbers(word: Value, type: Type) -> list[Value]:
     return [(whole << spare - start >> spare).view(S32) for start in range(0, 32, type.bits)]
 
 
+def _all_numbers(registers: Sequence[Value], type: Type) -> list[Value]:
+    return [number for register in registers for number in _numbers(register, type)]
+
+
 def _accumulate(m: Modifiers, pairs: list[tuple[Value, Value]], c: Value) -> Value:
     if c.type == F64:
         for a, b in pairs:
@@ -84,15 +88,10 @@ def multiply(m: Modifiers, a: Sequence[Value], b: Sequence[Value], c: Sequence[V
     """The registers of D = A x B + C, for eight columns. The types are D's, A's and B's."""
     halves = len(a) // len(b)
     rows = [
-        [
-            to_row(number, word)
-            for register in a[half::halves]
-            for number in _numbers(register, m.types[1])
-            for word in range(4)
-        ]
+        [to_row(number, word) for number in _all_numbers(a[half::halves], m.types[1]) for word in range(4)]
         for half in range(halves)
     ]
-    numbers = [number for register in b for number in _numbers(register, m.types[2])]
+    numbers = _all_numbers(b, m.types[2])
     columns = [
         [to_column(number, column, word) for number in numbers for word in range(4)] for column in (0, 1)
     ]

@@ -13,9 +13,8 @@ from warpsan.isa import (
     integers,
     matrices,
     moves,
-    warpgroups,
 )
-from warpsan.isa.rows import PLACEHOLDERS, Modifiers, Row
+from warpsan.isa.rows import Modifiers, Row
 
 _PARTS = (integers, bitwise, moves, comparisons, floats, approximations, conversions, atomics)
 LANEWISE_ROWS: tuple[Row, ...] = tuple(row for part in _PARTS for row in part.ROWS)
@@ -29,16 +28,3 @@ def matches(opcode: str) -> dict[tuple[int, ...], tuple[Row, Modifiers]]:
     name, *words = opcode.split(".")
     candidates = ((row, row.match(tuple(words))) for row in ROWS if row.name == name)
     return {row.layout: (row, modifiers) for row, modifiers in candidates if modifiers}
-
-
-def supported() -> dict[str, list[str]]:
-    """For each instruction name, its forms in the manual's notation."""
-    forms: dict[str, list[str]] = {}
-    for row in sorted((*ROWS, *warpgroups.ROWS), key=lambda row: row.name):
-        text = row.opcode
-        for placeholder, names in zip(PLACEHOLDERS, row.types, strict=False):
-            choice = "|".join(f".{name}" for name in names)
-            text = text.replace(f".{placeholder}", f"({choice})" if len(names) > 1 else choice)
-        if text not in forms.setdefault(row.name, []):
-            forms[row.name].append(text)
-    return forms

@@ -18,11 +18,20 @@ Operators build an expression for one thread. A back end gives a meaning to each
 import struct
 from collections.abc import Callable, Sequence
 from functools import reduce
+from operator import or_
 from typing import Union
 
 from warpsan.isa.types import F32, PRED, U32, Type, integer
 
 Operand = Union["Value", int, float]
+
+
+def _operator(operation: str) -> Callable[["Value", Operand], "Value"]:
+    return lambda left, right: left.apply(operation, right)
+
+
+def _relation(operation: str) -> Callable[["Value", Operand], "Value"]:
+    return lambda left, right: Value(operation, PRED, left, left.like(right))
 
 
 class Value:
@@ -52,32 +61,23 @@ class Value:
     def apply(self, operation: str, *others: Operand, detail: object = None) -> "Value":
         return Value(operation, self.type, self, *map(self.like, others), detail=detail)
 
-    def __add__(self, other: Operand) -> "Value":
-        return self.apply("add", other)
-
-    def __sub__(self, other: Operand) -> "Value":
-        return self.apply("sub", other)
+    __add__ = _operator("add")
+    __sub__ = _operator("sub")
+    __mul__ = _operator("mul")
+    __truediv__ = _operator("div")
+    __and__ = _operator("and")
+    __or__ = _operator("or")
+    __xor__ = _operator("xor")
+    __eq__ = _relation("eq")  # type: ignore[assignment]
+    __ne__ = _relation("ne")  # type: ignore[assignment]
+    __lt__ = _relation("lt")
+    __le__ = _relation("le")
 
     def __rsub__(self, other: int | float) -> "Value":
         return self.like(other) - self
 
-    def __mul__(self, other: Operand) -> "Value":
-        return self.apply("mul", other)
-
-    def __truediv__(self, other: Operand) -> "Value":
-        return self.apply("div", other)
-
     def __rtruediv__(self, other: int | float) -> "Value":
         return self.like(other) / self
-
-    def __and__(self, other: Operand) -> "Value":
-        return self.apply("and", other)
-
-    def __or__(self, other: Operand) -> "Value":
-        return self.apply("or", other)
-
-    def __xor__(self, other: Operand) -> "Value":
-        return self.apply("xor", other)
 
     def __invert__(self) -> "Value":
         return self ^ -1
@@ -101,18 +101,6 @@ class Value:
             return count
         too_wide = count.type.bits > self.type.bits
         return (minimum(count.bits, self.type.bits) if too_wide else count.bits).to(self.type)
-
-    def __eq__(self, other: Operand) -> "Value":  # type: ignore[override]
-        return Value("eq", PRED, self, self.like(other))
-
-    def __ne__(self, other: Operand) -> "Value":  # type: ignore[override]
-        return Value("ne", PRED, self, self.like(other))
-
-    def __lt__(self, other: Operand) -> "Value":
-        return Value("lt", PRED, self, self.like(other))
-
-    def __le__(self, other: Operand) -> "Value":
-        return Value("le", PRED, self, self.like(other))
 
     def __gt__(self, other: Operand) -> "Value":
         return self.like(other) < self
@@ -179,7 +167,7 @@ def split(whole: Value, part: Type) -> list[Value]:
 
 def join(parts: Sequence[Value], whole: Type) -> Value:
     placed = (part.bits.to(integer(whole.bits)) << n * part.type.bits for n, part in enumerate(parts))
-    return reduce(Value.__or__, placed).view(whole)
+    return reduce(or_, placed).view(whole)
 
 
 def elements(packed: Value) -> list[Value]:

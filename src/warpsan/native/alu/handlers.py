@@ -1,6 +1,7 @@
 """The LLVM module of one form: a handler as `native.abi` describes, or an atomic's combiner."""
 
 from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from warpsan.isa.rows import Slot
@@ -132,7 +133,7 @@ class _Handler(OperandReader):
         if not tainted:
             self.finish(writes + cleared)
             return
-        affected = code.let(f"and i32 {code.mask(reduce(Value.__or__, tainted))}, {self.mask}")
+        affected = code.let(f"and i32 {code.mask(reduce(or_, tainted))}, {self.mask}")
         slow = code.branch(code.let(f"icmp eq i32 {affected}, 0"))
         self.finish(writes + cleared)
         code.begin(slow)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from warpsan.isa.matrices import TileRow, partners_in_transpose, register_type, to_column, transpose
@@ -145,6 +146,6 @@ def spread_in_tile(sums: Type, a: Fragment, b: Fragment, c: Fragment) -> list[li
     ]
     by_register = (of_element[start:][: sums.packed] for start in range(0, len(of_element), sums.packed))
     return [
-        [Spread(_by_element([one != 0 for one in origins], sums), ALWAYS, reduce(Value.__or__, origins))]
+        [Spread(_by_element([one != 0 for one in origins], sums), ALWAYS, reduce(or_, origins))]
         for origins in by_register
     ]

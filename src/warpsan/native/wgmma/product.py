@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
+from operator import or_
 
 from warpsan.isa import warpgroups
 from warpsan.isa.matrices import multiply, register_type, transpose
@@ -174,7 +175,7 @@ class _Product(OperandReader):
         self, places: list[OperandSlot], a: Fragment, b: Fragment, c: Fragment, keeps: TaintedSource
     ) -> None:
         code, after = self.code, self.code.fresh()
-        tainted = reduce(Value.__or__, (one.taint.bits for one in (*a, *b, *c) if one.taint is not None)) != 0
+        tainted = reduce(or_, (one.taint.bits for one in (*a, *b, *c) if one.taint is not None)) != 0
         choice = []
         if keeps.taint is not None:
             tainted |= keeps.taint

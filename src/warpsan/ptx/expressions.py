@@ -2,14 +2,14 @@
 
 import operator
 import re
-import struct
 from collections.abc import Callable
+from typing import Any
 
 from warpsan.ptx.instruction import Integer, Real
 from warpsan.ptx.tokens import Malformed, Tokens
 
 _WORD = 1 << 64
-_INTEGER = re.compile(r"(?:0[xX]([\da-fA-F]+)|0[bB]([01]+)|(0[0-7]*)|([1-9]\d{0,30}))(U?)", re.ASCII)
+_INTEGER = re.compile(r"(?:(0[xX][\da-fA-F]+|0[bB][01]+|[1-9]\d{0,30})|(?P<octal>0[0-7]*))U?", re.ASCII)
 _EXACT_REAL = re.compile(r"0[fF][\da-fA-F]{8}|0[dD][\da-fA-F]{16}", re.ASCII)
 _DECIMAL_REAL = re.compile(r"(?=.*[.eE])(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
@@ -24,16 +24,14 @@ _TESTS: dict[str, Callable[[float, float], object]] = {
     "&&": lambda a, b: a and b,
     "||": lambda a, b: a or b,
 }
-_REAL_OPERATIONS: dict[str, Callable[[float, float], float]] = {
+_REAL_OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
 }
 _INTEGER_OPERATIONS: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
+    **_REAL_OPERATIONS,
     "/": lambda a, b: abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1),
     "%": lambda a, b: (a % _WORD) % (b % _WORD),
     "&": operator.and_,
@@ -62,16 +60,6 @@ def literal(tokens: Tokens) -> int:
     if not tokens.next[:1].isdigit():
         raise tokens.unexpected("a number")
     return int(_whole(_literal(tokens)))
-
-
-def as_float(real: Real) -> float:
-    return float(
-        struct.unpack("<f" if real.bits == 32 else "<d", real.pattern.to_bytes(real.bits // 8, "little"))[0]
-    )
-
-
-def _as_real(value: float) -> Real:
-    return Real(int.from_bytes(struct.pack("<d", value), "little"), 64)
 
 
 def _whole(value: int | Real) -> int:
@@ -107,11 +95,11 @@ def _binary(tokens: Tokens, lowest: int) -> int | Real:
 
 def _apply(sign: str, left: int | Real, right: int | Real) -> int | Real:
     if isinstance(left, Real) or isinstance(right, Real):
-        x, y = (as_float(value) if isinstance(value, Real) else value for value in (left, right))
+        x, y = (one.value if isinstance(one, Real) else one for one in (left, right))
         if sign in _TESTS:
             return int(bool(_TESTS[sign](x, y)))
         if sign in _REAL_OPERATIONS:
-            return _as_real(_REAL_OPERATIONS[sign](x, y))
+            return Real.of(_REAL_OPERATIONS[sign](x, y))
     a, b = _whole(left), _whole(right)
     unsigned = isinstance(a, _Unsigned) or (isinstance(b, _Unsigned) and sign not in ("<<", ">>"))
     a, b = _wrap(a, unsigned), _wrap(b, unsigned)
@@ -147,16 +135,14 @@ def _literal(tokens: Tokens) -> int | Real:
     text = tokens.next
     result: int | Real
     if match := _INTEGER.fullmatch(text):
-        value = next(
-            int(digits, base) for digits, base in zip(match.groups(), (16, 2, 8, 10), strict=False) if digits
-        )
+        value = int(match["octal"], 8) if match["octal"] else int(match[1], 0)
         if value >= _WORD:
             raise Malformed(f"{text[:40]} does not fit in 64 bits")
-        result = _wrap(value, bool(match[5]) or value >= _WORD // 2)
+        result = _wrap(value, text.endswith("U") or value >= _WORD // 2)
     elif _EXACT_REAL.fullmatch(text):
         result = Real(int(text[2:], 16), 4 * (len(text) - 2))
     elif _DECIMAL_REAL.fullmatch(text):
-        result = _as_real(float(text))
+        result = Real.of(float(text))
     elif text == "WARP_SZ":
         result = 32
     else:

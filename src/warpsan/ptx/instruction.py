@@ -1,11 +1,15 @@
 """An instruction and its operands: the vocabulary shared by the parser, `lowering`, `isa` and the prover."""
 
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import copysign, inf
 
 from warpsan.model.effects.decoder import decode
 from warpsan.model.effects.effect import Effect
 from warpsan.source.frames import Stack
+
+_REAL_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +30,19 @@ class Real:
 
     pattern: int
     bits: int
+
+    @classmethod
+    def of(cls, number: float, bits: int = 64) -> "Real":
+        """The nearest, which is an infinity if the number is too large."""
+        try:
+            return cls(int.from_bytes(struct.pack(_REAL_FORMATS[bits], float(number)), "little"), bits)
+        except OverflowError:
+            return cls.of(copysign(inf, number), bits)
+
+    @property
+    def value(self) -> float:
+        data = self.pattern.to_bytes(self.bits // 8, "little")
+        return float(struct.unpack(_REAL_FORMATS[self.bits], data)[0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,3 +121,8 @@ class Instruction:
     @property
     def effect(self) -> Effect:
         return decode(self.name, self.modifiers)
+
+    @property
+    def writes_first_operand(self) -> bool:
+        operands = self.operands
+        return bool(operands) and isinstance(operands[0], (Register, Group, Sink)) and self.effect.result

@@ -2,17 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from warpsan.errors import BadInput
-from warpsan.ptx.tokens import COMMENT, IDENTIFIER, STRING, Malformed, Tokens
+from warpsan.ptx.tokens import COMMENT, IDENTIFIER, PLAIN_NAME, STRING, Malformed, Tokens
 
 _HEADER = (".version", ".target", ".address_size")
 _STRENGTHS = {".extern": 0, ".weak": 1, ".common": 1, ".visible": 2}
 _PRIVATE = (".func", ".entry", ".global", ".const", ".shared")
-_IS_NAME = re.compile(IDENTIFIER, re.ASCII)
+_WORD = re.compile(rf"{STRING}|(?<![\w$.]){IDENTIFIER}", re.ASCII)
 _FILE_NUMBER = re.compile(rf"{COMMENT}|{STRING}|((?:\.loc|\.file|\binlined_at)\s+)(\d+)", re.DOTALL)
 
 
@@ -37,11 +36,10 @@ def link(texts: Sequence[str], *, first_kernels_only: bool = False) -> str:
     first_file = 0
     for number, unit in enumerate(units):
         clashing = {item.name for item in unit if item.lead in _PRIVATE and users[item.name] > 1}
-        renamed = _renamer(clashing, number)
         for item in unit:
             if item.lead in (*_HEADER, ".section") or (item.is_kernel and number and first_kernels_only):
                 continue
-            item = item._replace(text=_renumbered(renamed(item.text), first_file))
+            item = item._replace(text=_renumbered(_renamed(item.text, clashing, number), first_file))
             if item.lead not in _STRENGTHS:
                 private.append(item.text)
             elif item.name not in shared or _strength(item) > _strength(shared[item.name]):
@@ -59,12 +57,13 @@ def _renumbered(text: str, first_file: int) -> str:
     return _FILE_NUMBER.sub(lambda at: f"{at[1]}{int(at[2]) + first_file}" if at[1] else at[0], text)
 
 
-def _renamer(names: set[str], number: int) -> Callable[[str], str]:
+def _renamed(text: str, names: set[str], number: int) -> str:
     """Each file has its own string constants, say, under the same names."""
-    if not names:
-        return str
-    words = re.compile(rf"{STRING}|(?<![\w$.]){IDENTIFIER}", re.ASCII)
-    return partial(words.sub, lambda word: f"{word[0]}${number}" if word[0] in names else word[0])
+    return (
+        _WORD.sub(lambda word: f"{word[0]}${number}" if word[0] in names else word[0], text)
+        if names
+        else text
+    )
 
 
 def _items(text: str) -> Iterator[_Item]:
@@ -87,7 +86,7 @@ def _items(text: str) -> Iterator[_Item]:
             depth += (token == "(") - (token == ")")
             kind = token if token in (".func", ".entry") else kind
             has_value |= token == "="
-            if not (name or depth) and _IS_NAME.fullmatch(token):
+            if not (name or depth) and PLAIN_NAME.fullmatch(token):
                 name = token
         if token == "{":
             tokens.skip_braces()

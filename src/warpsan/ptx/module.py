@@ -1,7 +1,7 @@
 """A PTX module. Its declarations are read at once, and a function's body only when a kernel needs it."""
 
 import re
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from math import prod
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from warpsan.ptx.expressions import literal
 from warpsan.ptx.initialisers import read_variable
 from warpsan.ptx.tokens import IDENTIFIER, Malformed, Tokens
 from warpsan.ptx.variables import Declared, attribute, declaration, parameter_list
+from warpsan.sizes import round_up
 from warpsan.source.frames import Frame
 
 _FIRST_FUNCTION_ADDRESS = 0x0002_0000_0000_0000  # apart from all memory, so that a load from it is a finding
@@ -103,7 +104,7 @@ class _Reader:
             raise tokens.unexpected("a version such as 8.0")
         tokens.take()
         tokens.expect(".target")
-        module.declarations = module.declarations._replace(target=self._names()[0])
+        module.declarations = module.declarations._replace(target=tokens.listed(tokens.identifier)[0])
         while tokens.next:
             self._item()
         for name, function in module.functions.items():
@@ -123,17 +124,10 @@ class _Reader:
             self._counted = position
         return self._lines
 
-    def _names(self) -> list[str]:
-        names = [self._tokens.identifier()]
-        while self._tokens.accept(","):
-            names.append(self._tokens.identifier())
-        return names
-
     def _numbers(self) -> list[int]:
-        numbers = [literal(self._tokens)] if self._tokens.next[:1].isdigit() else []
-        while self._tokens.accept(","):
-            numbers.append(literal(self._tokens))
-        return numbers
+        number = partial(literal, self._tokens)
+        first = [number()] if self._tokens.next[:1].isdigit() else []
+        return [*first, *self._tokens.after_commas(number)]
 
     def _item(self) -> None:
         tokens, module = self._tokens, self._module
@@ -157,7 +151,7 @@ class _Reader:
             tokens.take()
             tokens.skip_braces()
         elif tokens.accept(".alias"):
-            names = self._names()
+            names = tokens.listed(tokens.identifier)
             if len(names) != 2 or not all(name in module.functions for name in names):
                 raise Malformed(".alias needs two functions that are declared")
             module.aliases[names[0]] = module.aliases.get(names[1], names[1])
@@ -168,9 +162,7 @@ class _Reader:
     def _pragma(self) -> bool:
         if not self._tokens.accept(".pragma"):
             return False
-        self._tokens.string()
-        while self._tokens.accept(","):
-            self._tokens.string()
+        self._tokens.listed(self._tokens.string)
         self._tokens.expect(";")
         return True
 
@@ -258,7 +250,7 @@ class _Reader:
 def _entry(name: str, signature: Signature, tuning: dict[str, list[int]]) -> Entry:
     parameters, end = [], 0
     for declared in signature.parameters:
-        offset = end + -end % declared.align
+        offset = round_up(end, declared.align)
         parameters.append(Parameter(declared.name, declared.type, offset, declared.size, declared.pointer))
         end = offset + declared.size
     return Entry(

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Container, Iterator
+from functools import partial
 
 from warpsan.errors import Unsupported
 from warpsan.ptx.expressions import constant, integer
 from warpsan.ptx.instruction import Address, Group, Integer, Operand, Register, Sink, Special, Symbol
-from warpsan.ptx.tokens import IDENTIFIER, Malformed, Tokens
+from warpsan.ptx.tokens import NAME, Malformed, Tokens
 from warpsan.ptx.variables import TYPE_BITS, Declared
 
 _SPECIAL = re.compile(
@@ -16,7 +17,6 @@ _SPECIAL = re.compile(
     | reserved_smem_offset_\w+ | current_graph_exec )""",
     re.VERBOSE,
 )
-_NAME = re.compile(rf"(?!WARP_SZ\b){IDENTIFIER}")
 _NUMBERED = re.compile(r"(.*?)(0|[1-9][0-9]{0,8})")
 _PIECE = re.compile(
     r"(?:[^,{\[(]++|\{[^}]*+\}|\[[^\]]*+\]|\((?:[^()]++|\([^()]*+\))*+\)|[{\[(].*)*+", re.DOTALL
@@ -66,7 +66,7 @@ class Namespace:
         return tuple([known.get(piece) or self.operand(piece) for piece in split(text)])
 
     def operand(self, text: str) -> Operand:
-        if _NAME.fullmatch(text):
+        if NAME.fullmatch(text):
             operand = self._named(text)
         else:
             tokens = Tokens(text)
@@ -86,36 +86,32 @@ class Namespace:
         if tokens.accept("["):
             return self._address(tokens)
         if tokens.accept("{"):
-            items = [self._operand(tokens), *self._rest(tokens)]
+            items = tokens.listed(partial(self._operand, tokens))
             tokens.expect("}")
-            return Group(tuple(items))
+            return Group(items)
         start = tokens.start
-        if tokens.accept("!") and _NAME.match(tokens.next):
+        if tokens.accept("!") and NAME.match(tokens.next):
             predicate = self._named(tokens.take())
             if not isinstance(predicate, Register) or predicate.bits != 1:
                 raise Malformed("only a predicate can follow '!'")
             return Register(predicate.number, 1, True)
         if tokens.start != start:
             tokens.skip_to(start)
-        if not _NAME.match(tokens.next):
+        if not NAME.match(tokens.next):
             return constant(tokens)
         operand = self._named(tokens.take())
         if isinstance(operand, Symbol) and tokens.next in ("+", "-"):
             return Symbol(operand.name, integer(tokens))
         return operand
 
-    def _rest(self, tokens: Tokens) -> Iterator[Operand]:
-        while tokens.accept(","):
-            yield self._operand(tokens)
-
     def _address(self, tokens: Tokens) -> Address:
-        base = self._named(tokens.take()) if _NAME.match(tokens.next) else None
+        base = self._named(tokens.take()) if NAME.match(tokens.next) else None
         if not isinstance(base, Register | Symbol | None) or (
             isinstance(base, Register) and base.bits in (1, 128)
         ):
             raise Malformed("an address must start from an integer register or a variable")
         offset = integer(tokens) if base is None or tokens.next in ("+", "-") else 0
-        address = Address(base, offset, tuple(self._rest(tokens)))
+        address = Address(base, offset, tuple(tokens.after_commas(partial(self._operand, tokens))))
         tokens.expect("]")
         return address
 

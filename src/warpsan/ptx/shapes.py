@@ -1,4 +1,4 @@
-"""Which operands an instruction writes, and the operand shapes that control and data flow rely on."""
+"""The operand shapes that control and data flow rely on."""
 
 import re
 
@@ -52,11 +52,6 @@ def check_shape(instruction: Instruction) -> None:
         pattern, wanted = _SHAPES[instruction.name]
         if not pattern.fullmatch("".join([_LETTERS[type(operand)] for operand in instruction.operands])):
             raise Malformed(f"{instruction.opcode} takes {wanted}")
-
-
-def writes_first_operand(instruction: Instruction) -> bool:
-    operands = instruction.operands
-    return bool(operands) and isinstance(operands[0], (Register, Group, Sink)) and instruction.effect.result
 
 
 def element_size(effect: Effect, instruction: Instruction) -> int:

@@ -1,6 +1,10 @@
 """Reads PTX text a token at a time."""
 
 import re
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
 
 IDENTIFIER = r"[A-Za-z_$%][\w$]*"
 COMMENT = r"//[^\n]*|/\*.*?\*/"
@@ -14,7 +18,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _BRACE = re.compile(rf"\{{|\}}|{COMMENT}|{STRING}", re.DOTALL)
-_IDENTIFIER = re.compile(IDENTIFIER, re.ASCII)
+PLAIN_NAME = re.compile(IDENTIFIER, re.ASCII)
+NAME = re.compile(rf"(?!WARP_SZ\b){IDENTIFIER}")  # in an operand, where WARP_SZ is a number
 
 
 class Malformed(Exception):
@@ -54,7 +59,7 @@ class Tokens:
             raise self.unexpected(f"'{token}'")
 
     def identifier(self) -> str:
-        if not _IDENTIFIER.fullmatch(self.next):
+        if not PLAIN_NAME.fullmatch(self.next):
             raise self.unexpected("a name")
         return self.take()
 
@@ -62,6 +67,14 @@ class Tokens:
         if len(self.next) < 2 or self.next[0] != '"':
             raise self.unexpected("a string")
         return self.take()[1:-1]
+
+    def after_commas(self, read: Callable[[], T]) -> Iterator[T]:
+        """The rest of a list."""
+        while self.accept(","):
+            yield read()
+
+    def listed(self, read: Callable[[], T]) -> tuple[T, ...]:
+        return read(), *self.after_commas(read)
 
     def skip_braces(self) -> tuple[int, int]:
         """Passes over `{ ... }` without reading it, and returns the span between the braces."""

@@ -4,7 +4,6 @@ from warpsan.lowering.kernel import Kernel
 from warpsan.model.effects.effect import Kind
 from warpsan.model.qualifiers import Space
 from warpsan.ptx.instruction import Operand, registers_in
-from warpsan.ptx.shapes import writes_first_operand
 
 
 def _numbers(*operands: Operand) -> set[int]:
@@ -22,7 +21,7 @@ def has_indexed_stores(kernel: Kernel) -> bool:
             and _numbers(operands[0]) & loaded
         ):
             return True
-        if not writes_first_operand(step.instruction):
+        if not step.instruction.writes_first_operand:
             continue
         from_memory = effect.kind is Kind.LOAD and effect.space is not Space.PARAMETER
         from_memory &= effect.type not in ("f32", "f64")

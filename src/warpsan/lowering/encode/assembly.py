@@ -1,7 +1,5 @@
 """Lays out a program's words and registers."""
 
-import ctypes
-import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
@@ -141,13 +139,9 @@ class Assembly:
             case Integer(value) if width == Width.PREDICATE:
                 return ALWAYS + (not value)
             case Integer(value) if real_bits:
-                return self.source(
-                    Real(struct.unpack("<Q", struct.pack("<d", value))[0], 64), width, real_bits
-                )
-            case Real(pattern, bits) if real_bits and real_bits != bits:
-                (number,) = struct.unpack("<d" if bits == 64 else "<f", pattern.to_bytes(bits // 8, "little"))
-                rounded = bytes((ctypes.c_double if real_bits == 64 else ctypes.c_float)(number))
-                return self.preset(PresetSource.CONSTANT, width, int.from_bytes(rounded, "little"))
+                return self.source(Real.of(value), width, real_bits)
+            case Real(_, bits) if real_bits and real_bits != bits:
+                return self.source(Real.of(operand.value, real_bits), width)
             case Integer(value) | Real(value, _):
                 return self.preset(PresetSource.CONSTANT, width, value % 2**64)
             case Symbol(name, offset):

@@ -26,7 +26,6 @@ from warpsan.lowering.kernel import RESERVED_SHARED, Kernel, Step
 from warpsan.lowering.program import CallOperand, Program, ServiceCall, Traits
 from warpsan.model.effects.effect import Kind
 from warpsan.ptx.instruction import Instruction, Integer, Operand, Register, Symbol, items, registers_in
-from warpsan.ptx.shapes import writes_first_operand
 from warpsan.sizes import round_up
 
 
@@ -156,7 +155,7 @@ def _refuse(assembly: Assembly, step: Step) -> None:
 
 
 def _hint(assembly: Assembly, step: Step) -> None:
-    if writes_first_operand(step.instruction):
+    if step.instruction.writes_first_operand:
         for register in registers_in(step.instruction.operands[0]):
             assembly.move(register, Integer(0), step.instruction.guard)
 

@@ -13,7 +13,6 @@ from warpsan.model.qualifiers import Actor, Proxy, Space
 from warpsan.native.dialect import size_of
 from warpsan.native.wgmma import forms as wgmma
 from warpsan.ptx.instruction import Group, Instruction, Integer, Operand, Register, leaves
-from warpsan.ptx.shapes import writes_first_operand
 
 
 def _numbers(operands: tuple[Operand, ...]) -> list[int]:
@@ -56,7 +55,7 @@ class Warpgroups:
         if not self.tags:
             return
         assembly, tags = self.assembly, self.tags
-        written = instruction.operands[: writes_first_operand(instruction)]
+        written = instruction.operands[: instruction.writes_first_operand]
         read = [number for number in _numbers(instruction.operands[len(written) :]) if number in self.results]
         changed = [number for number in _numbers(written) if number in tags and instruction.name != "wgmma"]
         spill = self._may_spill(instruction, "st")

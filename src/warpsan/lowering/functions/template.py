@@ -19,7 +19,6 @@ from warpsan.ptx.instruction import (
     Sink,
     leaves,
 )
-from warpsan.ptx.shapes import writes_first_operand
 from warpsan.ptx.variables import Declared
 
 
@@ -106,7 +105,7 @@ class _Builder:
             instruction.line,
             instruction.guard,
         )
-        if writes_first_operand(instruction):
+        if instruction.writes_first_operand:
             self._collect(operands[0], op.defs)
             operands = operands[1:]
             if op.defs and min(op.defs) < 0:

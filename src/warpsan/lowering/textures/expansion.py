@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from struct import pack
 
 from warpsan.lowering.ir.writer import Writer
 from warpsan.lowering.textures.descriptor import (
@@ -80,5 +79,5 @@ def negation(predicate: Register) -> Register:
 
 def _operand(source: Source) -> Operand:
     if isinstance(source, float):
-        return Real(int.from_bytes(pack("<d", source), "little"), 64)
+        return Real.of(source)
     return Integer(int(source)) if isinstance(source, int) else source

@@ -1,13 +1,11 @@
 """Sorts instructions into forms. Instructions of one form share a handler."""
 
-import struct
-from math import copysign, inf
 from typing import NamedTuple
 
 from warpsan.errors import BadInput, Unsupported, unsupported_instruction
 from warpsan.isa import atomics, table
 from warpsan.isa.rows import Modifiers, Row
-from warpsan.isa.types import F32, PRED, Type
+from warpsan.isa.types import PRED, Type
 from warpsan.native.alu.form import DOUBLE_WORD, IMMEDIATE, NEGATED, PREDICATE, SINK, WORD, Form
 from warpsan.ptx.instruction import (
     Instruction,
@@ -94,21 +92,13 @@ def place(item: Operand, type: Type, opcode: str) -> tuple[str, Register | int |
         case Integer(value) if type == PRED:
             return IMMEDIATE, int(value != 0)
         case Integer(value):
-            return IMMEDIATE, _real_bits(value, type) if type.is_real else value & type.ones
+            return IMMEDIATE, Real.of(value, type.bits).pattern if type.is_real else value & type.ones
         case Real(pattern, bits) if bits == type.bits:
             return IMMEDIATE, pattern
-        case Real(pattern, bits) if type.is_real or type.name == "b32":
-            (number,) = struct.unpack("<f" if bits == 32 else "<d", pattern.to_bytes(bits // 8, "little"))
-            return IMMEDIATE, _real_bits(number, type)
+        case Real() if type.is_real or type.name == "b32":
+            return IMMEDIATE, Real.of(item.value, type.bits).pattern
         case Symbol() if type != PRED:
             return IMMEDIATE, item
         case Special(name):
             raise Unsupported(f"`{opcode}` cannot read {name} directly")
     return None
-
-
-def _real_bits(number: float, type: Type) -> int:
-    try:
-        return int.from_bytes(struct.pack("<f" if type.bits == F32.bits else "<d", number), "little")
-    except OverflowError:
-        return _real_bits(copysign(inf, number), type)

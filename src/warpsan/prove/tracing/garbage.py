@@ -5,7 +5,6 @@ from warpsan.prove.symbolic.logic import both, choice, either, negation, some
 from warpsan.prove.symbolic.terms import FALSE, Term
 from warpsan.prove.tracing.registers import State
 from warpsan.ptx.instruction import Instruction, Operand, registers_in
-from warpsan.ptx.shapes import writes_first_operand
 
 
 def garbage_in(state: State, *operands: Operand | None) -> Term:
@@ -23,7 +22,7 @@ def spoil(state: State, instruction: Instruction, target: Operand, condition: Te
 
 def follow(state: State, instruction: Instruction) -> Term:
     """Passes garbage on to the results of any instruction but a shuffle. Returns when it is used instead."""
-    has_result = writes_first_operand(instruction)
+    has_result = instruction.writes_first_operand
     sources = instruction.operands[2 if instruction.name == "shfl" else has_result :]
     spoilt = garbage_in(state, *sources)
     if instruction.name == "selp" and len(sources) == 3 and (test := next(registers_in(sources[2]), None)):

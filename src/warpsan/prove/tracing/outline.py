@@ -7,7 +7,6 @@ from warpsan.lowering.kernel import Kernel
 from warpsan.model.effects.effect import Kind
 from warpsan.model.qualifiers import Space
 from warpsan.ptx.instruction import Address, Instruction, Operand, registers_in
-from warpsan.ptx.shapes import writes_first_operand
 
 
 def _bits(*operands: Operand | None) -> int:
@@ -51,7 +50,7 @@ class Outline:
 
     def _flow(self, instruction: Instruction) -> _Flow:
         effect, operands, guard = instruction.effect, instruction.operands, _bits(instruction.guard)
-        has_result = writes_first_operand(instruction)
+        has_result = instruction.writes_first_operand
         written, rest = _bits(*operands[:has_result]), operands[has_result:]
         sources = _bits(*rest) | guard | effect.reads_carry << self.carry
         written |= effect.writes_carry << self.carry

@@ -34,7 +34,7 @@ from warpsan.prove.tracing.registers import State, source, widened
 from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
 from warpsan.ptx.declarations import PARAMETERS
 from warpsan.ptx.instruction import Address, Instruction, Operand, Register, leaves, registers_in
-from warpsan.ptx.shapes import access_elements, element_size, writes_first_operand
+from warpsan.ptx.shapes import access_elements, element_size
 
 _MOST_DYNAMIC_SHARED = 227 << 10
 _MATRIX_ROW = 16  # bytes
@@ -71,7 +71,7 @@ class SymbolicThread:
         return source(state, self.memory, operand, type, instruction.opcode)
 
     def forget(self, state: State, instruction: Instruction) -> None:
-        for register in registers_in(instruction.operands[0]) if writes_first_operand(instruction) else ():
+        for register in registers_in(instruction.operands[0]) if instruction.writes_first_operand else ():
             state.write(register, self.private(register.bits), state.runs(instruction))
 
     def special(self, name: str, bits: int) -> Term:

@@ -13,7 +13,6 @@ from warpsan.model.effects.effect import Effect, Kind
 from warpsan.model.qualifiers import Space
 from warpsan.options import Dim3
 from warpsan.ptx.instruction import Group, Instruction, Integer, Operand, Register, Special, registers_in
-from warpsan.ptx.shapes import writes_first_operand
 
 
 class Varies(IntEnum):
@@ -86,7 +85,7 @@ class Uniformity:
         if len(self._successors[at]) > 1:
             index = _of(instruction.operands[0] if instruction.operands else None, state)
             self._branches[at] = max(self._branches.get(at, Varies.NOT), _plain(max(guard, index)))
-        elif writes_first_operand(instruction):
+        elif instruction.writes_first_operand:
             result = self._result(instruction, state)
             for register in registers_in(instruction.operands[0]):
                 varies = _join(result, _of(register, state)) if instruction.guard else result

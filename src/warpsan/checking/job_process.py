@@ -1,15 +1,14 @@
 """A process that does jobs, and the handle on one. Run as a module, this is that process."""
 
 import os
-import pickle
-import subprocess
 import sys
 import tempfile
 from contextlib import suppress
 from typing import NamedTuple
 
-from warpsan import __version__
+from warpsan import __version__, cache
 from warpsan.checking.jobs import Job
+from warpsan.child_process import ChildProcess, answer_requests
 from warpsan.errors import BadInput, Unsupported, within_limits
 from warpsan.model.results import Results
 
@@ -21,33 +20,14 @@ class JobResult(NamedTuple):
     complaint: str | None = None  # of a BadInput, or a full disk
 
 
-class JobProcess:
+class JobProcess(ChildProcess):
     """A process, not a thread: a check takes over signals and standard output."""
 
     def __init__(self, folder: str) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder
-        )
+        super().__init__([sys.executable, "-P", "-m", __name__], cwd=folder)
 
     def ask(self, request: bytes) -> JobResult:
-        assert self._process.stdin and self._process.stdout
-        try:
-            self._process.stdin.write(request)
-            self._process.stdin.flush()
-            answer: JobResult = pickle.load(self._process.stdout)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            return lost("its process ended early")
-        return answer
-
-    @property
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
-
-    def interrupt(self) -> None:
-        self._process.terminate()
-
-    def close(self) -> None:
-        self._process.communicate()
+        return self.answer(request) or lost("its process ended early")
 
 
 def lost(reason: str) -> JobResult:
@@ -58,8 +38,6 @@ def lost(reason: str) -> JobResult:
 
 def fingerprint(path: str) -> tuple[str, str | None]:
     """What a remote worker must agree with: the release, and the file's contents."""
-    from warpsan import cache
-
     with suppress(OSError), open(path, "rb") as file:
         return __version__, cache.digest(file.read())
     return __version__, None
@@ -75,7 +53,7 @@ def answer_remotely(request: bytes, folder: str, path: str, expected: tuple[str,
     try:
         return worker.ask(request)
     finally:
-        worker.close()
+        worker.communicate()
 
 
 def _answer(job: Job) -> JobResult:
@@ -101,19 +79,11 @@ def _answer(job: Job) -> JobResult:
         return JobResult(results, output.read(), errors.read(), complaint)
 
 
-def serve() -> None:
+if __name__ == "__main__":
     import signal
 
+    from warpsan.checking import job_process  # whose classes the parent can unpickle
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as answers:
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        while True:
-            pickle.dump(_answer(pickle.load(requests)), answers)
-            answers.flush()
-
-
-if __name__ == "__main__":
-    from warpsan.checking import job_process
-
-    with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
-        job_process.serve()
+    with suppress(KeyboardInterrupt):
+        answer_requests(job_process._answer)

@@ -20,7 +20,7 @@ def on_cores(jobs: Sequence[Job], cores: int, receive: Receive) -> None:
     workers: list[JobProcess] = []
 
     def answer(job: Job) -> JobResult:
-        if not (hasattr(own, "worker") and own.worker.is_alive):
+        if not (hasattr(own, "worker") and own.worker.poll() is None):
             own.worker = JobProcess(os.getcwd())
             workers.append(own.worker)
         worker: JobProcess = own.worker
@@ -36,7 +36,7 @@ def on_cores(jobs: Sequence[Job], cores: int, receive: Receive) -> None:
     except BaseException as stop:
         pool.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
-            worker.interrupt()
+            worker.terminate()
         for job, future in waiting if isinstance(stop, KeyboardInterrupt) else ():
             if not future.cancelled():
                 receive(job, future.result())
@@ -44,7 +44,7 @@ def on_cores(jobs: Sequence[Job], cores: int, receive: Receive) -> None:
     finally:
         pool.shutdown()
         for worker in workers:
-            worker.close()
+            worker.communicate()
 
 
 def on_cluster(jobs: Sequence[Job], address: str, receive: Receive) -> None:

@@ -1,15 +1,13 @@
 """What the worker process does with llvmlite."""
 
 import os
-import pickle
 import resource
-import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import binding
 
+from warpsan.child_process import answer_requests
 from warpsan.languages.llvm import stacks
 from warpsan.languages.llvm.targets import TRIPLE
 
@@ -18,18 +16,17 @@ def serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            name, *arguments = pickle.load(sys.stdin.buffer)
-            try:
-                answer = True, _FUNCTIONS[name](*arguments)
-            except (RuntimeError, UnicodeError) as error:
-                answer = False, str(error)
-            pickle.dump(answer, answers)
-            answers.flush()
+    answer_requests(_answer)
     os._exit(0)
+
+
+def _answer(request: tuple[Any, ...]) -> tuple[bool, str]:
+    """A request is the name of a function below, and its arguments."""
+    name, *arguments = request
+    try:
+        return True, globals()[name](*arguments)
+    except (RuntimeError, UnicodeError) as error:
+        return False, str(error)
 
 
 def _parsed(text: str) -> Any:
@@ -77,8 +74,7 @@ def emitted(
     module.verify()
     promotion = ["sroa"] * promote
     _run([*promotion, "always_inliner", *promotion, "global_dead_code_eliminate"], module, machine)
-    numbered, table = stacks.numbered(str(module))
-    return stacks.restored(machine.emit_assembly(_parsed(numbered)), table)
+    return stacks.with_inlined_frames(str(module), lambda numbered: machine.emit_assembly(_parsed(numbered)))
 
 
 def _keep_only(kernels: Sequence[str], module: Any, machine: Any) -> None:
@@ -93,8 +89,3 @@ def _run(names: Sequence[str], module: Any, machine: Any) -> None:
     for name in names:
         getattr(passes, f"add_{name}_pass")()
     passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(0)))
-
-
-_FUNCTIONS: dict[str, Callable[..., str]] = {
-    function.__name__: function for function in (canonical, disassembled, linked, emitted)
-}

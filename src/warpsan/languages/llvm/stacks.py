@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from warpsan.source.quoting import escaped
@@ -18,19 +19,14 @@ _NUMBERED = 1  # as a column; the start of a function, which is not numbered, ha
 
 
 class DebugLocation(NamedTuple):
-    file: str  # a key of `Table.files`
+    file: str  # the number of its node
     line: str
     column: str
     caller: str | None
 
 
-class LineTable(NamedTuple):
-    files: dict[str, str]
-    places: dict[str, DebugLocation]
-
-
-def numbered(text: str) -> tuple[str, LineTable]:
-    """Gives each location its own number for a line, and each file its own for a name."""
+def with_inlined_frames(text: str, emit: Callable[[str], str]) -> str:
+    """The PTX that `emit` makes of `text`, in which locations and files get numbers for lines and names."""
     files = {key: os.path.join(_unescaped(at), _unescaped(name)) for key, name, at in _FILE.findall(text)}
     scopes, places = dict(_SCOPE.findall(text)), {}
 
@@ -41,25 +37,25 @@ def numbered(text: str) -> tuple[str, LineTable]:
         return f"!{found[1]} = {found[2] or ''}!DILocation(line: {found[1]}, column: {_NUMBERED}{found[5]}"
 
     text = _FILE.sub(r'!\1 = !DIFile(filename: "\1", directory: ""', _LOCATION.sub(number, text))
-    return text, LineTable(files, places)
+    return _restored(emit(text), files, places)
 
 
-def restored(ptx: str, table: LineTable) -> str:
+def _restored(ptx: str, files: dict[str, str], places: dict[str, DebugLocation]) -> str:
     keys = dict(re.findall(r'^\t\.file\t(\d+) "(\d+)"', ptx, re.M))
 
     def directives(found: re.Match[str]) -> str:
         if int(found[3]) != _NUMBERED:
             return f"\t.loc {keys[found[1]]} {found[2]} 0" if found[1] in keys else ""
         stack: list[str] = []
-        place = table.places.get(found[2])
+        place = places.get(found[2])
         while place:
             stack.insert(0, " ".join(place[:3]))
-            place = table.places.get(place.caller or "")
+            place = places.get(place.caller or "")
         callers = ["", *(f", function_name $inlined, inlined_at {outer}" for outer in stack)]
         return "\n".join(f"\t.loc {here}{caller}" for here, caller in zip(stack, callers, strict=False))
 
     ptx = re.sub(r"^\t\.loc\t(\d+) (\d+) (\d+).*", directives, _FOR_DEBUGGERS.sub("", ptx), flags=re.M)
-    return ptx + "".join(f'\n\t.file {key} "{escaped(name)}"' for key, name in table.files.items()) + "\n"
+    return ptx + "".join(f'\n\t.file {key} "{escaped(name)}"' for key, name in files.items()) + "\n"
 
 
 def _unescaped(spelt: str) -> str:

@@ -3,13 +3,13 @@
 import atexit
 import os
 import pickle
-import subprocess
 import sys
 import tempfile
 import threading
 from contextlib import suppress
 
 from warpsan import cache
+from warpsan.child_process import ChildProcess
 
 
 def python_command(module: str, function: str) -> tuple[str, ...]:
@@ -23,30 +23,19 @@ class Refused(Exception):
     """LLVM rejected the module, or died of it. The message is what it said."""
 
 
-class _Worker:
+class _Worker(ChildProcess):
     def __init__(self) -> None:
-        self.errors = tempfile.TemporaryFile("a+b")  # noqa: SIM115
-        command = python_command("backend", "serve")
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors, process_group=0
-        )
+        self.log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        super().__init__(python_command("backend", "serve"), stderr=self.log, process_group=0)
 
-    def ask(self, request: tuple[object, ...]) -> tuple[bool, str]:
-        assert self.process.stdin and self.process.stdout
-        self.errors.truncate(0)
-        pickle.dump(request, self.process.stdin)
-        self.process.stdin.flush()
-        answer: tuple[bool, str] = pickle.load(self.process.stdout)
-        return answer
-
-    def said(self) -> str:
-        self.errors.seek(0)
-        return self.errors.read().decode(errors="replace").strip()
-
-    def close(self) -> None:
-        self.process.kill()
-        with suppress(BrokenPipeError), self.errors, self.process:
+    def close(self) -> str:
+        """Returns what LLVM last wrote."""
+        self.kill()
+        with suppress(BrokenPipeError), self:
             pass
+        with self.log:
+            self.log.seek(0)
+            return self.log.read().decode(errors="replace").strip()
 
 
 _lock = threading.Lock()
@@ -58,17 +47,18 @@ def call(function: str, *arguments: object) -> str:
     with _lock:
         worker = _idle.pop(os.getpid(), None) or _Worker()
         try:
-            succeeded, answer = worker.ask((function, *arguments))
-        except BaseException as error:
-            said = worker.said()
+            worker.log.truncate(0)
+            reply = worker.answer(pickle.dumps((function, *arguments)))
+        except BaseException:
             worker.close()
-            if isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
-                raise Refused(said or "LLVM crashed") from None
             raise
+        if reply is None:
+            raise Refused(worker.close() or "LLVM crashed")
         _idle[os.getpid()] = worker
+    succeeded, answer = reply
     if not succeeded:
         raise Refused(answer)
-    return answer
+    return str(answer)
 
 
 @atexit.register

@@ -10,13 +10,12 @@ from warpsan import cache
 from warpsan.compilers import clang
 from warpsan.device.device import Device
 from warpsan.device.launch import Launch
-from warpsan.languages.llvm.builtins import libclc
 from warpsan.languages.opencl.language import compile_ptx
 from warpsan.model.results import Results
 from warpsan.options import Options
 
 needs_clang = pytest.mark.skipif(not clang.installed(), reason="needs clang")
-needs_libclc = pytest.mark.skipif(not libclc.find(), reason="needs libclc")
+needs_libclc = pytest.mark.skipif(not clang.find_libclc(), reason="needs libclc")
 
 
 class Run(NamedTuple):

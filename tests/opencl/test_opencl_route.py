@@ -9,7 +9,6 @@ from opencl_bench import needs_clang, needs_libclc
 from warpsan import api
 from warpsan.compilers import clang
 from warpsan.errors import BadInput
-from warpsan.languages.llvm.builtins import libclc
 
 pytestmark = needs_clang
 REPORTS = Path(__file__).with_name("reports")
@@ -124,7 +123,7 @@ def test_bad_input_is_named(check, tmp_path):
 
 def test_what_is_missing_is_named_with_its_package(check, monkeypatch):
     source = "kernel void k(global float4* v) { v[get_global_id(0)] = normalize(v[get_global_id(0)]); }"
-    monkeypatch.setattr(libclc, "_FOLDERS", ())
+    monkeypatch.setattr(clang, "_LIBCLC_FOLDERS", ())
     report = check(source)
     assert (report.verdict, "`normalize`" in report.gaps[0]) == ("inconclusive", True)
     assert "apt install libclc-19" in report.remarks[0]

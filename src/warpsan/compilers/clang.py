@@ -14,6 +14,8 @@ from warpsan.options import Options
 T = TypeVar("T")
 # The one that CI uses comes first. The IR of a much newer one may be more than llvmlite can read.
 _NAMES = ("clang-19", "clang", *(f"clang-{version}" for version in (20, 21, 22, 18, 17, 16, 15)))
+_LIBCLC_FOLDERS = ("/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc", "/usr/local/share/clc")
+INSTALL_LIBCLC = "install it (on Debian or Ubuntu: apt install libclc-19)"
 _DEPENDENCY = re.compile(r"(?:\\[ #]|[^\s])+")
 
 
@@ -31,6 +33,15 @@ def find_clang(options: Options, purpose: str, packages: str = "clang-19") -> st
         f"{purpose} needs clang, which is not on PATH; "
         f"install it (on Debian or Ubuntu: apt install {packages}), or name yours with --clang"
     )
+
+
+def find_libclc(name: str = "nvptx64--nvidiacl.bc") -> str | None:
+    return next(filter(os.path.isfile, (os.path.join(folder, name) for folder in _LIBCLC_FOLDERS)), None)
+
+
+def linking(library: str) -> tuple[str, ...]:
+    """The flags that take what a module needs from a library of bitcode."""
+    return "-Xclang", "-mlink-builtin-bitcode", "-Xclang", library
 
 
 def run(clang: str, arguments: Sequence[str], source: str = "") -> str:

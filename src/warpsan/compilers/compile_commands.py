@@ -1,6 +1,7 @@
 """The flags with which a project's own build compiles a file, from its compile_commands.json."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -87,7 +88,6 @@ def _entries(database: str) -> list[_Entry]:
 
 
 def _flags(database: str, entry: _Entry, read: list[str]) -> Iterator[str]:
-    import re
     import shlex
 
     from warpsan.compilers import nvcc_flags

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from warpsan.compilers.compile_commands import project_flags
@@ -21,31 +22,27 @@ def compile_ptx(path: str, options: Options, extra_source: str = "") -> str:
     return compile_unit(path, options, extra_source=extra_source).read_ptx(path)
 
 
-def _plain_run() -> "type[NvccRun]":
-    from warpsan.compilers.nvcc import NvccRun
-
-    return NvccRun
-
-
 def compile_unit(
     path: str, options: Options, *, alone: bool = True, extra_source: str = "", flags: Sequence[str] = (),
-    nvcc_run: Callable[[], "type[NvccRun]"] = _plain_run,
+    nvcc_run: str = "warpsan.compilers.nvcc:NvccRun",
 ) -> TranslationUnit:  # fmt: skip
     """A file that is `alone` and never mentions main() can be no program, so gets no object code.
 
     `flags` are nvcc's, and follow the project's own. A file is CUDA unless its suffix is one of C or C++.
-    `nvcc_run` gives the class that compiles it, on a cache miss.
+    `nvcc_run` names the class that compiles it, which is imported only on a cache miss.
     """
     if not os.path.isfile(path):
         raise BadInput(f"{path} is not a file" if os.path.exists(path) else f"{path} does not exist")
     nvcc, flags = find_nvcc(options), (*project_flags(path, options), *flags)
     cicc = os.path.join(os.path.dirname(nvcc), "..", "nvvm", "bin", "cicc")  # upgraded apart from nvcc
+    module, name = nvcc_run.split(":")
 
     def make(folder: str) -> tuple[TranslationUnit, Inputs]:
-        return nvcc_run()(nvcc, path, options, extra_source, flags).run(folder, alone=alone)
+        compilation: NvccRun = getattr(import_module(module), name)(nvcc, path, options, extra_source, flags)
+        return compilation.run(folder, alone=alone)
 
     settings = (options.arch, options.device_debug, alone, extra_source, flags)
-    return compiled(nvcc_run.__module__, (nvcc, cicc, find_host_compiler()), path, options, settings, make)
+    return compiled(module, (nvcc, cicc, find_host_compiler()), path, options, settings, make)
 
 
 def find_nvcc(options: Options) -> str:

@@ -4,6 +4,7 @@ Builds link with the host compiler as often as with nvcc, so flags alone cannot 
 """
 
 import os
+import re
 import sys
 from contextlib import suppress
 from typing import NamedTuple
@@ -37,7 +38,6 @@ def toolkit(nvcc: str) -> Toolkit:
 
 
 def _make(nvcc: str, root: str) -> Toolkit:
-    import re
     import shlex
     from glob import escape, glob
 

@@ -3,17 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from warpsan.isa.formats import (
-    canonical,
-    clamp,
-    flush,
-    flush_if_tiny,
-    is_nan,
-    narrow,
-    sum_rounded_to_odd,
-    widen,
-    with_sign_of,
-)
+from warpsan.isa import formats
 from warpsan.isa.rows import ROUNDING, Modifiers, Row, elementwise
 from warpsan.isa.types import BFLOATS, F16, F32, F64, HALVES
 from warpsan.isa.values import Value, select
@@ -27,11 +17,11 @@ def on_reals(operation: Callable[..., Value], nan_order: tuple[int, ...] = (1, 2
 
     def meaning(m: Modifiers, *sources: Value) -> Value:
         type = sources[0].type
-        reals = [widen(flush(source) if m.has("ftz") else source) for source in sources]
-        result = clamp(m, operation(m, *reals))
+        reals = [formats.widen(formats.flush(source) if m.has("ftz") else source) for source in sources]
+        result = formats.clamp(m, operation(m, *reals))
         preferred = (reals[index] for index in nan_order if index < len(reals))
-        result = canonical(result, *preferred) if type.is_real else narrow(result, type)
-        return flush(result) if m.has("ftz") else result
+        result = formats.canonical(result, *preferred) if type.is_real else formats.narrow(result, type)
+        return formats.flush(result) if m.has("ftz") else result
 
     return elementwise(meaning)
 
@@ -45,8 +35,8 @@ def scaling(operation: Callable[..., Value], nan_order: tuple[int, ...] = (1, 2,
             return result
         doubled = operation(m, a * 2, b, *(one * 2 for one in c))
         if not m.type.is_real:
-            doubled = widen(narrow(doubled, m.type.element))
-        return flush_if_tiny(result, doubled, m.type.element)
+            doubled = formats.widen(formats.narrow(doubled, m.type.element))
+        return formats.flush_if_tiny(result, doubled, m.type.element)
 
     return on_reals(underflowing, nan_order)
 
@@ -58,7 +48,7 @@ def rounded(operation: str) -> Callable[..., Value]:
 
 def narrow_fma(m: Modifiers, a: Value, b: Value, c: Value) -> Value:
     exact = F32 if m.type.element == F16 else F64  # holds every product
-    return sum_rounded_to_odd(a.to(exact) * b.to(exact), c.to(exact))
+    return formats.sum_rounded_to_odd(a.to(exact) * b.to(exact), c.to(exact))
 
 
 def extreme(greatest: bool, m: Modifiers, a: Value, b: Value) -> Value:
@@ -68,14 +58,14 @@ def extreme(greatest: bool, m: Modifiers, a: Value, b: Value) -> Value:
     # Equal values differ only if they are zeros, and then -0 counts as the lesser.
     tie = a.like(a.bits & b if greatest else a.bits | b)
     result = select(a == b, tie, select(a > b if greatest else a < b, a, b))
-    result = select(is_nan(a if m.has("NaN") else b), a, result)
-    return with_sign_of(sign, result) if m.has("xorsign") else result
+    result = select(formats.is_nan(a if m.has("NaN") else b), a, result)
+    return formats.with_sign_of(sign, result) if m.has("xorsign") else result
 
 
 add = on_reals(rounded("add"))
 divide = scaling(rounded("div"), nan_order=(0, 1))
 # The sign changes no root. It hides the root from LLVM, which would otherwise keep the host's NaN.
-root = on_reals(lambda m, a: with_sign_of(a, rounded("sqrt")(m, a)))
+root = on_reals(lambda m, a: formats.with_sign_of(a, rounded("sqrt")(m, a)))
 
 
 def reciprocal(m: Modifiers, a: Value) -> Value:
@@ -129,5 +119,5 @@ ROWS = (
             ("", "f64"),
         )
     ),
-    Row("copysign.T d, a, b", "f32 f64", lambda m, a, b: with_sign_of(a, b)),
+    Row("copysign.T d, a, b", "f32 f64", lambda m, a, b: formats.with_sign_of(a, b)),
 )

@@ -50,6 +50,10 @@ class IrCall(NamedTuple):
     assembly: str | None
     attributes_at: int  # just past the arguments
 
+    def replaced_by(self, text: str) -> Edit:
+        """Its attributes and its line stay."""
+        return Edit(self.instruction.start, self.attributes_at, text)
+
 
 class IrFunction(NamedTuple):
     name: str
@@ -76,6 +80,10 @@ class IrOutline:
             found[function.name], at = function, function.end
         return found
 
+    @cached_property
+    def definitions(self) -> dict[str, IrFunction]:
+        return {name: function for name, function in self.functions.items() if function.is_defined}
+
     def _function(self, heading: re.Match[str]) -> IrFunction:
         code, is_defined = self.code, heading[1] == "define"
         close = self.closing(heading.end() - 1)
@@ -97,9 +105,8 @@ class IrOutline:
         annotated = {name.strip('"') for name in re.findall(annotation, self.text)}
         return frozenset(
             name
-            for name, function in self.functions.items()
-            if function.is_defined
-            and (name in annotated or re.search(_KERNEL_CONVENTION, self.prefix(function)))
+            for name, function in self.definitions.items()
+            if name in annotated or re.search(_KERNEL_CONVENTION, self.prefix(function))
         )
 
     def prefix(self, function: IrFunction) -> str:
@@ -137,6 +144,11 @@ class IrOutline:
         groups = re.finditer(r"\battributes\s*(#\d+)\s*=\s*\{([^}]*)\}", self.code)
         return {group[1]: self.uncommented(*group.span(2)) for group in groups}
 
+    def node(self, name: str) -> str:
+        """The text of a metadata node such as !0, in a module as LLVM prints it."""
+        found = re.search(rf"^{name} = (.*)", self.text, re.MULTILINE)
+        return found[1] if found else ""
+
     def uncommented(self, start: int, end: int) -> str:
         return _COMMENT_OR_STRING.sub(lambda found: found[0] * (found[0][0] == '"'), self.text[start:end])
 
@@ -158,6 +170,11 @@ class IrOutline:
 
     def edited(self, edits: Iterable[Edit]) -> str:
         return applied(self.text, edits)
+
+    def substitutions(self, replacements: dict[str, str]) -> list[Edit]:
+        """For each match of each pattern, outside comments and strings."""
+        pairs = replacements.items()
+        return [Edit(*found.span(), new) for old, new in pairs for found in re.finditer(old, self.code)]
 
     def erased(self, start: int, end: int) -> Edit:
         """The lines that follow keep their numbers."""

@@ -50,8 +50,7 @@ def _recorded_names(ir: IrOutline, function: IrFunction) -> dict[int, str]:
     """A compiler that numbers its values may still name the parameters in metadata."""
     attached = dict(re.findall(r"!(\w+) (!\d+)", ir.code[slice(*function.attributes)]))
     if "kernel_arg_name" in attached:
-        node = re.search(rf"^{attached['kernel_arg_name']} = .*", ir.text, re.MULTILINE)
-        return dict(enumerate(re.findall(r'!"([^"]*)"', node[0] if node else "")))
+        return dict(enumerate(re.findall(r'!"([^"]*)"', ir.node(attached["kernel_arg_name"]))))
     variable = rf'DILocalVariable\(name: "([^"]*)", arg: (\d+), scope: {attached.get("dbg")},'
     return {int(number) - 1: name for name, number in re.findall(variable, ir.text)}
 

@@ -1,7 +1,6 @@
 """HIP's kernels. They run as nvcc compiles them, and for an AMD target clang's assembly is checked too."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from warpsan.compilers.toolchain import compile_unit
 from warpsan.errors import BadInput, Unsupported
@@ -9,15 +8,6 @@ from warpsan.languages.hip.detection import claims, mentions, recognises
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.source_file import Language, SourceFile
-
-if TYPE_CHECKING:
-    from warpsan.compilers.nvcc import NvccRun
-
-
-def _nvcc_run() -> "type[NvccRun]":
-    from warpsan.languages.hip.compilation import HipCompilation
-
-    return HipCompilation
 
 
 def _examine(file: SourceFile, options: Options, results: Results) -> None:
@@ -72,7 +62,7 @@ LANGUAGE = Language(
     words="warpsan.languages.hip.words:HIP",
     claims=claims,
     recognises=recognises,
-    compile_unit=partial(compile_unit, nvcc_run=_nvcc_run),
+    compile_unit=partial(compile_unit, nvcc_run="warpsan.languages.hip.compilation:HipCompilation"),
     examine=_examine,
     is_editable=True,
 )

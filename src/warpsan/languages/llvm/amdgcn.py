@@ -4,23 +4,18 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from warpsan.languages.llvm import buffers
 from warpsan.languages.llvm.atomics import fenced_spaces
-from warpsan.languages.llvm.body import (
-    IrBody,
-    IrValue,
-    Prototype,
-    Writer,
-    i32,
-)
+from warpsan.languages.llvm.body import Helpers, IrBody, IrValue, Prototype, Writer, assembly, i32
 from warpsan.languages.llvm.builtins import work_items
 from warpsan.languages.llvm.builtins.groups import active, ballot, broadcast_first, shuffled
 from warpsan.languages.llvm.builtins.table import Rows
-from warpsan.languages.llvm.helpers import Helpers, assembly
 from warpsan.languages.llvm.targets import Triple
 from warpsan.source.edits import Edit
 from warpsan.source.ir import IrFunction, IrInstruction, IrOutline
 
+# A buffer resource becomes its base address and its size in bytes.
+RESOURCE = "{ ptr addrspace(1), i64 }"
+RESOURCE_IN_TEXT = r"\bptr addrspace\(8\)(?: (?:no\w+|read\w+|writeonly|inreg|captures\([^)]*\)))*"
 _NO_EFFECT = (
     r"s\.(waitcnt|wait\.\w+|setprio|nop|sethalt|(inc|dec)perflevel)|sched\.(group\.)?barrier"
     r"|iglp\.opt|s\.barrier\.signal"
@@ -34,7 +29,6 @@ _RECORD_BYTES = 256
 # By what follows `llvm.amdgcn.`. A wave of 32 is a warp, and the second rows act on its active lanes.
 _ROWS, _WAVE32_ROWS = Rows(), Rows()
 _ROWS.add(_NO_EFFECT)(lambda _body, *_: None)
-_ROWS.add(r"raw\.ptr\.buffer\.(load|store)\.(?:v(\d+))?(?:i|b?f)(\d+)")(buffers.access)
 _ROWS.add(r"s\.mem(?:real)?time")(lambda body: body.call("i64", "llvm.nvvm.read.ptx.sreg.clock64"))
 _ROWS.add(r"rcp\..*")(lambda body: body.binary("fdiv", IrValue(body.result, "1.0"), body.arguments[0]))
 _ROWS.add("wavefrontsize")(lambda body: i32(body.target.wave_size))
@@ -53,8 +47,8 @@ def writer(declared: Prototype, target: Triple) -> Writer | None:
         is_word = declared.result in ("i32", "float", "void") or short.startswith("ballot")
         row = _WAVE32_ROWS.find(short) if target.wave_size == 32 and is_word else None
         return row.write if row else lambda body: body.refuse(f"{name}.wave{target.wave_size}")
-    if short.startswith("make.buffer.rsrc") and declared.result == buffers.RESOURCE:
-        return buffers.resource
+    if short.startswith("make.buffer.rsrc") and declared.result == RESOURCE:
+        return _buffer_resource
     if row := _ROWS.find(short) or work_items.ROWS.find(short):
         return row.write
     return (lambda body: body.refuse(name)) if "." in name else None
@@ -83,11 +77,33 @@ def _is_in(body: IrBody, space: str) -> IrValue:
     return body.call("i1", f"llvm.nvvm.isspacep.{space.replace('private', 'local')}", body.arguments[0])
 
 
+def _buffer_resource(body: IrBody) -> IrValue:
+    base, _stride, size, *_ = body.arguments
+    start = body.cast("addrspacecast", base, "ptr addrspace(1)")
+    half = body.value(RESOURCE, f"insertvalue {RESOURCE} poison, {start}, 0")
+    return body.value(RESOURCE, f"insertvalue {half}, {body.resized(size, 'i64')}, 1")
+
+
+@_ROWS.add(r"raw\.ptr\.buffer\.(load|store)\.(?:v(\d+))?(?:i|b?f)(\d+)")
+def _buffer_access(body: IrBody, operation: str, lanes: str, bits: str) -> IrValue:
+    """Outside the buffer, a load gives zero and a store is dropped. Masked accesses are made that way."""
+    buffer, own, scalar, *_ = body.arguments[operation == "store" :]
+    offset, size = body.resized(own, "i64"), int(lanes or 1) * int(bits) // 8
+
+    def inside() -> IrValue:
+        base = body.value("ptr addrspace(1)", f"extractvalue {buffer}, 0")
+        pointer = body.offset(base, body.binary("add", offset, body.resized(scalar, "i64")), "i8")
+        what = body.result if operation == "load" else body.arguments[0]
+        return body.value(body.result, f"{operation} {what}, {pointer}, align {min(size & -size, 4)}")
+
+    fits = body.binary("icmp ult", offset, body.value("i64", f"extractvalue {buffer}, 1"))
+    return body.choose(fits, {0: lambda: IrValue(body.result, "zeroinitializer")}, inside)
+
+
 @_WAVE32_ROWS.add(r"read(first|)lane.*")
 def _read_lane(body: IrBody, first: str) -> IrValue:
-    return (
-        broadcast_first(body) if first else shuffled(body, body.arguments[0], body.arguments[1], active(body))
-    )
+    value, *lane = body.arguments
+    return broadcast_first(body) if first else shuffled(body, value, lane[0], active(body))
 
 
 @_WAVE32_ROWS.add(r"ds\.bpermute")
@@ -102,29 +118,24 @@ def edits(ir: IrOutline, function: IrFunction, helpers: Helpers) -> Iterator[Edi
     indices: set[str | None] = set()  # the values of threadIdx.x, for as long as every lane is active
     all_active = function.name in ir.kernels
     for index, instruction in enumerate(instructions):
-        call = ir.call(instruction)
         all_active &= instruction.opcode not in ("br", "switch")
-        if call and all_active:
-            operand = ir.text[instruction.start : call.attributes_at - 1].rpartition(" ")[2]
-            if call.callee == "llvm.amdgcn.workitem.id.x":
-                indices.add(instruction.result)
-            elif call.callee == "llvm.amdgcn.readfirstlane.i32" and operand in indices:
-                first = helpers.define("i32", [], _first_index)
-                yield Edit(
-                    instruction.start, call.attributes_at, f"{instruction.result} = call i32 {first}()"
-                )
-        if call and call.callee in _BARRIERS:
+        if not (call := ir.call(instruction)):
+            continue
+        operand = ir.text[instruction.start : call.attributes_at - 1].rpartition(" ")[2]
+        if all_active and call.callee == "llvm.amdgcn.workitem.id.x":
+            indices.add(instruction.result)
+        elif all_active and call.callee == "llvm.amdgcn.readfirstlane.i32" and operand in indices:
+            first = helpers.define("i32", [], _first_index)
+            yield call.replaced_by(f"{instruction.result} = call i32 {first}()")
+        elif call.callee in _BARRIERS:
             spaces = _published(ir, function, instructions[:index])
-            barrier = "bar.sync 0;" if spaces == 3 else f"bar.sync.opencl {spaces};"
-            yield Edit(instruction.start, call.attributes_at, assembly(barrier))
-        elif call and call.callee in _RECORDS and instruction.result:
+            yield call.replaced_by(assembly("bar.sync 0;" if spaces == 3 else f"bar.sync.opencl {spaces};"))
+        elif call.callee in _RECORDS and instruction.result:
             # Each thread gets a copy of its own, which ends up in registers.
             record, entry = f"%warpsan.record.{index}", instructions[0].start
             fill = helpers.define("ptr", ["ptr"], partial(_filled, _RECORDS[call.callee]))
             yield Edit(entry, entry, f"{record} = alloca [{_RECORD_BYTES} x i8], align 8\n  ")
-            yield Edit(
-                instruction.start, call.attributes_at, f"{instruction.result} = call ptr {fill}(ptr {record})"
-            )
+            yield call.replaced_by(f"{instruction.result} = call ptr {fill}(ptr {record})")
 
 
 def _first_index(body: IrBody) -> IrValue:
@@ -172,8 +183,7 @@ def _published(ir: IrOutline, function: IrFunction, before: list[IrInstruction])
         elif call := ir.call(instruction):
             if call.callee in _BARRIERS:
                 return spaces
-            waits = re.search(r"s[._]wait", call.callee or call.assembly or "")
-            if waits or (call.callee in ir.functions and ir.functions[call.callee].is_defined):
+            if call.callee in ir.definitions or re.search(r"s[._]wait", call.callee or call.assembly or ""):
                 return 3
         elif instruction.opcode in ("load", "store") and re.search(r"addrspace\([13]\) [^,]+, align", code):
             return spaces

@@ -4,15 +4,7 @@ import re
 from functools import partial
 from typing import NamedTuple
 
-from warpsan.languages.llvm.body import (
-    IrBody,
-    IrValue,
-    Prototype,
-    Writer,
-    nothing,
-    state_space,
-)
-from warpsan.languages.llvm.helpers import Helpers
+from warpsan.languages.llvm.body import Helpers, IrBody, IrValue, Prototype, Writer, nothing, state_space
 from warpsan.languages.llvm.legacy import RELAXED_PREFIX
 from warpsan.source.edits import Edit
 from warpsan.source.ir import IrInstruction, IrOutline
@@ -44,6 +36,7 @@ class IrAtomic(NamedTuple):
     type: str
     orders: frozenset[str]
     scope: str
+    own_space: bool = False  # AMDGPU's one-as scopes order only the address space of the atomic itself
 
     @property
     def bits(self) -> int:
@@ -64,12 +57,10 @@ def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> Edit
     ordering = _ORDERING.search(last)
     assert ordering
     operands.append(last[: ordering.start()])
-    scope, orders = ordering[1] or "", frozenset(ordering[2].split())
+    scope, own_space = re.subn(r"-?one-as$", "", ordering[1] or "")
     if opcode == "fence":
-        fence = helpers.define(
-            "void", [], partial(_fence, ordering[2].strip(), scope, fenced_spaces(ir, instruction))
-        )
-        return Edit(start, instruction.end, f"call void {fence}(){attached}")
+        write = partial(_fence, ordering[2].strip(), scope, fenced_spaces(ir, instruction))
+        return Edit(start, instruction.end, f"call void {helpers.define('void', [], write)}(){attached}")
     operands[0] = re.sub(r"^\w+( atomic| weak| volatile)* ", "", operands[0])
     operation = opcode
     if opcode == "atomicrmw":
@@ -77,7 +68,7 @@ def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> Edit
     elif opcode in ("load", "store"):
         operands.reverse()
     pointer, value = (found[0] for found in map(_TYPE.match, operands[:2]) if found)
-    atomic = IrAtomic(operation, value, orders, scope)
+    atomic = IrAtomic(operation, value, frozenset(ordering[2].split()), scope, bool(own_space))
     result = {"store": "void", "cmpxchg": f"{{ {value}, i1 }}"}.get(opcode, value)
     arguments = operands[:1] if opcode == "load" else operands
     name = helpers.define(result, [pointer, value, value][: len(arguments)], partial(_write, atomic))
@@ -98,32 +89,26 @@ def fenced_spaces(ir: IrOutline, fence: IrInstruction) -> int:
     attached = re.search(r"!mmra (!\d+)", ir.code[fence.start : fence.end])
     waiting, flags = [attached[1]] if attached else [], 0
     while waiting:
-        node = re.search(rf"^{waiting.pop()} = (.*)", ir.text, re.MULTILINE)
-        assert node
-        waiting += re.findall(r"!\d+", node[1])
-        if tag := re.search(r'!"amdgpu-(?:synchronize-)?as", !"(local|global)"', node[1]):
+        node = ir.node(waiting.pop())
+        waiting += re.findall(r"!\d+", node)
+        if tag := re.search(r'!"amdgpu-(?:synchronize-)?as", !"(local|global)"', node):
             flags |= 1 if tag[1] == "local" else 2
     return flags or 3
 
 
-def _plain_scope(scope: str) -> str:
-    return re.sub(r"-?one-as$", "", scope)
-
-
 def _fence(order: str, scope: str, spaces: int, body: IrBody) -> None:
-    name = _plain_scope(scope)
-    if name not in _SCOPES and name not in _WARP_SCOPES:
-        body.refuse(f"fence.syncscope.{name}")
-    elif _SCOPES.get(name):  # what a warp's own fence orders, its warp barrier orders too
+    if scope not in _SCOPES and scope not in _WARP_SCOPES:
+        body.refuse(f"fence.syncscope.{scope}")
+    elif _SCOPES.get(scope):  # what a warp's own fence orders, its warp barrier orders too
         only = "" if spaces == 3 else f".opencl {spaces}"
-        body.ptx("void", f"fence.{order.replace('seq_cst', 'sc')}.{_SCOPES[name]}{only}")
+        body.ptx("void", f"fence.{order.replace('seq_cst', 'sc')}.{_SCOPES[scope]}{only}")
 
 
 def _write(atomic: IrAtomic, body: IrBody) -> IrValue:
-    name, (pointer, *values) = _plain_scope(atomic.scope), body.arguments
-    if name not in _SCOPES:
-        return body.refuse(f"atomic.syncscope.{name}")
-    if _SCOPES[name] is None or pointer.type == "ptr addrspace(5)":
+    pointer, *values = body.arguments
+    if atomic.scope not in _SCOPES:
+        return body.refuse(f"atomic.syncscope.{atomic.scope}")
+    if _SCOPES[atomic.scope] is None or pointer.type == "ptr addrspace(5)":
         old = nothing() if atomic.operation == "store" else body.load(atomic.type, pointer)
         if values:
             body.do(f"store {_new_value(body, atomic.operation, old, *values)}, {pointer}")
@@ -168,13 +153,12 @@ def _new_value(body: IrBody, operation: str, old: IrValue, given: IrValue, *swap
 
 def _shared(body: IrBody, atomic: IrAtomic, *values: IrValue) -> IrValue:
     """Returns the old value. What PTX has no instruction for is a loop around a compare-and-swap."""
-    (operation, kind, orders, spelt), pointer, bits = atomic, body.arguments[0], atomic.bits
-    scope, word = _SCOPES[_plain_scope(spelt)], f"i{bits}"
+    operation, kind, orders, bits = atomic.operation, atomic.type, atomic.orders, atomic.bits
+    pointer, scope, word = body.arguments[0], _SCOPES[atomic.scope], f"i{bits}"
 
     def access(name: str, suffix: str, *operands: IrValue, order: str = "") -> IrValue:
         order = order or _order(name, orders)
-        # AMDGPU's one-as scopes order only the address space of the atomic itself.
-        own_space = ".opencl" * (spelt.endswith("one-as") and order != "relaxed")
+        own_space = ".opencl" * (atomic.own_space and order != "relaxed")
         opcode = f"{name}.{order}.{scope}{state_space(pointer)}{own_space}.{suffix}"
         return body.access(word, opcode, pointer, *(body.cast("bitcast", one, word) for one in operands))
 

@@ -135,14 +135,12 @@ class _Search:
             self.results.add(self._blamed(hazard, culprit))
 
     def _checked(self, path: str, fresh: Collection[str]) -> Results:
-        outcome = Results()
+        outcome, files = Results(), [SourceFile(path, LANGUAGE)]
         with muted():
             try:
                 for launch in self.launches:
                     if launch.kernel in fresh:
-                        check_subjects(
-                            subjects([SourceFile(path, LANGUAGE)], launch, outcome), launch, outcome, None
-                        )
+                        check_subjects(subjects(files, launch, outcome), launch, outcome, None)
             except (Unsupported, BadInput) as reason:
                 outcome.gap(str(reason))
         return outcome

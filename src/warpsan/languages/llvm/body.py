@@ -1,4 +1,4 @@
-"""Writes the text of one LLVM function."""
+"""Writes the text of LLVM functions."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +9,7 @@ from warpsan.languages.llvm.targets import Triple
 
 _BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
 _CONSTRAINTS = {"i8": "h", "i16": "h", "i32": "r", "float": "f", "double": "d"}
+_HELPER = "warpsan_helper_"
 _SPACES = {"ptr addrspace(1)": ".global", "ptr addrspace(3)": ".shared"}
 _ELEMENT_BYTES = {**dict.fromkeys("cah", 1), **dict.fromkeys(("s", "t", "Dh"), 2), **dict.fromkeys("ijf", 4)}
 
@@ -69,11 +70,8 @@ class IrBody:
         self._lines = ["start:"]
 
     def finished(self, result: IrValue | None) -> str:
-        self.do(
-            "ret void"
-            if result is None or self.result == "void"
-            else f"ret {self.resized(result, self.result)}"
-        )
+        returned = "void" if result is None or self.result == "void" else self.resized(result, self.result)
+        self.do(f"ret {returned}")
         variadic = "..." in self.declared.parameters
         parameters = ", ".join([*map(str, self.arguments), *["..."] * variadic])
         heading = f"define {self.result} @{self.declared.name}({parameters}) convergent"
@@ -182,6 +180,14 @@ class IrBody:
         self._block = label
         self._lines.append(f"{label}:")
 
+    def _fall_into(self, label: str) -> None:
+        self.do(f"br label %{label}")
+        self._start(label)
+
+    def _phi(self, kind: str, arms: Sequence[tuple[str, str]]) -> IrValue:
+        """Each arm is a value and the block that it comes from."""
+        return self.value(kind, f"phi {kind} " + ", ".join(f"[{value}, %{block}]" for value, block in arms))
+
     def choose(
         self, selector: IrValue, cases: Mapping[int, Callable[[], IrValue]], otherwise: Callable[[], IrValue]
     ) -> IrValue:
@@ -193,14 +199,10 @@ class IrBody:
         for label, write in (*cases.items(), ("otherwise", otherwise)):
             self._start(f"{name}.{label}")
             result = write()
-            arms.append(f"[{result.text}, %{self._block}]")
+            arms.append((result.text, self._block))
             self.do(f"br label %{name}")
         self._start(name)
-        return (
-            result
-            if result.type == "void"
-            else self.value(result.type, f"phi {result.type} {', '.join(arms)}")
-        )
+        return result if result.type == "void" else self._phi(result.type, arms)
 
     def when(self, condition: IrValue, write: Callable[[], IrValue]) -> None:
         self.choose(condition, {0: nothing}, lambda: nothing(write()))
@@ -211,19 +213,13 @@ class IrBody:
         """`span` is the first index, the end and the stride. `step` gets an index and its last result."""
         first, end, stride = span
         name, before = f"loop{next(self._numbers)}", self._block
-        self.do(f"br label %{name}")
-        self._start(name)
-        index = self.value(
-            first.type, f"phi {first.type} [{first.text}, %{before}], [%{name}.i, %{name}.end]"
-        )
-        held = self.value(
-            carried.type, f"phi {carried.type} [{carried.text}, %{before}], [%{name}.v, %{name}.end]"
-        )
+        self._fall_into(name)
+        index = self._phi(first.type, [(first.text, before), (f"%{name}.i", f"{name}.end")])
+        held = self._phi(carried.type, [(carried.text, before), (f"%{name}.v", f"{name}.end")])
         self.do(f"br {self.binary('icmp ult', index, end)}, label %{name}.body, label %{name}.after")
         self._start(f"{name}.body")
         following = step(index, held)
-        self.do(f"br label %{name}.end")
-        self._start(f"{name}.end")
+        self._fall_into(f"{name}.end")
         self.do(f"%{name}.v = bitcast {following} to {following.type}")
         self.do(f"%{name}.i = add {index}, {stride.text}")
         self.do(f"br label %{name}")
@@ -233,9 +229,8 @@ class IrBody:
     def until_unchanged(self, first: IrValue, step: Callable[[IrValue], IrValue]) -> IrValue:
         """Gives `step` its own last result until it returns the same, as a compare-and-swap does."""
         name, before = f"retry{next(self._numbers)}", self._block
-        self.do(f"br label %{name}")
-        self._start(name)
-        known = self.value(first.type, f"phi {first.type} [{first.text}, %{before}], [%{name}.v, %{name}]")
+        self._fall_into(name)
+        known = self._phi(first.type, [(first.text, before), (f"%{name}.v", name)])
         seen = step(known)
         self.do(f"%{name}.v = bitcast {seen} to {seen.type}")
         self.do(f"br {self.binary('icmp eq', seen, known)}, label %{name}.after, label %{name}")
@@ -248,3 +243,27 @@ Writer = Callable[[IrBody], IrValue | None]
 
 def nothing(*_: IrValue | None) -> IrValue:
     return IrValue("void", "")
+
+
+class Helpers:
+    """Small functions that stand in for what NVPTX lacks. Inlined, they take the line of their call."""
+
+    def __init__(self, target: Triple) -> None:
+        self.target = target
+        self._names: dict[str, str] = {}  # by text
+        self.externals: dict[str, str] = {}  # the declarations that they need, by name
+
+    def define(self, result: str, parameters: Sequence[str], write: Writer) -> str:
+        """Returns its name."""
+        body = IrBody(Prototype(_HELPER, result, tuple(parameters)), self.target)
+        text = body.finished(write(body))
+        self.externals |= body.externals
+        return self._names.setdefault(text, f"@{_HELPER}{len(self._names)}")
+
+    def __str__(self) -> str:
+        return "\n".join(text.replace(f"@{_HELPER}", name, 1) for text, name in self._names.items())
+
+
+def assembly(ptx: str) -> str:
+    """An instruction for the user's own functions."""
+    return f'call void asm sideeffect "{ptx}", "~{{memory}}"() convergent'

@@ -37,7 +37,7 @@ class Barriers:
     def __init__(self, text: str) -> None:
         self.ir = ir = outline(text)
         self.attribute = "noduplicate" if predates_convergent(text) else "convergent"
-        self._calls = {name: list(ir.calls(one)) for name, one in ir.functions.items() if one.is_defined}
+        self._calls = {name: list(ir.calls(one)) for name, one in ir.definitions.items()}
         callers: dict[str | None, list[str]] = defaultdict(list)
         seeds = [name for name in ir.functions if name not in self._calls and _is_barrier(name)]
         for name, calls in self._calls.items():
@@ -49,8 +49,8 @@ class Barriers:
         self._called = set(callers)
         mentioned = re.finditer(rf"@({NAME})(?![-\w.$(])", ir.code) if None in callers else ()
         self._pointed_to = {ir.name(*found.span(1)) for found in mentioned} & self._calls.keys() - ir.kernels
-        self._reaching = set(
-            closure(seeds, lambda name: callers[name] + (callers[None] if name in self._pointed_to else []))
+        self._reaching = closure(
+            seeds, lambda name: callers[name] + (callers[None] if name in self._pointed_to else [])
         )
 
     def reached_from(self, names: Iterable[str]) -> list[str]:
@@ -61,7 +61,7 @@ class Barriers:
                 if call.assembly is None:
                     yield from [call.callee] if call.callee else self._pointed_to
 
-        reached = set(closure(list(names), lambda name: list(callees(name))))
+        reached = closure(names, callees)
         return [name for name in self._calls if name in reached]
 
     def sites(self, function: str) -> Iterator[IrCall]:

@@ -7,7 +7,6 @@ from warpsan import cache
 from warpsan.compilers import clang
 from warpsan.compilers.programs import find_program
 from warpsan.errors import BadInput
-from warpsan.languages.llvm.builtins import libclc
 from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -29,7 +28,7 @@ def lowering_key(options: Options) -> str:
     """All that the PTX depends on, but for the IR itself."""
     llvmlites = (os.path.join(folder, "llvmlite", "__init__.py") for folder in sys.path)
     compiler = find_program(options.clang) if options.clang else clang.installed()
-    tools = (next(filter(os.path.exists, llvmlites), None), compiler, libclc.find())
+    tools = (next(filter(os.path.exists, llvmlites), None), compiler, clang.find_libclc())
     settings = (options.arch, options.device_debug, options.arguments, options.kernel, options.clang)
     return repr(([tool and cache.stamp(tool) for tool in tools], settings))
 
@@ -48,9 +47,8 @@ def _examine(file: SourceFile, options: Options, results: Results) -> None:
         except BadInput:  # it may be in another file
             return []
 
-    for finding in cache.value(
-        f"llvm/{cache.key(__name__, shown, text, repr(options.kernel))}.convergence", make
-    ):
+    key = cache.key(__name__, shown, text, repr(options.kernel))
+    for finding in cache.value(f"llvm/{key}.convergence", make):
         results.add(finding)
     if shown != file.path:
         results.remarks.append(f"lines are those of {shown}, a listing of {file.path}")
@@ -73,9 +71,8 @@ def _disassemble(bitcode: bytes, path: str, output: str) -> None:
     try:
         text = worker.call("disassembled", bitcode)
     except worker.Refused as refusal:
-        raise BadInput(
-            f"{path} is not LLVM bitcode that warpsan can read: {' '.join(str(refusal).split()[:40])}"
-        ) from None
+        said = " ".join(str(refusal).split()[:40])
+        raise BadInput(f"{path} is not LLVM bitcode that warpsan can read: {said}") from None
     with open(output, "w", encoding="utf-8") as file:
         file.write(text)
 

@@ -28,7 +28,7 @@ _RENAMED = {
 
 def modernised(text: str) -> str:
     ir = outline(text)
-    renamed = [Edit(*old.span(), new) for was, new in _RENAMED.items() for old in re.finditer(was, ir.code)]
+    renamed = ir.substitutions(_RENAMED)
     renamed += (Edit(*old.span(1), RELAXED_PREFIX) for old in _RELAXED.finditer(text))
     return ir.edited([*_metadata(ir), *_pointers(ir), *_compare_and_swaps(ir), *renamed])
 

@@ -25,7 +25,7 @@ def with_own_lines(text: str, path: str) -> str:
         '!{i32 2, !"Debug Info Version", i32 3}',
     ]
     edits = []
-    for function in (one for one in ir.functions.values() if one.is_defined):
+    for function in ir.definitions.values():
         scope, line, body = f"!{first + len(nodes)}", ir.line(function.start), function.attributes[1]
         nodes.append(
             f'distinct !DISubprogram(name: "f", file: {file}, line: {line}, scopeLine: {line}, '
@@ -54,9 +54,8 @@ def _without_debug_information(text: str) -> str:
 def _attachments(ir: IrOutline) -> Iterator[Edit]:
     for found in _ATTACHMENT.finditer(ir.code):
         if found[1] not in _KEPT:
-            yield ir.erased(
-                found.start(), ir.closing(found.end() - 1) + 1 if found["bracket"] else found.end()
-            )
+            end = ir.closing(found.end() - 1) + 1 if found["bracket"] else found.end()
+            yield ir.erased(found.start(), end)
 
 
 def _records(ir: IrOutline) -> Iterator[Edit]:

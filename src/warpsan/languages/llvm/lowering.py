@@ -35,7 +35,7 @@ def to_ptx(ir_text: str, path: str, options: Options, own_lines: bool) -> str:
             "emitted", text, kernels, _libdevice(text), processor, target.short_pointers, promote
         )
     except worker.Refused as refusal:
-        raise Unsupported(f"{path} could not be lowered: {summary(refusal)}") from None
+        raise Unsupported(f"{path} could not be lowered: {_summary(refusal)}") from None
     ptx = ptx.replace(".param .u32 .ptr", ".param .u64 .ptr")  # a launch passes every pointer as 64 bits
     return local_arguments.place(with_spaces(ptx), path, options)
 
@@ -49,13 +49,13 @@ def _canonical(text: str, path: str, target: Triple, own_lines: bool) -> str:
     except worker.Refused as refusal:
         found = re.search(r"<string>:(\d+):\d+: error: (.*)", str(refusal))
         if not found:
-            raise BadInput(f"{path} is not valid LLVM IR: {summary(refusal)}") from None
+            raise BadInput(f"{path} is not valid LLVM IR: {_summary(refusal)}") from None
         lines = text.rstrip().split("\n")
         number = min(int(found[1]), len(lines))
         raise BadInput(f"{path}:{number}: {found[2]}\n    {lines[number - 1].strip()[:200]}") from None
 
 
-def summary(refusal: worker.Refused) -> str:
+def _summary(refusal: worker.Refused) -> str:
     said = re.sub(r",? !dbg !\d+|LLVM ERROR: |Broken module found.*", "", str(refusal))
     return "\n".join(said.strip().split("\n")[:_LINES_QUOTED])
 

@@ -3,14 +3,7 @@
 import re
 from functools import partial
 
-from warpsan.languages.llvm.body import (
-    IrBody,
-    IrValue,
-    Prototype,
-    Writer,
-    element_of,
-    is_real,
-)
+from warpsan.languages.llvm.body import IrBody, IrValue, Prototype, Writer, element_of, is_real
 
 # Those that LLVM's back end cannot select, or only approximates.
 _INTRINSICS = "sin|cos|tan|asin|acos|atan2?|sinh|cosh|tanh|exp(?:2|10)?|log(?:2|10)?|powi?|ldexp"

@@ -18,7 +18,7 @@ _TYPE_OR_REAL = re.compile(
 
 def readable(text: str) -> str:
     ir = outline(text)
-    edits = [Edit(*found.span(), "nounwind") for found in re.finditer(r"\bdenormal_fpenv\([^)]*\)", ir.code)]
+    edits = ir.substitutions({r"\bdenormal_fpenv\([^)]*\)": "nounwind"})
     kind = "double"
     for found in _TYPE_OR_REAL.finditer(ir.code):
         if found["type"]:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from warpsan.languages.llvm import amdgcn, atomics, buffers, mathematics, spirv
-from warpsan.languages.llvm.body import Prototype
-from warpsan.languages.llvm.helpers import Helpers, assembly
+from warpsan.digraphs import components
+from warpsan.languages.llvm import amdgcn, atomics, mathematics, spirv
+from warpsan.languages.llvm.body import Helpers, Prototype, assembly
 from warpsan.languages.llvm.targets import Triple
 from warpsan.source.edits import Edit
 from warpsan.source.ir import NAME, IrCall, IrFunction, IrOutline, outline
@@ -29,7 +29,7 @@ def retargeted(text: str, target: Triple) -> str:
             replaced[declared.name] = helpers.define(declared.result, declared.parameters, write)
             edits.append(ir.erased(ir.functions[declared.name].start, ir.functions[declared.name].end))
     inlined = _small_enough(ir)
-    for function in (one for one in ir.functions.values() if one.is_defined):
+    for function in ir.definitions.values():
         added = " alwaysinline" * (function.name in inlined) + _required_block(ir, function)
         edits.append(Edit(function.attributes[0], function.attributes[0], added))
         edits += _in_body(ir, function, helpers)
@@ -56,7 +56,7 @@ def _guarded(text: str, target: Triple) -> str:
     misfit = re.compile(
         rf"= inttoptr .* to {pointer}(?:,|$)|(?:= load|^store)(?: volatile)? {pointer}(?! addr)[ ,]"
     )
-    for function in (one for one in ir.functions.values() if one.is_defined):
+    for function in ir.definitions.values():
         slots: set[str | None] = set()  # variables that hold one pointer, and so grow with it
         for instruction in ir.instructions(function):
             code = ir.code[instruction.start : instruction.end]
@@ -65,12 +65,9 @@ def _guarded(text: str, target: Triple) -> str:
                 slots.add(instruction.result)
             elif misfit.search(code) and code.rpartition(", align")[0].rpartition(" ")[2] not in slots:
                 stop = assembly(f"{instruction.opcode}.of_a_32_bit_pointer;")
-                edits.append(Edit(instruction.start, instruction.start, f"{stop}{_place(code)}\n  "))
+                place = "".join(re.findall(r", !dbg !\d+", code))
+                edits.append(Edit(instruction.start, instruction.start, f"{stop}{place}\n  "))
     return ir.edited(edits)
-
-
-def _place(instruction: str) -> str:
-    return "".join(re.findall(r", !dbg !\d+", instruction))
 
 
 def _renamed(text: str, target: Triple) -> str:
@@ -81,7 +78,7 @@ def _renamed(text: str, target: Triple) -> str:
         r"(?<= )(?:spir|amdgpu)_kernel ": "ptx_kernel ",
         r"(?<= )(?:spir_func|amdgpu_gfx|ptx_device) ": "",
         rf",? addrspace\((?:{spaces})\)": "",
-        buffers.RESOURCE_IN_TEXT: buffers.RESOURCE,
+        amdgcn.RESOURCE_IN_TEXT: amdgcn.RESOURCE,
         r"(?<= )byref\(": "byval(",
         r"(?<= )(?:noinline|optnone|noduplicate)(?= )": "nounwind",
         r"(?<=[ (])target\([^)]*\)": "ptr",  # images, samplers and events
@@ -89,9 +86,7 @@ def _renamed(text: str, target: Triple) -> str:
         r"(?m)^\$.* = comdat .*|,? comdat(?:\([^)]*\))?(?=[ ,\n])": "",
         r"(?m)(?<=^@__oclc_ABI_version = ).*": "constant i32 500",
     }
-    edits = [
-        Edit(*old.span(), new) for pattern, new in changes.items() for old in re.finditer(pattern, ir.code)
-    ]
+    edits = ir.substitutions(changes)
     taken: dict[str, str] = {}
     for found in re.finditer(rf"@({NAME})", ir.code):
         name = ir.name(*found.span(1))
@@ -114,29 +109,23 @@ def _without_idle_casts(ir: IrOutline) -> str:
 
 
 def _small_enough(ir: IrOutline) -> set[str]:
-    """The functions to inline: callees come first, and those in a cycle never become ready."""
-    defined = {name: one for name, one in ir.functions.items() if one.is_defined}
-    callees = {
-        name: [
-            callee
-            for callee in re.findall(r"@([\w$]+)\(", ir.code[one.attributes[1] : one.end])
-            if callee in defined
-        ]
-        for name, one in defined.items()
-    }
+    """The functions to inline. Callees come first, so those that lead into a cycle never get a size."""
+    callees = {}
+    for name, function in ir.definitions.items():
+        called = re.findall(r"@([\w$]+)\(", ir.code[function.attributes[1] : function.end])
+        callees[name] = [callee for callee in called if callee in ir.definitions]
     sizes: dict[str, int] = {}
-    while ready := [name for name in defined if name not in sizes and sizes.keys() >= set(callees[name])]:
-        for name in ready:
+    for name, *_ in components(callees, callees.__getitem__):
+        if all(callee in sizes for callee in callees[name]):
             inner = sum(sizes[callee] for callee in callees[name] if sizes[callee] <= _LARGEST_INLINED)
-            sizes[name] = defined[name].end - defined[name].start + inner
+            sizes[name] = ir.definitions[name].end - ir.definitions[name].start + inner
     return {name for name, size in sizes.items() if size <= _LARGEST_INLINED}
 
 
 def _required_block(ir: IrOutline, function: IrFunction) -> str:
     attributes = ir.attributes(*function.attributes)
     if required := re.search(r"!reqd_work_group_size (!\d+)", attributes):
-        node = re.search(rf"^{required[1]} = .*", ir.text, re.MULTILINE)
-        sizes = re.findall(r"i\d+ (\d+)", node[0] if node else "")
+        sizes = re.findall(r"i\d+ (\d+)", ir.node(required[1]))
         return f' "nvvm.reqntid"="{",".join(sizes)}"'
     bounds = re.search(r'"amdgpu-flat-work-group-size"="\d+, ?(\d+)"', attributes)
     return f' "nvvm.maxntid"="{bounds[1]}"' if bounds and int(bounds[1]) < 1024 else ""
@@ -151,7 +140,7 @@ def _in_body(ir: IrOutline, function: IrFunction, helpers: Helpers) -> Iterator[
             if edit := atomics.lowered(ir, instruction, helpers) or spirv.lowered(ir, instruction, helpers):
                 yield edit
         elif target.family != "nvptx" and (call := ir.call(instruction)) and call.assembly is not None:
-            yield Edit(instruction.start, call.attributes_at, _foreign_assembly(ir, call, helpers))
+            yield call.replaced_by(_foreign_assembly(ir, call, helpers))
 
 
 def _foreign_assembly(ir: IrOutline, call: IrCall, helpers: Helpers) -> str:

@@ -2,12 +2,7 @@
 
 import re
 
-from warpsan.languages.llvm.body import (
-    IrBody,
-    IrValue,
-    i32,
-)
-from warpsan.languages.llvm.helpers import Helpers
+from warpsan.languages.llvm.body import Helpers, IrBody, IrValue, i32
 from warpsan.source.edits import Edit
 from warpsan.source.ir import IrInstruction, IrOutline
 
@@ -23,7 +18,6 @@ def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> Edit
     if not found:
         return None
     name, kind, lane = found["name"], found["type"], found["lane"] or found["type"]
-    after, in_bytes = found["after"], "(i8," in found["before"]
 
     def read(body: IrBody) -> IrValue:
         def along(axis: int) -> IrValue:
@@ -31,9 +25,9 @@ def lowered(ir: IrOutline, instruction: IrInstruction, helpers: Helpers) -> Edit
 
         if not re.search(_BY_AXIS, name):
             return body.call(kind, f"_Z{len(name)}{name}v")
-        index = int(["0", *re.findall(r"i\d+ (\d+)", after)][-1])
-        return (
-            body.vector(along) if kind != lane else along(index * 8 // int(lane[1:]) if in_bytes else index)
-        )
+        if kind != lane:
+            return body.vector(along)
+        index = int(["0", *re.findall(r"i\d+ (\d+)", found["after"])][-1])
+        return along(index * 8 // int(lane[1:]) if "(i8," in found["before"] else index)
 
     return Edit(*found.span(), f"call {kind} {helpers.define(kind, [], read)}()")

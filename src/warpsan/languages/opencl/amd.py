@@ -2,9 +2,9 @@
 
 import os
 
+from warpsan.compilers import clang
 from warpsan.errors import BadInput
 from warpsan.languages.amdgpu.targets import Target
-from warpsan.languages.llvm.builtins import libclc
 
 # libclc's barrier has no fences, and it knows nothing of 2.0. `nodebug` leaves the caller's line.
 _FUNCTION = "__attribute__((overloadable, always_inline, nodebug)) static void {}({}) {{ {}; }}\n"
@@ -64,14 +64,14 @@ _FEATURES = (
 
 
 def flags(target: Target, folder: str) -> list[str]:
-    library = libclc.find("amdgcn--amdhsa.bc")
+    library = clang.find_libclc("amdgcn--amdhsa.bc")
     if library is None:
-        raise BadInput(f"OpenCL C for an AMD target needs libclc; install it ({libclc.INSTALL})")
+        raise BadInput(f"OpenCL C for an AMD target needs libclc; {clang.INSTALL_LIBCLC}")
     header = os.path.join(folder, "barrier.h")
     with open(header, "w", encoding="utf-8") as file:
         file.write(_HEADER)
     return [
         *("-target", "amdgcn-amd-amdhsa", *target.clang_flags, "-nogpulib", "-O3", "-S", "-include", header),
         *("-Xclang", "-cl-ext=+all", *(f"-D{feature}=1" for feature in _FEATURES)),
-        *("-Xclang", "-mlink-builtin-bitcode", "-Xclang", library),
+        *clang.linking(library),
     ]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from warpsan.compilers import clang
 from warpsan.errors import BadInput
-from warpsan.languages.llvm.builtins import libclc
 from warpsan.languages.llvm.language import lowering_key
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -39,7 +38,7 @@ def compile_ptx(path: str, options: Options) -> str:
 
 def _examine(file: SourceFile, options: Options, results: Results) -> None:
     if _compiled(file.path, options).lacks_libclc:
-        results.remarks.append(f"the rarer built-in functions need libclc; install it ({libclc.INSTALL})")
+        results.remarks.append(f"the rarer built-in functions need libclc; {clang.INSTALL_LIBCLC}")
     if options.is_amd:
         _check_waits(file.path, options, results)
 
@@ -67,7 +66,7 @@ def _clang(options: Options) -> str:
 
 
 def _compiled(path: str, options: Options) -> _Compiled:
-    library = libclc.find()
+    library = clang.find_libclc()
 
     def make(compilation: clang.ClangRun) -> _Compiled:
         from warpsan.languages.llvm.lowering import to_ptx

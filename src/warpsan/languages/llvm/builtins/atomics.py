@@ -1,21 +1,7 @@
 """The atomics of OpenCL 1.x, which order nothing, and those of 2.0 (OpenCL C 3.0 §6.15.12)."""
 
-from warpsan.languages.llvm.body import (
-    IrBody,
-    IrValue,
-    bits_of,
-    i32,
-    is_real,
-    nothing,
-    state_space,
-)
-from warpsan.languages.llvm.builtins.ordering import (
-    DEVICE,
-    RELAXED,
-    SEQ_CST,
-    for_order_and_scope,
-    from_spirv,
-)
+from warpsan.languages.llvm.body import IrBody, IrValue, bits_of, i32, is_real, nothing, state_space
+from warpsan.languages.llvm.builtins import ordering
 from warpsan.languages.llvm.builtins.table import Rows
 
 ROWS = Rows()
@@ -47,34 +33,34 @@ def _atomic(body: IrBody, operation: str, kind: str, manner: Manner, *values: Ir
         letter = "f" if is_real(kind) else "s" if body.is_signed and operation != "add" else "u"
     held = kind if letter == "f" and kind != "half" else f"i{bits_of(kind)}"
     operands = [body.cast("bitcast", body.resized(one, kind), held) for one in values]
-    suffix = (
-        f"{state_space(pointer)}{'' if operation in _POSSIBLE else '.' + operation}.{letter}{bits_of(kind)}"
-    )
+    spelt = "" if operation in _POSSIBLE else f".{operation}"
+    suffix = f"{state_space(pointer)}{spelt}.{letter}{bits_of(kind)}"
 
     def write(order: str, scope: str) -> IrValue:
         modifiers = _semantics(operation, order, scope) + ".may_fail" * (operation == "cas") + suffix
         name = {"load": "ld", "store": "st"}.get(operation, "atom")
         return body.access(held, f"{name}.{modifiers}", pointer, *operands)
 
-    old = for_order_and_scope(body, *manner, write)
+    old = ordering.for_order_and_scope(body, *manner, write)
     return old if operation == "store" else body.cast("bitcast", old, kind)
 
 
 def _manner(given: list[IrValue]) -> Manner:
-    return given[0] if given else i32(SEQ_CST), given[1] if given[1:] else i32(DEVICE)
+    return given[0] if given else i32(ordering.SEQ_CST), given[1] if given[1:] else i32(ordering.DEVICE)
 
 
 @ROWS.add("atom(?:ic)?_(add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)")
 def _old(body: IrBody, operation: str) -> IrValue:
-    return _atomic(body, operation, body.result, (i32(RELAXED), i32(DEVICE)), *body.arguments[1:])
+    return _atomic(
+        body, operation, body.result, (i32(ordering.RELAXED), i32(ordering.DEVICE)), *body.arguments[1:]
+    )
 
 
 @ROWS.add("atomic_(?:fetch_)?(add|sub|min|max|and|or|xor|exchange|store)(?:_explicit)?")
 def _update(body: IrBody, operation: str) -> IrValue:
     _, value, *given = body.arguments
-    return _atomic(
-        body, operation, value.type if body.result == "void" else body.result, _manner(given), value
-    )
+    kind = value.type if body.result == "void" else body.result
+    return _atomic(body, operation, kind, _manner(given), value)
 
 
 @ROWS.add("atomic_load(?:_explicit)?")
@@ -118,4 +104,4 @@ def _spirv(body: IrBody, sign: str, name: str) -> IrValue:
     if name == "CompareExchange":
         values = [values[2], values[1]]
     kind = values[0].type if body.result == "void" else body.result
-    return _atomic(body, name.lower(), kind, from_spirv(body, scope, semantics)[1:], *values)
+    return _atomic(body, name.lower(), kind, ordering.from_spirv(body, scope, semantics)[1:], *values)

@@ -174,11 +174,9 @@ def _vote(body: IrBody, which: str) -> IrValue:
     votes = ballot(body, holds)
     if which == "ballot":
         return body.vector(lambda lane: i32(0) if lane else votes)
-    return (
-        body.binary("icmp ne", votes, 0)
-        if which.endswith("any")
-        else body.binary("icmp eq", votes, active(body))
-    )
+    if which.endswith("any"):
+        return body.binary("icmp ne", votes, 0)
+    return body.binary("icmp eq", votes, active(body))
 
 
 @ROWS.add("sub_group_(?:inverse_ballot|ballot_bit_extract)")

@@ -7,13 +7,10 @@ ROWS = Rows()
 _LENGTHS = "2|3|4|8|16"
 
 
-def _element_at(body: IrBody, kind: str, stride: int, lane: int) -> IrValue:
+def _element_at(body: IrBody, kind: str, aligned: str, length: str, lane: int) -> IrValue:
     *_, index, pointer = body.arguments
+    stride = 4 if aligned and length == "3" else int(length or 1)
     return body.offset(pointer, body.binary("add", body.binary("mul", index, stride), lane), kind)
-
-
-def _stride(aligned: str, length: str) -> int:
-    return 4 if aligned and length == "3" else int(length or 1)
 
 
 @ROWS.add(f"vload(a?)(_half|)({_LENGTHS}|)")
@@ -22,9 +19,7 @@ def _load(body: IrBody, aligned: str, halves: str, length: str) -> IrValue:
     stored = "half" if halves else element
 
     def load(lane: int) -> IrValue:
-        return body.resized(
-            body.load(stored, _element_at(body, stored, _stride(aligned, length), lane)), element
-        )
+        return body.resized(body.load(stored, _element_at(body, stored, aligned, length, lane)), element)
 
     return body.vector(load) if length else load(0)
 
@@ -35,7 +30,7 @@ def _store(body: IrBody, aligned: str, halves: str, length: str) -> None:
     stored = "half" if halves else element
     for lane in range(lanes):
         value = body.resized(body.lane(body.arguments[0], lane), stored)
-        body.do(f"store {value}, {_element_at(body, stored, _stride(aligned, length), lane)}")
+        body.do(f"store {value}, {_element_at(body, stored, aligned, length, lane)}")
 
 
 @ROWS.add(f"convert_(?:(u?)(?:char|short|int|long)|half|float|double)(?:{_LENGTHS})?")
@@ -47,11 +42,7 @@ def _convert(body: IrBody, unsigned: str) -> IrValue:
             return body.resized(value, kind, signed=body.is_signed)
         if is_real(kind):
             return body.cast("sitofp" if body.is_signed else "uitofp", value, kind)
-        wide = body.cast(
-            "fptoui" if unsigned and kind in ("i32", "i64") else "fptosi",
-            value,
-            kind if kind == "i64" else "i32",
-        )
-        return body.resized(wide, kind)
+        how = "fptoui" if unsigned and kind in ("i32", "i64") else "fptosi"
+        return body.resized(body.cast(how, value, "i64" if kind == "i64" else "i32"), kind)
 
     return body.lanewise(convert, *body.arguments)

@@ -104,15 +104,10 @@ def translate(file: Path, *, to: str, **settings: Unpack[Settings]) -> Translati
     """Turns OKL into `cuda`, `hip`, `opencl` or `sycl`."""
     from warpsan.languages.okl.translation import translate_file
 
-    options, path, results = (
-        _as_one_job("translate", settings).checking_every_launch(),
-        os.fspath(file),
-        Results(),
-    )
+    options, results = _as_one_job("translate", settings).checking_every_launch(), Results()
     _refuse_to_write_baseline("translate", options)
-    return Translation(
-        translate_file(source_file(path, options), to, options, results), assemble(results, options)
-    )
+    code = translate_file(source_file(os.fspath(file), options), to, options, results)
+    return Translation(code, assemble(results, options))
 
 
 def bisect(

@@ -15,15 +15,9 @@ from warpsan.options import Options
 from warpsan.repair import patch
 from warpsan.repair.drafts import Assignment, Draft
 from warpsan.repair.mirrors import prune
+from warpsan.report import repairs
 from warpsan.report.assemble import assemble
-from warpsan.report.repairs import (
-    Repair,
-    partly_repaired,
-    repaired,
-    unrepaired,
-    with_barriers_for_proof,
-    with_premises_of_trimming,
-)
+from warpsan.report.repairs import Repair
 from warpsan.report.report import Report
 from warpsan.source_file import Mended
 
@@ -62,8 +56,8 @@ def _edited(first: Draft, *, trim: bool, write: bool) -> Repair:
         kept_because=mender.gave_up if trim else None, left=hazards_left(draft) if draft else None,
     )  # fmt: skip
     if trim and repair.diff and not repair.proved:
-        repair = with_premises_of_trimming(repair)
-    return repair if draft is clean else with_barriers_for_proof(repair)
+        repair = repairs.with_premises_of_trimming(repair)
+    return repair if draft is clean else repairs.with_barriers_for_proof(repair)
 
 
 def _mended_by_its_language(first: Draft, *, trim: bool, write: bool) -> Repair:
@@ -120,7 +114,7 @@ def _concluded(
     raise_if_crashed()  # a search takes that for a draft that could not be checked, and goes on
     path = first.path
     if draft is None:
-        return unrepaired(
+        return repairs.unrepaired(
             path, first.root, assemble(first.results, first.options), first.hazards, stuck, rejected
         )
     checked, proof = _shown(draft, draft.results), _shown(draft, prove(draft)) if prove else None
@@ -132,8 +126,10 @@ def _concluded(
         replace_file(path, patch.encoded(draft.text))
     diff = patch.diff(path, first.text, draft.text)
     if remaining:
-        return partly_repaired(path, diff, remaining._replace(launches=checked.launches), written=is_written)
-    return repaired(path, diff, checked, proof, written=is_written, kept_because=kept_because)
+        return repairs.partly_repaired(
+            path, diff, remaining._replace(launches=checked.launches), written=is_written
+        )
+    return repairs.repaired(path, diff, checked, proof, written=is_written, kept_because=kept_because)
 
 
 def _shown(draft: Draft, results: Results) -> Report:

@@ -16,6 +16,7 @@ Number = int | float
 LARGEST_BUFFER = 4 << 30
 LARGEST_REACH = 256 << 20  # either side of a pointer whose size was not stated
 DEFAULT_SCALAR = Scalar("unsigned", 4)
+_UNTYPED = SourceType(None)
 
 
 class Stated(NamedTuple):
@@ -31,6 +32,9 @@ class Picked(NamedTuple):
     elements: tuple[tuple[int, bytes], ...]  # by offset in bytes
 
 
+Value = Number | Stated | Picked
+
+
 class Argument(NamedTuple):
     name: str
     aliases: tuple[str, ...]
@@ -40,7 +44,7 @@ class Argument(NamedTuple):
     cases: tuple[int, ...]
     target: Pointee | None
     element_size: int | None  # of the target
-    value: Number | Stated | Picked | None = None  # from --arg
+    value: Value | None = None  # from --arg
     spelt: str = ""  # the same, as the user wrote it
 
 
@@ -58,7 +62,7 @@ def usage(ptx: str, name: str, kernel: str) -> Usage:
 def arguments(entry: Entry, usage: Usage, given: dict[str, str]) -> list[Argument]:
     declared = signature.parameters(entry.name, entry.frame)
     if len(declared) != len(entry.parameters):
-        declared = (SourceParameter(None, SourceType(None)),) * len(entry.parameters)
+        declared = (SourceParameter(None, _UNTYPED),) * len(entry.parameters)
     found: list[Argument] = []
     for position, (parameter, (name, spelt)) in enumerate(zip(entry.parameters, declared, strict=True)):
         generated = parameter.name.endswith(f"_param_{position}")
@@ -67,38 +71,33 @@ def arguments(entry: Entry, usage: Usage, given: dict[str, str]) -> list[Argumen
     return [_with_value(argument, given) for argument in found]
 
 
-def _parts(
-    parameter: Parameter, names: tuple[str, ...], spelt: SourceType, usage: Usage
-) -> Iterator[Argument]:
-    """The parameter itself, or each member of a structure that the kernel reads, as NAME+OFFSET."""
+def _parts(parameter: Parameter, names: tuple[str, ...], spelt: SourceType, usage: Usage) -> list[Argument]:
+    """The parameter itself, or each member of a structure or vector that the kernel reads, as NAME+OFFSET."""
     own = ptx_scalar(parameter.type)
-    is_whole = own is not None and own.size == parameter.size
-    is_vector = not spelt.indirection and (spelt.lanes > 1 or not is_whole)
-    if spelt.scalar and is_vector and spelt.element_size == parameter.size:
-        yield from _lanes(parameter, names, spelt.scalar, usage)
-        return
-    if own is None or not is_whole:
-        for offset, field in usage.fields.items():
-            if 0 <= (inside := offset - parameter.offset) < parameter.size:
-                members = tuple(f"{name}+{inside}" for name in names)
-                yield _argument(members, offset, field, SourceType(None))
-        return
+    if own is not None and own.size != parameter.size:
+        own = None
+    is_vector = not spelt.indirection and (spelt.lanes > 1 or own is None)
+    lane = spelt.scalar if is_vector and spelt.element_size == parameter.size else None
+    if lane or own is None:
+        return [
+            _argument(tuple(f"{name}+{offset - parameter.offset}" for name in names), offset, field, _UNTYPED)
+            for offset, field in (_lanes(parameter, lane, usage) if lane else usage.fields.items())
+            if 0 <= offset - parameter.offset < parameter.size
+        ]
     field = usage.fields.get(parameter.offset, Field(own))
     if parameter.pointer and field.target is None:
         field = field._replace(target=Pointee())
-    yield _argument(
-        names, parameter.offset, field if field.scalar.size == own.size else field._replace(scalar=own), spelt
-    )
+    if field.scalar.size != own.size:
+        field = field._replace(scalar=own)
+    return [_argument(names, parameter.offset, field, spelt)]
 
 
-def _lanes(parameter: Parameter, names: tuple[str, ...], scalar: Scalar, usage: Usage) -> Iterator[Argument]:
-    """Those of a vector that the kernel reads. One load may bring several."""
-    for inside in range(0, parameter.size, scalar.size):
-        offset = parameter.offset + inside
+def _lanes(parameter: Parameter, scalar: Scalar, usage: Usage) -> Iterator[tuple[int, Field]]:
+    """Those of a vector that the kernel reads, by offset. One load may bring several."""
+    for offset in range(parameter.offset, parameter.offset + parameter.size, scalar.size):
         loads = (one for start, one in usage.fields.items() if 0 <= offset - start < one.scalar.size)
         if field := usage.fields.get(offset) or next(loads, None):
-            members = tuple(f"{name}+{inside}" for name in names)
-            yield _argument(members, offset, field._replace(scalar=scalar, target=None), SourceType(None))
+            yield offset, field._replace(scalar=scalar, target=None)
 
 
 def _argument(names: tuple[str, ...], offset: int, field: Field, spelt: SourceType) -> Argument:

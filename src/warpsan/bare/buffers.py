@@ -4,7 +4,7 @@ from array import array
 from functools import cache
 from typing import NamedTuple
 
-from warpsan.bare.arguments import DEFAULT_SCALAR, LARGEST_REACH, Argument, Picked, Stated, packed
+from warpsan.bare.arguments import DEFAULT_SCALAR, LARGEST_REACH, Picked, Stated, Value, packed
 from warpsan.bare.usage import Pointee
 from warpsan.device.memory import GlobalMemory
 from warpsan.source.types import Scalar
@@ -26,7 +26,7 @@ class Repeats(NamedTuple):
 class Buffer:
     """It outlives one launch, so that it stays as large as an earlier launch found it had to be."""
 
-    def __init__(self, name: str, target: Pointee, given: Stated | Picked | None) -> None:
+    def __init__(self, name: str, target: Pointee, given: Value | None) -> None:
         stated = given if isinstance(given, Stated) else None
         self.name, self.target, self.stated = name, target, stated
         self.before, self.after = (0, stated.size) if stated else _FIRST_REACH
@@ -37,12 +37,6 @@ class Buffer:
         self.rows = None
         if target.inner and not (stated and stated.contents):
             self.rows = Buffer(f"{name}[]", target.inner, None)
-
-    @classmethod
-    def of(cls, argument: Argument) -> "Buffer":
-        assert argument.target is not None
-        given = argument.value if isinstance(argument.value, Stated | Picked) else None
-        return cls(argument.name, argument.target, given)
 
     def family(self) -> "list[Buffer]":
         return [self, *(self.rows.family() if self.rows else ())]
@@ -79,13 +73,16 @@ class Buffer:
         elif self.target.synchronises:
             contents = b""
         else:
-            contents = _contents(
-                self._scalar, self.target.indexes, count, repeats if self.name in repeats.names else Repeats()
-            )
+            contents = self._made_up(count, repeats if self.name in repeats.names else Repeats())
         memory.write(self.pointer, contents[: self.after])
         for offset, element in self.picked:
             memory.write(self.pointer + offset, element)
         return self.pointer
+
+    def _made_up(self, count: int, repeats: Repeats) -> bytes:
+        scalar, lowest = self._scalar, 0 if self.target.indexes else -1
+        pattern = _seeded(scalar, lowest) if scalar.is_real else _integers(scalar, count, repeats)
+        return pattern * -(-count * scalar.size // len(pattern))
 
     def stretch_to(self, address: int) -> bool:
         """Grows to hold this address on the next launch, unless that is past the limit."""
@@ -99,13 +96,6 @@ class Buffer:
         else:
             self.after = max(self.after, reach)
         return (self.before, self.after) != was
-
-
-def _contents(scalar: Scalar, indexes: bool, count: int, repeats: Repeats) -> bytes:
-    pattern = (
-        _seeded(scalar, lowest=0 if indexes else -1) if scalar.is_real else _integers(scalar, count, repeats)
-    )
-    return pattern * -(-count * scalar.size // len(pattern))
 
 
 def _integers(scalar: Scalar, count: int, repeats: Repeats) -> bytes:

@@ -1,16 +1,16 @@
 """Checks every bare kernel of some files."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from warpsan.bare.arguments import Argument, arguments, usage
 from warpsan.bare.plans import Planner
 from warpsan.bare.search import LaunchSearch
 from warpsan.bare.subjects import Subject
-from warpsan.bare.trials import Bench
+from warpsan.bare.trials import Bench, Trial
 from warpsan.device.device import Device
 from warpsan.errors import BadInput, Unsupported
-from warpsan.model import causes, policy
+from warpsan.model import causes
 from warpsan.model.findings import Finding, Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -55,7 +55,9 @@ def _unfinished(finding: Finding) -> Finding:
 
 def _planner(subject: Subject, options: Options) -> Planner:
     kernel = Device(options, Results()).load(subject.ptx, subject.path).kernel(subject.entry.name)
-    used = usage(subject.optimised_ptx(options), subject.path, subject.entry.name)
+    # Index arithmetic is plain to see only once the compiler has unrolled and folded it.
+    optimised = subject.compile(options._replace(device_debug=False)) if options.device_debug else subject.ptx
+    used = usage(optimised, subject.path, subject.entry.name)
     return Planner(kernel, used, arguments(subject.entry, used, dict(options.arguments)), options)
 
 
@@ -67,49 +69,51 @@ def require_known(known: list[Argument], options: Options) -> None:
 
 
 def _record(search: LaunchSearch, results: Results) -> None:
-    name, planner = search.bench.subject.name, search.planner
-    is_clean = not any(trial.findings or trial.results.gaps for trial in search.counted)
+    bench, doubts = search.bench, list(_doubts(search))
     for trial in search.counted:
-        results.remarks.append(f"ran with --kernel {shlex.quote(name)} {planner.flags(trial.plan)}")
-        names, period, distinct = trial.plan.repeats
-        for buffer in sorted(names):
-            if not distinct:
-                results.remarks.append(
-                    f"`{buffer}` held values below {period}, as larger ones overran an array"
-                )
-            elif trial.findings:
-                results.remarks.append(f"`{buffer}` held distinct values in a scrambled order")
-        for cursors in search.bench.buffers if trial.plan.cursor_spacing else ():
-            if cursors.holds_cursors and trial is search.counted[0]:
-                results.remarks.append(
-                    f"`{cursors.name}` held values {trial.plan.cursor_spacing} apart, "
-                    "as with closer ones the places that it hands out collide"
-                )
-        while planner.guesses and trial.results.failures:  # they may be the fault of a guess
+        results.remarks += _how_it_ran(bench, trial, is_first=trial is search.counted[0])
+        while bench.planner.guesses and trial.results.failures:  # they may be the fault of a guess
             failure = trial.results.failures.pop(0)
             trial.results.gap(f"{failure} (with the launch and arguments that warpsan chose; state your own)")
         results.merge(trial.results)
-    if not is_clean:
-        for variable in planner.kernel.module.declarations.variables.values():
+    results.remarks += doubts
+    for trial in search.counted[:1]:
+        relay(trial.outcome.output, trial.outcome.errors)
+
+
+def _how_it_ran(bench: Bench, trial: Trial, *, is_first: bool) -> Iterator[str]:
+    yield f"ran with --kernel {shlex.quote(bench.subject.name)} {bench.flags(trial.plan)}"
+    names, period, distinct = trial.plan.repeats
+    for name in sorted(names):
+        if not distinct:
+            yield f"`{name}` held values below {period}, as larger ones overran an array"
+        elif trial.findings:
+            yield f"`{name}` held distinct values in a scrambled order"
+    for cursors in bench.buffers if is_first and trial.plan.cursor_spacing else ():
+        if cursors.holds_cursors:
+            yield (
+                f"`{cursors.name}` held values {trial.plan.cursor_spacing} apart, "
+                "as with closer ones the places that it hands out collide"
+            )
+
+
+def _doubts(search: LaunchSearch) -> Iterator[str]:
+    """What warpsan made up that may be to blame, and the guess that it passed over."""
+    bench = search.bench
+    if any(trial.findings or trial.results.gaps for trial in search.counted):
+        for variable in bench.planner.kernel.module.declarations.variables.values():
             if variable.space == "const" and not variable.initial:
-                results.remarks.append(
-                    f"`{variable_name(variable.name)}` held zeros, since no host code set it"
-                )
-    races = [
-        one for trial in search.counted for one in trial.findings if isinstance(one.cause, causes.Unordered)
-    ]
-    if any(one.memory and one.memory.space == "global" for one in races):
-        for steering in search.bench.buffers:
+                yield f"`{variable_name(variable.name)}` held zeros, since no host code set it"
+    if any(race.space == "global" for trial in search.counted for race in trial.races):
+        for steering in bench.buffers:
             if steering.counts and (steering.target.indexes or steering.target.cursors):
-                results.remarks.append(
+                yield (
                     f"the made-up values of `{steering.name}` reach addresses; "
                     f"if the kernel needs particular ones, pass --arg {steering.name}=FILE.npy"
                 )
     if first := search.passed_over:
-        kinds = dict.fromkeys(one.cause.kind for one in first.findings if policy.counts(one))
-        results.remarks.append(
-            f"`{name}` seems not to be written for {planner.flags(first.plan)}, which gives "
+        kinds = dict.fromkeys(one.cause.kind for one in first.hazards)
+        yield (
+            f"`{bench.subject.name}` seems not to be written for {bench.flags(first.plan)}, which gives "
             f"{' and '.join(kinds)}; pass those flags if it is"
         )
-    for trial in search.counted[:1]:
-        relay(trial.outcome.output, trial.outcome.errors)

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from warpsan.bare.control import Branches
-from warpsan.bare.linear import LinearValue, atom, constant, opaque
-from warpsan.bare.starts import Starts
+from warpsan.bare.linear import Atom, LinearValue, Path, atom, constant, opaque
 from warpsan.bare.tickets import HANDED_OUT, TicketUse
 from warpsan.bare.usage import BOUNDS, ArgumentRole, Axis, Field, Pointee, Usage
 from warpsan.device.profile import MAX_THREADS_PER_BLOCK
@@ -26,10 +25,16 @@ from warpsan.ptx.instruction import (
 )
 from warpsan.source.types import Scalar, ptx_scalar
 
-Path = tuple[int, ...]
 _AXES = "xyz"
 _SIZES = {"%tid": "%ntid", "%ctaid": "%nctaid"}
 _DEEPEST_POINTER = 3
+# Of what meets an index in one of these.
+_ROLES = {
+    "mul": ArgumentRole.PITCH,
+    "mad": ArgumentRole.PITCH,
+    "xor": ArgumentRole.DISTANCE,
+    "and": ArgumentRole.BIT_MASK,
+}
 _ON_CHIP = {Space.SHARED, Space.LOCAL, Space.CONSTANT}
 
 
@@ -67,7 +72,8 @@ def _parameters(values: Iterable[LinearValue]) -> frozenset[int]:
 class _Walk:
     def __init__(self, kernel: Kernel) -> None:
         self.shared, self.control, self.tickets = kernel.shared, Branches(kernel), TicketUse()
-        self.starts = Starts(kernel)
+        self.staged: dict[Atom, Path] = {}  # what was copied to each shared array
+        self.starts: set[Path] = set()
         self.in_tiles: list[LinearValue] = []
         self.guards: list[LinearValue] = []
         self.selecting: set[Path] = set()
@@ -107,7 +113,7 @@ class _Walk:
             path in self.synchronising,
             held in self.indexing,
             held in self.ordered,
-            path in self.cursors or (held in self.starts.found and held not in self.ordered),
+            path in self.cursors or (held in self.starts and held not in self.ordered),
             self._target(held),
         )
 
@@ -116,49 +122,46 @@ class _Walk:
         for (along, factor, _), offsets in self.offsets.items():
             if along == name:
                 strides.update((after - before) / factor for before, after in pairwise(sorted(offsets)))
-        whole = sorted(
-            int(stride) for stride in strides if stride % 1 == 0 and 1 < stride <= MAX_THREADS_PER_BLOCK
-        )
+        whole = tuple(sorted(filter(None, (_ratio(stride, 1) for stride in strides))))
         spans = tuple(sorted(self.spans[name]))
         rows = tuple(sorted(self.rows)) if name == "x" else ()
-        return Axis(
-            spans, len(spans) == 1 and name not in self.inexact, tuple(whole), rows, self.scales[name]
-        )
+        return Axis(spans, len(spans) == 1 and name not in self.inexact, whole, rows, self.scales[name])
 
     def visit(self, step: Step, alone: bool) -> None:
         instruction, effect = step.instruction, step.instruction.effect
         if not instruction.operands:
             return
-        first, *rest = instruction.operands
+        first = instruction.operands[0]
         scalar = ptx_scalar(instruction.modifiers[-1]) if instruction.modifiers else None
         address = next((operand for operand in instruction.operands if isinstance(operand, Address)), None)
         if instruction.name in ("bar", "barrier", "nanosleep", "brx"):
             if effect.meets is Meeting.LANES and not effect.opencl:
                 self._give(self._value(first), ArgumentRole.MEMBER_MASK)
-        elif address and effect.space is Space.PARAMETER:
-            for index, register in enumerate(items(first)):
-                known = address.base is None and scalar
-                self._set(
-                    register,
-                    self._loaded((address.offset + index * known.size,), known) if known else opaque([]),
-                )
-        elif address:
+            return
+        result = opaque([])
+        if address is None:
+            result = self._computed(instruction, scalar)
+        elif effect.space is not Space.PARAMETER:
             result = self._access(step, address, scalar, alone)
             if instruction.name == "atom" or effect.space is Space.SHARED:
                 result = result._replace(sources=result.sources | {HANDED_OUT})
-            for register in items(first):
-                self._set(register, result)
-        else:
-            operands = [self._value(operand) for operand in rest]
-            self._note_roles(instruction, operands, scalar)
-            self.control.define(instruction, operands)
-            # A conversion names two types, and its result is no copy of its operand.
-            is_real = any(one.is_real for one in filter(None, map(ptx_scalar, instruction.modifiers)))
-            result = _evaluate(instruction, operands) if scalar and not is_real else opaque(operands)
-            if instruction.name == "add" and rest[:1] == [first] and operands[-1].is_constant:
-                self._note_loop_stride(result, operands[-1].offset)
-            for register in items(first):
-                self._set(register, result)
+        for index, register in enumerate(items(first)):
+            if address and address.base is None and effect.space is Space.PARAMETER and scalar:
+                result = self._loaded((address.offset + index * scalar.size,), scalar)
+            self._set(register, result)
+
+    def _computed(self, instruction: Instruction, scalar: Scalar | None) -> LinearValue:
+        first, *rest = instruction.operands
+        operands = [self._value(operand) for operand in rest]
+        self._note_roles(instruction, operands, scalar)
+        self.control.define(instruction, operands)
+        # A conversion names two types, and its result is no copy of its operand.
+        is_real = any(one.is_real for one in filter(None, map(ptx_scalar, instruction.modifiers)))
+        result = _evaluate(instruction, operands) if scalar and not is_real else opaque(operands)
+        if instruction.name == "add" and rest[:1] == [first] and operands[-1].is_constant:
+            for axis, factor in _thread_factors(result):
+                self.strides[axis].add(operands[-1].offset / factor)  # of a loop
+        return result
 
     def _value(self, operand: Operand | None) -> LinearValue:
         match operand:
@@ -176,9 +179,8 @@ class _Walk:
         if not isinstance(operand, Register):
             return
         self.registers[operand.number] = value
-        for axis in _AXES:
-            thread = value.terms.get(f"%tid.{axis}", 0)
-            if thread > 0 and (span := _ratio(value.terms.get(f"%ctaid.{axis}", 0), thread)):
+        for axis, thread in _thread_factors(value):
+            if span := _ratio(value.terms.get(f"%ctaid.{axis}", 0), thread):
                 self.spans[axis].add(span)
                 if thread < 1:
                     self.inexact.add(axis)
@@ -193,32 +195,27 @@ class _Walk:
 
     def _access(self, step: Step, address: Address, scalar: Scalar | None, alone: bool) -> LinearValue:
         instruction, effect, value = step.instruction, step.instruction.effect, self._value(address.base)
-        for axis in _AXES:
-            if (factor := value.terms.get(f"%tid.{axis}", 0)) > 0:
-                site = (instruction.name, frozenset(value.terms.items()), value.sources)
-                self.offsets[axis, factor, site].add(value.offset + address.offset)
+        place = value.plus(constant(address.offset))
+        for axis, factor in _thread_factors(value):
+            site = (instruction.name, frozenset(value.terms.items()), value.sources)
+            self.offsets[axis, factor, site].add(place.offset)
         self._note_axes(value)
         spaces = (effect.space, effect.source)
         base = None if _ON_CHIP.intersection(spaces) else self._base(value)
         self.indexing.update(path for path in value.paths if path != base)
         self.added.update(value.terms)
         if base or Space.GLOBAL in spaces:
-            place = atom(address.base.name) if isinstance(address.base, Symbol) else value
+            target = atom(address.base.name) if isinstance(address.base, Symbol) else value
             operands = [self._value(operand) for operand in instruction.operands[2:]]
-            self.tickets.access(step, place.plus(constant(address.offset)), operands, alone)
-        if base is None and (factor := value.terms.get("%tid.x", 0)) >= 1:
-            at = value.offset + address.offset
-            tiles = (tile for tile in self.shared if 0 <= at - tile.offset < tile.size)
-            self.tile_lengths.update(int(tile.size / factor) for tile in tiles)
-        place = value.plus(constant(address.offset))
+            self.tickets.access(step, target.plus(constant(address.offset)), operands, alone)
+        tile = next((one for one in self.shared if 0 <= place.offset - one.offset < one.size), None)
+        if tile and base is None and (factor := value.terms.get("%tid.x", 0)) >= 1:
+            self.tile_lengths.add(int(tile.size / factor))
         if effect.space is Space.SHARED:
             self.in_tiles.append(value)
-            if instruction.name == "st":
-                self.starts.stage(place, self._copied(self._value(instruction.operands[1])))
-            elif instruction.name == "ld":
-                return self.starts.looked_up(place)
-        elif base and scalar and instruction.name == "st":
-            self.starts.store(place, base, scalar.size)
+            return self._staged(instruction, value, f"tile {tile.offset}") if tile else opaque([value])
+        if base and scalar and instruction.name == "st":
+            self._note_starts(value, base, scalar.size)
         if base is None or scalar is None or len(base) > _DEEPEST_POINTER:
             return opaque([value])
         self.pointers.add(base)
@@ -231,6 +228,27 @@ class _Walk:
             self.scalars.setdefault((*base, 0), scalar)
             return opaque([])
         return self._loaded((*base, 0), scalar)
+
+    def _staged(self, instruction: Instruction, address: LinearValue, tile: str) -> LinearValue:
+        """What a shared access gives. A table, unlike a tile of indices, hands one start to many threads."""
+        copied = self._copied(self._value(instruction.operands[1])) if instruction.name == "st" else None
+        if copied and len(copied) > 1:
+            self.staged[tile] = copied
+        is_table = instruction.name == "ld" and tile in self.staged and "%tid.x" not in address.terms
+        return opaque([address]).plus(atom(tile)) if is_table else opaque([address])
+
+    def _note_starts(self, address: LinearValue, base: Path, size: int) -> None:
+        """Finds the buffers that say where runs of output start, as the prefix sums of a sort do.
+
+        Values one apart make such runs overlap. An index that is scaled, or used alone, is no start.
+        """
+        for term, factor in address.terms.items():
+            if term == base or not 0 < factor <= size:
+                continue
+            if term in self.staged:
+                self.starts.add(self.staged[term])
+            elif isinstance(term, tuple) and len(term) > 1 and address.depends_on("%tid"):
+                self.starts.add(term)
 
     def _base(self, address: LinearValue) -> Path | None:
         """The pointer in an address. A byte offset looks just like one, so known pointers come first."""
@@ -245,12 +263,8 @@ class _Walk:
 
     def _copied(self, value: LinearValue) -> Path | None:
         """The parameter or loaded value that this is an unchanged copy of."""
-        paths = value.paths
-        return (
-            paths[0]
-            if paths and value._replace(sources=value.sources - {HANDED_OUT}) == atom(paths[0])
-            else None
-        )
+        plain = value._replace(sources=value.sources - {HANDED_OUT})
+        return next((path for path in value.paths if plain == atom(path)), None)
 
     def _note_roles(
         self, instruction: Instruction, operands: list[LinearValue], scalar: Scalar | None
@@ -293,16 +307,10 @@ class _Walk:
                 if other.depends_on(f"%ctaid.{axis}"):
                     self._give(one, role)
                 if one.paths:
-                    self.scales[axis] = max(
-                        self.scales[axis], min(int(other.terms.get(f"%tid.{axis}", 1)), 64)
-                    )
-        elif role := {
-            "mul": ArgumentRole.PITCH,
-            "mad": ArgumentRole.PITCH,
-            "xor": ArgumentRole.DISTANCE,
-            "and": ArgumentRole.BIT_MASK,
-        }.get(name, ArgumentRole.NONE):
-            self._give(one, role)
+                    scale = min(int(other.terms.get(f"%tid.{axis}", 1)), 64)
+                    self.scales[axis] = max(self.scales[axis], scale)
+        elif name in _ROLES:
+            self._give(one, _ROLES[name])
 
     def _note_test(self, relation: str, one: LinearValue, other: LinearValue) -> None:
         path = self._copied(one)
@@ -320,13 +328,14 @@ class _Walk:
             used = [name for name in (f"{index}.y", f"{index}.z") if name in value.sources]
             self.used_alone.update(used if len(used) == 1 else ())
 
-    def _note_loop_stride(self, counter: LinearValue, stride: float) -> None:
-        for axis in _AXES:
-            if (factor := counter.terms.get(f"%tid.{axis}", 0)) > 0:
-                self.strides[axis].add(stride / factor)
+
+def _thread_factors(value: LinearValue) -> list[tuple[str, float]]:
+    """Each axis along which it grows with threadIdx, and how fast."""
+    return [(axis, factor) for axis in _AXES if (factor := value.terms.get(f"%tid.{axis}", 0)) > 0]
 
 
 def _ratio(outer: float, inner: float) -> int | None:
+    """If it could be the size of a block."""
     ratio = outer / inner if inner > 0 else 0
     return int(ratio) if ratio % 1 == 0 and 1 < ratio <= MAX_THREADS_PER_BLOCK else None
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# A special register's name, or a path: (8,) is the parameter at offset 8, (8, 0) what is loaded through it.
-Atom = str | tuple[int, ...]
+Path = tuple[int, ...]  # (8,) is the parameter at offset 8, and (8, 0) what is loaded through it
+Atom = str | Path  # the first is a special register's name
 
 
 class LinearValue(NamedTuple):
@@ -17,7 +17,7 @@ class LinearValue(NamedTuple):
         return not self.sources
 
     @property
-    def paths(self) -> list[tuple[int, ...]]:
+    def paths(self) -> list[Path]:
         return sorted(atom for atom in self.sources if isinstance(atom, tuple))
 
     def depends_on(self, *prefixes: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import prod
 from typing import NamedTuple
 
@@ -58,6 +58,7 @@ class Planner:
         self.kernel, self.usage, self.arguments, self.options = kernel, usage, arguments, options
         self.scalars = [argument for argument in arguments if argument.target is None]
         self.free = [one for one in self.scalars if one.value is None and not one.scalar.is_real]
+        self.sizes = [one for one in self.free if _small_value(one) is None]
         self.blocks = [options.block] if options.block else block_shapes(kernel, usage, profile_of(options))
         self.grid_axes = axes_read("%ctaid", kernel, usage)
         self.cluster = options.cluster or _cluster(kernel)
@@ -71,37 +72,26 @@ class Planner:
 
     def rungs(self) -> Iterator[list[Plan]]:
         """Every block shape with the usual scalars; then with smaller and smaller ones."""
-        plans = [self._plan(block, None) for block in self.blocks]
-        stated = (argument for argument in self.arguments if isinstance(argument.value, Stated))
-        for count in sorted({_elements(argument) for argument in stated} - {0}, reverse=True):
+        plans = self._plans()
+        for count in sorted(set(map(_elements, self.arguments)) - {0}, reverse=True):
             if extent := int(count ** (1 / self.rank) + 1e-9):
-                yield [self._plan(block, extent) for block in self.blocks]
+                yield self._plans(extent)
         yield plans
         if widths := [one for one in self.free if self._may_be_tile_width(one)]:
             yield [plan.changed({one.name: plan.block[0] for one in widths}) for plan in plans]
-        shrinkable = [one for one in self.free if _is_size(one) and not _fixed_by_grid(one)]
-        for size in _SMALLER_SIZES:
-            yield [plan.changed({one.name: min(size, plan.extent) for one in shrinkable}) for plan in plans]
+        yield from self._shrunk([one for one in self.sizes if not _fixed_by_grid(one)], _SMALLER_SIZES)
 
     def shorter_loops(self) -> Iterator[list[Plan]]:
         """For a kernel that the usual scalars give too much work. Nested loops multiply it."""
-        bounds = [
-            one
-            for one in self.free
-            if one.offset in self.usage.loop_bounds
-            and _is_size(one)
-            and not (_is_unguarded_pitch(one) and one.offset in self.usage.place_stores)
-        ]
-        plans = [self._plan(block, None) for block in self.blocks]
-        for size in () if not bounds else _SMALLER_SIZES if len(bounds) == 1 else _NESTED_SIZES:
-            yield [plan.changed({one.name: min(size, plan.extent) for one in bounds}) for plan in plans]
+        kept = {one.offset for one in self.sizes if _is_unguarded_pitch(one)} & self.usage.place_stores
+        if bounds := [one for one in self.sizes if one.offset in self.usage.loop_bounds - kept]:
+            yield from self._shrunk(bounds, _SMALLER_SIZES if len(bounds) == 1 else _NESTED_SIZES)
 
     def excuses(self, plan: Plan) -> Iterator[Plan]:
         """Launches that would keep indices distinct, if it was this plan that made them collide."""
         if not self.options.block:
-            for block in narrower_shapes(
-                plan.block, self.kernel, self.usage, self._stated(ArgumentRole.PITCH)
-            ):
+            pitches = self._stated(ArgumentRole.PITCH)
+            for block in narrower_shapes(plan.block, self.kernel, self.usage, pitches):
                 yield plan._replace(block=block)
         for pitch in self.free:
             if pitch.roles == ArgumentRole.PITCH and len(self.scalars) > 1 and self.rank > 1:
@@ -111,8 +101,8 @@ class Planner:
 
     def with_arrays_apart(self, plan: Plan) -> Iterator[Plan]:
         """An integer that meets no index may be the distance between arrays that share a buffer."""
-        for one in self.free:
-            if not (one.roles or one.cases or one.offset in self.usage.loop_bounds) and _is_size(one):
+        for one in self.sizes:
+            if not (one.roles or one.cases or one.offset in self.usage.loop_bounds):
                 yield plan.changed({one.name: _MOST_FIELDS * plan.extent})
 
     def with_cursors_apart(self, plan: Plan) -> Plan:
@@ -123,31 +113,29 @@ class Planner:
     def ragged(self, plan: Plan) -> Plan:
         """Guarded sizes end part of the way through a warp, and leave a wide block a whole warp idle."""
         tail = _TAIL + (WARP_SIZE if plan.block[0] >= 2 * WARP_SIZE else 0)
-        guards = [one for one in self.free if one.offset in self.usage.guards and _is_size(one)]
+        guards = [one for one in self.sizes if one.offset in self.usage.guards]
         sizes = {one.name: int(value) for one, value in plan.scalars if one in guards}
         return plan.changed({name: size - tail for name, size in sizes.items() if size > tail})
 
     def more_trips(self, plan: Plan) -> Iterator[Plan]:
         """Sizes that take a loop over the grid round more than once."""
         if self.usage.has_loop and any(one.roles & ArgumentRole.COMPARED for one in self.free):
-            yield plan.changed({one.name: 2 * plan.extent for one in self.free if _is_size(one)})
+            yield plan.changed({one.name: 2 * plan.extent for one in self.sizes})
 
     def other_paths(self, plan: Plan) -> Iterator[Plan]:
         """Launches that may reach lines which this one does not."""
         for one in self.free:
             values = [0] if one.scalar.size == 1 else list(one.cases[:8])
-            if _is_size(one) and ArgumentRole.PITCH not in one.roles:
+            if one in self.sizes and ArgumentRole.PITCH not in one.roles:
                 values.append(WARP_SIZE)
             yield from (plan.changed({one.name: value}) for value in values)
         if not any(axis.spans or axis.rows or axis.strides for axis in self.usage.axes):
-            yield from (self._plan(block, None) for block in self.blocks if block > plan.block)
-
-    def flags(self, plan: Plan) -> str:
-        return launch_flags(self.stating(plan))
+            yield from (other for other in self._plans() if other.block > plan.block)
 
     def stating(self, plan: Plan) -> Options:
         """The options that leave nothing of this plan to be chosen."""
         values = dict(plan.scalars)
+        stated = (one for one in self.arguments if one.spelt or one in values)
         return self.options._replace(
             kernel=self.kernel.entry.name,
             grid=plan.grid,
@@ -155,11 +143,7 @@ class Planner:
             cluster=None if plan.cluster == _NO_CLUSTER else plan.cluster,
             shared_bytes=plan.shared_bytes,
             cooperative=plan.cooperative,
-            arguments=tuple(
-                (one.name, one.spelt or str(values[one]))
-                for one in self.arguments
-                if one.spelt or one in values
-            ),
+            arguments=tuple((one.name, one.spelt or str(values[one])) for one in stated),
         )
 
     def _may_be_tile_width(self, argument: Argument) -> bool:
@@ -168,6 +152,14 @@ class Planner:
 
     def _stated(self, role: ArgumentRole) -> list[int]:
         return [one.value for one in self.scalars if one.roles & role and isinstance(one.value, int)]
+
+    def _plans(self, extent: int | None = None) -> list[Plan]:
+        return [self._plan(block, extent) for block in self.blocks]
+
+    def _shrunk(self, arguments: list[Argument], sizes: Iterable[int]) -> Iterator[list[Plan]]:
+        plans = self._plans()
+        for size in sizes:
+            yield [plan.changed({one.name: min(size, plan.extent) for one in arguments}) for plan in plans]
 
     def _plan(self, block: Dim3, extent: int | None) -> Plan:
         spans = [
@@ -213,9 +205,7 @@ class Planner:
 
 def _cluster(kernel: LoadedKernel) -> Dim3:
     in_clusters = kernel.entry.explicit_cluster or any("cluster" in special for special in kernel.specials)
-    return kernel.entry.cluster or (
-        (min(2, kernel.entry.max_cluster_blocks or 2), 1, 1) if in_clusters else _NO_CLUSTER
-    )
+    return kernel.entry.cluster or (min(2, kernel.entry.max_cluster_blocks or 2) if in_clusters else 1, 1, 1)
 
 
 def _elements(argument: Argument) -> int:
@@ -242,10 +232,6 @@ def _small_value(argument: Argument) -> int | None:
     if re.search(_NEAR, name) or (ArgumentRole.DISTANCE in roles and not roles & ArgumentRole.BOUNDS_GRID):
         return 1
     return 3 if re.search(_REPEATS, name) and not roles & ArgumentRole.BOUNDS_GRID else None
-
-
-def _is_size(argument: Argument) -> bool:
-    return _small_value(argument) is None
 
 
 def _chosen(argument: Argument, extent: int) -> Number:

@@ -26,10 +26,8 @@ class Subject(NamedTuple):
     name: str  # as --kernel takes it
     compile: Callable[[Options], str]  # gives `ptx` again, for other options
     extra_source: str = ""  # what instantiated it
-
-    def optimised_ptx(self, options: Options) -> str:
-        """Index arithmetic is plain to see only once the compiler has unrolled and folded it."""
-        return self.compile(options._replace(device_debug=False)) if options.device_debug else self.ptx
+    # Where host code passes the arguments on, the user's --arg for each that differs; empty if there is none.
+    restated: tuple[tuple[str, str], ...] = ()
 
 
 def subjects(files: Sequence[SourceFile], options: Options, results: Results) -> list[Subject]:
@@ -59,7 +57,7 @@ def subjects(files: Sequence[SourceFile], options: Options, results: Results) ->
     return chosen
 
 
-def _entries(ptx: str, path: str, options: Options) -> dict[str, Entry]:
+def entries_of(ptx: str, path: str, options: Options) -> dict[str, Entry]:
     return Device(options, Results()).load(ptx, path).declarations.entries
 
 
@@ -77,7 +75,7 @@ def _linked_ptx(file: SourceFile, files: Sequence[SourceFile], options: Options)
 
 def _present(file: SourceFile, files: Sequence[SourceFile], options: Options) -> list[Subject]:
     ptx = _linked_ptx(file, files, options) or file.ptx(options)
-    entries = list(_entries(ptx, file.path, options).values())
+    entries = list(entries_of(ptx, file.path, options).values())
     if file.language.compile_unit and not options.kernel:
         entries = [entry for entry in entries if not (entry.frame and text.in_library(entry.frame.file))]
     names = [function_name(entry.name).short for entry in entries]
@@ -102,7 +100,7 @@ def _instance(file: SourceFile, spelt: str, options: Options) -> Subject:
     except BadInput as error:
         raise BadInput(f"--kernel {spelt}: that instance does not compile\n{error}") from None
     found = re.search(rf"{_INSTANCE} = ([\w$]+)", ptx)
-    entry = _entries(ptx, file.path, options).get(found[1]) if found else None
+    entry = entries_of(ptx, file.path, options).get(found[1]) if found else None
     if entry is None:
         raise BadInput(f"--kernel {spelt}: that is not a __global__ function")
     return Subject(ptx, file.path, entry, spelt, partial(file.ptx, extra_source=extra_source), extra_source)

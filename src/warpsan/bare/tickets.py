@@ -25,16 +25,9 @@ class TicketUse:
         if effect.operation == "cas" and not operands[0].is_constant:
             return  # an atomic update made of a loop
         self._waits |= step.polls
-        if (
-            name != "atom"
-            or not step.result_used
-            or effect.scope is Scope.BLOCK
-            or effect.operation not in _TAKING
-        ):
-            return
-        if operands[-1] != (
-            operands[0] if effect.operation == "cas" else constant(0)
-        ):  # or else it only reads
+        takes = name == "atom" and effect.operation in _TAKING and effect.scope is not Scope.BLOCK
+        only_reads = takes and operands[-1] == (operands[0] if effect.operation == "cas" else constant(0))
+        if takes and step.result_used and not only_reads:
             self._set_up |= not self._taken and address in self.stored
             self._taken.append(alone)
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from warpsan.bare.arguments import LARGEST_REACH, packed
 from warpsan.bare.buffers import Buffer
-from warpsan.bare.plans import Plan, Planner
+from warpsan.bare.plans import Plan, Planner, launch_flags
 from warpsan.bare.subjects import Subject
 from warpsan.device.admission import LaunchRefused, admit
 from warpsan.device.device import Device
 from warpsan.device.launch import Ending, Launch, Outcome
-from warpsan.model import causes
+from warpsan.model import causes, policy
 from warpsan.model.findings import Finding, Progress
 from warpsan.model.parties import Memory
 from warpsan.model.results import Results
@@ -28,12 +28,20 @@ class Trial(NamedTuple):
         return list(self.results.findings.values())
 
     @property
-    def reached(self) -> set[Frame]:
-        return {frame for frame, was in self.results.reached.items() if was}
+    def hazards(self) -> list[Finding]:
+        return list(filter(policy.counts, self.findings))
 
     @property
-    def reaches_all(self) -> bool:
-        return all(self.results.reached.values())
+    def races(self) -> list[Finding]:
+        return [one for one in self.findings if isinstance(one.cause, causes.Unordered)]
+
+    @property
+    def overruns(self) -> list[Finding]:
+        return [one for one in self.findings if isinstance(one.cause, causes.OutOfBounds)]
+
+    @property
+    def reached(self) -> set[Frame]:
+        return {frame for frame, was in self.results.reached.items() if was}
 
 
 class Bench:
@@ -41,7 +49,9 @@ class Bench:
 
     def __init__(self, subject: Subject, planner: Planner, progress: Progress | None) -> None:
         self.subject, self.planner, self.progress = subject, planner, progress
-        self.pointers = {one.offset: Buffer.of(one) for one in planner.arguments if one.target}
+        self.pointers = {
+            one.offset: Buffer(one.name, one.target, one.value) for one in planner.arguments if one.target
+        }
         self.buffers = [buffer for outer in self.pointers.values() for buffer in outer.family()]
         self.latest = Results()  # of the launch under way, should it be interrupted
         self._done: dict[Plan, Trial] = {}
@@ -52,10 +62,17 @@ class Bench:
             while not self.cut_short(trial) and self._grow(trial):
                 trial = self._launch(plan)
             roomier = self.planner.with_most_shared(plan)
-            overran = any(_overruns(finding, plan.shared_bytes) for finding in trial.findings)
+            shared = (one.memory for one in trial.overruns if one.memory and one.space == "shared")
+            overran = any(memory.offset >= plan.shared_bytes for memory in shared)
             trial.results.revise(self._described)
             self._done[plan] = self.run(roomier) if overran and roomier != plan else trial
         return self._done[plan]
+
+    def flags(self, plan: Plan) -> str:
+        """Those that repeat the launch."""
+        options, restated = self.planner.stating(plan), dict(self.subject.restated)
+        pairs = ((name, restated.get(name, value)) for name, value in options.arguments)
+        return launch_flags(options._replace(arguments=tuple(pair for pair in pairs if pair[1])))
 
     def cut_short(self, trial: Trial) -> bool:
         """Such a trial is never the one reported, so its buffers need not fit."""
@@ -73,9 +90,8 @@ class Bench:
             raise refusal.naming(subject.name) from None
         parameters = bytearray(max((one.offset + one.size for one in subject.entry.parameters), default=0))
         for argument, value in plan.scalars:
-            parameters[argument.offset : argument.offset + argument.scalar.size] = packed(
-                argument.scalar, value
-            )
+            data = packed(argument.scalar, value)
+            parameters[argument.offset : argument.offset + len(data)] = data
         row_bytes = _WIDEST_ELEMENT * plan.extent ** min(self.planner.rank, 2)
         for offset, buffer in self.pointers.items():
             pointer = buffer.allocate(device.memory, plan.repeats, row_bytes, plan.cursor_spacing)
@@ -118,9 +134,3 @@ class Bench:
                 "call the kernel from a main()"
             )
         return None
-
-
-def _overruns(finding: Finding, dynamic_shared_bytes: int) -> bool:
-    memory = finding.memory
-    in_dynamic = memory is not None and memory.space == "shared" and memory.offset >= dynamic_shared_bytes
-    return isinstance(finding.cause, causes.OutOfBounds) and in_dynamic

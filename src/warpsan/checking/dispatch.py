@@ -57,9 +57,7 @@ def _check_alone(
             with suppress(NoKernels):
                 _check_kernels([file], options, results, progress)
             return
-        if not (
-            results.launches or results.unchecked or results.analysed or results.findings or results.gaps
-        ):
+        if not any((results.launches, results.unchecked, results.analysed, results.findings, results.gaps)):
             results.gap(f"{file.path} launched no kernel")
     except NoKernels as reason:
         results.remarks.append(str(reason))

@@ -2,7 +2,7 @@
 
 import _thread
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fcntl import fcntl
 
@@ -76,9 +76,8 @@ def _environment(program: Elf, libraries: str, socket_name: str) -> dict[str, st
         preloaded = [name for name in program.needed() if name in (*standin.RUNTIMES, standin.DRIVER)]
         additions["LD_PRELOAD"] = ":".join(os.path.join(libraries, name) for name in preloaded)
     paths = {name: ":".join(filter(None, (ours, os.environ.get(name)))) for name, ours in additions.items()}
-    paths["LD_LIBRARY_PATH"] += (
-        f":{os.path.dirname(standin.real_runtime())}"  # for the wheels' other libraries
-    )
+    wheels = os.path.dirname(standin.real_runtime())  # for their other libraries
+    paths["LD_LIBRARY_PATH"] += f":{wheels}"
     return {**os.environ, **paths, SOCKET_VARIABLE: socket_name}
 
 
@@ -119,19 +118,18 @@ def _close_on_exit(pid: int, descriptor: int) -> None:
 def _kill_descendants(marker: bytes) -> None:
     """They share the terminal's process group with warpsan, so are told apart by this run's variable."""
     killed: set[int] = set()
-    while (
-        found := {int(name) for name in os.listdir("/proc") if name.isdigit() and _has(name, marker)} - killed
-    ):
+    while found := set(_processes_with(marker)) - killed:
         for pid in found:
             with suppress(OSError):
                 os.kill(pid, SIGKILL)
         killed |= found
 
 
-def _has(pid: str, variable: bytes) -> bool:
-    with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as environment:
-        return variable in environment.read().split(b"\0")
-    return False
+def _processes_with(variable: bytes) -> Iterator[int]:
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as environment:
+            if variable in environment.read().split(b"\0"):
+                yield int(pid)
 
 
 def _describe_ending(status: int) -> str:

@@ -49,6 +49,10 @@ class Finding(NamedTuple):
     advice: "Advice | None" = None
     blame: "Blame | None" = None
 
+    @property
+    def space(self) -> str | None:
+        return self.memory.space if self.memory else None
+
     def given(self, circumstance: Circumstance, holds: bool = True) -> "Finding":
         return self._replace(circumstances=self.circumstances | circumstance) if holds else self
 

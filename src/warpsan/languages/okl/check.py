@@ -1,13 +1,10 @@
 """Launches OKL's kernels as their host code would."""
 
 import re
-import shlex
-from collections.abc import Iterator, Sequence
 from functools import partial
 
 from warpsan.bare.check import check_subjects
-from warpsan.bare.subjects import Subject
-from warpsan.device.device import Device
+from warpsan.bare.subjects import Subject, entries_of
 from warpsan.device.profile import profile_of
 from warpsan.errors import BadInput, Unsupported
 from warpsan.languages.okl.compilation import PlacedProgram, compile_ptx
@@ -66,13 +63,8 @@ def subject_of(placed: PlacedProgram, kernel: OklKernel, options: Options) -> Su
     path, ptx = placed.program.path, placed.ptx
     if profile_of(options).wave_size == 64:
         ptx = re.sub(r"\bbar\.warp\.sync\s+-1;", "bar.warp.sync.wave64 -1;", ptx)
-    entry = Device(options, Results()).load(ptx, path).declarations.entries[kernel.name]
+    entry = entries_of(ptx, path, options)[kernel.name]
     return Subject(ptx, path, entry, kernel.name, partial(compile_ptx, path))
-
-
-def _own_arguments(kernel: OklKernel, options: Options) -> dict[str, str]:
-    names = {one.symbol.name for one in kernel.function.parameters}
-    return {name: value for name, value in options.arguments if name.partition("+")[0] in names}
 
 
 def explained(results: Results, kernel: OklKernel, placement: Placement, options: Options) -> Results:
@@ -93,36 +85,33 @@ def about_barriers(results: Results) -> Results:
     return results
 
 
-def _sample(launches: Sequence[OklLaunch], results: Results) -> Iterator[OklLaunch]:
-    half = _MOST_LAUNCHES // 2
-    if len(launches) > _MOST_LAUNCHES:
-        name = launches[0].kernel.name
-        results.remarks.append(
-            f"`{name}` has {len(launches)} different launches; the first {half} and the last {half} were run"
-        )
-        launches = [*launches[:half], *launches[-half:]]
-    yield from launches
+def _sample(launches: list[OklLaunch], results: Results) -> list[OklLaunch]:
+    if len(launches) <= _MOST_LAUNCHES:
+        return launches
+    name, half = launches[0].kernel.name, _MOST_LAUNCHES // 2
+    results.remarks.append(
+        f"`{name}` has {len(launches)} different launches; the first {half} and the last {half} were run"
+    )
+    return launches[:half] + launches[-half:]
 
 
 def _check_launch(
     placed: PlacedProgram, launch: OklLaunch, options: Options, results: Results, progress: Progress | None
 ) -> None:
-    kernel, known = launch.kernel, len(results.remarks)
-    arguments = _own_arguments(kernel, options) | dict(launch.passed)
-    options = options._replace(
-        grid=launch.grid, block=launch.block, arguments=tuple(arguments.items()), device_debug=False
-    )
-    check_subjects([subject_of(placed, kernel, options)], options, results, progress)
-    results.remarks[known:] = [_with_host_arguments(remark, launch) for remark in results.remarks[known:]]
+    kernel = launch.kernel
+    names = {one.symbol.name for one in kernel.function.parameters}
+    own = {name: value for name, value in options.arguments if name.partition("+")[0] in names}
+    arguments = tuple((own | dict(launch.passed)).items())
+    options = options._replace(grid=launch.grid, block=launch.block, arguments=arguments, device_debug=False)
+    # The flags that repeat a launch give the @kernel's arguments, not what its host code passes on.
+    restated = (*launch.given, *((one.symbol.name, "") for one in kernel.extra))
+    subject = subject_of(placed, kernel, options)._replace(restated=restated)
+    check_subjects([subject], options, results, progress)
 
 
 def _sized_by_guess(host: Host, finding: Finding) -> Finding:
     """A buffer of stated size may be too small only for the launch that warpsan chose."""
-    if (
-        not isinstance(finding.cause, causes.OutOfBounds)
-        or not finding.memory
-        or finding.memory.space != "global"
-    ):
+    if not isinstance(finding.cause, causes.OutOfBounds) or finding.space != "global":
         return finding
     names = " and ".join(f"`{symbol.name}`" for symbol in host.sizing)
     reason = f"a buffer is too small for the launch that warpsan chose; give {names} with --arg too"
@@ -133,23 +122,5 @@ def _check_ragged(placed: PlacedProgram, launch: OklLaunch, options: Options, re
     """Rows that overlap in global memory show that the kernel was written for whole blocks after all."""
     found = Results()
     _check_launch(placed, launch, options, found, None)
-    spaces = {one.memory.space for one in found.findings.values() if one.memory}
-    if not (found.gaps or found.failures or "global" in spaces):
+    if not (found.gaps or found.failures or any(one.space == "global" for one in found.findings.values())):
         results.merge(found)
-
-
-def _with_host_arguments(remark: str, launch: OklLaunch) -> str:
-    """The flags that repeat a launch give the @kernel's arguments, not what its host code passes on."""
-    given, extra = dict(launch.given), {one.symbol.name for one in launch.kernel.extra}
-
-    def restored(found: re.Match[str]) -> str:
-        name = found[1]
-        return (
-            ""
-            if name in extra
-            else f" --arg {shlex.quote(f'{name}={given[name]}')}"
-            if name in given
-            else found[0]
-        )
-
-    return re.sub(r" --arg (\w+)=[^\s,]+", restored, remark)

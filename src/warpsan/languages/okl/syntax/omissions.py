@@ -100,4 +100,4 @@ def _by_rule(loop: Parallel, finding: Finding) -> str:
         return "nobarrier"
     if names_shared(loop):
         return "last-in-block"
-    return "pointer" if finding.memory and finding.memory.space == "shared" else "global"
+    return "pointer" if finding.space == "shared" else "global"

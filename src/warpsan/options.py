@@ -1,5 +1,6 @@
 """What the user asked for. The command line and the Python API both fill in this one record."""
 
+import os
 from typing import NamedTuple
 
 Dim3 = tuple[int, int, int]
@@ -59,6 +60,10 @@ class Options(NamedTuple):
     # Set by `fix` alone.
     draft_of: str | None = None  # the user's file that the one in hand is a changed copy of
     markers: tuple[str, ...] | None = None  # the instruction for each marker; launches are then recorded
+
+    @property
+    def cores(self) -> int:
+        return self.jobs or len(os.sched_getaffinity(0))
 
     @property
     def seeks_barriers(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpsan import cache
-from warpsan.bare.usage import ArgumentRole, Field, Pointee, Usage
+from warpsan.bare.usage import ArgumentRole, Field, Fields, Pointee, Usage
 from warpsan.errors import BadInput
 from warpsan.ptx.declarations import Entry, Parameter
 from warpsan.source import signature
@@ -59,7 +59,7 @@ def usage(ptx: str, name: str, kernel: str) -> Usage:
     return cache.value(f"usage/{cache.key(__name__, ptx, kernel)}", make)
 
 
-def arguments(entry: Entry, usage: Usage, given: dict[str, str]) -> list[Argument]:
+def arguments(entry: Entry, fields: Fields, given: dict[str, str]) -> list[Argument]:
     declared = signature.parameters(entry.name, entry.frame)
     if len(declared) != len(entry.parameters):
         declared = (SourceParameter(None, _UNTYPED),) * len(entry.parameters)
@@ -67,11 +67,11 @@ def arguments(entry: Entry, usage: Usage, given: dict[str, str]) -> list[Argumen
     for position, (parameter, (name, spelt)) in enumerate(zip(entry.parameters, declared, strict=True)):
         generated = parameter.name.endswith(f"_param_{position}")
         names = (name or (str(position) if generated else parameter.name), str(position), parameter.name)
-        found += _parts(parameter, names, spelt, usage)
+        found += _parts(parameter, names, spelt, fields)
     return [_with_value(argument, given) for argument in found]
 
 
-def _parts(parameter: Parameter, names: tuple[str, ...], spelt: SourceType, usage: Usage) -> list[Argument]:
+def _parts(parameter: Parameter, names: tuple[str, ...], spelt: SourceType, fields: Fields) -> list[Argument]:
     """The parameter itself, or each member of a structure or vector that the kernel reads, as NAME+OFFSET."""
     own = ptx_scalar(parameter.type)
     if own is not None and own.size != parameter.size:
@@ -81,10 +81,10 @@ def _parts(parameter: Parameter, names: tuple[str, ...], spelt: SourceType, usag
     if lane or own is None:
         return [
             _argument(tuple(f"{name}+{offset - parameter.offset}" for name in names), offset, field, _UNTYPED)
-            for offset, field in (_lanes(parameter, lane, usage) if lane else usage.fields.items())
+            for offset, field in (_lanes(parameter, lane, fields) if lane else fields.items())
             if 0 <= offset - parameter.offset < parameter.size
         ]
-    field = usage.fields.get(parameter.offset, Field(own))
+    field = fields.get(parameter.offset, Field(own))
     if parameter.pointer and field.target is None:
         field = field._replace(target=Pointee())
     if field.scalar.size != own.size:
@@ -92,11 +92,11 @@ def _parts(parameter: Parameter, names: tuple[str, ...], spelt: SourceType, usag
     return [_argument(names, parameter.offset, field, spelt)]
 
 
-def _lanes(parameter: Parameter, scalar: Scalar, usage: Usage) -> Iterator[tuple[int, Field]]:
+def _lanes(parameter: Parameter, scalar: Scalar, fields: Fields) -> Iterator[tuple[int, Field]]:
     """Those of a vector that the kernel reads, by offset. One load may bring several."""
     for offset in range(parameter.offset, parameter.offset + parameter.size, scalar.size):
-        loads = (one for start, one in usage.fields.items() if 0 <= offset - start < one.scalar.size)
-        if field := usage.fields.get(offset) or next(loads, None):
+        loads = (one for start, one in fields.items() if 0 <= offset - start < one.scalar.size)
+        if field := fields.get(offset) or next(loads, None):
             yield offset, field._replace(scalar=scalar, target=None)
 
 

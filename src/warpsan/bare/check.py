@@ -58,7 +58,7 @@ def _planner(subject: Subject, options: Options) -> Planner:
     # Index arithmetic is plain to see only once the compiler has unrolled and folded it.
     optimised = subject.compile(options._replace(device_debug=False)) if options.device_debug else subject.ptx
     used = usage(optimised, subject.path, subject.entry.name)
-    return Planner(kernel, used, arguments(subject.entry, used, dict(options.arguments)), options)
+    return Planner(kernel, used, arguments(subject.entry, used.fields, dict(options.arguments)), options)
 
 
 def require_known(known: list[Argument], options: Options) -> None:

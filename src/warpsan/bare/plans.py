@@ -16,7 +16,7 @@ from warpsan.device.profile import WARP_SIZE, profile_of
 from warpsan.options import Dim3, Options
 from warpsan.sizes import round_up
 
-_BLOCKS = {1: 4, 2: 3, 3: 2}  # along each axis, by the number of axes in use
+USUAL_BLOCKS = {1: 4, 2: 3, 3: 2}  # along each axis, by the number of axes in use
 _MOST_BLOCKS = {1: 1024, 2: 16, 3: 4}
 _NO_CLUSTER = (1, 1, 1)
 _USUAL_SHARED_BYTES = 48 << 10  # every device gives a block this much
@@ -185,7 +185,7 @@ class Planner:
             return min(max(-(-extent // span) if guarded else extent // span, 1), most)
         if self.rank > 1 and (pitches := self._stated(ArgumentRole.PITCH)):
             return min(max(min(pitches) // span, 1), most if span > 1 else 2)
-        blocks = _BLOCKS[len(self.grid_axes)]
+        blocks = USUAL_BLOCKS[len(self.grid_axes)]
         # A square of elements, so that one size serves as both the width and the height.
         return blocks if span == 1 else min(blocks * max(spans) // span, most)
 

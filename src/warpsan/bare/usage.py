@@ -44,6 +44,9 @@ class Field(NamedTuple):
     target: Pointee | None = None
 
 
+Fields = dict[int, Field]  # by offset among the parameters
+
+
 class Axis(NamedTuple):
     spans: tuple[int, ...] = ()  # each N of a `blockIdx * N + threadIdx`
     exact: bool = False  # one span alone, with threadIdx undivided
@@ -53,7 +56,7 @@ class Axis(NamedTuple):
 
 
 class Usage(NamedTuple):
-    fields: dict[int, Field]  # by offset among the parameters
+    fields: Fields
     axes: tuple[Axis, ...]
     tile_lengths: tuple[int, ...]  # of the shared arrays that threadIdx.x indexes
     flattened: frozenset[str]  # such as %tid.y, if it is read only to compute a rank like thread_rank()
@@ -64,4 +67,4 @@ class Usage(NamedTuple):
     guards: frozenset[int]  # each N of an `if (index < N)`, in a kernel whose threads work together
     loop_bounds: frozenset[int]
     place_stores: frozenset[int]  # they reach the address of a store to global memory
-    place_in_tiles: frozenset[int] = frozenset()  # they reach an address in shared memory
+    place_in_tiles: frozenset[int]  # they reach an address in shared memory

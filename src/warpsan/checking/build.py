@@ -48,7 +48,7 @@ def _mentions_main(path: str) -> bool:
 def _each(
     compile_one: Callable[[SourceFile], TranslationUnit], files: Sequence[SourceFile], options: Options
 ) -> list[TranslationUnit]:
-    jobs = min(len(files), options.jobs or len(os.sched_getaffinity(0)))
+    jobs = min(len(files), options.cores)
     if jobs == 1:
         return list(map(compile_one, files))
     from concurrent.futures import ThreadPoolExecutor

@@ -1,6 +1,5 @@
 """Does jobs here, on other cores or on a cluster, and joins their results in order."""
 
-import os
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -19,11 +18,10 @@ _SECONDS_ALONE = 0.15  # about what it costs to start other processes
 
 
 def spread(jobs: Sequence[Job], options: Options, results: Results, progress: Progress | None) -> None:
-    cores = options.jobs or len(os.sched_getaffinity(0))
     waiting = [job._replace(options=job.options._replace(scheduler=None)) for job in jobs]
     started = time.monotonic()
     while waiting and not options.scheduler:
-        if cores > 1 and len(waiting) > 1 and time.monotonic() - started > _SECONDS_ALONE:
+        if options.cores > 1 and len(waiting) > 1 and time.monotonic() - started > _SECONDS_ALONE:
             break
         job, news = waiting.pop(0), Results()
         try:
@@ -43,4 +41,4 @@ def spread(jobs: Sequence[Job], options: Options, results: Results, progress: Pr
     if options.scheduler:
         pools.on_cluster(waiting, options.scheduler, receive)
     else:
-        pools.on_cores(waiting, cores, receive)
+        pools.on_cores(waiting, options.cores, receive)

@@ -1,6 +1,5 @@
 """The simulated device: it loads modules, admits launches, and keeps count of them."""
 
-import os
 from math import prod
 
 from warpsan.device.admission import admit
@@ -29,7 +28,7 @@ class Device:
         self.memory = GlobalMemory(self.profile.global_bytes)
         self.selection = Selection()
         self._heap = Heap(self.memory)
-        self._jobs = options.jobs or len(os.sched_getaffinity(0))
+        self._jobs = options.cores
         self._launches = 0
         worker_pool()  # now, while a program is still preparing its input
         self._explained: dict[object, tuple[NearMiss, ...]] = {}

@@ -42,9 +42,8 @@ class Divergence(NamedTuple):
 
 
 def arguments_of(ptx: str, path: str, kernel: str, options: Options) -> list[Argument]:
-    return arguments(
-        parse(ptx, path).declarations.entries[kernel], usage(ptx, path, kernel), dict(options.arguments)
-    )
+    entry = parse(ptx, path).declarations.entries[kernel]
+    return arguments(entry, usage(ptx, path, kernel).fields, dict(options.arguments))
 
 
 class Prover:

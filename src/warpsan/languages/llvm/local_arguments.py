@@ -3,7 +3,6 @@
 import re
 
 from warpsan.bare.arguments import Stated, arguments
-from warpsan.bare.usage import Usage
 from warpsan.device.profile import profile_of
 from warpsan.errors import BadInput
 from warpsan.options import Options
@@ -14,7 +13,6 @@ from warpsan.ptx.module import parse
 _LARGEST = 64 << 10
 _ALIGNMENT = 128  # of a long16
 _PARAMETER = re.compile(r"\.param \.[ub]\d+ \.ptr \.shared(?: \.align \d+)? ([\w$]+)")
-_UNUSED = Usage({}, (), (), frozenset(), False, False, False, frozenset(), frozenset(), frozenset())
 
 
 def place(ptx: str, path: str, options: Options) -> str:
@@ -43,12 +41,12 @@ def _sized(entry: Entry, local: set[str], options: Options) -> list[tuple[str, s
     )
     aliases = {
         alias: argument
-        for argument in arguments(own, _UNUSED, {})
+        for argument in arguments(own, {}, {})
         if local.intersection(argument.aliases)
         for alias in argument.aliases
     }
     given = {name: value for name, value in options.arguments if name in aliases}
-    found = [one for one in arguments(own, _UNUSED, given) if one.name in aliases]
+    found = [one for one in arguments(own, {}, given) if one.name in aliases]
     stated = {one.name: one.value for one in found if isinstance(one.value, Stated)}
     for name, value in stated.items():
         if value.contents or not value.size:

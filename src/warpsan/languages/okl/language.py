@@ -1,28 +1,21 @@
 """`.okl` files. Their loops give their launches, and their barriers may be left to warpsan."""
 
+from warpsan.languages.okl import compilation
 from warpsan.languages.okl.check import check_kernels
-from warpsan.languages.okl.compilation import (
-    PlacedProgram,
-    compile_ptx,
-    load,
-    occa_placement,
-    placed,
-    remarks_on,
-)
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.source_file import Editable, Language, Mended
 
 
-def _placed(path: str, options: Options, results: Results) -> PlacedProgram:
-    program = load(path, options)
-    results.remarks += remarks_on(program)
+def _placed(path: str, options: Options, results: Results) -> compilation.PlacedProgram:
+    program = compilation.load(path, options)
+    results.remarks += compilation.remarks_on(program)
     if not options.seeks_barriers:
-        return placed(program, occa_placement(program, options), options)
+        return compilation.placed(program, compilation.occa_placement(program, options), options)
     from warpsan.languages.okl.placement.placing import sought
 
-    return placed(program, sought(program, options), options)
+    return compilation.placed(program, sought(program, options), options)
 
 
 def _check(path: str, options: Options, results: Results, progress: Progress | None) -> None:
@@ -47,7 +40,7 @@ def _mend(draft: Editable, trim: bool) -> Mended:
 LANGUAGE = Language(
     "OKL",
     words="warpsan.languages.okl.words:OKL",
-    compile_ptx=compile_ptx,
+    compile_ptx=compilation.compile_ptx,
     check=_check,
     prove=_prove,
     mend=_mend,

@@ -10,6 +10,7 @@ from math import prod
 from typing import NamedTuple
 
 from warpsan import cache
+from warpsan.bare.plans import USUAL_BLOCKS
 from warpsan.compilers.programs import find_host_compiler
 from warpsan.compilers.running import CompilerFailed, run
 from warpsan.device.profile import WARP_SIZE
@@ -25,8 +26,7 @@ from warpsan.options import Dim3
 
 Values = dict[str, str]  # of scalar arguments, by name
 
-_BLOCKS = {1: 4, 2: 3, 3: 2}  # along each axis, by the number of axes that vary
-_THREADS = {1: 64, 2: 16, 3: 4}  # likewise, and at least two warps in all
+_THREADS = {1: 64, 2: 16, 3: 4}  # along each axis, by the number that vary; at least two warps in all
 _TRIPS = 3  # of a loop in host code
 _MOST_NAMED_BLOCKS = 130
 _ORDERINGS = ("<", "<=", ">", ">=")
@@ -58,7 +58,7 @@ class Host:
         relevant = launcher.host_symbols(program, function) if self.has_code else sizes
         self.free = [one for one in self.numbers if one in relevant and one.name not in self.stated]
         self._of_blocks = {symbol for one in self.kernels for size in one.block for symbol in size.symbols}
-        indirect = any(symbol.role is BindingKind.VARIABLE for symbol in sizes)
+        indirect = any(symbol.kind is BindingKind.VARIABLE for symbol in sizes)
         self.sizing = [one for one in self.free if one.is_integer and (one in sizes or indirect)]
 
     def launches(self) -> list[OklLaunch]:
@@ -141,7 +141,7 @@ class Host:
         for kernel in self.kernels:
             axes = [axis for axis, size in enumerate(kernel.grid) if size.constant is None]
             grid = max((one.grid for one in found if one.kernel is kernel), key=prod, default=(0, 0, 0))
-            wanted = {axis: max(_BLOCKS[len(axes)], _blocks_named(kernel, axis)) for axis in axes}
+            wanted = {axis: max(USUAL_BLOCKS[len(axes)], _blocks_named(kernel, axis)) for axis in axes}
             lack += sum(max(blocks - grid[axis], 0) for axis, blocks in wanted.items())
         return lack
 

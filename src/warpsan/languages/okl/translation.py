@@ -60,9 +60,12 @@ def translate_file(file: SourceFile, to: str, options: Options, results: Results
     barriers: dict[BarrierSite, WrittenBarrier] = {}
     for kernel in program.kernels:
         width = _width(kernel, target, options)
-        aim = Request(options, width, names_fences=not target.has_warps)
+        request = Request(options, width, names_fences=not target.has_warps)
         own = survey if survey and kernel in survey.program.kernels else None
-        choice = choose(kernel, own, aim) if own else without_proof(kernel, aim, "it does not compile")
+        if own:
+            choice = choose(kernel, own, request)
+        else:
+            choice = without_proof(kernel, request, "it does not compile")
         barriers |= choice.barriers
         if any(barrier.strength is Strength.WARP for barrier in choice.barriers.values()):
             kernel.sub_group_size = width
@@ -70,7 +73,7 @@ def translate_file(file: SourceFile, to: str, options: Options, results: Results
         if choice.proved and not any(site.may_part for site in choice.barriers):
             results.analysed.append(kernel.name)
         elif own:
-            results.merge(_hazards(kernel, own, choice.placement, aim))
+            results.merge(_hazards(kernel, own, choice.placement, request))
     if survey and options.seeks_barriers:
         stated = [*options.assumptions, *(f"{name} == {value}" for name, value in options.arguments)]
         results.remarks.append(f"barriers are left out assuming that {', '.join([*stated, _PREMISES])}")
@@ -105,16 +108,17 @@ def _mentions(kernel: OklKernel, names: Collection[str]) -> bool:
     return any(one.kind == "identifier" and str(one) in names for one in kernel.loop.all_expressions())
 
 
-def _hazards(kernel: OklKernel, survey: Survey, placement: Placement, aim: Request) -> Results:
+def _hazards(kernel: OklKernel, survey: Survey, placement: Placement, request: Request) -> Results:
     """Those that remain in a translation which was not proved."""
-    placed, options, found, proof = survey.placed(kernel, placement), aim.options, Results(), Results()
-    if (aim.width == 64) != (profile_of(options).wave_size == 64):
-        options = options._replace(arch=_WIDE_TARGET if aim.width == 64 else options.nvidia_arch)
+    placed, options, found, proof = survey.placed(kernel, placement), request.options, Results(), Results()
+    if (request.width == 64) != (profile_of(options).wave_size == 64):
+        options = options._replace(arch=_WIDE_TARGET if request.width == 64 else options.nvidia_arch)
     try:
         with silenced():
             if not options.assumptions:  # chosen arguments might break them
                 check_kernels(placed, options, found)
-            if not about_barriers(found).findings and (options.assumptions or _is_constrained(kernel, aim)):
+            needs_proof = options.assumptions or _is_constrained(kernel, request)
+            if not about_barriers(found).findings and needs_proof:
                 prove_kernels(placed, options, proof)
     except (BadInput, Unsupported) as reason:
         found.gap(str(reason))
@@ -125,11 +129,11 @@ def _hazards(kernel: OklKernel, survey: Survey, placement: Placement, aim: Reque
     return found
 
 
-def _is_constrained(kernel: OklKernel, aim: Request) -> bool:
+def _is_constrained(kernel: OklKernel, request: Request) -> bool:
     """Whether the user's choices may have left out a barrier that other inputs need."""
-    if aim.rule == "auto":
+    if request.rule == "auto":
         return any(site.forbidden_by for site in kernel.sites)
-    return aim.rule != "minimal" and bool(kernel.sites)
+    return request.rule != "minimal" and bool(kernel.sites)
 
 
 def _summary(kernel: OklKernel, choice: Choice, compiled: bool) -> str:

@@ -1,7 +1,7 @@
 """`warpsan fix` for OKL: annotations that make OCCA itself write the right barriers."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from warpsan.device.profile import profile_of
 from warpsan.errors import Unsupported
@@ -27,6 +27,7 @@ from warpsan.repair.placement.search import Witnesses, fewest_barriers
 from warpsan.source.edits import applied
 from warpsan.source_file import Editable, Mended
 
+Judge = Callable[[PlacedProgram, Options, Results], None]
 _OUT_OF_REACH = 10_000  # the cost of a site that no edit can reach
 
 
@@ -48,9 +49,9 @@ class _Mender:
 
     def mended(self) -> str | None:
         survey = Survey(self.program, self.first.options.checking_every_launch())
-        wanted = {
-            site: one for kernel in self.program.kernels for site, one in self._placed(kernel, survey).items()
-        }
+        wanted: dict[BarrierSite, Strength] = {}
+        for kernel in self.program.kernels:
+            wanted |= self._placed(kernel, survey)
         if self.stuck:
             return None
         draft = self.first.changed(applied(self.first.text, self.editor.edits(self.present, wanted)))
@@ -60,19 +61,13 @@ class _Mender:
         return draft.text
 
     def _placed(self, kernel: OklKernel, survey: Survey) -> Placement:
-        def witness(
-            judge: Callable[[PlacedProgram, Options, Results], None],
-        ) -> Callable[[cover.Placement], list[Finding]]:
-            @cache
-            def hazards(strengths: cover.Placement) -> list[Finding]:
-                placed, results = survey.placed(kernel, by_site(kernel, strengths)), Results()
-                with silenced():
-                    judge(placed, survey.options, results)
-                return list(filter(self.first.counts, results.findings.values()))
+        def hazards(judge: Judge, strengths: cover.Placement) -> list[Finding]:
+            placed, results = survey.placed(kernel, by_site(kernel, strengths)), Results()
+            with silenced():
+                judge(placed, survey.options, results)
+            return list(filter(self.first.counts, results.findings.values()))
 
-            return hazards
-
-        witnesses = Witnesses(witness(check_kernels), witness(prove_kernels))
+        witnesses = Witnesses(cache(partial(hazards, check_kernels)), cache(partial(hazards, prove_kernels)))
         spots = list(map(self._spot, kernel.sites))
         path, width = self.program.path, profile_of(survey.options).wave_size
         solution = fewest_barriers(

@@ -43,21 +43,21 @@ class Choice(NamedTuple):
 
 def sought(program: OklProgram, options: Options) -> Placement:
     require_applicable(program, options)
-    survey, aim = Survey(program, options), Request(options, profile_of(options).wave_size)
-    choices = (choose(kernel, survey, aim).placement for kernel in program.kernels)
+    survey, request = Survey(program, options), Request(options, profile_of(options).wave_size)
+    choices = (choose(kernel, survey, request).placement for kernel in program.kernels)
     return {site: strength for choice in choices for site, strength in choice.items()}
 
 
-def choose(kernel: OklKernel, survey: Survey, aim: Request) -> Choice:
+def choose(kernel: OklKernel, survey: Survey, request: Request) -> Choice:
     try:
-        return _chosen(kernel, survey, aim)
+        return _chosen(kernel, survey, request)
     except Unsupported as reason:
-        return without_proof(kernel, aim, str(reason))
+        return without_proof(kernel, request, str(reason))
 
 
-def without_proof(kernel: OklKernel, aim: Request, obstacle: str) -> Choice:
-    barriers = written(_unproved(kernel, aim))
-    return Choice(barriers, obstacle=obstacle if aim.options.seeks_barriers and barriers else None)
+def without_proof(kernel: OklKernel, request: Request, obstacle: str) -> Choice:
+    barriers = written(_unproved(kernel, request))
+    return Choice(barriers, obstacle=obstacle if request.options.seeks_barriers and barriers else None)
 
 
 def cost(site: BarrierSite) -> int:
@@ -69,64 +69,65 @@ def by_site(kernel: OklKernel, strengths: Sequence[Strength]) -> Placement:
     return {site: strength for site, strength in zip(kernel.sites, strengths, strict=True) if strength}
 
 
-def _chosen(kernel: OklKernel, survey: Survey, aim: Request) -> Choice:
-    if aim.options.seeks_barriers:
+def _chosen(kernel: OklKernel, survey: Survey, request: Request) -> Choice:
+    if request.options.seeks_barriers:
         live = survey.live_sites(kernel)
-        solution = _solve(kernel, survey, aim, [_spot(site, aim, site in live) for site in kernel.sites])
+        spots = [_spot(site, request, site in live) for site in kernel.sites]
+        solution = _solve(kernel, survey, request, spots)
         if solution.gave_up:
-            return without_proof(kernel, aim, solution.gave_up)
+            return without_proof(kernel, request, solution.gave_up)
         placement = by_site(kernel, solution.strengths)
-        if not (aim.names_fences and aim.rule == "auto" and any(site.written for site in placement)):
-            return Choice(_fenced(kernel, placement, solution, aim), solution.proved)
+        if not (request.names_fences and request.rule == "auto" and any(site.written for site in placement)):
+            return Choice(_fenced(kernel, placement, solution, request), solution.proved)
     else:
-        placement = _unproved(kernel, aim)
+        placement = _unproved(kernel, request)
     # Barriers that are kept whatever they order learn their fences from those of them that would suffice.
     strengths = [placement.get(site, Strength.NONE) for site in kernel.sites]
     spots = [
-        Spot(strength, warp=strength is Strength.WARP) if aim.names_fences else Spot(strength, strength)
+        Spot(strength, warp=strength is Strength.WARP) if request.names_fences else Spot(strength, strength)
         for strength in strengths
     ]
-    solution = _solve(kernel, survey, aim, spots)
-    return Choice(_fenced(kernel, placement, solution, aim), solution.proved)
+    solution = _solve(kernel, survey, request, spots)
+    return Choice(_fenced(kernel, placement, solution, request), solution.proved)
 
 
-def _unproved(kernel: OklKernel, aim: Request) -> Placement:
-    if not aim.options.seeks_barriers:
-        placement = as_written(kernel.sites, automatic=aim.rule == "occa")
+def _unproved(kernel: OklKernel, request: Request) -> Placement:
+    if not request.options.seeks_barriers:
+        placement = as_written(kernel.sites, automatic=request.rule == "occa")
     else:
         placement = cautious(
-            kernel, {one for one in kernel.sites if aim.rule == "minimal" or not one.forbidden_by}
+            kernel, {one for one in kernel.sites if request.rule == "minimal" or not one.forbidden_by}
         )
-    return {site: _written(site, aim) if one is site.written else one for site, one in placement.items()}
+    return {site: _written(site, request) if one is site.written else one for site, one in placement.items()}
 
 
-def _written(site: BarrierSite, aim: Request) -> Strength:
+def _written(site: BarrierSite, request: Request) -> Strength:
     """`@barrier("warp")` stands for 32 threads, so a narrower sub-group cannot serve."""
-    is_trusted = (aim.width or 0) >= WARP_SIZE and (aim.rule != "minimal" or site.may_part)
+    is_trusted = (request.width or 0) >= WARP_SIZE and (request.rule != "minimal" or site.may_part)
     return site.written if is_trusted or not site.written else Strength.BLOCK
 
 
-def _spot(site: BarrierSite, aim: Request, is_live: bool) -> Spot:
-    may_narrow, own = aim.width is not None, _written(site, aim)
-    if aim.rule == "auto" and (site.written or site.forbidden_by):
+def _spot(site: BarrierSite, request: Request, is_live: bool) -> Spot:
+    may_narrow, own = request.width is not None, _written(site, request)
+    if request.rule == "auto" and (site.written or site.forbidden_by):
         return Spot(own, own, may_narrow, cost(site))
     present = Strength.NONE if not is_live else own if site.may_part else Strength.BLOCK
     return Spot(present, Strength.NONE, may_narrow, cost(site))
 
 
-def _solve(kernel: OklKernel, survey: Survey, aim: Request, spots: list[Spot]) -> Solution:
-    path, questions, width = survey.program.path, [survey.question(kernel)], aim.width or WARP_SIZE
-    seconds = _QUERIES * aim.options.query_seconds
-    return fewest_barriers(path, questions, spots, warp_width=width, seconds=seconds, spaces=aim.names_fences)
+def _solve(kernel: OklKernel, survey: Survey, request: Request, spots: list[Spot]) -> Solution:
+    path, questions, width = survey.program.path, [survey.question(kernel)], request.width or WARP_SIZE
+    seconds, spaces = _QUERIES * request.options.query_seconds, request.names_fences
+    return fewest_barriers(path, questions, spots, warp_width=width, seconds=seconds, spaces=spaces)
 
 
 def _fenced(
-    kernel: OklKernel, placement: Placement, solution: Solution, aim: Request
+    kernel: OklKernel, placement: Placement, solution: Solution, request: Request
 ) -> dict[BarrierSite, WrittenBarrier]:
     barriers = {}
     for site, spaces in zip(kernel.sites, solution.spaces, strict=True):
         if site in placement:
-            asked = frozenset(["global"] if site.fences_global and aim.rule != "minimal" else [])
+            asked = frozenset(["global"] if site.fences_global and request.rule != "minimal" else [])
             barriers[site] = WrittenBarrier(
                 placement[site], ALL_SPACES if solution.gave_up else spaces | asked or _SHARED
             )

@@ -92,7 +92,7 @@ def is_settled(symbol: Binding) -> bool:
     """Whether its initialiser gives the same value wherever the variable is in scope."""
     value = symbol.value
     return (
-        symbol.role is BindingKind.VARIABLE
+        symbol.kind is BindingKind.VARIABLE
         and symbol.changed_at is None
         and value is not None
         and all(one.changed_at is None and one is not symbol for one in value.symbols())

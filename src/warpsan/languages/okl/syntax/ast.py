@@ -9,7 +9,7 @@ from warpsan.markers import Strength
 from warpsan.source.frames import Frame
 from warpsan.source.types import Scalar, cxx_type
 
-Kind = TypeVar("Kind")
+T = TypeVar("T")
 _TIGHT = ("identifier", "number_literal", "parenthesized_expression", "call_expression",
           "subscript_expression", "field_expression")  # fmt: skip
 
@@ -34,7 +34,7 @@ class BindingKind(Enum):
 @dataclass(eq=False)
 class Binding:
     name: str
-    role: BindingKind
+    kind: BindingKind
     level: Level
     frame: Frame
     base: str = ""  # the type without qualifiers, pointers and arrays; typedefs are resolved
@@ -123,7 +123,7 @@ class Statement:
         for statement in self.children():
             yield from statement.walk()
 
-    def find(self, kind: type[Kind]) -> list[Kind]:
+    def find(self, kind: type[T]) -> list[T]:
         return [one for one in self.walk() if isinstance(one, kind)]
 
     def all_expressions(self) -> Iterator[Expression]:

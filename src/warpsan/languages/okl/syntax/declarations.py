@@ -23,7 +23,7 @@ def require_only(attributes: Sequence[Attribute], allowed: Collection[str], subj
 
 
 def declare(
-    reader: Reader, node: Node, leading: Sequence[Attribute], role: BindingKind, end: int = 0
+    reader: Reader, node: Node, leading: Sequence[Attribute], kind: BindingKind, end: int = 0
 ) -> list[ast.Declaration]:
     """One for each name that `node` declares. Attributes as far as `end` belong to the last."""
     declarators = node.children_by_field_name("declarator")
@@ -38,7 +38,7 @@ def declare(
     for declarator, last in zip(declarators, ends, strict=True):
         attributes = [*common, *reader.lifted.take(declarator.start_byte, last)]
         require_only(attributes, _OF_VARIABLES, "a declaration")
-        one = _declaration(reader, declarator, specifiers, base, role, attributes)
+        one = _declaration(reader, declarator, specifiers, base, kind, attributes)
         one.span = ast.Span(node.start_byte, node.end_byte)
         declared.append(one)
     return declared
@@ -79,7 +79,7 @@ def _declaration(
     node: Node,
     specifiers: ast.Expression,
     base: str,
-    role: BindingKind,
+    kind: BindingKind,
     attributes: Sequence[Attribute],
 ) -> ast.Declaration:
     value = node.child_by_field_name("value") if node.type == "init_declarator" else None
@@ -88,11 +88,11 @@ def _declaration(
     marks = [reader.spelling(layer)[0] for layer in nest if layer.type.endswith("pointer_declarator")]
     arrays = [layer for layer in nest if layer.type.endswith("array_declarator")]
     rank = marks.count("*") + len(arrays)
-    symbol = ast.Binding(name, role, reader.level, reader.frame(nest[-1]), base, rank)
-    symbol.points = "*" in marks or (role is BindingKind.PARAMETER and bool(arrays))
+    symbol = ast.Binding(name, kind, reader.level, reader.frame(nest[-1]), base, rank)
+    symbol.points = "*" in marks or (kind is BindingKind.PARAMETER and bool(arrays))
     symbol.reference = "&" in marks
     for alias in specifiers.operands:
-        if alias.symbol and alias.symbol.role is BindingKind.TYPE:
+        if alias.symbol and alias.symbol.kind is BindingKind.TYPE:
             specifiers = _inherit(symbol, alias.symbol, specifiers)
     symbol.is_const = "const" in str(specifiers).partition("*")[0].split()
     sizes = [layer.child_by_field_name("size") for layer in reversed(arrays)]
@@ -104,7 +104,7 @@ def _declaration(
         declarator = _restricted(declarator, symbol, is_array=not marks and bool(arrays))
     if value:
         symbol.value = reader.expression(value)
-    elif role is BindingKind.TYPE and marks and not arrays:
+    elif kind is BindingKind.TYPE and marks and not arrays:
         symbol.value = ast.text(specifiers, " " + "*" * len(marks))
     return ast.Declaration(symbol.frame, symbol, specifiers, declarator, extents)
 
@@ -112,7 +112,7 @@ def _declaration(
 def _inherit(symbol: ast.Binding, alias: ast.Binding, specifiers: ast.Expression) -> ast.Expression:
     """A typedef of a pointer is written out, as OpenCL has to qualify what it points to."""
     symbol.rank += alias.rank
-    symbol.points |= alias.points or (symbol.role is BindingKind.PARAMETER and bool(alias.rank))
+    symbol.points |= alias.points or (symbol.kind is BindingKind.PARAMETER and bool(alias.rank))
     symbol.dimensions, symbol.order = alias.dimensions, alias.order
     if alias.value is None:
         return specifiers

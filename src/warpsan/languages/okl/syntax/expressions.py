@@ -75,7 +75,7 @@ class Reader:
     def resolved(self, type_name: str) -> str:
         name = " ".join(word for word in type_name.split() if word not in ("struct", "union"))
         known = self.names.get(name)
-        return known.base if known and known.role is BindingKind.TYPE else name
+        return known.base if known and known.kind is BindingKind.TYPE else name
 
     def _converted(self, node: Node, text: str, frame: Frame) -> Expression:
         kind, at = node.type, node.start_byte
@@ -84,13 +84,13 @@ class Reader:
             return Expression(kind, [name], symbol=self.names.get(name))
         expression = Expression(kind, [])
         for index, part in enumerate(node.children):
-            role = node.field_name_for_child(index)
-            if role == "operator":
+            field = node.field_name_for_child(index)
+            if field == "operator":
                 expression.operator = part.type
             elif part.is_named:
                 operand = self._converted(part, text, frame)
                 expression.parts += [text[at : part.start_byte], operand]
-                expression.fields[role or ""] = operand
+                expression.fields[field or ""] = operand
                 at = part.end_byte
         expression.parts.append(text[at : node.end_byte])
         return self._interpreted(expression, frame)

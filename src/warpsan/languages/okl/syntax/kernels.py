@@ -184,13 +184,13 @@ def _bring_from_host(kernel: OklKernel) -> None:
     waiting = kernel.loop.all_symbols()
     passed: dict[ast.Binding, None] = {}
     for symbol in waiting:
-        if symbol.level is not Level.HOST or symbol.role not in (BindingKind.VARIABLE, BindingKind.TYPE):
+        if symbol.level is not Level.HOST or symbol.kind not in (BindingKind.VARIABLE, BindingKind.TYPE):
             continue
         if symbol in declarations and _is_fixed(symbol):
             if declarations[symbol] not in repeated:
                 repeated.add(declarations[symbol])
                 waiting += declarations[symbol].all_symbols()
-        elif symbol.role is BindingKind.VARIABLE:
+        elif symbol.kind is BindingKind.VARIABLE:
             passed[symbol] = None
     types = [one for one in host if isinstance(one, ast.Plain) and one.code.kind == "type_definition"]
     kernel.prologue = [one for one in host if one in repeated or one in types]
@@ -208,7 +208,7 @@ def _bring_from_host(kernel: OklKernel) -> None:
 
 def _is_fixed(symbol: ast.Binding) -> bool:
     """Whether it follows from the kernel's arguments alone."""
-    if symbol.role is not BindingKind.VARIABLE or symbol.level is Level.FILE:
+    if symbol.kind is not BindingKind.VARIABLE or symbol.level is Level.FILE:
         return symbol.changed_at is None or symbol.level is Level.FILE
     return is_settled(symbol) and symbol.value is not None and all(map(_is_fixed, symbol.value.symbols()))
 

@@ -75,7 +75,7 @@ class Marks:
         if kind is None:
             return _serial(loop)
         loop.inner = kind.name == "inner"
-        loop.iterator.role = BindingKind.ITERATOR
+        loop.iterator.kind = BindingKind.ITERATOR
         loop.iterator.level = Level.THREAD if loop.inner else Level.BLOCK
         for loop.axis in self.reader.constants(kind):
             if loop.axis not in range(3):

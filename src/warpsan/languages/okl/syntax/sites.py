@@ -66,9 +66,9 @@ def _reaches_memory(code: ast.Expression) -> bool:
 
 
 def _is_memory(symbol: ast.Binding) -> bool:
-    if symbol.role is BindingKind.TYPE:
+    if symbol.kind is BindingKind.TYPE:
         return False
-    constant = symbol.role if symbol.is_const else None
+    constant = symbol.kind if symbol.is_const else None
     is_input = constant is BindingKind.PARAMETER and symbol.rank < 2 and not symbol.changed_at
     is_global = symbol.level is Level.FILE and constant is not BindingKind.VARIABLE
     may_hold_pointers = cxx_type(symbol.base).scalar is None

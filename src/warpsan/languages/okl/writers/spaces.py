@@ -41,7 +41,7 @@ def _flows(program: OklProgram) -> Iterator[tuple[Binding, Expression]]:
     for top in program.statements:
         for one in top.all_expressions():
             symbol = one.symbol
-            if symbol and symbol.points and symbol.value and symbol.role is BindingKind.VARIABLE:
+            if symbol and symbol.points and symbol.value and symbol.kind is BindingKind.VARIABLE:
                 yield symbol, symbol.value
             elif one.kind == "assignment_expression" and _rank(one.fields["left"]) > 0:
                 yield from ((pointer, one.fields["right"]) for pointer in _sources(one.fields["left"]))

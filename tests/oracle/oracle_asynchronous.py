@@ -272,7 +272,7 @@ def pipeline(parts: Parts) -> list[Statement]:
         tiles.size = width * parts.stride
     onward, back = (peer(parts, 1), peer(parts, -1)) if is_remote else (None, None)
     has_header = parts.chance(0.4)  # an ordinary store, which the end of a copy does not publish
-    full, filling = _filling(producers, tiles, means, onward, must_release=has_header)
+    full, filling = _filling(producers, tiles, means, onward, must_release=has_header and parts.chance(0.6))
     empty, releasing = consumers.signal(tiles.stages, back, cluster if means == "multicast" else 1)
     if means in ("bulk", "multicast", "forwarded") and parts.chance(0.8):
         parts.pick(releasing, filling).insert(0, proxy_fence(parts, "shared"))

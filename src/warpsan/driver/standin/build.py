@@ -29,11 +29,11 @@ def library_folder(served: Iterable[str]) -> str:
 def cached_folder(served: Iterable[str], build: Callable[[str, set[str]], None]) -> str:
     """`build` is given the folder and the names, and must link the driver last."""
     real, names = real_runtime(), sorted(served)
-    key = cache.key(build.__module__, cache.processor_stamp(), repr(cache.stamp(real)), *names)
+    key = cache.key(build.__module__, repr(cache.stamp(real)), *names)
     folder = os.path.join(cache.folder(), "standin", key)
     runtimes = filter(os.path.exists, (os.path.join(folder, name) for name in RUNTIMES))
     if not all(map(cache.is_whole, (os.path.join(folder, DRIVER), *runtimes))):
-        build(folder, {*Elf(real).symbols(defined=True), *names})
+        build(folder, {*filter(str.isidentifier, Elf(real).symbols(defined=True)), *names})
     return folder
 
 
@@ -49,19 +49,15 @@ def declared_driver_functions() -> set[str]:
 
 
 def _build(folder: str, names: set[str]) -> None:
-    from warpsan.driver.standin import ir
-    from warpsan.native.library import object_code
+    from warpsan.driver.standin import source
 
     table = [name + form for name in sorted(filter(is_driver_function, names)) for form in ("", "_ptsz")]
     names = names.union(table, (name for name in declared_driver_functions() if plain_name(name) in names))
-    functions = sorted(name for name in names if name.isidentifier() and name not in ir.LOCAL_FUNCTIONS)
-    code = object_code(ir.module(functions, table))
     for name in (*RUNTIMES, DRIVER):
-        start = ir.DRIVER_START if name == DRIVER else ir.RUNTIME_START
-        link_as(name, folder, code, f"-Wl,-init={start}", "-pthread")
+        link_as(name, folder, source.remote(sorted(names), table, is_driver=name == DRIVER))
 
 
-def link_as(name: str, folder: str, code: bytes, *flags: str) -> None:
+def link_as(name: str, folder: str, cxx: str) -> None:
     """Gives the library NVIDIA's name and symbol version."""
     import tempfile
     from functools import partial
@@ -72,5 +68,5 @@ def link_as(name: str, folder: str, code: bytes, *flags: str) -> None:
     with tempfile.NamedTemporaryFile("w") as versions:
         versions.write(f"{version} {{ global: {exported}; local: *; }};")
         versions.flush()
-        flags += (f"-Wl,-soname={name},-z,nodelete", "-Xlinker", f"--version-script={versions.name}")
-        cache.file(os.path.join(folder, name), partial(link, [code], flags=flags))
+        flags = (f"-Wl,-soname={name},-z,nodelete", "-Xlinker", f"--version-script={versions.name}")
+        cache.file(os.path.join(folder, name), partial(link, [], flags=flags, cxx=cxx))

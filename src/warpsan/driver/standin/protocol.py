@@ -8,6 +8,7 @@ from enum import IntEnum
 from struct import Struct
 
 SOCKET_VARIABLE = "WARPSAN_SOCKET"  # the name of an abstract Unix socket
+HANDLER = "cuWarpsan_cuda_handler"  # takes the socket's place within one process; both libraries export it
 STOPPED_STATUS = 70  # of a process that the checker ends, or that has lost the checker
 
 # The calls that the library makes on its own behalf.
@@ -24,8 +25,7 @@ LIBC_FUNCTIONS = (
 # A hello holds the process id, the id of the process that it was forked from, a word that differs for
 # each exec, and then these addresses.
 ADDRESSES = ("stdout", "stderr", "worker", "worker_id", DRIVER_TABLE, *LIBC_FUNCTIONS)
-HELLO_WORDS = 3 + len(ADDRESSES)
-HELLO = Struct(f"<{HELLO_WORDS}Q")
+HELLO = Struct(f"<{3 + len(ADDRESSES)}Q")
 
 # A request holds the function's name, its return address, the six integer argument registers and the
 # first words of the stack. No function that is served takes or returns a floating-point value.

@@ -9,7 +9,6 @@ from warpsan.driver.standin import build as standin
 from warpsan.driver.standin import protocol
 
 _SONAMES = (standin.RUNTIMES[0], standin.DRIVER)
-_SLOT = "cuWarpsan_cuda_handler"  # so named that both libraries export it
 _Handler = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)
 
 
@@ -21,7 +20,7 @@ class Libraries:
         self.runtime, self.driver = (ctypes.CDLL(os.path.join(folder, name)) for name in _SONAMES)
         self._handler = _Handler(lambda request: serve(ctypes.string_at(request, protocol.REQUEST_BYTES)))
         for library in (self.runtime, self.driver):
-            slot = ctypes.c_void_p.in_dll(library, _SLOT)
+            slot = ctypes.c_void_p.in_dll(library, protocol.HANDLER)
             slot.value = ctypes.cast(self._handler, ctypes.c_void_p).value
             atexit.register(setattr, slot, "value", None)  # destructors still call once Python has gone
 
@@ -35,14 +34,10 @@ class Libraries:
 
 
 def _build(folder: str, names: set[str]) -> None:
-    from warpsan.driver.standin import ir
-    from warpsan.native.library import object_code
+    from warpsan.driver.standin import source
 
     # Every function is there, so that one which is not served can be refused by name.
     names |= standin.declared_driver_functions()
     for soname in _SONAMES:
-        is_driver = soname == standin.DRIVER
-        own = [
-            name for name in names if name.isidentifier() and protocol.is_driver_function(name) == is_driver
-        ]
-        standin.link_as(soname, folder, object_code(ir.local_module(sorted(own), _SLOT), 0))
+        own = (name for name in names if protocol.is_driver_function(name) == (soname == standin.DRIVER))
+        standin.link_as(soname, folder, source.local(sorted(own)))

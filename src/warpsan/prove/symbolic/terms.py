@@ -5,7 +5,7 @@ Equal terms are one object, and each knows an interval that holds its value. The
     sum          `detail` is the constant and then a coefficient for each operand. A number has no operands
     product      of two or more atoms, which are the integer terms that are neither sums nor products
     leaf         an input, such as threadIdx.x; `detail` is a `Leaf`
-    apply        an unknown function of the operands; `detail` is a `Uninterpreted`
+    apply        an unknown function of the operands; `detail` is an `Uninterpreted`
     noted        the first operand's value. The second is a fact about it
     choice       the second operand if the first holds, or else the third
     div mod      rounding down, by a divisor that is positive

@@ -1,6 +1,9 @@
 """How a CUDA call can end."""
 
 from enum import IntEnum
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class ErrorCode(IntEnum):
@@ -76,7 +79,8 @@ class Stop(Exception):
     """The program cannot go on, and the results already say why."""
 
 
-def require(condition: object, reason: str = "") -> None:
-    """Unless this holds of its arguments, the call returns cudaErrorInvalidValue."""
-    if not condition:
+def require(value: T | None, reason: str = "") -> T:
+    """The call returns cudaErrorInvalidValue unless this holds, exists, or is not a null pointer."""
+    if not value:
         raise CudaError(ErrorCode.INVALID_VALUE, reason)
+    return value

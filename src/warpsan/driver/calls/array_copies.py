@@ -1,5 +1,6 @@
 """Copies whose source or target may be a CUDA array. Offsets and widths are in bytes."""
 
+from functools import partial
 from typing import NamedTuple
 
 from warpsan.driver.calls.arrays import CudaArray
@@ -8,7 +9,7 @@ from warpsan.driver.calls.table import AsyncStream, Int32, served
 from warpsan.driver.state.streams import Stream
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent, PitchedPointer
-from warpsan.driver.status import CudaError, ErrorCode
+from warpsan.driver.status import CudaError, ErrorCode, require
 
 _HOST, _ARRAY = 1, 3  # `CUmemorytype`
 
@@ -29,18 +30,14 @@ class _Run(NamedTuple):
         return self.row_bytes - (self.offset + done) % self.row_bytes
 
 
-def _target_array(thread: Thread, handle: int, kind: int) -> CudaArray:
-    return _copied_array(thread, handle, kind in (HOST_TO_HOST, TO_HOST))
-
-
-def _source_array(thread: Thread, handle: int, kind: int) -> CudaArray:
-    return _copied_array(thread, handle, kind in (HOST_TO_HOST, TO_DEVICE))
-
-
-def _copied_array(thread: Thread, handle: int, is_called_host: bool) -> CudaArray:
-    if is_called_host:
+def _array(thread: Thread, handle: int, kind: int, host_kinds: tuple[int, int]) -> CudaArray:
+    if kind in host_kinds:
         raise CudaError(ErrorCode.INVALID_MEMCPY_DIRECTION, "an array is in the device's memory")
     return thread.process.handles.find(handle, CudaArray)
+
+
+_target_array = partial(_array, host_kinds=(HOST_TO_HOST, TO_HOST))
+_source_array = partial(_array, host_kinds=(HOST_TO_HOST, TO_DEVICE))
 
 
 def _box_ends(thread: Thread, words: list[int], kind: int) -> tuple[PitchedPointer, PitchedPointer, Extent]:
@@ -48,10 +45,8 @@ def _box_ends(thread: Thread, words: list[int], kind: int) -> tuple[PitchedPoint
     sides = ((words[8:16], _target_array), (words[:8], _source_array))
     arrays = [find(thread, side[0], kind) if side[0] else None for side, find in sides]
     sizes = {array.format.size for array in arrays if array} or {1}
-    if len(sizes) > 1 or any(side[0] and side[4] for side, _ in sides):
-        raise CudaError(
-            ErrorCode.INVALID_VALUE, "each side needs an array or a pointer, with texels of one size"
-        )
+    is_ambiguous = len(sizes) > 1 or any(side[0] and side[4] for side, _ in sides)
+    require(not is_ambiguous, "each side needs an array or a pointer, with texels of one size")
     (size,) = sizes
     box = Extent(words[16] * size, *words[17:])
     places = []

@@ -112,8 +112,8 @@ def _describe(result: int, description: bytes, extent: Extent, flags: int) -> Cu
         )
     format = format_of(description)
     suits_gather = not flags & _GATHER or (extent.height and not extent.depth)
-    if not (result and extent.width and suits_gather and _is_possible(extent, flags)):
-        raise CudaError(ErrorCode.INVALID_VALUE, "no array of that kind can have that extent")
+    is_valid = result and extent.width and suits_gather and _is_possible(extent, flags)
+    require(is_valid, "no array of that kind can have that extent")
     return CudaArray(0, format, extent, flags, is_level=False)
 
 
@@ -145,15 +145,12 @@ def cudaCreateChannelDesc(
 def cudaMallocArray(
     thread: Thread, result: int, description: int, width: int, height: int, flags: Int32
 ) -> None:
-    cudaMalloc3DArray(thread, result, description, flags, 0, 0, 0, width, height, 0)
+    cudaMalloc3DArray(thread, result, description, flags, Extent(width, height, 0))
 
 
 @served()
-def cudaMalloc3DArray(
-    thread: Thread, result: int, description: int, flags: Int32, _3: int, _4: int, _5: int,
-    width: int, height: int, depth: int,
-) -> None:  # fmt: skip
-    _create(thread, result, thread.link.read(description, _FORMAT.size), Extent(width, height, depth), flags)
+def cudaMalloc3DArray(thread: Thread, result: int, description: int, flags: Int32, extent: Extent) -> None:
+    _create(thread, result, thread.link.read(description, _FORMAT.size), extent, flags)
 
 
 def _create(thread: Thread, result: int, texel: bytes, extent: Extent, flags: int) -> None:
@@ -174,18 +171,15 @@ def cuArray3DCreate(thread: Thread, result: int, description: int) -> None:
 
 @served()
 def cudaMallocMipmappedArray(
-    thread: Thread, result: int, description: int, count: Int32, flags: Int32, _4: int, _5: int,
-    width: int, height: int, depth: int,
-) -> None:  # fmt: skip
-    first = _describe(
-        result, thread.link.read(description, _FORMAT.size), Extent(width, height, depth), flags
-    )
-    shrinking = first.declared[: 2 if flags & (LAYERED | CUBEMAP) else 3]
+    thread: Thread, result: int, description: int, count: Int32, flags: Int32, extent: Extent
+) -> None:
+    first = _describe(result, thread.link.read(description, _FORMAT.size), extent, flags)
+    shrinking = extent[: 2 if flags & (LAYERED | CUBEMAP) else 3]
     levels = []
     for level in range(max(1, min(count % 2**32, max(shrinking).bit_length()))):
         sizes = [size and max(1, size >> level) for size in shrinking]
-        extent = Extent(*sizes, *first.declared[len(sizes) :])
-        levels.append(_allocate(thread, first._replace(declared=extent, is_level=True)))
+        declared = Extent(*sizes, *extent[len(sizes) :])
+        levels.append(_allocate(thread, first._replace(declared=declared, is_level=True)))
     thread.give(result, Mipmap(levels))
 
 

@@ -1,14 +1,10 @@
 """The driver's contexts."""
 
-from warpsan.driver.calls.table import alias, always_served, served, succeed
+from warpsan.driver.calls.table import alias, always_served, constant, served, succeed
 from warpsan.driver.state.thread import PRIMARY_CONTEXT, Thread
 
 alias(succeed, "cuCtxSetCacheConfig", "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxSetFlags", "cuInit")
-
-
-@always_served()
-def cuDevicePrimaryCtxRetain(thread: Thread, result: int) -> None:
-    thread.link.put(result, "<Q", PRIMARY_CONTEXT)
+constant("<Q", PRIMARY_CONTEXT, "cuDevicePrimaryCtxRetain")
 
 
 @always_served()

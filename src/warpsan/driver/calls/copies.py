@@ -112,8 +112,7 @@ def fill_box(
 ) -> None:
     if 0 in extent:
         return
-    if extent.height > 1 and to.pitch < extent.width:
-        raise CudaError(ErrorCode.INVALID_VALUE, "the pitch is less than the width")
+    require(extent.height == 1 or to.pitch >= extent.width, "the pitch is less than the width")
     queue = stream or thread.stream(0)
     if queue.capture:
         thread.process.allocations.wake(to.address)
@@ -148,8 +147,6 @@ def cudaMemset2D(
 
 @served("cudaMemset3DAsync")
 def cudaMemset3D(
-    thread: Thread, value: Int32, stream: AsyncStream, _2: int, _3: int, _4: int, _5: int,
-    to: int, pitch: int, _row_bytes: int, rows: int, width: int, height: int, depth: int,
-) -> None:  # fmt: skip
-    box = Extent(width, height, depth)
-    fill_box(thread, PitchedPointer(to, pitch, pitch * rows), bytes([value & 0xFF]), box, stream)
+    thread: Thread, value: Int32, stream: AsyncStream, to: PitchedPointer, extent: Extent
+) -> None:
+    fill_box(thread, to, bytes([value & 0xFF]), extent, stream)

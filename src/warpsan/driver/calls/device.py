@@ -1,7 +1,7 @@
 """Device management and queries."""
 
 from warpsan.driver.calls import properties
-from warpsan.driver.calls.table import Int32, Ordinal, alias, always_served, served, succeed
+from warpsan.driver.calls.table import Int32, Ordinal, alias, always_served, constant, served, succeed
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.status import CudaError, ErrorCode, require
 
@@ -21,16 +21,10 @@ alias(
     "cuProfilerStart",
     "cuProfilerStop",
 )
-
-
-@always_served("cuDeviceGetCount")
-def cudaGetDeviceCount(thread: Thread, result: int) -> None:
-    thread.link.put(result, "<i", 1)
-
-
-@always_served("cuCtxGetDevice", "cudaChooseDevice", "cudaDeviceGetByPCIBusId")
-def cudaGetDevice(thread: Thread, result: int) -> None:
-    thread.link.put(result, "<i", 0)
+constant("<i", 1, "cudaGetDeviceCount", "cuDeviceGetCount")
+constant("<i", 0, "cudaGetDevice", "cuCtxGetDevice", "cudaChooseDevice", "cudaDeviceGetByPCIBusId")
+constant("<i", _VERSION, "cudaRuntimeGetVersion")
+constant("<i", _DRIVER_VERSION, "cudaDriverGetVersion", "cuDriverGetVersion")
 
 
 @always_served("cudaInitDevice")
@@ -38,22 +32,11 @@ def cudaSetDevice(thread: Thread, _: Ordinal) -> None:
     """There is only one."""
 
 
-@always_served()
-def cudaRuntimeGetVersion(thread: Thread, result: int) -> None:
-    thread.link.put(result, "<i", _VERSION)
-
-
-@always_served("cuDriverGetVersion")
-def cudaDriverGetVersion(thread: Thread, result: int) -> None:
-    thread.link.put(result, "<i", _DRIVER_VERSION)
-
-
 @always_served("cuDeviceGetAttribute")
 def cudaDeviceGetAttribute(thread: Thread, result: int, attribute: Int32, _: Ordinal) -> None:
-    value = properties.attributes(thread.process.profile).get(attribute)
-    if value is None:
-        raise CudaError(ErrorCode.INVALID_VALUE)
-    thread.link.put(result, "<i", value)
+    attributes = properties.attributes(thread.process.profile)
+    require(attribute in attributes)
+    thread.link.put(result, "<i", attributes[attribute])
 
 
 @always_served("cudaGetDeviceProperties_v2")
@@ -110,9 +93,8 @@ def cudaDeviceEnablePeerAccess(thread: Thread, _peer: Ordinal) -> None:
 
 @served("cuCtxGetLimit")
 def cudaDeviceGetLimit(thread: Thread, result: int, limit: Int32) -> None:
-    thread.link.put(
-        result, "<Q", thread.process.settings.get(("limit", limit), _default_limit(thread, limit))
-    )
+    default = _default_limit(thread, limit)
+    thread.link.put(result, "<Q", thread.process.settings.get(("limit", limit), default))
 
 
 @served("cuCtxSetLimit")

@@ -5,7 +5,7 @@ from struct import pack
 
 from warpsan.device.launch import Launch
 from warpsan.driver.calls import array_copies, copies, memory, streams
-from warpsan.driver.calls.graphs import lacks_edges, members, plain_edge_count
+from warpsan.driver.calls.graphs import lacks_edges, members
 from warpsan.driver.calls.launches import launch_kernel
 from warpsan.driver.calls.table import HANDLERS, Int32, served
 from warpsan.driver.state.allocations import Kind
@@ -109,8 +109,10 @@ def _captured(thread: Thread, issue: Issuer, parameters: int) -> Work | None:
     return next((node.work for node in capture.graph.nodes), None)
 
 
-def _add(thread: Thread, result: int, graph: Graph, after: int, count: int, work: Work | None) -> None:
-    node = Node(work, members(thread, graph, after, count))
+def _add(
+    thread: Thread, result: int, graph: Graph, after: int, count: int, work: Work | None, edges: int = 0
+) -> None:
+    node = Node(work, members(thread, graph, after, count, edges))
     thread.link.put(result, "<Q", thread.process.handles.of(node))
     graph.nodes[node] = None
 
@@ -149,8 +151,7 @@ def cudaGraphAddNode(
 ) -> None:
     if lacks_edges(thread):
         edges, count, parameters = 0, edges, count
-    plain_edge_count(thread, edges, count)
-    _add(thread, result, graph, after, count, _captured(thread, _any_kind, parameters))
+    _add(thread, result, graph, after, count, _captured(thread, _any_kind, parameters), edges)
 
 
 @served()
@@ -192,10 +193,8 @@ def cudaGraphAddDependencies(
 ) -> None:
     if lacks_edges(thread):
         edges, count = 0, edges
-    plain_edge_count(thread, edges, count)
-    for first, second in zip(
-        *(members(thread, graph, side, count) for side in (firsts, seconds)), strict=True
-    ):
+    ends = (members(thread, graph, side, count, edges) for side in (firsts, seconds))
+    for first, second in zip(*ends, strict=True):
         require(first is not second, "a node cannot depend on itself")
         second.after.append(first)
 

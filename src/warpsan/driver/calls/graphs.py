@@ -16,7 +16,10 @@ _REPLACE = 1  # `cudaStreamUpdateCaptureDependenciesFlags`
 alias(succeed, "cudaGraphUpload")
 
 
-def members(thread: Thread, graph: Graph, handles: int, count: int) -> list[Node]:
+def members(thread: Thread, graph: Graph, handles: int, count: int, edges: int = 0) -> list[Node]:
+    """The nodes in an array. `edges` is the data of an edge from each, or null."""
+    if edges and count and any(thread.link.read(edges, 8 * count)):
+        raise Unsupported("a graph has programmatic edges, which warpsan does not support")
     find = thread.process.handles.find
     nodes = [find(handle, Node) for handle in thread.link.get(handles, f"<{count}Q")] if count else []
     require(all(node in graph.nodes for node in nodes), "a node belongs to another graph")
@@ -25,16 +28,8 @@ def members(thread: Thread, graph: Graph, handles: int, count: int) -> list[Node
 
 def lacks_edges(thread: Thread) -> bool:
     """Whether this call is CUDA 12's first form, which has no argument for the edges' data."""
-    imports = thread.process.cuda_12_imports
-    return not thread.function.endswith("_v2") and bool(
-        {thread.function, f"{thread.function}_ptsz"} & imports
-    )
-
-
-def plain_edge_count(thread: Thread, edges: int, count: int) -> int:
-    if edges and count and any(thread.link.read(edges, 8 * count)):
-        raise Unsupported("a graph has programmatic edges, which warpsan does not support")
-    return count
+    forms = {thread.function, f"{thread.function}_ptsz"}
+    return not (thread.function.endswith("_v2") or forms.isdisjoint(thread.process.cuda_12_imports))
 
 
 @served()
@@ -46,7 +41,7 @@ def cudaStreamBeginCapture(thread: Thread, stream: Stream) -> None:
 def cudaStreamBeginCaptureToGraph(
     thread: Thread, stream: Stream, graph: Graph, after: int, edges: int, count: int
 ) -> None:
-    nodes = members(thread, graph, after, plain_edge_count(thread, edges, count))
+    nodes = members(thread, graph, after, count, edges)
     _begin(thread, stream, graph).redirect(stream, nodes)
 
 
@@ -114,7 +109,7 @@ def cudaStreamUpdateCaptureDependencies(
         edges, count, flags = 0, edges, count % 2**32
     if (capture := stream.capture) is None:
         raise CudaError(ErrorCode.ILLEGAL_STATE)
-    nodes = members(thread, capture.graph, after, plain_edge_count(thread, edges, count))
+    nodes = members(thread, capture.graph, after, count, edges)
     capture.redirect(stream, nodes if flags == _REPLACE else capture.latest[stream] + nodes)
 
 

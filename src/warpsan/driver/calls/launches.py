@@ -15,7 +15,7 @@ from warpsan.driver.state.process import Process
 from warpsan.driver.state.registry import RegisteredKernel
 from warpsan.driver.state.streams import Stream
 from warpsan.driver.state.thread import Thread
-from warpsan.driver.status import CudaError, ErrorCode, Stop
+from warpsan.driver.status import CudaError, ErrorCode, Stop, require
 from warpsan.errors import Unsupported
 from warpsan.model import causes
 from warpsan.model.findings import Finding
@@ -67,22 +67,15 @@ class _KernelWork(NamedTuple):
     def _described(self, finding: Finding) -> Finding:
         """The host stands still during a launch, though beside a GPU it could set a pinned flag."""
         memory, allocations = finding.memory, self.process.allocations
-        if (
-            not isinstance(finding.cause, causes.EndlessWait)
-            or not memory
-            or memory.space != "global"
-            or memory.variable
-        ):
+        is_wait = isinstance(finding.cause, causes.EndlessWait)
+        if not (is_wait and memory and memory.space == "global") or memory.variable:
             return finding
         if memory.parameter is None:
-            is_pinned = any(
-                one.kind in HOST_KINDS and one.region.size == memory.size for one in allocations.live.values()
-            )
+            kinds = [one.kind for one in allocations.live.values() if one.region.size == memory.size]
+            is_pinned = any(kind in HOST_KINDS for kind in kinds)
         else:
-            is_pinned = (
-                allocations.kind_at(self.launch.pointers(self.function.entry).get(memory.parameter, 0))
-                in HOST_KINDS
-            )
+            pointer = self.launch.pointers(self.function.entry).get(memory.parameter, 0)
+            is_pinned = allocations.kind_at(pointer) in HOST_KINDS
         reason = "a kernel waits for pinned memory, which the host cannot write while it runs here"
         return finding._replace(unmodelled=reason) if is_pinned else finding
 
@@ -116,11 +109,11 @@ def _packed(thread: Thread, function: RegisteredKernel, extra: int) -> bytes:
         (values[key],) = thread.link.get(extra + 8, "<Q")
         extra += 16
     needed = max((parameter.offset + parameter.size for parameter in function.entry.parameters), default=0)
-    if needed and thread.link.get(values.get(_BUFFER_SIZE, 0), "<Q")[0] < needed:
-        raise CudaError(
-            ErrorCode.INVALID_VALUE, f"the kernel's parameters take {needed} bytes{function.where}"
-        )
-    return thread.link.read(values.get(_BUFFER, 0), needed) if needed else b""
+    if not needed:
+        return b""
+    (size,) = thread.link.get(values.get(_BUFFER_SIZE, 0), "<Q")
+    require(size >= needed, f"the kernel's parameters take {needed} bytes{function.where}")
+    return thread.link.read(values.get(_BUFFER, 0), needed)
 
 
 def launch_kernel(

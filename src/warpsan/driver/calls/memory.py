@@ -42,10 +42,8 @@ def _allocate(thread: Thread, result: int, size: int, kind: Kind, flags: int = 0
 
 def _require_allocation(thread: Thread, address: int, *kinds: Kind) -> None:
     allocation = thread.process.allocations.live.get(address)
-    if allocation is None or allocation.kind not in kinds:
-        raise CudaError(
-            ErrorCode.INVALID_VALUE, "the pointer is not the start of a live allocation of that kind"
-        )
+    reason = "the pointer is not the start of a live allocation of that kind"
+    require(allocation and allocation.kind in kinds, reason)
 
 
 @served("cuMemAlloc")
@@ -60,20 +58,9 @@ def cudaMallocPitch(thread: Thread, result: int, pitch: int, width: int, height:
 
 
 @served()
-def cudaMalloc3D(
-    thread: Thread,
-    result: int,
-    _1: int,
-    _2: int,
-    _3: int,
-    _4: int,
-    _5: int,
-    width: int,
-    height: int,
-    depth: int,
-) -> None:
-    cudaMallocPitch(thread, result, result + 8, width, height * depth)
-    thread.link.put(result + 16, "<QQ", width, height)
+def cudaMalloc3D(thread: Thread, result: int, extent: Extent) -> None:
+    cudaMallocPitch(thread, result, result + 8, extent.width, extent.height * extent.depth)
+    thread.link.put(result + 16, "<QQ", extent.width, extent.height)
 
 
 @served("cuMemAllocManaged")
@@ -139,7 +126,7 @@ def cudaMallocAsync(thread: Thread, result: int, size: int, stream: Stream) -> N
         allocations = thread.process.allocations
         if address in allocations.live:
             allocations.free(link, address)
-        allocations.place(address, size, Kind.GRAPH)
+        allocations.allocate(size, Kind.GRAPH, address)
         write_all(link, timeline)
 
     if address:
@@ -220,9 +207,7 @@ def cudaPointerGetAttributes(thread: Thread, result: int, address: int) -> None:
 
 @served()
 def cuMemGetAddressRange(thread: Thread, start: int, size: int, address: int) -> None:
-    region = thread.process.device.memory.find(address)
-    if region is None:
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    region = require(thread.process.device.memory.find(address))
     thread.link.put_optional(start, "<Q", region.address)
     thread.link.put_optional(size, "<Q", region.size)
 
@@ -230,9 +215,7 @@ def cuMemGetAddressRange(thread: Thread, start: int, size: int, address: int) ->
 @served()
 def cuPointerGetAttribute(thread: Thread, result: int, attribute: Int32, address: int) -> None:
     allocations = thread.process.allocations
-    region = allocations.memory.find(address)
-    if region is None:
-        raise CudaError(ErrorCode.INVALID_VALUE)
+    region = require(allocations.memory.find(address))
     kind = allocations.kind_of(region)
     answers = {  # by `CUpointer_attribute`
         2: ("<i", 1 if kind in HOST_KINDS else 2),
@@ -256,8 +239,8 @@ def cuPointerGetAttributes(thread: Thread, count: Int32, attributes: int, result
 
 @served("cuMemHostGetDevicePointer")
 def cudaHostGetDevicePointer(thread: Thread, result: int, address: int) -> None:
-    if thread.process.allocations.kind_at(address) not in HOST_KINDS + MANAGED_KINDS:
-        raise CudaError(ErrorCode.INVALID_VALUE, "the pointer is not to pinned memory")
+    kind = thread.process.allocations.kind_at(address)
+    require(kind in HOST_KINDS + MANAGED_KINDS, "the pointer is not to pinned memory")
     thread.link.put(result, "<Q", address)
 
 

@@ -1,5 +1,6 @@
 """The table of served functions. A handler bears the CUDA function's name, and its annotations say how
-to decode the arguments: those passed in registers come first, then those passed on the stack.
+to decode the arguments: those passed in registers come first, then those passed on the stack. An `Extent`
+or a `PitchedPointer` is a structure passed by value, and so is always on the stack.
 
 A plain `int` is a whole word: a pointer or a size. A class stands for the handle of such an object.
 """
@@ -46,6 +47,16 @@ def always_served(*others: str) -> Callable[[H], H]:
 
 def succeed(thread: Thread) -> None:
     """For hints, which change only how fast a GPU is."""
+
+
+def constant(layout: str, value: int, *names: str) -> None:
+    """For functions that only put this value where their first argument points."""
+
+    def answer(thread: Thread, result: int) -> None:
+        thread.link.put(result, layout, value)
+
+    UNAFFECTED_BY_FAULTS.add(answer)
+    alias(answer, *names)
 
 
 def destructor(kind: type[object], *names: str) -> None:

@@ -56,11 +56,8 @@ class Tiling(NamedTuple):
         storage = ctypes.create_string_buffer(_MAP_BYTES)
         encoded = TensorMap(ctypes.addressof(storage))
         encoded.global_address, encoded.rank, encoded.elemtype = self.address, len(self.sizes) - 1, element
-        encoded.interleave_layout, encoded.swizzle_mode, encoded.fill_mode = (
-            self.interleave,
-            self.swizzle,
-            fill,
-        )
+        encoded.interleave_layout, encoded.swizzle_mode = self.interleave, self.swizzle
+        encoded.fill_mode = fill
         for array, values in (
             (encoded.global_dim, self.sizes),
             (encoded.global_stride, self.strides),

@@ -7,23 +7,14 @@ from struct import Struct, pack, unpack, unpack_from
 from typing import NamedTuple
 
 from warpsan.driver.calls.arrays import CUBEMAP, LAYERED, CudaArray, Format, Mipmap, driver_texel, format_of
-from warpsan.driver.calls.table import served
+from warpsan.driver.calls.table import alias, served
 from warpsan.driver.state.allocations import Kind
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent
 from warpsan.driver.status import CudaError, ErrorCode, require
 from warpsan.errors import Unsupported
 from warpsan.lowering.textures import descriptor as layout
-from warpsan.lowering.textures.descriptor import (
-    FACES,
-    TAG_SHIFT,
-    WHOLE,
-    Geometry,
-    Header,
-    MipLevel,
-    TextureAxis,
-    packed,
-)
+from warpsan.lowering.textures.descriptor import WHOLE, Geometry, TextureAxis, packed
 
 _ARRAY, _MIPMAP, _LINEAR, _PITCHED = range(4)  # `cudaResourceType`
 _WRAP, _CLAMP, _MIRROR, _BORDER = range(4)  # `cudaTextureAddressMode`
@@ -170,11 +161,11 @@ def _descriptor(resource: _Resource, sampling: _Sampling) -> bytes:
     format, top = resource.format, len(resource.levels) - 1
     name = "b32" if format.bits == 32 else f"{format.kind}{format.bits}"
     depth = resource.levels[0].extent.depth
-    header = Header(
+    header = layout.Header(
         channel_type=layout.CHANNEL_TYPES.index(name),
         channels=format.channels,
         texel_bytes=format.size,
-        last_layer=(depth // FACES if resource.shape is Geometry.CUBES else depth) - 1,
+        last_layer=(depth // layout.FACES if resource.shape is Geometry.CUBES else depth) - 1,
         unit=float(_unit(format, format.bits) if sampling.scales else 0),
         steps=float(_unit(format, 16)),
         texel_fraction=WHOLE - 1 if sampling.blends_texels else 0,
@@ -188,7 +179,7 @@ def _descriptor(resource: _Resource, sampling: _Sampling) -> bytes:
     )
     data = (packed(header).ljust(layout.BORDER_OFFSET, b"\0") + border).ljust(layout.LEVELS_OFFSET, b"\0")
     for address, pitch, extent in resource.levels:
-        data += packed(MipLevel(address, address >> 32, pitch, extent.height))
+        data += packed(layout.MipLevel(address, address >> 32, pitch, extent.height))
         for size, mode, bits in zip(extent, sampling[:3], _precisions(extent, resource.shape), strict=True):
             data += packed(_axis(size, mode, sampling.normalised, bits))
     return data
@@ -200,20 +191,19 @@ def _create(thread: Thread, result: int, name: str, tag: int, data: bytes) -> No
     region = allocations.allocate(len(data), Kind.DEVICE)
     region.name = name
     allocations.memory.write(region.address, data)
-    thread.link.put(result, "<Q", tag << TAG_SHIFT | region.address)
+    thread.link.put(result, "<Q", tag << layout.TAG_SHIFT | region.address)
 
 
 def _find(thread: Thread, handle: int, name: str) -> range:
     """The addresses of the object's descriptor; none if there is no such object."""
-    allocation = thread.process.allocations.live.get(handle % (1 << TAG_SHIFT))
+    allocation = thread.process.allocations.live.get(handle % (1 << layout.TAG_SHIFT))
     if allocation is None or allocation.region.name != name:
         return range(0)
     return range(allocation.region.address, allocation.region.address + allocation.region.size)
 
 
 def _recall(thread: Thread, handle: int, name: str, size: int) -> bytes:
-    if not (addresses := _find(thread, handle, name)):
-        raise CudaError(ErrorCode.INVALID_VALUE, f"it was given no valid {name}")
+    addresses = require(_find(thread, handle, name), f"it was given no valid {name}")
     return thread.process.allocations.memory.read(addresses.stop - size, size)
 
 
@@ -256,34 +246,24 @@ def cudaCreateSurfaceObject(thread: Thread, result: int, resource_at: int) -> No
     description = thread.link.read(resource_at, _RESOURCE.size)
     require(unpack_from("<i", description) == (_ARRAY,), "a surface needs a CUDA array")
     resource = _resource_of(thread, description)
-    _create(
-        thread, result, _SURFACE, resource.shape.surface_tag, _descriptor(resource, _Sampling()) + description
-    )
+    descriptor = _descriptor(resource, _Sampling())
+    _create(thread, result, _SURFACE, resource.shape.surface_tag, descriptor + description)
 
 
-def _destroy(thread: Thread, handle: int, name: str) -> None:
-    if addresses := _find(thread, handle, name):
-        thread.process.allocations.free(thread.link, addresses.start)
+def _serve_object(name: str, runtime: str, driver: str) -> None:
+    def destroy(thread: Thread, handle: int) -> None:
+        if addresses := _find(thread, handle, name):
+            thread.process.allocations.free(thread.link, addresses.start)
+
+    def get_resource(thread: Thread, result: int, handle: int) -> None:
+        thread.link.write(result, _recall(thread, handle, name, _RESOURCE.size))
+
+    alias(destroy, f"cudaDestroy{runtime}", f"{driver}Destroy")
+    alias(get_resource, f"cudaGet{runtime}ResourceDesc")
 
 
-@served("cuTexObjectDestroy")
-def cudaDestroyTextureObject(thread: Thread, handle: int) -> None:
-    _destroy(thread, handle, _TEXTURE)
-
-
-@served("cuSurfObjectDestroy")
-def cudaDestroySurfaceObject(thread: Thread, handle: int) -> None:
-    _destroy(thread, handle, _SURFACE)
-
-
-@served()
-def cudaGetTextureObjectResourceDesc(thread: Thread, result: int, handle: int) -> None:
-    thread.link.write(result, _recall(thread, handle, _TEXTURE, _RESOURCE.size))
-
-
-@served()
-def cudaGetSurfaceObjectResourceDesc(thread: Thread, result: int, handle: int) -> None:
-    thread.link.write(result, _recall(thread, handle, _SURFACE, _RESOURCE.size))
+_serve_object(_TEXTURE, "TextureObject", "cuTexObject")
+_serve_object(_SURFACE, "SurfaceObject", "cuSurfObject")
 
 
 @served()

@@ -75,7 +75,7 @@ def _rearrange(thread: Thread, old: list[range], new: list[range]) -> None:
     for span in filter(None, old):
         allocations.free(thread.link, span.start)
     for span in filter(None, new):
-        allocations.place(span.start, len(span), Kind.MAPPED)
+        allocations.allocate(len(span), Kind.MAPPED, span.start)
     for span, copy in saved.items():
         allocations.memory.copy(span.start, copy, len(span))
         allocations.free(thread.link, copy)

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from struct import calcsize, pack, unpack
 from typing import Any
 
-from warpsan.driver.status import require
-
 
 class Link(ABC):
     def __init__(self, addresses: dict[str, int]) -> None:
@@ -66,8 +64,3 @@ class Link(ABC):
 
     def read_string(self, address: int) -> str:
         return self.read(address, self.libc("strlen", address)).decode()
-
-
-def not_null(address: int) -> int:
-    require(address)
-    return address

@@ -5,7 +5,7 @@ clocks over streams. A stream's epoch ends when something takes its clock, so th
 can be merged. The host is one actor; `remote.scheduler` decides the order of its threads' calls.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from enum import Enum, auto
 from itertools import islice
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from warpsan.driver.ordering.history import AccessHistory, Accessor, Directory, Pages
 
 Clock = dict["Timeline", int]  # never changed once it has been handed out
+_Histories = dict[Accessor, AccessHistory]
 
 
 class Touch(NamedTuple):
@@ -47,12 +48,10 @@ class Timeline:
         self.finished = 0  # the latest epoch that the host has waited for
         self.after: Clock = {}
         self.handed_out: Clock | None = {}  # the clock, if nothing has happened since it was taken
-        self.histories: dict[Accessor, AccessHistory] = {}
+        self.histories: _Histories = {}
         self.unrecorded = 0  # the latest epoch with work whose footprint is unknown
         self.last_kernel: tuple[int, list[Touch] | None] | None = None
-        self.kernels_before_last: dict[
-            Accessor, AccessHistory
-        ] = {}  # those that may outlast the last one's trigger
+        self.kernels_before_last: _Histories = {}  # those that may outlast the last one's trigger
 
 
 class StreamOrder:
@@ -124,18 +123,18 @@ class StreamOrder:
         """Adds an operation, whose `accesses` are None if they were not recorded."""
         self._wait_implicitly(timeline)
         self._advance(timeline)
-        conflicts = [
-            conflict
-            for other in self._neighbours(timeline, accesses)
-            if other is not timeline and other.epoch > (known := _known(timeline, other))
-            for conflict in self._against_stream(other, known, accesses)
-        ]
-        older: dict[Accessor, AccessHistory] = {}
+        conflicts = []
+        for other in self._neighbours(timeline, accesses):
+            if other is not timeline and other.epoch > (known := _known(timeline, other)):
+                self.incomplete |= other.unrecorded > known or (accesses is None and bool(other.histories))
+                conflicts += _conflicts(other, other.histories, known, accesses or ())
+        older: _Histories = {}
         if beside is not Overlap.NONE and (last := timeline.last_kernel) and last[0] > timeline.finished:
             self.incomplete |= last[1] is None
             older = timeline.kernels_before_last
             _add_histories(older, *last)
-            conflicts += _against_kernels(timeline, older, accesses)
+            early = (touch for touch in accesses or () if touch.before_wait)
+            conflicts += _conflicts(timeline, older, timeline.finished, early)
         timeline.kernels_before_last = older if beside is Overlap.PAST_TRIGGER else {}
         timeline.last_kernel = (timeline.epoch, accesses) if kernel else None
         if accesses is None:
@@ -156,18 +155,6 @@ class StreamOrder:
                 found |= self._readers.owners(pages, timeline)
         return found
 
-    def _against_stream(
-        self, other: Timeline, known: int, accesses: list[Touch] | None
-    ) -> list[StreamConflict]:
-        self.incomplete |= other.unrecorded > known or (accesses is None and bool(other.histories))
-        meetings = (
-            (earlier, later, history.overlap_after(known, pages))
-            for later, pages, _ in accesses or ()
-            for earlier, history in other.histories.items()
-            if earlier.writes or later.writes
-        )
-        return _conflicts(meetings, other)
-
     def _wait_implicitly(self, timeline: Timeline) -> None:
         if timeline is self.legacy:
             for other in [other for other in self._busy if other.blocking]:
@@ -183,26 +170,11 @@ class StreamOrder:
             self._busy[timeline] = None
 
 
-def _add_histories(
-    histories: dict[Accessor, AccessHistory], epoch: int, accesses: list[Touch] | None
-) -> None:
+def _add_histories(histories: _Histories, epoch: int, accesses: list[Touch] | None) -> None:
     for site, pages, _ in accesses or ():
         if site not in histories:
             histories[site] = AccessHistory()
         histories[site].add(epoch, pages)
-
-
-def _against_kernels(
-    timeline: Timeline, histories: dict[Accessor, AccessHistory], accesses: list[Touch] | None
-) -> list[StreamConflict]:
-    meetings = (
-        (earlier, later.site, history.overlap_after(timeline.finished, later.pages))
-        for later in accesses or ()
-        if later.before_wait
-        for earlier, history in histories.items()
-        if earlier.writes or later.site.writes
-    )
-    return _conflicts(meetings, timeline)
 
 
 def _take(timeline: Timeline) -> Clock:
@@ -217,9 +189,15 @@ def _known(timeline: Timeline, other: Timeline) -> int:
 
 
 def _conflicts(
-    meetings: Iterator[tuple[Accessor, Accessor, Pages]], timeline: Timeline
+    timeline: Timeline, histories: _Histories, epoch: int, accesses: Iterable[Touch]
 ) -> list[StreamConflict]:
-    met = [(earlier, later, pages) for earlier, later, pages in meetings if pages]
+    """With what `histories`, which are of that timeline, touched after `epoch`."""
+    met = [
+        (earlier, later, common)
+        for later, pages, _ in accesses
+        for earlier, history in histories.items()
+        if (earlier.writes or later.writes) and (common := history.overlap_after(epoch, pages))
+    ]
     signalled = any(earlier.may_signal_with(later) for earlier, later, _ in met)
     return [
         StreamConflict(earlier, later, pages, timeline, signalled and not (earlier.caller or later.caller))

@@ -1,16 +1,13 @@
 """Turns conflicts between operations into findings."""
 
 from collections.abc import Callable
-from functools import cache
 
 from warpsan.device.memory import GlobalMemory
-from warpsan.driver.host.mappings import source_of
 from warpsan.driver.ordering.happens_before import StreamConflict, Timeline
-from warpsan.driver.ordering.history import Accessor, lowest_address
+from warpsan.driver.ordering.history import lowest_address
 from warpsan.model import causes
-from warpsan.model.findings import Circumstance, Finding
-from warpsan.model.parties import Memory, Party
-from warpsan.model.results import Results
+from warpsan.model.findings import Finding
+from warpsan.model.parties import Memory
 from warpsan.source.frames import Stack
 
 _SIGNALLED = (
@@ -19,38 +16,24 @@ _SIGNALLED = (
 )
 
 
-class Reporter:
-    def __init__(self, results: Results, pid: int) -> None:
-        self._results = results
-        self._source_of: Callable[[int], Stack] = cache(lambda caller: source_of(pid, caller))
-
-    def report(
-        self,
-        conflict: StreamConflict,
-        timeline: Timeline,
-        memory: GlobalMemory,
-        arguments: dict[int, int],
-        same_value: bool,
-    ) -> None:
-        """`arguments` holds the later launch's pointer-sized parameters, by position."""
-        earlier, later = conflict.earlier, conflict.later
-        in_kernel = later if later.party.kernel else earlier
-        between = causes.BetweenStreams(earlier=conflict.timeline.name, later=timeline.name)
-        overlapping = sum(bits.bit_count() for bits in conflict.pages.values())
-        self._results.add(
-            Finding(
-                causes.BeforeDependencyWait() if conflict.timeline is timeline else between,
-                in_kernel.party.kernel,
-                (self._party(earlier), self._party(later)),
-                _describe(memory, lowest_address(conflict.pages), in_kernel.size, arguments),
-                occurrences=max(1, overlapping // in_kernel.size) if in_kernel.party.kernel else 1,
-                kernel_frame=in_kernel.kernel_frame,
-                unmodelled=_SIGNALLED if conflict.signalled else "",
-            ).given(Circumstance.EQUAL_VALUES, same_value)
-        )
-
-    def _party(self, site: Accessor) -> Party:
-        return site.party._replace(stack=self._source_of(site.caller)) if site.caller else site.party
+def finding_of(
+    conflict: StreamConflict, timeline: Timeline, memory: GlobalMemory, arguments: dict[int, int],
+    source_of: Callable[[int], Stack],
+) -> Finding:  # fmt: skip
+    """`arguments` holds the later launch's pointer-sized parameters, by position."""
+    sides = earlier, later = conflict.earlier, conflict.later
+    in_kernel = later if later.party.kernel else earlier
+    between = causes.BetweenStreams(earlier=conflict.timeline.name, later=timeline.name)
+    overlapping = sum(bits.bit_count() for bits in conflict.pages.values())
+    return Finding(
+        causes.BeforeDependencyWait() if conflict.timeline is timeline else between,
+        in_kernel.party.kernel,
+        tuple(one.party._replace(stack=source_of(one.caller)) if one.caller else one.party for one in sides),
+        _describe(memory, lowest_address(conflict.pages), in_kernel.size, arguments),
+        occurrences=max(1, overlapping // in_kernel.size) if in_kernel.party.kernel else 1,
+        kernel_frame=in_kernel.kernel_frame,
+        unmodelled=_SIGNALLED if conflict.signalled else "",
+    )
 
 
 def _describe(memory: GlobalMemory, address: int, size: int, arguments: dict[int, int]) -> Memory | None:

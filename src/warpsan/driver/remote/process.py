@@ -1,6 +1,6 @@
 """What a process and its threads have besides, when they are not the checker's own."""
 
-from functools import partial
+from functools import cached_property, partial
 
 from warpsan.driver.calls.table import always_served
 from warpsan.driver.host.link import Link
@@ -9,23 +9,17 @@ from warpsan.driver.remote.callback_thread import CallbackThread
 from warpsan.driver.remote.scheduler import Rank, Scheduler
 from warpsan.driver.remote.socket_link import SocketLink
 from warpsan.driver.state.process import Process
-from warpsan.driver.state.registry import Registry
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.status import ErrorCode
-from warpsan.model.findings import Progress
-from warpsan.model.results import Results
-from warpsan.options import Options
 
 
 class RemoteProcess(Process):
-    def __init__(
-        self, options: Options, results: Results, progress: Progress | None, pid: int, registry: Registry,
-        callbacks: CallbackThread,
-    ) -> None:  # fmt: skip
-        super().__init__(options, results, progress, pid, registry)
-        self.callbacks = callbacks
-        self.scheduler = Scheduler(pid)
-        self.is_stopped = False
+    callbacks: CallbackThread  # the server's to make, since it serves that thread too
+    is_stopped = False
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        return Scheduler(self.pid)
 
     def start_host_function(self, link: Link, function: int, *arguments: int) -> None:
         self.callbacks.start(link, function, *arguments)

@@ -52,9 +52,8 @@ class Server:
         self._poll = select.poll()
         self._poll.register(self._listener, select.POLLIN)
         self._threads: dict[int, RemoteThread] = {}  # by descriptor
-        self._processes: dict[
-            tuple[int, int], RemoteProcess
-        ] = {}  # by exec and process id; kept for late children
+        # By exec and process id. They are kept for late children.
+        self._processes: dict[tuple[int, int], RemoteProcess] = {}
         self._lifelines: dict[int, RemoteProcess] = {}
         self._queued: dict[RemoteProcess, None] = {}  # those with threads that wait for their turn
 
@@ -172,7 +171,11 @@ class Server:
             process = self._processes.get((token, pid))
             if process is None or process not in self._lifelines.values():
                 parent = self._processes.get((token, parent_pid))
-                process = self._processes[token, pid] = self._new_process(pid, parent)
+                registry = Registry(parent.registry if parent else None)
+                process = RemoteProcess(self.options, self.results, self.progress, pid, registry)
+                watch, release = partial(self._watch, process), partial(self._release, process)
+                process.callbacks = CallbackThread(watch, self._serve, release)
+                self._processes[token, pid] = process
                 self._attach_lifeline(process, link)
                 process.diversions.update(link)
             link.task = link.libc("syscall", _GETTID)
@@ -181,16 +184,6 @@ class Server:
             channel.close()
             return
         self._watch(process, link)
-
-    def _new_process(self, pid: int, parent: RemoteProcess | None) -> RemoteProcess:
-        callbacks = CallbackThread(
-            lambda link: self._watch(process, link), self._serve, lambda: self._release(process)
-        )
-        registry = Registry(parent.registry if parent else None)
-        process: RemoteProcess = RemoteProcess(
-            self.options, self.results, self.progress, pid, registry, callbacks
-        )
-        return process
 
     def _attach_lifeline(self, process: RemoteProcess, link: SocketLink) -> None:
         """A pipe that tells the checker when the process ends, and ends the process with the checker."""

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from struct import pack
 
-from warpsan.driver.host.link import Link, not_null
+from warpsan.driver.host.link import Link
 from warpsan.driver.standin.protocol import COMMAND, Command
+from warpsan.driver.status import require
 
 _WORD = 2**64 - 1
 
@@ -54,7 +55,7 @@ class SocketLink(Link):
         self.flush()
 
     def read(self, address: int, size: int) -> bytes:
-        self.command(Command.SEND, not_null(address), size)
+        self.command(Command.SEND, require(address), size)
         return self.receive(size)
 
     def read_rows(self, address: int, pitch: int, rows: list[memoryview]) -> None:
@@ -64,12 +65,12 @@ class SocketLink(Link):
 
     def read_through(self, pointers: int, sizes: Sequence[int]) -> list[bytes]:
         for index, size in enumerate(sizes):
-            self.command(Command.SEND_INDIRECT, not_null(pointers) + 8 * index, size)
+            self.command(Command.SEND_INDIRECT, require(pointers) + 8 * index, size)
         data = self.receive(sum(sizes)) if any(sizes) else b""
         return [data[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
 
     def write(self, address: int, data: bytes) -> None:
-        self.command(Command.RECEIVE, not_null(address), len(data))
+        self.command(Command.RECEIVE, require(address), len(data))
         self._unsent.append(data)
 
     def write_rows(self, address: int, pitch: int, rows: list[memoryview]) -> None:

@@ -31,8 +31,7 @@ HELLO = Struct(f"<{3 + len(ADDRESSES)}Q")
 # first words of the stack. No function that is served takes or returns a floating-point value.
 NAME_BYTES = 64
 ARGUMENT_WORDS = 14
-ARGUMENTS_OFFSET = NAME_BYTES + 8
-REQUEST_BYTES = ARGUMENTS_OFFSET + 8 * ARGUMENT_WORDS
+REQUEST_BYTES = NAME_BYTES + 8 + 8 * ARGUMENT_WORDS
 
 COMMAND_WORDS = 8
 COMMAND = Struct(f"<{COMMAND_WORDS}Q")

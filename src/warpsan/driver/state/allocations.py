@@ -64,26 +64,20 @@ class Allocations:
         allocation = self.live.get(region.address)
         return allocation.kind if allocation else Kind.DEVICE
 
-    def allocate(self, size: int, kind: Kind) -> "Allocated":
+    def allocate(self, size: int, kind: Kind, address: int | None = None) -> "Allocated":
+        """`address`, if there is one, was reserved earlier."""
         self._reserve(size)
         try:
-            return self._keep(self.memory.allocate(size), kind)
+            region = self.memory.allocate(size) if address is None else self.memory.adopt(address, size)
         except MemoryError:
             raise _no_room(size) from None
-
-    def place(self, address: int, size: int, kind: Kind) -> "Allocated":
-        """New memory at addresses that were reserved earlier."""
-        self._reserve(size)
-        try:
-            return self._keep(self.memory.adopt(address, size), kind)
-        except MemoryError:
-            raise _no_room(size) from None
+        return self._keep(region, kind)
 
     def wake(self, address: int) -> None:
         """A graph's allocation that has been freed may still be named in new nodes."""
         for start, size in self._dormant.items() if not self.memory.find(address) else ():
             if 0 <= address - start < size:
-                self.place(start, size, Kind.GRAPH)
+                self.allocate(size, Kind.GRAPH, start)
 
     def share(
         self, link: Link, size: int, kind: Kind, flags: int = 0, name: str | None = None

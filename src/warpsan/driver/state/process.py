@@ -2,14 +2,14 @@
 
 import os
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from warpsan.device.profile import DeviceProfile, profile_of
 from warpsan.device.selection import Selection
 from warpsan.driver.host.closed_libraries import Diversions
 from warpsan.driver.host.link import Link
-from warpsan.driver.host.mappings import imported_functions
+from warpsan.driver.host.mappings import imported_functions, source_of
 from warpsan.driver.ordering.happens_before import Overlap, Timeline, Touch
 from warpsan.driver.ordering.same_values import StoredValues
 from warpsan.driver.state.allocations import Allocations, Kind
@@ -18,14 +18,13 @@ from warpsan.driver.state.handles import Handles
 from warpsan.driver.state.registry import Loader, Registry, linked, with_driver_functions
 from warpsan.driver.state.streams import Streams
 from warpsan.driver.status import ErrorCode
-from warpsan.model.findings import Progress
+from warpsan.model.findings import Circumstance, Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 
 if TYPE_CHECKING:  # these load once a process has a kernel, while it prepares its input
     from warpsan.device.device import Device
     from warpsan.device.module import LoadedModule
-    from warpsan.driver.ordering.races import Reporter
 
 
 _MAX_REMARKS = 20
@@ -58,6 +57,7 @@ class Process:
         self.output, self.errors = bytearray(), bytearray()  # what kernels have printed, and the host not yet
         self.diversions = Diversions(pid)
         self._selection = Selection()
+        self._source_of = cache(partial(source_of, pid))
         self.reset(None)
 
     def reset(self, link: Link | None) -> None:
@@ -103,12 +103,6 @@ class Process:
             program, *arguments = file.read().removesuffix("\0").split("\0")
             return " ".join([os.path.basename(program), *arguments])
         return ""
-
-    @cached_property
-    def _reporter(self) -> "Reporter":
-        from warpsan.driver.ordering.races import Reporter
-
-        return Reporter(self.results, self.pid)
 
     @cached_property
     def _imports(self) -> set[str]:
@@ -173,8 +167,11 @@ class Process:
         ordering = self.streams.ordering
         is_kernel = arguments is not None
         for conflict in ordering.perform(timeline, accesses, kernel=is_kernel, beside=beside):
+            from warpsan.driver.ordering.races import finding_of
+
+            finding = finding_of(conflict, timeline, self.device.memory, arguments or {}, self._source_of)
             same_value = stored is not None and stored.is_unchanged_by(conflict)
-            self._reporter.report(conflict, timeline, self.device.memory, arguments or {}, same_value)
+            self.results.add(finding.given(Circumstance.EQUAL_VALUES, same_value))
         if ordering.incomplete:
             self.results.gap(_UNRECORDED)
 

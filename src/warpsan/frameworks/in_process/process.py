@@ -7,12 +7,13 @@ from functools import cached_property
 
 from warpsan.device.device import Device
 from warpsan.device.module import LoadedModule
-from warpsan.driver.host.link import Link, not_null
+from warpsan.driver.host.link import Link
 from warpsan.driver.ordering.history import Accessor
 from warpsan.driver.standin.protocol import LIBC_FUNCTIONS
 from warpsan.driver.state.process import Process
 from warpsan.driver.state.registry import Registry, linked
 from warpsan.driver.state.thread import Thread
+from warpsan.driver.status import require
 from warpsan.frameworks.generated_source import relocated
 from warpsan.frameworks.session import origin, session
 from warpsan.model.parties import Party
@@ -34,10 +35,10 @@ class LocalLink(Link):
         self.result = value
 
     def read(self, address: int, size: int) -> bytes:
-        return ctypes.string_at(not_null(address), size)
+        return ctypes.string_at(require(address), size)
 
     def write(self, address: int, data: bytes) -> None:
-        ctypes.memmove(not_null(address), data, len(data))
+        ctypes.memmove(require(address), data, len(data))
 
     def read_rows(self, address: int, pitch: int, rows: list[memoryview]) -> None:
         for index, row in enumerate(rows):

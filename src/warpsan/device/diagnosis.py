@@ -5,9 +5,10 @@ from math import prod
 
 from warpsan.device.evidence import cause_of
 from warpsan.device.memory import Allocated
+from warpsan.device.program import ACCESSES
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.codes import Polled, Status, WaitReason
-from warpsan.engine.core.ops import AccessOp, Use
+from warpsan.engine.core.ops import Use
 from warpsan.engine.core.records import Evidence, Waiting
 from warpsan.model import causes
 from warpsan.model.causes.record import USE, Address, Cause, Lane, LaneMask
@@ -89,8 +90,7 @@ class Diagnosis:
 
     def memory(self, space: int, address: int, step: int) -> Memory | None:
         site = self.transaction.site(step)
-        is_access = site.action in ("read", "write", "atomic")
-        size = AccessOp(self.transaction.linked.address + site.ops[0]).size if is_access else MBARRIER_BYTES
+        size = self.transaction.linked.access(site).size if site.action in ACCESSES else MBARRIER_BYTES
         if space == Space.LOCAL:
             return Memory("local", address, size, self.kernel.local_bytes)
         return self._shared(address, size) if space == Space.SHARED else self._global(address, size)
@@ -134,7 +134,7 @@ class Diagnosis:
 
     def _waiter(self, waiter: Evidence) -> Party:
         party = self.party(waiter.step, waiter.thread, threads=waiter.count)
-        return party._replace(action="poll") if party.action in ("read", "write", "atomic") else party
+        return party._replace(action="poll") if party.action in ACCESSES else party
 
     def _hang(self, cause: Cause, waiters: list[Evidence]) -> Finding:
         first, memory = waiters[0], None

@@ -1,27 +1,29 @@
 """The evidence of a run, as one worker would have gathered it."""
 
-from warpsan.engine.core.records import Evidence
+from collections.abc import Iterator
+from typing import TypeVar
+
+from warpsan.engine.core.records import Evidence, SavedPage
 from warpsan.engine.core.state import Worker
 from warpsan.model import causes
 
 EXAMPLE = ("distance", "thread", "other_thread", "space", "location")
+Chained = TypeVar("Chained", Evidence, SavedPage)
 
 
 def cause_of(evidence: Evidence) -> "type[causes.Cause]":
     return causes.by_code()[evidence.cause]
 
 
-def _evidence_of(worker: Worker) -> list[Evidence]:
-    found, evidence = [], worker.last_evidence
-    while evidence:
-        found.append(evidence)
-        evidence = evidence.next
-    return found[::-1]
+def chain(record: Chained) -> Iterator[Chained]:
+    while record:
+        yield record
+        record = record.next
 
 
 def merged_evidence(workers: list[Worker]) -> list[Evidence]:
     """Side by side, workers find only what lies within a block, and each takes its blocks in order."""
-    found = [evidence for worker in workers for evidence in _evidence_of(worker)]
+    found = [evidence for worker in workers for evidence in reversed([*chain(worker.last_evidence)])]
     if len(workers) == 1:
         return found
     firsts: dict[tuple[int, int, int], Evidence] = {}

@@ -4,7 +4,6 @@ import ctypes
 
 from warpsan.device.launch import FOOTPRINT_PAGE, SiteFootprint
 from warpsan.device.transaction import Transaction
-from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import HashTable
 from warpsan.model.parties import Party
 from warpsan.model.qualifiers import Scope
@@ -29,7 +28,7 @@ def footprint(transaction: Transaction) -> tuple[SiteFootprint, ...]:
     touches = []
     for (step, after_wait), touched in sorted(pages.items()):
         site = transaction.site(step)
-        op = AccessOp(transaction.linked.address + site.ops[0])
+        op = transaction.linked.access(site)
         party = Party(site.action, site.stack, opcode=site.opcode, kernel=transaction.kernel.entry.name)
         scope = Scope(op.scope) if op.strong else None
         touches.append(SiteFootprint(party, op.size, scope, not after_wait, touched))

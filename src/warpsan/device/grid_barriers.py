@@ -3,7 +3,6 @@
 from math import prod
 
 from warpsan.device.transaction import Transaction
-from warpsan.engine.core.ops import AccessOp
 from warpsan.lowering.program import Program, Site
 from warpsan.model import causes
 from warpsan.model.findings import Circumstance, Finding
@@ -42,7 +41,7 @@ def _home_made_wait(transaction: Transaction, findings: list[Finding]) -> Frame 
     if prod(launch.grid) == 1 or needs_cooperative_launch(linked.program):
         return None
     reached = [
-        (site, AccessOp(linked.address + site.ops[0]))
+        (site, linked.access(site))
         for site in linked.program.sites.values()
         if site.action in ("read", "atomic") and site.handler and site.stack in transaction.kernel.reached
     ]

@@ -28,12 +28,8 @@ class LaunchCheck:
             outcome = self._check() if transaction.launch.checked else self._compute()
         except KeyboardInterrupt:
             is_rerun = transaction.run.probing or transaction.watched
-            if (
-                transaction.launch.checked
-                and transaction.is_running
-                and transaction.pool.active
-                and not is_rerun
-            ):
+            has_begun = transaction.is_running and transaction.pool.active
+            if transaction.launch.checked and has_begun and not is_rerun:
                 self.findings += _findings(transaction)
             raise
         transaction.commit()
@@ -84,9 +80,8 @@ class LaunchCheck:
         if self.options.schedules is not None:
             share, shares = self.options.schedule_share
             return [(seed, 0) for seed in range(1 + share, self.options.schedules, shares)]
-        budget = (SCHEDULE_STEPS - self.transaction.kernel.mode.steps_on_schedules) // (
-            2 * (USUAL_SCHEDULES - 1)
-        )
+        steps_left = SCHEDULE_STEPS - self.transaction.kernel.mode.steps_on_schedules
+        budget = steps_left // (2 * (USUAL_SCHEDULES - 1))
         worthwhile = budget >= min(steps, SCHEDULE_STEPS // 32)
         return [(seed, budget) for seed in range(1, USUAL_SCHEDULES) if worthwhile]
 
@@ -96,14 +91,12 @@ class LaunchCheck:
 
     def _explain(self, first_shown: dict[int, int]) -> None:
         transaction, findings = self.transaction, self.findings
-        races = [
-            index for index, finding in enumerate(findings) if isinstance(finding.cause, causes.Unordered)
-        ]
+        races = [at for at, finding in enumerate(findings) if isinstance(finding.cause, causes.Unordered)]
         if not races:
             return
         from warpsan.device.near_misses import NearMissSearch, with_near_misses
 
-        search = NearMissSearch(transaction, transaction.kernel.reached, findings)
+        search = NearMissSearch(transaction, findings)
         for index in races if search.candidates else ():
             finding, key = findings[index], self.results.key(findings[index])
             if key not in self._explained:

@@ -1,18 +1,21 @@
 """An encoded program in memory, with its addresses and the values of a launch filled in."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from math import prod
 
 from warpsan.device.launch import Launch
 from warpsan.device.memory import Storage
-from warpsan.engine.core.ops import CheckedOp
+from warpsan.engine.core.ops import AccessOp, CheckedOp, Op
 from warpsan.engine.library import engine
 from warpsan.lowering.program import SPECIAL_VALUES, Program, Site
 from warpsan.native.alu.form import Form
 from warpsan.native.form_library import library
 from warpsan.native.guard import address_of_function
+
+ACCESSES = ("read", "write", "atomic")  # the actions of sites whose ops are an `AccessOp`
 
 _load = cache(ctypes.CDLL)
 
@@ -54,5 +57,23 @@ class Linked:
             for offset in site.ops:
                 CheckedOp(self.address + offset).reached = 0
 
+    def access(self, site: Site) -> AccessOp:
+        """The first of the site's copies, which are alike."""
+        return AccessOp(self.address + site.ops[0])
+
     def is_reached(self, site: Site) -> bool:
         return any(CheckedOp(self.address + offset).reached for offset in site.ops)
+
+
+@contextmanager
+def patched(changes: Iterable[tuple[Op, str, int]]) -> Iterator[None]:
+    """Sets fields of ops for a while, in order."""
+    before = []
+    try:
+        for op, field, value in changes:
+            before.append((op, field, getattr(op, field)))
+            setattr(op, field, value)
+        yield
+    finally:
+        for op, field, value in reversed(before):
+            setattr(op, field, value)

@@ -19,8 +19,9 @@ from warpsan.engine.core.records import LINE, Evidence, HashTable, SavedPage
 from warpsan.engine.core.state import ASYNCHRONOUS_CHAINS, CHAINS
 from warpsan.engine.core.watch_state import Watch
 from warpsan.engine.library import entry
-from warpsan.lowering.program import Site, Traits
+from warpsan.lowering.program import Site
 from warpsan.model import causes
+from warpsan.model.findings import Finding
 from warpsan.model.qualifiers import Space
 from warpsan.native.abi import RESERVED_SHARED_BYTES
 from warpsan.native.dialect import Ptr
@@ -56,8 +57,13 @@ class LaunchContext(NamedTuple):
     tick: Callable[[], None]
 
 
-def lines_of(*stacks: Stack) -> frozenset[object]:
-    return frozenset(tuple(frame[:2] for frame in stack) for stack in stacks)
+def _lines(cause: int, *stacks: Stack) -> frozenset[object]:
+    return frozenset({cause, *(tuple(frame[:2] for frame in stack) for stack in stacks)})
+
+
+def finding_lines(finding: Finding) -> frozenset[object]:
+    """As `Transaction.lines` gives them for its evidence."""
+    return _lines(finding.cause.code, *(party.stack for party in finding.parties))
 
 
 class Transaction:
@@ -78,14 +84,14 @@ class Transaction:
         self._evidence: list[Evidence] | None = None
         self._undone: list[SystemCalls] = []
         self._checkpointed: SystemCalls | None = None
-        program = kernel.program
+        program, traits = kernel.program, kernel.program.traits
         extents = [(start, start + size) for _, start, size in program.shared]
         if launch.shared_bytes:
             extents.append((program.dynamic_shared, program.dynamic_shared + launch.shared_bytes))
         self._extents = array("q", [bound for extent in extents for bound in extent])
         run.shared_extents, run.shared_extent_count = Ptr[int](self._extents.buffer_info()[0]), len(extents)
         run.shared_bytes = round_up(
-            max([*self._extents, program.traits.reserved_shared + RESERVED_SHARED_BYTES]), LINE
+            max([*self._extents, traits.reserved_shared + RESERVED_SHARED_BYTES]), LINE
         )
         for native, sizes in (
             (run.grid, launch.clusters),
@@ -94,16 +100,12 @@ class Transaction:
         ):
             native[0], native[1], native[2] = sizes
         run.cluster_size = self.cluster_size = prod(launch.cluster)
-        run.chain_limit = (ASYNCHRONOUS_CHAINS if program.traits.asynchronous else CHAINS) + prod(
-            launch.clusters
-        )
+        run.chain_limit = (ASYNCHRONOUS_CHAINS if traits.asynchronous else CHAINS) + prod(launch.clusters)
         blocks, threads = prod(launch.grid), prod(launch.block)
         warps = round_up(threads, 32) // 32
         run.blocks, run.threads, run.warps = blocks, threads, warps
         keys = round_up(blocks, 32) + blocks * warps * 32 + run.chain_limit
-        run.clock_depth = round_up(keys.bit_length(), 5) // 5 + (
-            program.traits.proxies | program.traits.flagged
-        )
+        run.clock_depth = round_up(keys.bit_length(), 5) // 5 + (traits.proxies | traits.flagged)
         profile = context.profile
         resident = profile.occupancy(threads, kernel.static_shared_bytes + launch.shared_bytes)
         run.capacity = self.capacity = round_up(max(1, resident) * profile.multiprocessors, self.cluster_size)
@@ -136,26 +138,20 @@ class Transaction:
 
     def lines(self, evidence: Evidence) -> frozenset[object]:
         """What two pieces of evidence share if they fold into one finding."""
-        return lines_of(self.site(evidence.step).stack, self.site(evidence.other_step).stack) | {
-            evidence.cause
-        }
+        return _lines(evidence.cause, self.site(evidence.step).stack, self.site(evidence.other_step).stack)
 
     def _execute(self, tracking: bool, steps_alone: int = 0, **settings: int) -> None:
         run, mode, launch = self.run, self.kernel.mode, self.launch
         self.linked = linked = self.kernel.linked(tracking)
         linked.set_launch(launch, self.run.multiprocessors, self.context.number, self.context.workspace)
-        if self.kernel.parameters:
-            self.memory.write(
-                self.kernel.parameters.address, launch.parameters[: self.kernel.parameters.size]
-            )
+        if region := self.kernel.parameters:
+            self.memory.write(region.address, launch.parameters[: region.size])
         run.program, run.presets = linked.address, Ptr[Preset](linked.address + linked.program.presets)
         run.regions, run.region_count = self.memory.native_table()
         usual: dict[str, int] = {
             "serial": mode.serial,
             "filtering": mode.filtering and self.cluster_size == 1,
             "observing": mode.observing,
-        }
-        usual |= {
             "tracking": tracking,
             "probing": False,
             "exits_publish": False,
@@ -165,8 +161,7 @@ class Transaction:
         }
         if not launch.checked:
             usual |= UNCHECKED
-        traits = dict(zip(Traits._fields, linked.program.traits, strict=True))
-        for name, value in (traits | usual | settings).items():
+        for name, value in (linked.program.traits._asdict() | usual | settings).items():
             setattr(run, name, value)
         self.system_calls = SystemCalls(linked.program, self.context.heap, self.describe_thread)
         self._applied = self.is_running = True

@@ -51,15 +51,9 @@ class WorkerPool:
     def _enlist(self) -> Worker:
         if len(self.active) == len(self._workers):
             worker = Worker.new()
-            self._nodes += [
-                Storage(NODE * self._node_count, huge=False),
-                Storage(NODE * self._node_count, huge=False),
-            ]
-            worker.nodes, worker.spare_nodes, worker.run = (
-                self._nodes[-1].address,
-                self._nodes[-2].address,
-                self.run,
-            )
+            spare, nodes = (Storage(NODE * self._node_count, huge=False) for _ in range(2))
+            self._nodes += [spare, nodes]
+            worker.nodes, worker.spare_nodes, worker.run = nodes.address, spare.address, self.run
             self._workers.append(worker)
         self.active.append(self._workers[len(self.active)])
         return self.active[-1]

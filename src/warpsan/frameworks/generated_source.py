@@ -9,6 +9,7 @@ from pathlib import Path
 
 from warpsan import cache
 from warpsan.source import text
+from warpsan.source.quoting import escaped
 
 _FOLDER = "generated"
 _TELLING_LENGTH = 12  # a shorter line could come from anywhere
@@ -49,10 +50,7 @@ def relocated(ptx: str) -> str:
                 line = lines.get(int(position[3]))
                 return f"{position[1]}{file} {line} {position[4]}" if line else position[0]
 
-            escaped = "".join(
-                chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in os.fsencode(home)
-            )
-            ptx = re.sub(_POSITION.format(number), moved, ptx) + f'\n.file {spare} "{escaped}"\n'
+            ptx = re.sub(_POSITION.format(number), moved, ptx) + f'\n.file {spare} "{escaped(home)}"\n'
     return ptx
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from warpsan.device.diagnosis import OF_WAITERS, Diagnosis
 from warpsan.device.evidence import cause_of
 from warpsan.device.footprint import add_bits, cells
+from warpsan.device.program import ACCESSES
 from warpsan.device.replay.timelines import traced
-from warpsan.device.replay.watches import ACCESSES, Watcher
-from warpsan.device.transaction import Transaction, lines_of
+from warpsan.device.replay.watches import Watcher
+from warpsan.device.transaction import Transaction, finding_lines
 from warpsan.engine.core.records import PAGE, Evidence, HashTable
 from warpsan.engine.core.watch_state import Sample, Side
 from warpsan.model import policy
@@ -54,15 +55,11 @@ class _Trace:
 
     def _records(self, table: HashTable) -> Iterator[tuple[int, Evidence, int, int]]:
         """Each with the place of the finding that its evidence folds into. Good until the next run."""
-        places = {_fold(one): at for at, one in enumerate(self._findings)}
-        place_of = {}
+        places = {finding_lines(one): at for at, one in enumerate(self._findings)}
+        place_of, sites = {}, self._transaction.linked.program.sites
         for evidence in self._transaction.evidence():
-            if (
-                cause_of(evidence) not in OF_WAITERS
-                and evidence.other_step in self._transaction.linked.program.sites
-            ):
-                stacks = (self._transaction.site(step).stack for step in (evidence.step, evidence.other_step))
-                place_of[evidence.address] = places.get((evidence.cause, lines_of(*stacks)))
+            if cause_of(evidence) not in OF_WAITERS and evidence.other_step in sites:
+                place_of[evidence.address] = places.get(self._transaction.lines(evidence))
         for address, key, record in cells(table):
             if (place := place_of.get(address)) is not None:
                 yield place, Evidence(address), key, record
@@ -96,10 +93,6 @@ class _Trace:
                 yield confirm(self._transaction, finding, example, trace.executions, steps)
             else:
                 yield Confirmation(Reversal.NOT_REPEATED)
-
-
-def _fold(finding: Finding) -> object:
-    return finding.cause.code, lines_of(*(party.stack for party in finding.parties))
 
 
 def _of_schedule(transaction: Transaction, findings: list[Finding], budget: int, steps: int) -> list[Finding]:

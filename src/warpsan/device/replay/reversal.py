@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy
 
 from warpsan.device.diagnosis import Diagnosis
+from warpsan.device.evidence import chain
 from warpsan.device.launch import Ending
 from warpsan.device.memory import Allocated
 from warpsan.device.replay.watches import Watcher, is_plain
 from warpsan.device.transaction import Transaction
 from warpsan.engine.core.ops import AccessOp
-from warpsan.engine.core.records import SavedPage
 from warpsan.engine.core.watch_state import Hold, Side
 from warpsan.model import causes
 from warpsan.model.findings import Finding
@@ -47,7 +47,7 @@ def confirm(
         transaction.compute(finding.seed, STEPS_FACTOR * steps + SPARE_STEPS)
         pages = {
             saved.region.start + saved.offset: ctypes.string_at(saved.region.host + saved.offset, saved.size)
-            for saved in _chain(transaction.pool.active[0].saved)
+            for saved in chain(transaction.pool.active[0].saved)
         }
         ending, watch = transaction.ending, watcher.watch
         succeeded = bool(watch.succeeded) and ending is not Ending.ABANDONED
@@ -58,9 +58,8 @@ def confirm(
     def compared(reversal: Reversal, other: ReplayOutcome, **settings: int) -> Confirmation:
         control = run(control=1, **settings)
         transaction.checkpoint()
-        ending = (
-            "" if other.ending in (control.ending, Ending.FINISHED, Ending.ABANDONED) else other.ending.value
-        )
+        is_news = other.ending not in (control.ending, Ending.FINISHED, Ending.ABANDONED)
+        ending = other.ending.value if is_news else ""
         changes = tuple(_changes(transaction, control.pages, other.pages, finding.seed))
         return Confirmation(reversal, changes, _printed(control.printed, other.printed), ending)
 
@@ -90,12 +89,6 @@ def confirm(
     return result
 
 
-def _chain(saved: SavedPage) -> Iterator[SavedPage]:
-    while saved:
-        yield saved
-        saved = saved.next
-
-
 def _printed(control: bytes, other: bytes) -> tuple[str, str] | None:
     """The order of lines does not count."""
     before, after = (Counter(text.decode(errors="replace").splitlines()) for text in (control, other))
@@ -106,7 +99,7 @@ def _changes(transaction: Transaction, control: Pages, other: Pages, seed: int) 
     """Memory is as it was before the launch. A piece starts with its address as its distance."""
     memory = transaction.memory
     is_first = seed == (transaction.context.options.seed or 0)
-    kept = {one.region.start + one.offset: one.data for one in _chain(transaction.run.checkpoint) if is_first}
+    kept = {one.region.start + one.offset: one.data for one in chain(transaction.run.checkpoint) if is_first}
     found: dict[Allocated, tuple[list[Piece], list[int]]] = {}
     for address in sorted(control.keys() | other.keys()):
         region = memory.find(address)

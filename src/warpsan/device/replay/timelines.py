@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from warpsan.device.program import Linked
-from warpsan.device.replay.watches import ACCESSES, LogEntry, Watcher, identity, sites_of
+from warpsan.device.program import ACCESSES, Linked
+from warpsan.device.replay.watches import LogEntry, Watcher, identity, sites_of
 from warpsan.engine.core.ops import AccessOp, Op
 from warpsan.engine.core.watch_state import LOG_LENGTH, LOGGED_AFTER, LogReason
 from warpsan.lowering.program import Site
@@ -74,7 +74,8 @@ def traced(watcher: Watcher, linked: Linked, pair: int, finding: Finding) -> Tra
                 meetings.setdefault((place, passed[place]), []).append((entry.order, event))
     for arrivals in meetings.values():
         if len({event[1:4] for _, event in arrivals}) == 1:
-            arrivals = [(max(arrivals)[0], arrivals[0][1]._replace(sides=_sides_of(arrivals)))]
+            present = tuple(event.sides[0] for _, event in arrivals)
+            arrivals = [(max(arrivals)[0], arrivals[0][1]._replace(sides=present))]
         timed += arrivals
     # A log that filled up says nothing of what came later, nor of who else came to a barrier.
     race = max(order for order, event in timed if event.is_racing)
@@ -84,7 +85,8 @@ def traced(watcher: Watcher, linked: Linked, pair: int, finding: Finding) -> Tra
         if order <= race or not ends or (order <= min(ends) and not _is_lone_barrier(event))
     ]
     if threads[0] == threads[1]:  # it races with a copy of its own, and so both sides logged everything
-        events = [one._replace(sides=(1,)) if not one.is_racing else one for one in events if _once(one)]
+        events = [one for one in events if one.is_racing or 1 in one.sides]
+        events = [one if one.is_racing else one._replace(sides=(1,)) for one in events]
     shown = _with_misses(list(_shortened(list(_folded(events)), misses)), finding.near_misses)
     if ends:
         shown[len(shown) - (shown[-1].action == "omitted") :] = [Event((0, 1), "omitted", times=0)]
@@ -104,14 +106,6 @@ def _is_lone_barrier(event: Event) -> bool:
     return event.action in ("barrier", "syncwarp") and len(event.sides) == 1
 
 
-def _once(event: Event) -> bool:
-    return event.is_racing or 1 in event.sides
-
-
-def _sides_of(arrivals: list[tuple[int, Event]]) -> tuple[int, ...]:
-    return tuple(event.sides[0] for _, event in arrivals)
-
-
 def _is_flag(linked: Linked, entry: LogEntry, site: Site, misses: set[tuple[Stack, str]]) -> bool:
     """A weak store is logged if it is any finding's near miss, and is a flag only for that finding."""
     op = AccessOp(linked.address + entry.op)
@@ -123,11 +117,8 @@ def _meeting_place(site: Site, role: int, entry: LogEntry, threads: list[int]) -
     apart = threads[0] ^ threads[1]
     if role == LogReason.BARRIER and not apart >> 10:
         return site.stack, entry.value
-    if (
-        role == LogReason.COLLECTIVE
-        and not apart >> 5
-        and all(entry.value >> (one & 31) & 1 for one in threads)
-    ):
+    are_members = not apart >> 5 and all(entry.value >> (one & 31) & 1 for one in threads)
+    if role == LogReason.COLLECTIVE and are_members:
         return role, entry.value
     return None
 

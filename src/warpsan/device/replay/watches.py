@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from warpsan.device.launch import Launch
 from warpsan.device.memory import Storage
-from warpsan.device.program import Linked
-from warpsan.engine.core.ops import AccessOp, Op
+from warpsan.device.program import ACCESSES, Linked, patched
+from warpsan.engine.core.ops import Op
 from warpsan.engine.core.records import HashTable
 from warpsan.engine.core.watch_state import LOG_LENGTH, Logged, LogReason, Side, Watch
 from warpsan.engine.library import engine
@@ -20,7 +20,6 @@ from warpsan.model.parties import Party
 from warpsan.native.dialect import U8, U32, Ptr, size_of
 from warpsan.native.guard import address_of_function
 
-ACCESSES = ("read", "write", "atomic")
 PLAIN_HANDLERS = ("access", "load_shared", "store_shared", "volatile_shared", "load_global")
 
 
@@ -60,7 +59,7 @@ def _role(linked: Linked, site: Site, flags: set[object]) -> LogReason:
     if site.handler.startswith("mbarrier_"):
         return LogReason.MBARRIER
     if site.action in ACCESSES:
-        op = AccessOp(linked.address + site.ops[0])
+        op = linked.access(site)
         is_flag = op.strong or op.polls or (site.stack, site.opcode) in flags
         return LogReason.FLAG if is_flag and site.handler in PLAIN_HANDLERS else LogReason.NONE
     is_event = site.action in ("barrier", "fence", "wait", "exit")
@@ -90,24 +89,19 @@ class Watcher:
         for step, site in sites.items():
             self._sites[step] = numbers[identity(site)]
             self._roles[step] = LogReason.NONE if self._example else _role(linked, site, self._flags)
-        self._sides, self._tables = (
-            Storage(len(self._parties) * size_of(Side)),
-            (HashTable.new(), HashTable.new()),
-        )
+        self._sides = Storage(len(self._parties) * size_of(Side))
+        self._tables = HashTable.new(), HashTable.new()
         self.watch = watch = Watch.new()
         watch.sides, watch.side_count = Ptr[Side](self._sides.address), len(self._parties)
         watch.raced, watch.samples = self._tables
-        watch.sites, watch.roles = (
-            Ptr[U32](self._sites.buffer_info()[0]),
-            Ptr[U8](self._roles.buffer_info()[0]),
-        )
+        watch.sites = Ptr[U32](self._sites.buffer_info()[0])
+        watch.roles = Ptr[U8](self._roles.buffer_info()[0])
         for name, value in self._settings.items():
             setattr(watch, name, value)
-        for index, (party, thread, log) in enumerate(
-            zip(self._parties, self._threads, self._logs, strict=True)
-        ):
+        for index, party in enumerate(self._parties):
             side = watch.sides[index]
-            side.thread, side.site, side.log = thread, numbers[identity(party)], Ptr[Logged](log.address)
+            side.thread, side.site = self._threads[index], numbers[identity(party)]
+            side.log = Ptr[Logged](self._logs[index].address)
             if example := self._example:
                 side.space, side.low, side.high, watch.reverses = example.space, example.low, example.high, 1
 
@@ -120,20 +114,16 @@ class Watcher:
         )
         handlers = Storage(len(linked.program.words))
         watch.handlers = handlers.address
-        replaced = []
+        changes = []
         for step, site in sites_of(linked).items():
             if (self._roles[step] > LogReason.FLAG or identity(site) in racing) and site.handler:
                 is_access = site.handler in PLAIN_HANDLERS
                 for offset in site.ops:
                     op = Op(linked.address + offset)
-                    replaced.append((op, op.handler))
                     Op(handlers.address + offset).handler = general if is_access else op.handler
-                    op.handler = reversing if watch.hold and is_access else watched
-        try:
+                    changes.append((op, "handler", reversing if watch.hold and is_access else watched))
+        with patched(changes):
             yield watch
-        finally:
-            for op, handler in replaced:
-                op.handler = handler
 
     def log(self, index: int) -> list[LogEntry]:
         side = self.watch.sides[index]

@@ -49,7 +49,8 @@ def install(_: ModuleType) -> None:
     graph._engine_run_backward = _within(mode, graph._engine_run_backward)
     thread: Any = threading.Thread
     thread._bootstrap_inner = _within(mode, thread._bootstrap_inner)
-    torch.from_numpy = _on_host(torch.from_numpy)
+    from_numpy = torch.from_numpy
+    torch.from_numpy = wraps(from_numpy)(lambda array: _marked(from_numpy(array)))
     _keep_from_compiler(_Placement.__torch_function__)
     torch.serialization.register_package(0, lambda storage: None, _loaded)
     torch_cuda.install()
@@ -75,10 +76,6 @@ def _within(mode: TorchFunctionMode, function: Callable[..., Any]) -> Callable[.
             return function(*args, **kwargs)
 
     return wrapper
-
-
-def _on_host(function: Callable[..., Any]) -> Callable[..., Any]:
-    return wraps(function)(lambda array: _marked(function(array)))
 
 
 def _tensors(value: object) -> Iterator[Any]:
@@ -170,7 +167,8 @@ class _Placement(TorchFunctionMode):  # type: ignore[misc]
         elif _kind(kwargs["device"]) == "cuda":
             kwargs, is_for_host = kwargs | {"device": _CPU}, False
             if func in (torch.as_tensor, torch.asarray):
-                return _move(_Tensor.cuda, _placed_like(func(*args, **kwargs), args[0]))
+                tensor = func(*args, **kwargs)
+                return _move(_Tensor.cuda, tensor if isinstance(args[0], torch.Tensor) else _marked(tensor))
         else:
             is_for_host = not _module(sys._getframe(1)).startswith("torch.")
         result = func(*args, **kwargs)
@@ -190,7 +188,3 @@ def _traced(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if kwargs.get("device") is not None and _kind(kwargs["device"]) == "cuda":
         kwargs = {**kwargs, "device": _CPU}
     return func(*args, **kwargs)
-
-
-def _placed_like(tensor: Any, source: object) -> Any:
-    return tensor if isinstance(source, torch.Tensor) else _marked(tensor)

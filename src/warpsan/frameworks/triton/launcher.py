@@ -79,11 +79,10 @@ class Launcher:
     def _describe(self, arguments: list[_Argument], finding: Finding) -> Finding:
         array, memory = None, finding.memory
         finding = finding.given(Circumstance.REPLICATED_LANES)
-        finding = finding.given(
-            Circumstance.COMPILERS_MEMORY, memory is not None and memory.space == "shared"
-        )
-        if _is_poll_of_a_broadcast(finding):
-            finding = finding._replace(memory=None)
+        if memory and memory.space == "shared":
+            finding = finding.given(Circumstance.COMPILERS_MEMORY)
+            if _is_poll_of_a_broadcast(finding):
+                finding = finding._replace(memory=None)
         if memory and memory.parameter is not None:
             name, _, value = arguments[memory.parameter]
             if (tensor := _tensor(value)) is not None:
@@ -107,9 +106,8 @@ class Launcher:
 
 def _is_poll_of_a_broadcast(finding: Finding) -> bool:
     """One thread does a scalar atomic, and the rest get its result through the compiler's shared memory."""
-    is_shared = finding.memory is not None and finding.memory.space == "shared"
     polls = (party.effect for party in finding.parties if party.action == "poll")
-    return is_shared and any(not (effect.writes or effect.is_asynchronous) for effect in polls)
+    return any(not (effect.writes or effect.is_asynchronous) for effect in polls)
 
 
 def _flatten(

@@ -3,18 +3,13 @@
 import gc
 from itertools import takewhile
 
+from warpsan.lowering.analysis import flags, iterations, swaps, waits
 from warpsan.lowering.analysis.callees import Callees
 from warpsan.lowering.analysis.facts import Facts
-from warpsan.lowering.analysis.flags import find_flags
-from warpsan.lowering.analysis.iterations import count_iterations
-from warpsan.lowering.analysis.memory import AddressAnalysis
-from warpsan.lowering.analysis.swaps import find_seeds, find_unused_results
-from warpsan.lowering.analysis.waits import find_waits
 from warpsan.lowering.functions.catalogue import Functions
-from warpsan.lowering.functions.inlining import Inliner, Outlined
+from warpsan.lowering.functions.inlining import Inliner
 from warpsan.lowering.functions.linkage import Linkage
 from warpsan.lowering.ir.layout import Layout
-from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import INVOKE, Routine
 from warpsan.lowering.ir.ordering import order_blocks
 from warpsan.lowering.ir.steps import Steps
@@ -41,22 +36,22 @@ def flatten(module: Module, entry_name: str, *, symbolic: bool = False) -> Kerne
 
 
 def _flatten(program: Functions, name: str) -> Kernel:
-    entry = program.module.declarations.entries[name]
+    entry, layout = program.module.declarations.entries[name], program.layout
     inliner = Inliner(program, name)
-    units = _units(inliner, program.layout, name)
-    shared, dynamic_shared = program.layout.place_shared()
+    routines = _routines(inliner, layout, name)
+    shared, dynamic_shared = layout.place_shared()
     steps = Steps(entry.frame)
-    linkage = Linkage(steps, units, inliner.frame_alignment)
+    linkage = Linkage(steps, routines, inliner.frame_alignment)
     stack_start = round_up(inliner.static_local_bytes, inliner.frame_alignment)
-    steps.near = units[name].routine.blocks[0].ops[0]
+    steps.near = routines[name].blocks[0].ops[0]
     if linkage.stack_pointer:
         steps.move(linkage.stack_pointer, Integer(stack_start))
-    if len(units) > 1:
+    if len(routines) > 1:
         steps.write("bra", steps.target(name))
-    facts = _analyse({each: unit.routine for each, unit in units.items()}, program.layout)
-    addresses = {} if program.symbolic else program.layout.addresses
-    for each in filter(units.__contains__, inliner.order):
-        StepEmitter(units[each], facts[each], steps, linkage, addresses).emit()
+    facts = _analyse(routines, layout)
+    addresses = {} if program.symbolic else layout.addresses
+    for each in filter(routines.__contains__, inliner.order):
+        StepEmitter(facts[each], steps, linkage, addresses).emit()
     return Kernel(
         name=name,
         steps=tuple(steps.steps),
@@ -65,24 +60,21 @@ def _flatten(program: Functions, name: str) -> Kernel:
         parameters=tuple(Placed(each.name, each.offset, each.size) for each in entry.parameters),
         shared=shared,
         dynamic_shared=dynamic_shared,
-        dynamic_shared_name=program.layout.dynamic_shared_name,
-        local_bytes=stack_start + linkage.stack_bytes
-        if program.layout.has_locals or linkage.stack_bytes
-        else 0,
+        dynamic_shared_name=layout.dynamic_shared_name,
+        local_bytes=stack_start + linkage.stack_bytes if layout.local_sizes or linkage.stack_bytes else 0,
         frame=entry.frame,
-        homes=program.layout.homes(),
+        homes=layout.homes(),
     )
 
 
-def _units(inliner: Inliner, layout: Layout, kernel: str) -> dict[str, Outlined]:
-    units: dict[str, Outlined] = {}
+def _routines(inliner: Inliner, layout: Layout, kernel: str) -> dict[str, Routine]:
+    routines: dict[str, Routine] = {}
     called = {kernel}
     callers: dict[object, Stack] = {inliner.group(kernel): ()}  # the frames that all calls of a group share
     while name := next(
-        (each for each in reversed(inliner.order) if each in called and each not in units), None
+        (each for each in reversed(inliner.order) if each in called and each not in routines), None
     ):
-        units[name] = inliner.unit(name, callers[inliner.group(name)])
-        routine = units[name].routine
+        routine = routines[name] = inliner.routine(name, callers[inliner.group(name)])
         simplify(routine, layout)
         if promote_locals(routine, layout):
             simplify(routine, layout)
@@ -91,7 +83,7 @@ def _units(inliner: Inliner, layout: Layout, kernel: str) -> dict[str, Outlined]
             called.add(call.callee)
             if (group := inliner.group(call.callee)) != inliner.group(name):
                 callers[group] = _outermost_in_common(callers.get(group, call.stack), call.stack)
-    return units
+    return routines
 
 
 def _outermost_in_common(one: Stack, other: Stack) -> Stack:
@@ -100,17 +92,14 @@ def _outermost_in_common(one: Stack, other: Stack) -> Stack:
 
 
 def _analyse(routines: dict[str, Routine], layout: Layout) -> dict[str, Facts]:
-    memories = {name: AddressAnalysis(routine, layout) for name, routine in routines.items()}
-    callees = Callees(routines, memories)
-    found = {}
-    for name, routine in routines.items():
-        found[name] = facts = Facts()
-        liveness, memory = Liveness(routine), memories[name]
-        find_unused_results(routine, liveness, facts)
-        find_seeds(routine, liveness, memory, facts)
-        find_waits(routine, liveness, memory, callees, facts)
-        find_flags(routine, memory, facts)
-        count_iterations(routine, facts)
+    found = {name: Facts(routine, layout) for name, routine in routines.items()}
+    callees = Callees(found)
+    for facts in found.values():
+        swaps.find_unused_results(facts)
+        swaps.find_seeds(facts)
+        waits.find_waits(facts, callees)
+        flags.find_flags(facts)
+        iterations.count_iterations(facts)
     for facts in found.values():
         facts.polls |= callees.polled
     return found

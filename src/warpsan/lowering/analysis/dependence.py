@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from warpsan.digraphs import closure, control_dependence, reverse
-from warpsan.lowering.analysis.memory import AddressAnalysis, StaticAccess, touches_memory
-from warpsan.lowering.ir.liveness import Liveness
-from warpsan.lowering.ir.ops import INVOKE, BasicBlock, Loop, Operation, Routine
+from warpsan.lowering.analysis.facts import Facts
+from warpsan.lowering.analysis.memory import StaticAccess, is_load, touches_memory
+from warpsan.lowering.ir.ops import INVOKE, BasicBlock, Loop, Operation, writers_among
 
 _STEPPING = frozenset(["add", "sub", "mad", "mul", "shl", "shr"])
 _PASSING = frozenset(["mov", "cvt", "cvta", "ld", "st"])
@@ -14,35 +14,27 @@ _WRAPPING = frozenset(["rem", "and"])
 
 
 class Dependence:
-    def __init__(self, routine: Routine, loop: Loop, liveness: Liveness, memory: AddressAnalysis) -> None:
-        self.blocks = routine.blocks_of(loop)
+    def __init__(self, facts: Facts, loop: Loop) -> None:
+        self.facts, self.loop = facts, loop
+        self.blocks = facts.routine.blocks[loop.header.index : loop.latch.index + 1]
         self.block_of = {op: block for block in self.blocks for op in block.ops}
-        self._loop = loop
-        self._memory = memory
-        self._writers: dict[int, list[Operation]] = {}
-        for op in self.block_of:
-            for value in op.defs:
-                self._writers.setdefault(value, []).append(op)
-        self.carried = liveness.before[loop.header].intersection(self._writers)
-        self._liveness = liveness
+        self._writers = writers_among(self.block_of)
+        self.carried = facts.liveness.before[loop.header].intersection(self._writers)
         self._overlapping: dict[StaticAccess, list[Operation]] = {}
 
-    def is_load(self, op: Operation) -> bool:
-        return bool(op.defs) and touches_memory(op)
-
     def is_local(self, op: Operation) -> bool:
-        return touches_memory(op) and self._memory[op].space == "local"
+        return touches_memory(op) and self.facts.memory[op].space == "local"
 
     def stores_to(self, load: Operation) -> list[Operation]:
         """The ops in the loop that may write what `load` reads."""
-        access = self._memory[load]
+        access = self.facts.memory[load]
         if access not in self._overlapping:
             nearby = self.effects
             if root := access.place.root:
                 is_exact = access.place.term == root
                 keys = [None, (root, "inexact"), *(_parts(access) if is_exact else [(root, "exact")])]
                 nearby = list(dict.fromkeys(op for key in keys for op in self._stores.get(key, ())))
-            found = [op for op in nearby if op.name == INVOKE or self._memory[op].may_overlap(access)]
+            found = [op for op in nearby if op.name == INVOKE or self.facts.memory[op].may_overlap(access)]
             self._overlapping[access] = found
         return self._overlapping[access]
 
@@ -59,7 +51,7 @@ class Dependence:
         """The branches that decide whether `op` runs on a trip that goes all the way round."""
         block = self.block_of[op]
         branches = self._control[block]
-        if block.loop is not self._loop and not self._accumulates(op):
+        if block.loop is not self.loop and not self._accumulates(op):
             # How often an inner loop repeats it makes no difference, so a timed back-off decides nothing.
             branches = [branch for branch in branches if branch.index < block.index]
         return [branch.ops[-1] for branch in branches]
@@ -76,9 +68,9 @@ class Dependence:
 
     def reads_earlier_trip(self, op: Operation) -> bool:
         """Whether `op` may load from local memory what the trip before stored."""
-        if not self.is_load(op) or self._memory[op].space not in ("local", None):
+        if not is_load(op) or self.facts.memory[op].space not in ("local", None):
             return False
-        access, position = self._memory[op], self._positions[op]
+        access, position = self.facts.memory[op], self._positions[op]
         stores = [
             store
             for store in self.stores_to(op)
@@ -88,7 +80,7 @@ class Dependence:
             store.name == "st"
             and not store.guard
             and self._positions[store] < position
-            and self._memory[store].covers(access)
+            and self.facts.memory[store].covers(access)
             and (self.block_of[store] is self.block_of[op] or not self._control[self.block_of[store]])
             for store in stores
         )
@@ -115,13 +107,13 @@ class Dependence:
         """Whether the result of `op`, which is in an inner loop, may depend on the trips of that loop."""
         if op.name == "ld" and self.is_local(op):
             later = (store for store in self.stores_to(op) if self._positions[store] > self._positions[op])
-            if any(self.block_of[store].loop is not self._loop for store in later):
+            if any(self.block_of[store].loop is not self.loop for store in later):
                 return True
         elif touches_memory(op) and op.effect.writes and not (op.name == "st" and self.is_local(op)):
             return True
         loop = self.block_of[op].loop
-        while loop and loop is not self._loop:
-            live = self._liveness.before[loop.header].intersection(op.uses)
+        while loop and loop is not self.loop:
+            live = self.facts.liveness.before[loop.header].intersection(op.uses)
             if any(
                 self.block_of[writer] in loop for value in live for writer in self._writers.get(value, ())
             ):
@@ -139,7 +131,7 @@ class Dependence:
             passes = op.name in _PASSING and (op.name not in ("ld", "st") or self.is_local(op))
             if len(inputs) != 1 or op.guard or not (passes or op.name in _STEPPING):
                 return False
-            if self.deciders(op) or self.block_of[op].loop is not self._loop:
+            if self.deciders(op) or self.block_of[op].loop is not self.loop:
                 return False
             op, carries = inputs[0], carries or self.carries(op)
             if op is start:
@@ -164,16 +156,16 @@ class Dependence:
         index: dict[object, list[Operation]] = {}
         for op in self.effects:
             keys: list[object] = [None]
-            if op.name != INVOKE and (root := self._memory[op].place.root):
-                is_exact = self._memory[op].place.term == root
-                keys = [(root, "exact"), *_parts(self._memory[op])] if is_exact else [(root, "inexact")]
+            if op.name != INVOKE and (root := (access := self.facts.memory[op]).place.root):
+                is_exact = access.place.term == root
+                keys = [(root, "exact"), *_parts(access)] if is_exact else [(root, "inexact")]
             for key in keys:
                 index.setdefault(key, []).append(op)
         return index
 
     @cached_property
     def _control(self) -> dict[BasicBlock, list[BasicBlock]]:
-        loop = self._loop
+        loop = self.loop
         onward = {
             block: [other for other in block.successors if other in loop and other is not loop.header]
             for block in self.blocks

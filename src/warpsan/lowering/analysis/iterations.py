@@ -1,7 +1,5 @@
 """Counts loop trips for the barriers at which threads could meet in different iterations."""
 
-from collections import Counter
-
 from warpsan.lowering.analysis.facts import Facts
 from warpsan.lowering.analysis.memory import is_strong, special_of, touches_memory
 from warpsan.lowering.analysis.waits import doomed_blocks
@@ -13,7 +11,8 @@ _MIXER = 0x9E3779B1
 _UNIFORM_SPECIALS = ("%ntid", "%ctaid", "%nctaid", "%cluster", "%ncluster", "%envreg", "%dynamic_smem_size")
 
 
-def count_iterations(routine: Routine, facts: Facts) -> None:
+def count_iterations(facts: Facts) -> None:
+    routine = facts.routine
     barriers = [
         (block, op) for block in routine.blocks if block.loop for op in block.ops if _needs_every_thread(op)
     ]
@@ -67,7 +66,7 @@ class _Divergence:
         self.values: set[int] = set()
         self.blocks = bytearray(len(routine.blocks))
         self._routine = routine
-        self._writes = Counter([value for op in routine.ops() for value in op.defs])
+        self._writes = routine.write_counts()
         # Threads that leave for good cannot disagree with anyone afterwards.
         gone = doomed_blocks(routine) | {block for block in routine.blocks if block.ops[0].name == "exit"}
         self._onward = [

@@ -4,8 +4,6 @@ Equal expressions get equal terms, even at different times, and values are follo
 variables of debug builds. That is a good guess rather than a proof, so no instruction is changed by it.
 """
 
-from collections import Counter
-from functools import cached_property
 from typing import NamedTuple
 
 from warpsan.lowering.ir.layout import GENERIC_LOCAL, Layout
@@ -47,8 +45,9 @@ class StaticAccess(NamedTuple):
         skipped = other.place.offset - self.place.offset
         return self.place.term == other.place.term and 0 <= skipped <= self.size - other.size
 
-    def starts_at(self, other: "StaticAccess") -> bool:
-        return self.place[1:] == other.place[1:]
+    @property
+    def start(self) -> tuple[object, int]:
+        return self.place.term, self.place.offset
 
 
 def touches_memory(op: Operation) -> bool:
@@ -57,6 +56,10 @@ def touches_memory(op: Operation) -> bool:
     if not (effect.reads or effect.writes) or effect.space in (Space.PARAMETER, Space.CONSTANT):
         return False
     return Address in map(type, op.shape)
+
+
+def is_load(op: Operation) -> bool:
+    return bool(op.defs) and touches_memory(op)
 
 
 def is_strong(op: Operation) -> bool:
@@ -75,26 +78,17 @@ def reads_clock(op: Operation) -> bool:
     return special_of(op).startswith(_CLOCKS)
 
 
-class AddressAnalysis:
-    def __init__(self, routine: Routine, layout: Layout) -> None:
-        self._routine = routine
-        self._layout = layout
-
-    def __getitem__(self, op: Operation) -> StaticAccess:
-        return self._accesses[op]
-
-    @cached_property
-    def _accesses(self) -> dict[Operation, StaticAccess]:
-        tracer = _Tracer(self._routine, self._layout)
-        tracer.trace()  # finds the variables that change, and what they point into
-        return tracer.trace()
+def trace_accesses(routine: Routine, layout: Layout) -> dict[Operation, StaticAccess]:
+    tracer = _Tracer(routine, layout)
+    tracer.trace()  # finds the variables that change, and what they point into
+    return tracer.trace()
 
 
 class _Tracer:
     def __init__(self, routine: Routine, layout: Layout) -> None:
         self._routine = routine
         self._layout = layout
-        self._writes = Counter([value for op in routine.ops() for value in op.defs])
+        self._writes = routine.write_counts()
         self._terms: dict[object, int] = {}
         self._places: dict[int, Pointer] = {}
         self._slots: dict[Pointer, Pointer] = {}
@@ -143,11 +137,8 @@ class _Tracer:
         first = access.slot
         if not first or op.name not in ("ld", "st") or not values:
             # Loads of one address are taken to agree, as those of a pointer in a debug build do.
-            return (
-                [Pointer(None, self._term(("ld", access.place)), 0)]
-                if op.name == "ld" and not is_strong(op)
-                else []
-            )
+            agrees = op.name == "ld" and not is_strong(op)
+            return [Pointer(None, self._term(("ld", access.place)), 0)] if agrees else []
         slots = [
             first._replace(offset=first.offset + at * access.size // len(values)) for at in range(len(values))
         ]

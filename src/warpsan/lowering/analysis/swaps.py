@@ -1,27 +1,26 @@
 """Facts about atomics: results that are dead, and plain loads that only seed a compare-and-swap."""
 
 from warpsan.lowering.analysis.facts import Facts
-from warpsan.lowering.analysis.memory import AddressAnalysis, touches_memory
-from warpsan.lowering.ir.liveness import Liveness
-from warpsan.lowering.ir.ops import INVOKE, BasicBlock, Operation, Routine
+from warpsan.lowering.analysis.memory import touches_memory
+from warpsan.lowering.ir.ops import INVOKE, BasicBlock, Operation
 
 _ESCAPES = frozenset(["call", INVOKE, "ret", "shfl", "redux", "bar", "barrier"])
 _MOST_VISITS = 2000
 
 
-def find_unused_results(routine: Routine, liveness: Liveness, facts: Facts) -> None:
-    for block in routine.blocks:
+def find_unused_results(facts: Facts) -> None:
+    for block in facts.routine.blocks:
         if any(op.name == "atom" for op in block.ops):
-            walk = liveness.backwards(block)
+            walk = facts.liveness.backwards(block)
             facts.unused.update(op for op, live in walk if op.name == "atom" and live.isdisjoint(op.defs))
 
 
-def find_seeds(routine: Routine, liveness: Liveness, memory: AddressAnalysis, facts: Facts) -> None:
-    targets = {memory[op].place[1:] for op in routine.ops() if _is_swap(op)}
-    for block in routine.blocks if targets else ():
+def find_seeds(facts: Facts) -> None:
+    targets = {facts.memory[op].start for op in facts.routine.ops() if _is_swap(op)}
+    for block in facts.routine.blocks if targets else ():
         for index, op in enumerate(block.ops):
-            is_candidate = op.name == "ld" and touches_memory(op) and memory[op].place[1:] in targets
-            if is_candidate and _Seed(op, liveness, memory).only_seeds(block, index):
+            is_candidate = op.name == "ld" and touches_memory(op) and facts.memory[op].start in targets
+            if is_candidate and _Seed(op, facts).only_seeds(block, index):
                 facts.seeds.add(op)
 
 
@@ -32,10 +31,10 @@ def _is_swap(op: Operation) -> bool:
 class _Seed:
     """Follows a loaded value until the swap's result is compared with it, which shows if it was right."""
 
-    def __init__(self, load: Operation, liveness: Liveness, memory: AddressAnalysis) -> None:
+    def __init__(self, load: Operation, facts: Facts) -> None:
         self._load = load
-        self._liveness = liveness
-        self._memory = memory
+        self._start = facts.memory[load].start
+        self._facts = facts
         self._swapped = False
 
     def only_seeds(self, start: BasicBlock, index: int) -> bool:
@@ -51,7 +50,7 @@ class _Seed:
                     return False
             else:
                 for successor in block.successors:
-                    live = self._liveness.before[successor]
+                    live = self._facts.liveness.before[successor]
                     kept = [
                         frozenset(each for each in side if each in live or not isinstance(each, int))
                         for side in (guesses, answers)
@@ -67,16 +66,13 @@ class _Seed:
         sources: list[object] = [*op.uses]
         targets: list[object] = [*op.defs]
         if touches_memory(op):
-            access = self._memory[op]
+            access = self._facts.memory[op]
             if op.uses[0] in guesses:
                 return False
-            if access.slot:
-                words = [
-                    (access.place.root, at)
-                    for at in range(access.place.offset, access.place.offset + access.size)
-                ]
+            if slot := access.slot:
+                words = [(slot.root, slot.offset + at) for at in range(access.size)]
                 (sources if op.name == "ld" else targets).extend(words)
-            elif _is_swap(op) and access.starts_at(self._memory[self._load]) and op.uses[1] in guesses:
+            elif _is_swap(op) and access.start == self._start and op.uses[1] in guesses:
                 self._swapped = True
                 guesses.difference_update(targets)
                 answers.update(targets)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache, partial
 
 from warpsan.digraphs import components
 from warpsan.lowering.functions.catalogue import Functions
@@ -16,30 +16,18 @@ from warpsan.source.frames import Stack
 BUDGET = 200_000  # ops
 
 
-class Outlined(NamedTuple):
-    """A kernel, or a function that stays one.
-
-    A function's `enter` defines the number of its call site, its frame's address and then its inputs.
-    Its `ret` uses that number and then its results.
-    """
-
-    routine: Routine
-    cycle: int | None  # functions with the same number call each other, and keep their frames on the stack
-    frame_bytes: int
-
-
 class Inliner:
     def __init__(self, program: Functions, kernel: str) -> None:
         self.static_local_bytes = FIRST_LOCAL_ADDRESS
         self.frame_alignment = 16
         self._program = program
         self._kernel = kernel
-        self._templates: dict[str, InlineBody] = {}
+        self._template = cache(partial(template_of, program))
         self._cycles: dict[str, int] = {}
         self.order: list[str] = []  # callees first
         for number, group in enumerate(components([kernel], lambda name: self._template(name).callees)):
             self.order += group
-            if len(group) > 1 or group[0] in self._templates[group[0]].callees:
+            if len(group) > 1 or group[0] in self._template(group[0]).callees:
                 self._cycles |= dict.fromkeys(group, number)
         self._separate = {kernel, *self._cycles}
         while costliest := self._costliest():
@@ -49,13 +37,13 @@ class Inliner:
         """The same for functions that call each other."""
         return self._cycles.get(name, name)
 
-    def unit(self, name: str, callers: Stack) -> Outlined:
-        routine = Routine(name, self._program.constants)
+    def routine(self, name: str, callers: Stack) -> Routine:
         cycle = self._cycles.get(name)
+        routine = Routine(name, self._program.constants, cycle=cycle)
         site, frame = routine.new_register(32), routine.new_register(64)
         copier = _Copier(self._program, routine, None if cycle is None else frame)
         blocks, end = copier.copy(
-            self._templates[name], callers, self.static_local_bytes if cycle is None else 0
+            self._template(name), callers, self.static_local_bytes if cycle is None else 0
         )
         if name != self._kernel:
             blocks[0].ops[0].defs[:0] = [site, frame]
@@ -68,7 +56,7 @@ class Inliner:
                 routine.blocks.append(block)
                 call = block.ops[-2] if len(block.ops) > 1 else block.ops[0]
                 if call.name == INVOKE and call.callee not in self._separate:
-                    blocks, end = copier.copy(self._templates[call.callee], call.stack, pending[-1][1])
+                    blocks, end = copier.copy(self._template(call.callee), call.stack, pending[-1][1])
                     _splice(routine, block, blocks)
                     pending.append((iter(blocks), end))
                     break
@@ -76,19 +64,16 @@ class Inliner:
                 pending.pop()
         if cycle is None:
             self.static_local_bytes = copier.local_end
+        else:
+            routine.frame_bytes = copier.local_end
         self.frame_alignment = max(self.frame_alignment, copier.alignment)
-        return Outlined(routine, cycle, 0 if cycle is None else copier.local_end)
-
-    def _template(self, name: str) -> InlineBody:
-        if name not in self._templates:
-            self._templates[name] = template_of(self._program, name)
-        return self._templates[name]
+        return routine
 
     def _costliest(self) -> str | None:
         """The function whose copies add most, if the whole is over the budget."""
         sizes: dict[str, int] = {}
         for name in self.order:
-            template = self._templates[name]
+            template = self._template(name)
             sizes[name] = template.size + sum(
                 sizes[each] for each in template.callees if each not in self._separate
             )
@@ -96,7 +81,7 @@ class Inliner:
             return None
         copies: Counter[str] = Counter(self._separate)
         for name in reversed(self.order):
-            for callee in self._templates[name].callees:
+            for callee in self._template(name).callees:
                 if callee not in self._separate:
                     copies[callee] += copies[name]
         savings = {name: (copies[name] - 1) * sizes[name] for name in self.order}

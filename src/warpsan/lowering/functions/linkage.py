@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from warpsan.lowering.functions.inlining import Outlined
-from warpsan.lowering.ir.ops import INVOKE
+from warpsan.lowering.ir.ops import Routine
 from warpsan.lowering.ir.steps import Steps
 from warpsan.ptx.instruction import Address, Group, Integer, Register
 from warpsan.sizes import round_up
@@ -14,48 +13,41 @@ _FEWEST_FRAMES = 8
 
 
 class Linkage:
-    def __init__(self, steps: Steps, units: dict[str, Outlined], alignment: int) -> None:
+    def __init__(self, steps: Steps, routines: dict[str, Routine], alignment: int) -> None:
         self.stack_bytes = 0
         self._steps = steps
-        self._units = units
+        self._routines = routines
         self._alignment = alignment
-        self._sites = Counter(
-            op.callee for unit in units.values() for op in unit.routine.ops() if op.name == INVOKE
-        )
+        self._sites = Counter(callee for routine in routines.values() for callee in routine.callees())
         self._written: Counter[str] = Counter()
         self._carriers: dict[tuple[int, int], Register] = {}
-        is_recursive = any(unit.cycle is not None for unit in units.values())
+        is_recursive = any(routine.cycle is not None for routine in routines.values())
         self.stack_pointer = steps.new_register(64) if is_recursive else None
 
-    def enter(self, unit: Outlined, inputs: list[Register]) -> None:
+    def enter(self, routine: Routine, inputs: list[Register]) -> None:
         site, frame, *parameters = inputs
         self._receive([site, *parameters])
-        if unit.cycle is not None and self.stack_pointer:
+        if routine.cycle is not None and self.stack_pointer:
             self._steps.move(frame, self.stack_pointer)
-            self._reserve(unit.frame_bytes)
+            self._reserve(routine.frame_bytes)
 
-    def leave(self, unit: Outlined, outputs: list[Register]) -> None:
+    def leave(self, routine: Routine, outputs: list[Register]) -> None:
         site, *results = outputs
         self._send(results)
-        name = unit.routine.name
+        name = routine.name
         labels = tuple(self._steps.target(f"{name}#return{number}") for number in range(self._sites[name]))
         self._steps.write("brx.idx", site, Group(labels))
 
     def invoke(
-        self,
-        unit: Outlined,
-        name: str,
-        results: list[Register],
-        arguments: list[Register],
-        live: list[Register],
+        self, caller: Routine, name: str, results: list[Register], sent: list[Register], live: list[Register]
     ) -> None:
         steps, pointer = self._steps, self.stack_pointer
         site = self._written[name]
         self._written[name] += 1
-        self._send([Integer(site), *arguments])
+        self._send([Integer(site), *sent])
         saved: list[tuple[Register, Address]] = []
-        size = round_up(unit.frame_bytes, 8)
-        if unit.cycle is not None and unit.cycle == self._units[name].cycle:
+        size = round_up(caller.frame_bytes, 8)
+        if caller.cycle is not None and caller.cycle == self._routines[name].cycle:
             for register in sorted(live, key=lambda register: -register.bits):
                 saved.append((register, Address(pointer, size)))
                 size += max(register.bits // 8, 4)

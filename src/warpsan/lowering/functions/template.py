@@ -23,7 +23,7 @@ from warpsan.ptx.variables import Declared
 
 
 class InlineBody(NamedTuple):
-    """It starts with `enter`. An `invoke` is last in its block but for the branch."""
+    """It starts with ENTER. An INVOKE is last in its block but for the branch."""
 
     routine: Routine
     locals: list[tuple[int, Declared]]  # the registers that must be given these variables' addresses
@@ -43,8 +43,7 @@ def template_of(program: Functions, name: str) -> InlineBody:
     unwritten = Liveness(routine).before[routine.blocks[0]].difference(value for value, _ in addresses)
     zero = program.constants.integer(0)
     routine.blocks[0].ops[1:1] = [routine.move(value, zero, enter) for value in sorted(unwritten)]
-    callees = [op.callee for op in routine.ops() if op.name == INVOKE]
-    return InlineBody(routine, addresses, callees, sum(len(block.ops) for block in routine.blocks))
+    return InlineBody(routine, addresses, routine.callees(), sum(len(block.ops) for block in routine.blocks))
 
 
 class _Builder:
@@ -95,16 +94,8 @@ class _Builder:
 
     def _op(self, instruction: Instruction) -> Operation:
         name, operands = instruction.name, instruction.operands
-        op = Operation(
-            name,
-            instruction.modifiers,
-            operands,
-            [],
-            [],
-            instruction.stack,
-            instruction.line,
-            instruction.guard,
-        )
+        op = Operation(name, instruction.modifiers, operands, stack=instruction.stack, line=instruction.line)
+        op.guard = instruction.guard
         if instruction.writes_first_operand:
             self._collect(operands[0], op.defs)
             operands = operands[1:]

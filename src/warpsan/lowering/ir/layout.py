@@ -24,10 +24,6 @@ class Layout:
         self._shared: dict[str, Declared] = {}
         self._dynamic: dict[str, None] = {}
 
-    @property
-    def has_locals(self) -> bool:
-        return bool(self.local_sizes)
-
     def add_shared(self, symbol: str, declared: Declared, dynamic: bool) -> None:
         self.spaces[symbol] = "shared"
         if dynamic:
@@ -60,11 +56,8 @@ class Layout:
             # Programs rely on more alignment than they declare, as a lone variable gets on the device.
             address = self.addresses[symbol] = round_up(end, max(declared.align, _SMALLEST_GAP))
             placed.append(Placed(declared.name, address, declared.size))
-            end = (
-                address
-                + declared.size
-                + max(_SMALLEST_GAP, min(_LARGEST_GAP, _ALL_GAPS // len(self._shared)))
-            )
+            gap = max(_SMALLEST_GAP, min(_LARGEST_GAP, _ALL_GAPS // len(self._shared)))
+            end = address + declared.size + gap
         dynamic = round_up(end, 1024)
         self.addresses |= dict.fromkeys(self._dynamic, dynamic)
         return tuple(placed), dynamic

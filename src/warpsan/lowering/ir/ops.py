@@ -3,7 +3,8 @@
 A value is a register's number if it is zero or more, and otherwise stands for a constant.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from warpsan.model.effects.decoder import decode
@@ -114,11 +115,19 @@ class Constants:
 
 @dataclass(slots=True, eq=False)
 class Routine:
+    """A kernel or a function.
+
+    Unless it is inlined, a function's ENTER defines the number of its call site, its frame's address and then
+    its inputs. Its `ret` uses that number and then its results.
+    """
+
     name: str
     constants: Constants
     blocks: list[BasicBlock] = field(default_factory=list)  # the first is where it starts
     widths: list[int] = field(default_factory=list)  # each register's class: 1, 32 or 64
     loops: list[Loop] = field(default_factory=list)  # an outer loop precedes its inner ones
+    cycle: int | None = None  # routines with the same number call each other, and have frames on the stack
+    frame_bytes: int = 0
 
     def new_register(self, width: int) -> int:
         self.widths.append(width)
@@ -127,8 +136,12 @@ class Routine:
     def ops(self) -> Iterator[Operation]:
         return (op for block in self.blocks for op in block.ops)
 
-    def blocks_of(self, loop: Loop) -> list[BasicBlock]:
-        return self.blocks[loop.header.index : loop.latch.index + 1]
+    def write_counts(self) -> Counter[int]:
+        return Counter([value for op in self.ops() for value in op.defs])
+
+    def callees(self) -> list[str]:
+        """One for each call."""
+        return [op.callee for op in self.ops() if op.name == INVOKE]
 
     def move(self, target: int, source: int, near: Operation) -> Operation:
         width = self.widths[target]
@@ -148,3 +161,11 @@ _MOVE_SHAPES = {width: (Register(0, width),) * 2 for width in MOVE_TYPES}
 
 def width_class(bits: int) -> int:
     return 1 if bits == 1 else max(bits, 32)
+
+
+def writers_among(ops: Iterable[Operation]) -> dict[int, list[Operation]]:
+    writers: dict[int, list[Operation]] = {}
+    for op in ops:
+        for value in op.defs:
+            writers.setdefault(value, []).append(op)
+    return writers

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cache
 
 from warpsan.lowering.analysis.facts import Facts
-from warpsan.lowering.functions.inlining import Outlined
 from warpsan.lowering.functions.linkage import Linkage
 from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import ENTER, INVOKE, KEEP, BasicBlock, Operation
@@ -19,17 +18,14 @@ _register = cache(Register)
 
 
 class StepEmitter:
-    def __init__(
-        self, unit: Outlined, facts: Facts, steps: Steps, linkage: Linkage, addresses: dict[str, int]
-    ) -> None:
-        self._unit = unit
-        self._routine = unit.routine
+    def __init__(self, facts: Facts, steps: Steps, linkage: Linkage, addresses: dict[str, int]) -> None:
+        self._routine = facts.routine
         self._facts = facts
         self._steps = steps
         self._linkage = linkage
         self._addresses = addresses
-        self._liveness = Liveness(unit.routine)
-        self._numbers = allocate(unit.routine, self._liveness, steps.widths)
+        self._liveness = Liveness(facts.routine)  # afresh, since the analyses add ops
+        self._numbers = allocate(facts.routine, self._liveness, steps.widths)
         self._watched = {op for wait in facts.waits.values() for op in wait.polls}
         self._poll_steps: dict[Operation, int] = {}
 
@@ -56,11 +52,11 @@ class StepEmitter:
     def _op(self, op: Operation, block: BasicBlock) -> None:
         if op.name == ENTER:
             if op.defs:
-                self._linkage.enter(self._unit, self._whole(op.defs))
+                self._linkage.enter(self._routine, self._whole(op.defs))
         elif op.name == INVOKE:
             live = next(live for other, live in self._liveness.backwards(block) if other is op)
             lists = (op.defs, op.uses, sorted(live.difference(op.defs)))
-            self._linkage.invoke(self._unit, op.callee, *map(self._whole, lists))
+            self._linkage.invoke(self._routine, op.callee, *map(self._whole, lists))
         elif op.name != KEEP and not self._moves_nothing(op):
             self._instruction(op)
 
@@ -118,7 +114,7 @@ class StepEmitter:
         """Returns whether lanes may run on into the next block."""
         steps, end = self._steps, block.ops[-1]
         if end.name == "ret":
-            self._linkage.leave(self._unit, self._whole(end.uses))
+            self._linkage.leave(self._routine, self._whole(end.uses))
         elif end.name == "brx":
             labels = tuple(steps.target(self._label(successor)) for successor in block.successors)
             steps.write("brx.idx", self._operand(end.shape[0], iter(end.uses)), Group(labels))

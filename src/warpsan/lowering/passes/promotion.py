@@ -22,7 +22,7 @@ _ONLY_INSPECT = ("setp", "isspacep")
 def promote_locals(routine: Routine, layout: Layout) -> bool:
     """Returns whether any slot moved."""
     stay: set[Slot] = set()
-    while layout.has_locals:
+    while layout.local_sizes:
         pointers = _Pointers(routine, layout, stay)
         accesses = {op: slot for op, slot in pointers.accesses.items() if pointers.is_free(slot)}
         if not accesses:

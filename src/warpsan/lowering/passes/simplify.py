@@ -1,7 +1,5 @@
 """Propagates copies and constants, of which inlining and debug builds leave many."""
 
-from collections import Counter
-
 from warpsan.digraphs import postorder
 from warpsan.lowering.ir.layout import GENERIC_LOCAL, Layout, local_symbol
 from warpsan.lowering.ir.ops import BasicBlock, Operation, Routine
@@ -43,7 +41,7 @@ class _Propagation:
         self._routine = routine
         self._layout = layout
         self._constants = routine.constants
-        self._writes = Counter([value for op in routine.ops() for value in op.defs])
+        self._writes = routine.write_counts()
         self._copies: dict[int, int] = {}
         self._known: dict[int, Integer | Symbol] = {}
         self._negations: dict[int, int] = {}

@@ -13,7 +13,7 @@ from warpsan.lowering.ir.layout import Layout
 from warpsan.lowering.ir.ops import INVOKE, Routine
 from warpsan.lowering.ir.ordering import order_blocks
 from warpsan.lowering.ir.steps import Steps
-from warpsan.lowering.kernel import Kernel, Placed
+from warpsan.lowering.kernel import Kernel
 from warpsan.lowering.passes.emission import StepEmitter
 from warpsan.lowering.passes.promotion import promote_locals
 from warpsan.lowering.passes.simplify import simplify
@@ -57,7 +57,6 @@ def _flatten(program: Functions, name: str) -> Kernel:
         steps=tuple(steps.steps),
         labels=steps.labels(),
         registers=steps.widths,
-        parameters=tuple(Placed(each.name, each.offset, each.size) for each in entry.parameters),
         shared=shared,
         dynamic_shared=dynamic_shared,
         dynamic_shared_name=layout.dynamic_shared_name,

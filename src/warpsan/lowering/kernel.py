@@ -76,7 +76,6 @@ class Kernel:
     steps: tuple[Step, ...]
     labels: dict[str, int]  # indices into `steps`; only labels that are branched to
     registers: dict[int, int]  # bits, by number; short-lived values share numbers
-    parameters: tuple[Placed, ...]
     shared: tuple[Placed, ...]  # by address, with unused gaps between them that catch overruns
     dynamic_shared: int  # the address at which every extern shared array starts, past all of `shared`
     dynamic_shared_name: str | None

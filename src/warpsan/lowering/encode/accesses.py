@@ -16,8 +16,8 @@ from warpsan.ptx.shapes import access_elements, element_size
 LARGEST_ACCESS = 16
 
 
-def encode_access(assembly: Assembly, step: Step) -> None:
-    _add_access(assembly, step, step.instruction.effect, *access_elements(step.instruction))
+def encode_access(assembly: Assembly, instruction: Instruction) -> None:
+    _add_access(assembly, assembly.step, instruction.effect, *access_elements(instruction))
 
 
 def encode_move(
@@ -133,10 +133,7 @@ def _add_access(
             assembly.add(handler, AccessOp, **fields | {"guard": ALWAYS + 1, "writes": 0, "releases": 0})
     size *= min(together, len(elements))
     # A store of a whole variable, such as a bool, may as well cover the gap after it.
-    if size < 4 and address.base is None and not (combine or address.offset % 4):
-        size = (
-            4
-            if any((one.offset, one.size) == (address.offset, size) for one in assembly.kernel.shared)
-            else size
-        )
+    is_direct = size < 4 and address.base is None and not (combine or address.offset % 4)
+    if is_direct and any((one.offset, one.size) == (address.offset, size) for one in assembly.kernel.shared):
+        size = 4
     assembly.abilities.note_access(effect, assembly.scope(effect), size, is_flag=step.flag)

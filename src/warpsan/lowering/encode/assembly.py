@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from warpsan.engine.core.ops import Op, Preset, PresetSource, RegisterOp, Use, Width
 from warpsan.errors import BadInput, unsupported_instruction
 from warpsan.lowering.encode.abilities import Abilities
-from warpsan.lowering.kernel import Kernel
+from warpsan.lowering.kernel import Kernel, Step
 from warpsan.lowering.program import Site
+from warpsan.model.effects.decoder import split_opcode
 from warpsan.model.effects.effect import Effect
 from warpsan.model.qualifiers import Scope
 from warpsan.native.abi import TRACKED_REGISTER_BYTES
@@ -16,6 +17,9 @@ from warpsan.native.alu.form import Form
 from warpsan.native.alu.forms import lower
 from warpsan.native.dialect import Struct, offset_of, size_of
 from warpsan.ptx.instruction import Instruction, Integer, Operand, Real, Register, Sink, Symbol
+from warpsan.sizes import round_up
+
+Field = int | list[int]
 
 REGISTER_BYTES = {Width.NARROW: 128, Width.WIDE: 256, Width.PREDICATE: 4}
 FIRST_USE = 1 << 24  # uses are numbered apart, so that other steps are alike whether tracked or not
@@ -32,14 +36,15 @@ class Assembly:
         self.effects = {step.instruction.effect for step in kernel.steps}
         self.abilities = Abilities(self.effects)
         self.has_sub_groups = any(effect.has("sub_group") for effect in self.effects)
-        self.in_wait = False  # whether the step in hand may run inside a waiting loop
+        self.index = 0  # of the step that is being encoded
+        self.in_wait = False  # whether it may run inside a waiting loop
         self.words = array("Q")
         self.handlers: dict[str | Form, list[int]] = defaultdict(list)
         self.relative: list[int] = []
         self.symbols: list[tuple[int, str]] = []
         self.sites: dict[int, Site] = {}
         self._scratch: dict[tuple[int, int], Register] = {}
-        self._steps: dict[int, dict[object, int]] = defaultdict(dict)  # by the first of their numbers
+        self._site_numbers: dict[int, dict[object, int]] = defaultdict(dict)  # by the first of their numbers
         self._presets: dict[tuple[PresetSource, Width, int, str | None], int] = {}
         self.register_bytes = TRACKED_REGISTER_BYTES if tracked else 8
         by_width = sorted(kernel.registers.items(), key=lambda item: item[1])
@@ -47,12 +52,16 @@ class Assembly:
         self.sink = self.new_register(Width.WIDE)
 
     @property
+    def step(self) -> Step:
+        return self.kernel.steps[self.index]
+
+    @property
     def here(self) -> int:
         return 8 * len(self.words)
 
     def reserve(self, size: int) -> int:
         size = TRACKED_REGISTER_BYTES if self.tracked else size
-        offset = self.register_bytes + -self.register_bytes % min(size, 64)
+        offset = round_up(self.register_bytes, min(size, 64))
         self.register_bytes = offset + size
         return offset
 
@@ -98,16 +107,11 @@ class Assembly:
         self.add_operands(lowered.operands)
 
     def emit(self, opcode: str, *operands: Operand, guard: Register | None = None) -> None:
-        name, *modifiers = opcode.split(".")
-        self.compute(Instruction(name, tuple(modifiers), operands, guard))
+        self.compute(Instruction(*split_opcode(opcode), operands, guard))
 
     def move(self, to: Register, value: Operand, guard: Register | None) -> None:
-        self.emit(
-            "mov.b64" if to.bits > 32 else "mov.b32",
-            Register(to.number, max(32, to.bits)),
-            value,
-            guard=guard,
-        )
+        bits = 64 if to.bits > 32 else 32
+        self.emit(f"mov.b{bits}", Register(to.number, max(32, to.bits)), value, guard=guard)
 
     def add_operands(self, operands: Iterable[Register | int | Symbol]) -> None:
         for operand in operands:
@@ -131,7 +135,7 @@ class Assembly:
         self.emit("and.pred", self.scratch(1), chosen, guard)
         return self.scratch(1)
 
-    def source(self, operand: Operand, width: Width, real_bits: int = 0) -> int:
+    def source(self, operand: Operand, width: Width = Width.NARROW, real_bits: int = 0) -> int:
         """The offset of a register that holds this operand."""
         match operand:
             case Register(_, bits) if width_of(bits) == width:
@@ -140,15 +144,22 @@ class Assembly:
                 return ALWAYS + (not value)
             case Integer(value) if real_bits:
                 return self.source(Real.of(value), width, real_bits)
-            case Real(_, bits) if real_bits and real_bits != bits:
-                return self.source(Real.of(operand.value, real_bits), width)
+            case Real(pattern, bits) if real_bits and real_bits != bits:
+                (number,) = struct.unpack("<d" if bits == 64 else "<f", pattern.to_bytes(bits // 8, "little"))
+                rounded = bytes((ctypes.c_double if real_bits == 64 else ctypes.c_float)(number))
+                return self.preset(PresetSource.CONSTANT, width, int.from_bytes(rounded, "little"))
             case Integer(value) | Real(value, _):
                 return self.preset(PresetSource.CONSTANT, width, value % 2**64)
             case Symbol(name, offset):
                 return self.preset(PresetSource.CONSTANT, width, offset % 2**64, name)
         raise BadInput(f"an operand must be a {width.name.lower()} register or a constant")
 
-    def destination(self, operand: Operand, width: Width) -> int:
+    def used(self, instruction: Instruction, operand: Operand, use: Use, width: Width = Width.NARROW) -> int:
+        """The `source` of an operand that must not be tainted."""
+        self.use(instruction, operand, use)
+        return self.source(operand, width)
+
+    def destination(self, operand: Operand, width: Width = Width.NARROW) -> int:
         if isinstance(operand, Register):
             return self.source(operand, width)
         if isinstance(operand, Sink):
@@ -158,13 +169,13 @@ class Assembly:
     def site(self, instruction: Instruction, action: str, handler: str, *distinctions: object) -> int:
         """The step that stands for the op about to be added. Those with an action count for coverage."""
         first = FIRST_USE if handler == "use_register" else 1
-        steps = self._steps[first]
+        steps = self._site_numbers[first]
         step = steps.setdefault((instruction.stack, instruction.opcode, *distinctions), first + len(steps))
         self.sites.setdefault(step, Site(instruction.stack, instruction.opcode, action, handler, []))
         self.sites[step].ops.append(self.here)
         return step
 
-    def add_struct(self, kind: type[Struct], /, **fields: int | list[int]) -> int:
+    def add_struct(self, kind: type[Struct], /, **fields: Field) -> int:
         start = self.here
         self.words.frombytes(bytes(size_of(kind)))
         placed = kind(self.words.buffer_info()[0] + start)
@@ -176,18 +187,12 @@ class Assembly:
                 setattr(placed, name, value)
         return start
 
-    def add(self, handler: str, kind: type[Op], /, **fields: int | list[int]) -> int:
+    def add(self, handler: str, kind: type[Op], /, **fields: Field) -> int:
         self.handlers[handler].append(len(self.words))
         return self.add_struct(kind, **fields)
 
     def add_for(
-        self,
-        instruction: Instruction,
-        action: str,
-        handler: str,
-        kind: type[Op],
-        /,
-        **fields: int | list[int],
+        self, instruction: Instruction, action: str, handler: str, kind: type[Op], /, **fields: Field
     ) -> int:
         """An op that findings may name, under the instruction's guard."""
         step = self.site(instruction, action, handler, action, handler)
@@ -196,12 +201,9 @@ class Assembly:
     def use(self, instruction: Instruction, operand: Operand | None, use: Use) -> None:
         """While values are tracked, a tainted one is a finding once it gets here."""
         if self.tracked and isinstance(operand, Register):
-            fields = {
-                "register": self.offset(operand) & -2,
-                "width": width_of(operand.bits),
-                "bits": operand.bits,
-            }
-            fields |= {"step": self.site(instruction, "", "use_register", use), "use": use}
+            step = self.site(instruction, "", "use_register", use)
+            register, width = self.offset(operand) & -2, width_of(operand.bits)
+            fields = {"step": step, "register": register, "width": width, "bits": operand.bits, "use": use}
             self.add("use_register", RegisterOp, guard=self.offset(instruction.guard), **fields)
 
     def call_form(self, form: Form, start: int, kind: type[Struct], field: str) -> None:

@@ -1,27 +1,26 @@
-"""The barriers of a block and of a cluster as ops, and OpenCL's."""
+"""The barriers of a block and of a cluster as ops, OpenCL's too, and fences."""
 
-from warpsan.engine.core.ops import Arrival, BarrierOp, Collective, CollectiveOp, FenceOp, Use, Width
+from warpsan.engine.core import ops
+from warpsan.engine.core.ops import Collective, Use, Width
 from warpsan.errors import wrong_operands
 from warpsan.lowering.encode.assembly import Assembly
 from warpsan.lowering.encode.collectives import encode_collective, gather_warp
-from warpsan.lowering.encode.fences import flag_fields
-from warpsan.lowering.kernel import Step
 from warpsan.model.effects.effect import Meeting
-from warpsan.model.qualifiers import Semantics
+from warpsan.model.qualifiers import Scope, Semantics
 from warpsan.native.abi import ALL_LANES
-from warpsan.ptx.instruction import Instruction, Integer
+from warpsan.ptx.instruction import Instruction, Integer, Operand
 
 
-def encode_barrier(assembly: Assembly, step: Step) -> None:
-    effect = step.instruction.effect
+def encode_barrier(assembly: Assembly, instruction: Instruction) -> None:
+    effect = instruction.effect
     if effect.opencl:
-        _opencl_barrier(assembly, step)
+        _opencl_barrier(assembly, instruction)
     elif effect.meets is Meeting.LANES:
-        encode_collective(assembly, step)
+        encode_collective(assembly, instruction)
     elif effect.meets is Meeting.CLUSTER:
-        _cluster_barrier(assembly, step.instruction)
+        _cluster_barrier(assembly, instruction)
     else:
-        _add_block_barrier(assembly, step, _operand_fields(assembly, step.instruction))
+        _add_block_barrier(assembly, instruction, _operand_fields(assembly, instruction))
 
 
 def _operand_fields(assembly: Assembly, instruction: Instruction) -> dict[str, int]:
@@ -30,34 +29,30 @@ def _operand_fields(assembly: Assembly, instruction: Instruction) -> dict[str, i
         raise wrong_operands(instruction.opcode)
     if effect.result:
         result, predicate = operands.pop(0), operands.pop()
-        fields["result"] = assembly.destination(
-            result, Width.NARROW if effect.operation == "popc" else Width.PREDICATE
-        )
-        fields["predicate"] = assembly.source(predicate, Width.PREDICATE)
-        assembly.use(instruction, predicate, Use.BRANCH)
+        width = Width.NARROW if effect.operation == "popc" else Width.PREDICATE
+        fields["result"] = assembly.destination(result, width)
+        fields["predicate"] = assembly.used(instruction, predicate, Use.BRANCH, Width.PREDICATE)
     for name, operand in zip(("number", "count"), operands, strict=False):
-        fields[name] = assembly.source(operand, Width.NARROW)
-        assembly.use(instruction, operand, Use.BRANCH)
+        fields[name] = assembly.used(instruction, operand, Use.BRANCH)
     return fields
 
 
-def _add_block_barrier(assembly: Assembly, step: Step, fields: dict[str, int]) -> None:
-    effect = step.instruction.effect
-    fields |= {"arrival": Arrival[effect.operation.upper()], "aligned": effect.aligned}
-    fields |= {"in_wait": assembly.in_wait, "iteration": assembly.offset(step.iteration)}
-    assembly.add_for(step.instruction, "barrier", "block_barrier", BarrierOp, **fields)
+def _add_block_barrier(assembly: Assembly, instruction: Instruction, fields: dict[str, int]) -> None:
+    effect = instruction.effect
+    fields |= {"arrival": ops.Arrival[effect.operation.upper()], "aligned": effect.aligned}
+    fields |= {"in_wait": assembly.in_wait, "iteration": assembly.offset(assembly.step.iteration)}
+    assembly.add_for(instruction, "barrier", "block_barrier", ops.BarrierOp, **fields)
 
 
-def _opencl_barrier(assembly: Assembly, step: Step) -> None:
-    instruction = step.instruction
+def _opencl_barrier(assembly: Assembly, instruction: Instruction) -> None:
     if len(instruction.operands) != 1:
         raise wrong_operands(instruction.opcode)
-    fields = flag_fields(assembly, instruction, instruction.operands[0])
+    fields = _flag_fields(assembly, instruction, instruction.operands[0])
     if instruction.effect.meets is Meeting.BLOCK:
-        _add_block_barrier(assembly, step, fields)
+        _add_block_barrier(assembly, instruction, fields)
     else:
-        fields |= {"kind": Collective.SUB_GROUP, "members": assembly.source(Integer(ALL_LANES), Width.NARROW)}
-        assembly.add_for(instruction, "barrier", "collective", CollectiveOp, **fields)
+        fields |= {"kind": Collective.SUB_GROUP, "members": assembly.source(Integer(ALL_LANES))}
+        assembly.add_for(instruction, "barrier", "collective", ops.CollectiveOp, **fields)
 
 
 def _cluster_barrier(assembly: Assembly, instruction: Instruction) -> None:
@@ -66,4 +61,31 @@ def _cluster_barrier(assembly: Assembly, instruction: Instruction) -> None:
     if effect.aligned:
         gather_warp(assembly, instruction, Collective.LIVE_LANES)
     fields = {"in_wait": assembly.in_wait, "releases": effect.semantics is not Semantics.RELAXED}
-    assembly.add_for(instruction, "barrier", f"cluster_{effect.operation}", FenceOp, **fields)
+    assembly.add_for(instruction, "barrier", f"cluster_{effect.operation}", ops.FenceOp, **fields)
+
+
+def _flag_fields(assembly: Assembly, instruction: Instruction, flags: Operand) -> dict[str, int]:
+    """For an `OrderingOp` that follows OpenCL's rules."""
+    assembly.abilities.note(flagged=True)
+    spaces = flags.value & ops.BOTH_FLAGS if isinstance(flags, Integer) else 0
+    return {"flags": assembly.used(instruction, flags, Use.BRANCH), "spaces": spaces}
+
+
+def encode_fence(assembly: Assembly, instruction: Instruction) -> None:
+    effect = instruction.effect
+    fields = {"spaces": ops.BOTH_FLAGS}
+    if effect.opencl and instruction.operands:
+        fields = _flag_fields(assembly, instruction, instruction.operands[0])
+    fields |= {"acquires": effect.semantics.acquires, "releases": effect.semantics.releases}
+    fields |= {"scope": assembly.scope(effect), "sequential": effect.semantics is Semantics.SC}
+    assembly.abilities.note_ordering(effect, assembly.scope(effect))
+    assembly.add_for(instruction, "fence", "memory_fence", ops.FenceOp, **fields)
+
+
+def encode_proxy_fence(assembly: Assembly, instruction: Instruction) -> None:
+    proxies = sum(1 << proxy for proxy in instruction.effect.proxies)
+    assembly.add_for(instruction, "fence", "memory_fence", ops.FenceOp, scope=Scope.DEVICE, proxies=proxies)
+
+
+def encode_mbarrier_fence(assembly: Assembly, instruction: Instruction) -> None:
+    assembly.add_for(instruction, "fence", "fence_mbarrier_init", ops.CheckedOp)

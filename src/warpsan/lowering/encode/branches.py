@@ -1,10 +1,10 @@
 """Branches, loops and exits as ops."""
 
-from warpsan.engine.core.ops import BranchOp, Op, TableBranchOp, Use, WaitOp, Width
+from warpsan.engine.core.ops import BranchOp, Op, TableBranchOp, Use, WaitOp
 from warpsan.engine.execution.waits import History
 from warpsan.lowering.encode.assembly import Assembly, width_of
 from warpsan.lowering.encode.waves import Waves
-from warpsan.lowering.kernel import Step, WaitingLoop
+from warpsan.lowering.kernel import WaitingLoop
 from warpsan.native.dialect import size_of
 from warpsan.ptx.instruction import Instruction, registers_in
 
@@ -18,7 +18,6 @@ class Branches:
         self._heads = {index: targets[index][0] for index in targets if assembly.kernel.steps[index].wait}
         self._histories = {index: assembly.reserve(size_of(History)) for index in self._heads}
         self._waiting = self._waiting_steps()
-        self._index = 0  # of the step that is being encoded
         self._entries: dict[int, int] = {}  # where a branch from above lands, by step
         self._starts: dict[int, int] = {}  # and one from below
         self._jumps: list[tuple[int, int, int]] = []  # word, from step, to step
@@ -34,7 +33,7 @@ class Branches:
         return inside
 
     def arrive(self, index: int) -> None:
-        assembly, self._index = self._assembly, index
+        assembly = self._assembly
         assembly.in_wait = index in self._waiting
         if index in self._labelled:
             assembly.add("label", Op)
@@ -47,32 +46,32 @@ class Branches:
         is_inner = any(head <= wait < end for end, head in self._heads.items())
         return {"history": self._histories[wait], "outermost": not is_inner}
 
-    def encode(self, assembly: Assembly, step: Step) -> None:
-        instruction, index = step.instruction, self._index
+    def encode(self, assembly: Assembly, instruction: Instruction) -> None:
+        index = assembly.index
         if instruction.name == "exit":
             assembly.add("exit_threads", Op, guard=assembly.offset(instruction.guard))
         elif instruction.name == "bra":
-            self._branch(step, self._targets[index][0])
+            self._branch(instruction, self._targets[index][0])
         elif instruction.name == "brx":
             choice, targets = instruction.operands[0], self._targets[index]
             assembly.use(instruction, choice, Use.BRANCH)
             self._waves.before_branch(instruction, index, min(targets, default=index))
-            fields = {"index": assembly.source(choice, Width.NARROW), "count": len(targets)}
+            fields = {"index": assembly.source(choice), "count": len(targets)}
             placed = assembly.add_for(instruction, "", "table_branch", TableBranchOp, **fields)
             self._tables.append((assembly.word_of(placed, TableBranchOp, "targets"), index))
         else:
             assembly.add_for(instruction, "", "trap", Op)
 
-    def _branch(self, step: Step, target: int) -> None:
-        assembly, index = self._assembly, self._index
+    def _branch(self, instruction: Instruction, target: int) -> None:
+        assembly, index = self._assembly, self._assembly.index
         cost = index - target + 1
-        self._waves.before_branch(step.instruction, index, target)
-        if step.wait:
-            placed = self._wait(step.instruction, step.wait, cost)
+        self._waves.before_branch(instruction, index, target)
+        if wait := assembly.step.wait:
+            placed = self._wait(instruction, wait, cost)
         elif target <= index:
-            placed = assembly.add_for(step.instruction, "", "loop", BranchOp, cost=cost)
+            placed = assembly.add_for(instruction, "", "loop", BranchOp, cost=cost)
         else:
-            placed = assembly.add("branch", BranchOp, guard=assembly.offset(step.instruction.guard))
+            placed = assembly.add("branch", BranchOp, guard=assembly.offset(instruction.guard))
         self._jumps.append((assembly.word_of(placed, BranchOp, "target"), index, target))
 
     def _wait(self, instruction: Instruction, wait: WaitingLoop, cost: int) -> int:
@@ -81,7 +80,7 @@ class Branches:
         strong = [poll for poll in polls if poll.effect.semantics.strong]
         results = {one.number for poll in strong for one in registers_in(poll.operands[0])}
         state = sorted(wait.state, key=lambda register: register.number not in results)
-        fields = self._wait_fields(self._index) | {"state_in_local_memory": wait.state_in_local_memory}
+        fields = self._wait_fields(assembly.index) | {"state_in_local_memory": wait.state_in_local_memory}
         fields |= {"polled": sum(register.number in results for register in state), "count": len(state)}
         placed = assembly.add_for(instruction, "", "wait_loop", WaitOp, cost=cost, **fields)
         offsets = [(assembly.offset(register) & -2) + width_of(register.bits) for register in state]

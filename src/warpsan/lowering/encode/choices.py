@@ -5,8 +5,9 @@ Like `selp`, one is no use of a tainted value: the taint passes to whatever its 
 
 from warpsan.isa.table import NAMES as DEFINED
 from warpsan.lowering.encode.assembly import Assembly, width_of
+from warpsan.lowering.ir.ops import MOVE_TYPES
 from warpsan.model.effects.effect import Kind
-from warpsan.ptx.instruction import Integer, Register, registers_in
+from warpsan.ptx.instruction import Instruction, Integer, Register, registers_in
 
 _LONGEST = 1024  # steps
 
@@ -19,9 +20,9 @@ class Choices:
             self._taint = assembly.named(assembly.new_register(width_of(1)), 1)  # its value does not matter
             self._clear()
 
-    def absorbs(self, index: int) -> bool:
+    def absorbs(self, instruction: Instruction) -> bool:
         """Whether this step is the branch of a choice; if so, it takes on the taint of its guard."""
-        instruction = self._kernel.steps[index].instruction
+        index = self._assembly.index
         if not (self._assembly.tracked and instruction.name == "bra" and instruction.guard):
             return False
         if index >= self._end:
@@ -39,11 +40,8 @@ class Choices:
             for register in registers_in(step.instruction.operands[0])
         }
         for number in written:
-            bits = self._kernel.registers[number]
-            register = Register(number, bits)
-            self._assembly.emit(
-                "mov.pred" if bits == 1 else f"mov.b{bits}", register, register, guard=self._taint
-            )
+            register = Register(number, self._kernel.registers[number])
+            self._assembly.emit(f"mov.{MOVE_TYPES[register.bits]}", register, register, guard=self._taint)
         self._clear()
 
     def _clear(self) -> None:

@@ -3,7 +3,6 @@
 from warpsan.engine.core.ops import Collective, CollectiveOp, Use, Width
 from warpsan.errors import BadInput, unsupported_instruction
 from warpsan.lowering.encode.assembly import Assembly
-from warpsan.lowering.kernel import Step
 from warpsan.model.effects.effect import Kind
 from warpsan.native.abi import ALL_LANES
 from warpsan.native.alu.forms import combiner
@@ -21,8 +20,8 @@ _COLLECTIVES = {
 _OF_ONE_KIND = {"bar": Collective.SYNC, "elect": Collective.ELECT, "redux": Collective.REDUX}
 
 
-def encode_collective(assembly: Assembly, step: Step) -> None:
-    instruction, effect = step.instruction, step.instruction.effect
+def encode_collective(assembly: Assembly, instruction: Instruction) -> None:
+    effect = instruction.effect
     if effect.type == "f32":
         raise unsupported_instruction(instruction.opcode)
     kind = _OF_ONE_KIND.get(instruction.name)
@@ -40,12 +39,10 @@ def encode_collective(assembly: Assembly, step: Step) -> None:
             fields[name] = assembly.destination(result, Width.PREDICATE if is_predicate else Width.NARROW)
             fields["predicate"] = assembly.destination(second, Width.PREDICATE)
         elif name == "value":
-            fields[name] = assembly.source(
-                operand, Width.PREDICATE if instruction.name == "vote" else Width(wide)
-            )
+            width = Width.PREDICATE if instruction.name == "vote" else Width(wide)
+            fields[name] = assembly.source(operand, width)
         else:
-            fields[name] = assembly.source(operand, Width.NARROW)
-            assembly.use(instruction, operand, Use.ADDRESS)
+            fields[name] = assembly.used(instruction, operand, Use.ADDRESS)
     placed = assembly.add_for(instruction, action, "collective", CollectiveOp, **fields)
     if kind == Collective.REDUX:
         assembly.call_form(combiner(instruction), placed, CollectiveOp, "combine")
@@ -56,5 +53,5 @@ def gather_warp(
 ) -> None:
     """For an instruction that all the lanes of a warp must execute together."""
     action = "barrier" if instruction.effect.kind is Kind.BARRIER else "matrix"
-    members = assembly.source(Integer(ALL_LANES), Width.NARROW)
+    members = assembly.source(Integer(ALL_LANES))
     assembly.add_for(instruction, action, "collective", CollectiveOp, kind=kind, members=members)

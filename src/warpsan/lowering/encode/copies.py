@@ -9,7 +9,6 @@ from warpsan.errors import BadInput, Unsupported, wrong_operands
 from warpsan.lowering.encode.accesses import base_of
 from warpsan.lowering.encode.assembly import ALWAYS, Assembly, width_of
 from warpsan.lowering.encode.mbarriers import add_mbarrier
-from warpsan.lowering.kernel import Step
 from warpsan.model.effects.decoder import effect_of
 from warpsan.model.qualifiers import ASYNC_PROXIES, Actor, Proxy, Scope, Space
 from warpsan.native.alu.form import Form
@@ -20,8 +19,8 @@ from warpsan.ptx.shapes import element_size
 MOST_PENDING_GROUPS = 64
 
 
-def encode_group(assembly: Assembly, step: Step) -> None:
-    instruction, effect = step.instruction, step.instruction.effect
+def encode_group(assembly: Assembly, instruction: Instruction) -> None:
+    effect = instruction.effect
     if len(instruction.operands) > 1 or not all(isinstance(one, Integer) for one in instruction.operands):
         raise wrong_operands(instruction.opcode)
     pending = next((one.value for one in instruction.operands if isinstance(one, Integer)), 0)
@@ -32,23 +31,20 @@ def encode_group(assembly: Assembly, step: Step) -> None:
         assembly.add_for(instruction, "wait", handler, GroupOp, actor=effect.actor, pending=pending)
 
 
-def encode_event(assembly: Assembly, step: Step) -> None:
-    instruction = step.instruction
+def encode_event(assembly: Assembly, instruction: Instruction) -> None:
     match instruction.effect.operation, instruction.operands:
         case "record", [result, event]:
-            handler, fields = "open_event", {"result": assembly.destination(result, Width.NARROW)}
+            handler, fields = "open_event", {"result": assembly.destination(result)}
         case "wait", [event]:
             handler, fields = "wait_for_event", {}
         case _:
             raise wrong_operands(instruction.opcode)
-    assembly.use(instruction, event, Use.BRANCH)
-    assembly.add_for(
-        instruction, "wait", handler, EventOp, event=assembly.source(event, Width.NARROW), **fields
-    )
+    fields["event"] = assembly.used(instruction, event, Use.BRANCH)
+    assembly.add_for(instruction, "wait", handler, EventOp, **fields)
 
 
-def encode_copy(assembly: Assembly, step: Step) -> None:
-    _Copy(assembly, step.instruction).encode()
+def encode_copy(assembly: Assembly, instruction: Instruction) -> None:
+    _Copy(assembly, instruction).encode()
 
 
 class _Copy:
@@ -108,10 +104,8 @@ class _Copy:
         fields = {"ignore": ALWAYS + 1}
         for operand in rest[:1]:
             is_predicate = isinstance(operand, Register) and operand.bits == 1
-            fields["ignore" if is_predicate else "size"] = assembly.source(
-                operand, width_of(1 if is_predicate else 32)
-            )
-            assembly.use(self.instruction, operand, Use.ADDRESS)
+            name, width = ("ignore", Width.PREDICATE) if is_predicate else ("size", Width.NARROW)
+            fields[name] = assembly.used(self.instruction, operand, Use.ADDRESS, width)
         placed = self._start("copy_async", **fields)
         assembly.link(placed, CopyOp, **self._moves(target, source, size), following=assembly.here)
 
@@ -163,8 +157,8 @@ class _Copy:
             reduces=bool(effect.operation),
             loads=effect.space is Space.SHARED,
             dimensions=len(coordinates),
-            coordinates=[assembly.source(one, Width.NARROW) for one in coordinates],
-            **{name: assembly.source(operand, Width.NARROW) for name, operand in given.items()},
+            coordinates=[assembly.source(one) for one in coordinates],
+            **{name: assembly.source(operand) for name, operand in given.items()},
         )
         parts = self._moves(target, source, PIECE) | {"write_elements": self._element_writes(target)}
         if tensor:

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from warpsan.engine.core.ops import AccessOp, CheckedOp, Width
 from warpsan.lowering.encode.assembly import Assembly
-from warpsan.lowering.kernel import Step
 from warpsan.model.effects.effect import Kind
-from warpsan.ptx.instruction import Integer
+from warpsan.ptx.instruction import Instruction, Integer
 
 
 class Dependents:
@@ -16,8 +15,7 @@ class Dependents:
             self._untriggered = assembly.named(assembly.new_register(Width.PREDICATE), 1)
             assembly.emit("mov.pred", self._untriggered, Integer(1))
 
-    def encode(self, assembly: Assembly, step: Step) -> None:
-        instruction = step.instruction
+    def encode(self, assembly: Assembly, instruction: Instruction) -> None:
         if instruction.effect.operation == "launch_dependents":
             assembly.emit("mov.pred", self._untriggered, Integer(0), guard=instruction.guard)
             return

@@ -6,15 +6,14 @@ from dataclasses import replace
 from warpsan.engine.core.ops import CallOp, RegisterOp, Use, Width
 from warpsan.errors import BadInput, Unsupported, unsupported_instruction, wrong_operands
 from warpsan.lowering.analysis.indexing import has_indexed_stores
+from warpsan.lowering.encode import barriers
 from warpsan.lowering.encode.accesses import encode_access
 from warpsan.lowering.encode.assembly import Assembly, width_of
-from warpsan.lowering.encode.barriers import encode_barrier
 from warpsan.lowering.encode.branches import Branches
 from warpsan.lowering.encode.choices import Choices
 from warpsan.lowering.encode.collectives import encode_collective
 from warpsan.lowering.encode.copies import encode_copy, encode_event, encode_group
 from warpsan.lowering.encode.dependents import Dependents
-from warpsan.lowering.encode.fences import encode_fence, encode_mbarrier_fence, encode_proxy_fence
 from warpsan.lowering.encode.fragments import encode_tile
 from warpsan.lowering.encode.launch_values import LaunchValues, encode_cluster_address
 from warpsan.lowering.encode.matrices import encode_mma, encode_rows
@@ -22,7 +21,7 @@ from warpsan.lowering.encode.mbarriers import encode_mbarrier
 from warpsan.lowering.encode.tensor_maps import encode_tensor_map
 from warpsan.lowering.encode.warpgroups import Warpgroups
 from warpsan.lowering.encode.waves import Waves
-from warpsan.lowering.kernel import RESERVED_SHARED, Kernel, Step
+from warpsan.lowering.kernel import RESERVED_SHARED, Kernel
 from warpsan.lowering.program import CallOperand, Program, ServiceCall, Traits
 from warpsan.model.effects.effect import Kind
 from warpsan.ptx.instruction import Instruction, Integer, Operand, Register, Symbol, items, registers_in
@@ -30,12 +29,14 @@ from warpsan.sizes import round_up
 
 
 def encode(kernel: Kernel, file: str, tracked: bool) -> Program:
-    encoder = _Encoder(Assembly(kernel, tracked))
-    for index, step in enumerate(kernel.steps):
+    assembly = Assembly(kernel, tracked)
+    encoder = _Encoder(assembly)
+    for index, instruction in enumerate(kernel.graph.instructions):
+        assembly.index = index
         try:
-            encoder.add(index, step)
+            encoder.add(instruction)
         except BadInput as error:
-            raise BadInput(f"{file}:{step.instruction.line}: {error}") from None
+            raise BadInput(f"{file}:{instruction.line}: {error}") from None
     return encoder.finish()
 
 
@@ -46,7 +47,7 @@ class _Encoder:
         self._warpgroups, waves = Warpgroups(assembly), Waves(assembly)
         self._branches = Branches(assembly, waves)
         self._choices = Choices(assembly)
-        self._encoders: dict[Kind, Callable[[Assembly, Step], None]] = {
+        self._encoders: dict[Kind, Callable[[Assembly, Instruction], None]] = {
             Kind.COMPUTE: self._values.compute,
             Kind.REFUSAL: _refuse,
             Kind.CONTROL: self._branches.encode,
@@ -56,10 +57,10 @@ class _Encoder:
             Kind.LOAD: self._values.load,
             Kind.STORE: encode_access,
             Kind.ATOMIC: encode_access,
-            Kind.FENCE: encode_fence,
-            Kind.PROXY_FENCE: encode_proxy_fence,
-            Kind.MBARRIER_FENCE: encode_mbarrier_fence,
-            Kind.BARRIER: encode_barrier,
+            Kind.FENCE: barriers.encode_fence,
+            Kind.PROXY_FENCE: barriers.encode_proxy_fence,
+            Kind.MBARRIER_FENCE: barriers.encode_mbarrier_fence,
+            Kind.BARRIER: barriers.encode_barrier,
             Kind.COLLECTIVE: encode_collective,
             Kind.ACTIVE_MASK: waves.active_mask,
             Kind.WAVEFRONT: waves.encode,
@@ -76,36 +77,33 @@ class _Encoder:
             Kind.WGMMA: self._warpgroups.encode,
         }
 
-    def add(self, index: int, step: Step) -> None:
-        assembly, instruction, effect = self._assembly, step.instruction, step.instruction.effect
-        self._branches.arrive(index)
-        self._choices.arrive(index)
+    def add(self, instruction: Instruction) -> None:
+        assembly, effect = self._assembly, instruction.effect
+        self._branches.arrive(assembly.index)
+        self._choices.arrive(assembly.index)
         # The guard of an instruction that only computes passes its taint on to the result instead.
-        if (
-            instruction.guard
-            and effect.kind not in (Kind.COMPUTE, Kind.MMA)
-            and not self._choices.absorbs(index)
-        ):
+        guards_an_effect = instruction.guard and effect.kind not in (Kind.COMPUTE, Kind.MMA)
+        if guards_an_effect and not self._choices.absorbs(instruction):
             assembly.use(replace(instruction, guard=None), instruction.guard, Use.BRANCH)
         try:
             if effect.kind not in self._encoders:
                 raise unsupported_instruction(instruction.opcode)
             self._warpgroups.follow_accumulators(instruction)
-            self._encoders[effect.kind](assembly, step)
+            self._encoders[effect.kind](assembly, instruction)
         except Unsupported as reason:
             self._add_call(instruction, ServiceCall("", reason=str(reason)))
 
-    def _call(self, assembly: Assembly, step: Step) -> None:
+    def _call(self, assembly: Assembly, instruction: Instruction) -> None:
         def placed(operand: Operand) -> CallOperand:
             width = width_of(operand.bits) if isinstance(operand, Register) else Width.WIDE
             return CallOperand(assembly.source(operand, width), width == Width.WIDE)
 
-        results, callee, arguments = step.instruction.operands
+        results, callee, arguments = instruction.operands
         assert isinstance(callee, Symbol)
         for argument in items(arguments):
-            assembly.use(step.instruction, argument, Use.ADDRESS)
+            assembly.use(instruction, argument, Use.ADDRESS)
         sent, received = (tuple(map(placed, items(group))) for group in (arguments, results))
-        self._add_call(step.instruction, ServiceCall(callee.name, sent, received))
+        self._add_call(instruction, ServiceCall(callee.name, sent, received))
 
     def _add_call(self, instruction: Instruction, call: ServiceCall) -> None:
         fields = {"site": len(self._calls), "frees": call.name == "free"}
@@ -116,6 +114,7 @@ class _Encoder:
         assembly, kernel, abilities = self._assembly, self._assembly.kernel, self._assembly.abilities
         self._branches.finish()
         presets = assembly.here
+        variables = [(one.name, one.offset, one.size) for one in kernel.shared if one.name != RESERVED_SHARED]
         traits = Traits(
             length=len(kernel.steps),
             register_bytes=assembly.register_bytes,
@@ -136,9 +135,7 @@ class _Encoder:
             traits=traits,
             sites=assembly.sites,
             calls=self._calls,
-            shared=tuple(
-                (one.name, one.offset, one.size) for one in kernel.shared if one.name != RESERVED_SHARED
-            ),
+            shared=tuple(variables),
             dynamic_shared=kernel.dynamic_shared,
             dynamic_shared_name=kernel.dynamic_shared_name,
             filterable=len(abilities.shared_atomic_sizes) <= 1
@@ -150,17 +147,17 @@ class _Encoder:
         )
 
 
-def _refuse(assembly: Assembly, step: Step) -> None:
-    raise Unsupported(step.instruction.effect.operation)
+def _refuse(assembly: Assembly, instruction: Instruction) -> None:
+    raise Unsupported(instruction.effect.operation)
 
 
-def _hint(assembly: Assembly, step: Step) -> None:
-    if step.instruction.writes_first_operand:
-        for register in registers_in(step.instruction.operands[0]):
-            assembly.move(register, Integer(0), step.instruction.guard)
+def _hint(assembly: Assembly, instruction: Instruction) -> None:
+    if instruction.writes_first_operand:
+        for register in registers_in(instruction.operands[0]):
+            assembly.move(register, Integer(0), instruction.guard)
 
 
-def _sleep(assembly: Assembly, step: Step) -> None:
-    if len(step.instruction.operands) != 1:
-        raise wrong_operands(step.instruction.opcode)
-    assembly.add("sleep", RegisterOp, register=assembly.source(step.instruction.operands[0], Width.NARROW))
+def _sleep(assembly: Assembly, instruction: Instruction) -> None:
+    if len(instruction.operands) != 1:
+        raise wrong_operands(instruction.opcode)
+    assembly.add("sleep", RegisterOp, register=assembly.source(instruction.operands[0]))

@@ -7,14 +7,13 @@ from warpsan.isa.types import Type
 from warpsan.lowering.encode.accesses import encode_move
 from warpsan.lowering.encode.assembly import Assembly
 from warpsan.lowering.encode.collectives import gather_warp
-from warpsan.lowering.kernel import Step
 from warpsan.model.qualifiers import Space
 from warpsan.ptx.instruction import Address, Instruction, Integer, Operand, Register, items
 
 
-def encode_tile(assembly: Assembly, step: Step) -> None:
-    gather_warp(assembly, step.instruction)
-    _TileMove(assembly, step.instruction).encode()
+def encode_tile(assembly: Assembly, instruction: Instruction) -> None:
+    gather_warp(assembly, instruction)
+    _TileMove(assembly, instruction).encode()
 
 
 class _TileMove:
@@ -31,7 +30,7 @@ class _TileMove:
         each = max(1, run * type.bits // max(32, type.bits))  # registers for a core
         address, registers, stride = self._operands(len(cores) * each)
         pitch = self._pitch(stride or Integer(tile.line_length), type)
-        start = self._start(address, pitch, run * type.bits // 8, run, type, contiguous)
+        start = self._start(address, pitch, run, type, contiguous)
         place = self.assembly.scratch(start.bits, 3)
         for number, (across, along) in enumerate(cores):
             held = registers[number * each :][:each]
@@ -60,24 +59,17 @@ class _TileMove:
         self.assembly.emit("shl.b32" if log > 0 else "shr.s32", pitch, stride, Integer(abs(log)))
         return pitch
 
-    def _start(
-        self, address: Address, pitch: Register, run_bytes: int, run: int, type: Type, contiguous: bool
-    ) -> Register:
+    def _start(self, address: Address, pitch: Register, run: int, type: Type, contiguous: bool) -> Register:
         """The address of each lane's first element."""
         assembly, base = self.assembly, address.base or Integer(0)
-        bits = (
-            base.bits
-            if isinstance(base, Register)
-            else 32
-            if self.instruction.effect.space is Space.SHARED
-            else 64
-        )
+        is_shared = self.instruction.effect.space is Space.SHARED
+        bits = base.bits if isinstance(base, Register) else 32 if is_shared else 64
         line, word, start = assembly.scratch(32, 1), assembly.scratch(32, 4), assembly.scratch(bits, 2)
         lane = assembly.named(assembly.preset(PresetSource.LANEID, Width.NARROW))
         assembly.emit("shr.u32", line, lane, Integer(2))
         assembly.emit("and.b32", word, lane, Integer(3))
         if contiguous:
-            self._advance(start, base, word, run_bytes)
+            self._advance(start, base, word, run * type.bits // 8)
             self._advance(start, start, pitch, line)
         else:
             assembly.emit("mul.lo.u32", word, word, Integer(run))

@@ -4,7 +4,6 @@ from warpsan.engine.core.ops import RANK_SHIFT, PresetSource, RegisterOp, Width
 from warpsan.errors import Unsupported, wrong_operands
 from warpsan.lowering.encode.accesses import encode_access
 from warpsan.lowering.encode.assembly import Assembly, width_of
-from warpsan.lowering.kernel import Step
 from warpsan.lowering.program import LAUNCH_SPECIALS, SPECIAL_VALUES
 from warpsan.model.qualifiers import Space
 from warpsan.ptx.instruction import Address, Instruction, Integer, Operand, Register, Special, leaves
@@ -41,15 +40,15 @@ class LaunchValues:
         self.specials: set[str] = set()
         self.words: list[tuple[int, int, int, bool]] = []  # as `Program.launch_values`
 
-    def compute(self, assembly: Assembly, step: Step) -> None:
-        match step.instruction.name, step.instruction.operands:
+    def compute(self, assembly: Assembly, instruction: Instruction) -> None:
+        match instruction.name, instruction.operands:
             case "mov", [Register() as to, Special(name)]:
-                self._special(assembly, step.instruction, to, name)
+                self._special(assembly, instruction, to, name)
             case _:
-                assembly.compute(step.instruction)
+                assembly.compute(instruction)
 
-    def load(self, assembly: Assembly, step: Step) -> None:
-        instruction, effect = step.instruction, step.instruction.effect
+    def load(self, assembly: Assembly, instruction: Instruction) -> None:
+        effect = instruction.effect
         match instruction.operands:
             case [to, Address(None, offset)] if effect.space is Space.PARAMETER:
                 size, signed = element_size(effect, instruction), effect.type.startswith("s")
@@ -57,7 +56,7 @@ class LaunchValues:
                     start = SPECIAL_VALUES.size + offset + place * size
                     self._fill(assembly, instruction, register, (start, size, signed))
             case _:
-                encode_access(assembly, step)
+                encode_access(assembly, instruction)
 
     def _fill(
         self, assembly: Assembly, instruction: Instruction, to: Operand, value: tuple[int, int, bool]
@@ -80,8 +79,7 @@ class LaunchValues:
             raise Unsupported(f"the special register `{name}` is not supported")
 
 
-def encode_cluster_address(assembly: Assembly, step: Step) -> None:
-    instruction = step.instruction
+def encode_cluster_address(assembly: Assembly, instruction: Instruction) -> None:
     bits = instruction.effect.bits or 32
     first, second, guard = assembly.scratch(bits), assembly.scratch(bits, 1), instruction.guard
     match instruction.name, instruction.operands:
@@ -91,10 +89,8 @@ def encode_cluster_address(assembly: Assembly, step: Step) -> None:
             assembly.emit(f"and.b{bits}", second, address, Integer(~(0xFF << RANK_SHIFT)))
             assembly.emit(f"or.b{bits}", to, first, second, guard=guard)
         case "getctarank", [Register() as to, address]:
-            mapped, own = (
-                assembly.scratch(32, 2),
-                assembly.named(assembly.preset(PresetSource.CLUSTER_CTARANK, Width.NARROW)),
-            )
+            mapped = assembly.scratch(32, 2)
+            own = assembly.named(assembly.preset(PresetSource.CLUSTER_CTARANK, Width.NARROW))
             assembly.emit(f"bfe.u{bits}", first, address, Integer(RANK_SHIFT), Integer(8))
             assembly.emit(f"cvt.u32.u{bits}", mapped, first)
             assembly.emit("sub.s32", mapped, mapped, Integer(1))

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from warpsan.engine.core.ops import RearrangeOp, Width
+from warpsan.engine.core.ops import RearrangeOp
 from warpsan.errors import wrong_operands
 from warpsan.lowering.encode.accesses import encode_move
 from warpsan.lowering.encode.assembly import Assembly
 from warpsan.lowering.encode.collectives import gather_warp
-from warpsan.lowering.kernel import Step
 from warpsan.native.abi import LANES
-from warpsan.ptx.instruction import Address, items
+from warpsan.ptx.instruction import Address, Instruction, items
 
 ROWS = 8
 
@@ -20,20 +19,19 @@ def _fragment_place(row: int, column: int, transposed: bool) -> tuple[int, int]:
     return 4 * row + column // 2, column % 2
 
 
-def encode_mma(assembly: Assembly, step: Step) -> None:
-    gather_warp(assembly, step.instruction)
-    assembly.compute(step.instruction)
+def encode_mma(assembly: Assembly, instruction: Instruction) -> None:
+    gather_warp(assembly, instruction)
+    assembly.compute(instruction)
 
 
-def encode_rows(assembly: Assembly, step: Step) -> None:
+def encode_rows(assembly: Assembly, instruction: Instruction) -> None:
     """The lane that gives a row's address reads or writes that row, by way of four hidden registers."""
-    instruction = step.instruction
     loads, transposed = instruction.effect.reads, instruction.effect.has("trans")
     gather_warp(assembly, instruction)
     match instruction.operands if loads else instruction.operands[::-1]:
         case [given, Address() as address] if len(items(given)) in (1, 2, 4):
             place = assembly.destination if loads else assembly.source
-            fragments = [place(one, Width.NARROW) for one in items(given)]
+            fragments = [place(one) for one in items(given)]
         case _:
             raise wrong_operands(instruction.opcode)
     words = [assembly.offset(register) for register in assembly.staging()]

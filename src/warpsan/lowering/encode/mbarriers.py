@@ -7,9 +7,8 @@ from warpsan.engine.sync.mbarriers import INTACT
 from warpsan.errors import wrong_operands
 from warpsan.lowering.encode.accesses import base_of, encode_move
 from warpsan.lowering.encode.assembly import Assembly
-from warpsan.lowering.kernel import Step
 from warpsan.model.qualifiers import Semantics, Space
-from warpsan.ptx.instruction import Address, Instruction, Integer, Operand
+from warpsan.ptx.instruction import Address, Instruction, Integer
 
 
 def add_mbarrier(
@@ -19,14 +18,11 @@ def add_mbarrier(
     return assembly.add_for(instruction, action, handler, MbarrierOp, offset=address.offset, **fields)
 
 
-def encode_mbarrier(assembly: Assembly, step: Step) -> None:
-    instruction, effect = step.instruction, step.instruction.effect
+def encode_mbarrier(assembly: Assembly, instruction: Instruction) -> None:
+    effect = instruction.effect
     add = partial(add_mbarrier, assembly, instruction)
     for operand in instruction.operands[effect.result :] if effect.reads or effect.writes else ():
         assembly.use(instruction, operand.base if isinstance(operand, Address) else operand, Use.ADDRESS)
-
-    def word(operand: Operand) -> int:
-        return assembly.source(operand, Width.NARROW)
 
     def ordering() -> dict[str, int]:
         assembly.abilities.note_relaxed(effect)
@@ -35,18 +31,19 @@ def encode_mbarrier(assembly: Assembly, step: Step) -> None:
     match effect.operation, instruction.operands:
         case "init", [Address() as address, count]:
             encode_move(assembly, instruction, "st.b64", address, [Integer(INTACT)])
-            add("mbarrier_init", "init", address, count=word(count))
+            add("mbarrier_init", "init", address, count=assembly.source(count))
         case "inval", [Address() as address]:
             add("mbarrier_init", "init", address)
         case "arrive" | "arrive_drop" as name, [state, Address() as address, *rest]:
-            fields = {"bytes" if effect.has("expect_tx") else "count": word(operand) for operand in rest}
+            fields = {"bytes" if effect.has("expect_tx") else "count": assembly.source(one) for one in rest}
             fields |= {"drops": name == "arrive_drop", "must_not_complete": effect.has("noComplete")}
             fields["result"] = assembly.destination(state, Width.WIDE)
             add("mbarrier_arrive", "arrive", address, **fields, **ordering())
         case "after_copies", [Address() as address]:
             add("mbarrier_after_copies", "arrive", address, counts=effect.has("noinc"))
         case "expect_tx" | "complete_tx" as name, [Address() as address, count]:
-            add("mbarrier_transact", "arrive", address, bytes=word(count), drops=name == "complete_tx")
+            drops = name == "complete_tx"
+            add("mbarrier_transact", "arrive", address, bytes=assembly.source(count), drops=drops)
         case "test_wait" | "try_wait" as name, [done, Address() as address, phase, *_]:
             parity = effect.has("parity")
             fields = {"parity": parity, "times_out": name == "try_wait", "in_wait": assembly.in_wait}

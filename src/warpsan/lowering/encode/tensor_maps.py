@@ -9,16 +9,14 @@ from warpsan.engine.core.tensor_map import TensorMap
 from warpsan.errors import unsupported_instruction
 from warpsan.lowering.encode.accesses import encode_move
 from warpsan.lowering.encode.assembly import Assembly
+from warpsan.lowering.encode.barriers import encode_fence, encode_proxy_fence
 from warpsan.lowering.encode.collectives import gather_warp
-from warpsan.lowering.encode.fences import encode_fence, encode_proxy_fence
-from warpsan.lowering.kernel import Step
 from warpsan.model.qualifiers import Space
 from warpsan.native.dialect import item_slot, layout
 from warpsan.ptx.instruction import Address, Instruction, Integer
 
 
-def encode_tensor_map(assembly: Assembly, step: Step) -> None:
-    instruction = step.instruction
+def encode_tensor_map(assembly: Assembly, instruction: Instruction) -> None:
     match instruction.effect.operation, instruction.operands:
         case "cp_fenceproxy", [Address() as target, Address() as source, _]:
             _publish(assembly, instruction, target, source)
@@ -42,6 +40,6 @@ def _publish(assembly: Assembly, instruction: Instruction, target: Address, sour
     gather_warp(assembly, instruction, Collective.SYNC)
     release = replace(instruction, name="fence", modifiers=("release", "gpu"))
     encode_proxy_fence(
-        assembly, Step(replace(release, modifiers=("proxy", "tensormap::generic", "release", "gpu")))
+        assembly, replace(release, modifiers=("proxy", "tensormap::generic", "release", "gpu"))
     )
-    encode_fence(assembly, Step(release))
+    encode_fence(assembly, release)

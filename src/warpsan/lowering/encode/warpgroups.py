@@ -8,7 +8,7 @@ from warpsan.engine.core.ops import AccessOp, GroupOp, TagOp, WgmmaOp
 from warpsan.isa.warpgroups import CHUNK_BYTES
 from warpsan.lowering.encode.assembly import Assembly
 from warpsan.lowering.encode.collectives import gather_warp
-from warpsan.lowering.kernel import Kernel, Step
+from warpsan.lowering.kernel import Kernel
 from warpsan.model.qualifiers import Actor, Proxy, Space
 from warpsan.native.dialect import size_of
 from warpsan.native.wgmma import forms as wgmma
@@ -32,9 +32,8 @@ def _multiplied(multiplies: list[Instruction], position: int) -> set[int]:
 def _with_copies(kernel: Kernel, numbers: set[int], *, backwards: bool = False) -> set[int]:
     """Adds the registers that these are copied to, or from."""
     copies = defaultdict(list)
-    for to, source in (
-        _numbers(one.instruction.operands) for one in kernel.steps if numbers and _is_copy(one.instruction)
-    ):
+    for copy in filter(_is_copy, kernel.graph.instructions) if numbers else ():
+        to, source = _numbers(copy.operands)
         copies[to if backwards else source].append(source if backwards else to)
     return closure(numbers, copies.__getitem__)
 
@@ -79,14 +78,11 @@ class Warpgroups:
             assembly.add("copy_tag", TagOp, tag=tag)
 
     def _may_spill(self, instruction: Instruction, name: str) -> bool:
-        return (
-            instruction.name == name
-            and self.spills
-            and instruction.effect.space in (Space.GENERIC, Space.LOCAL)
-        )
+        may_be_local = instruction.effect.space in (Space.GENERIC, Space.LOCAL)
+        return self.spills and instruction.name == name and may_be_local
 
-    def encode(self, assembly: Assembly, step: Step) -> None:
-        instruction, effect = step.instruction, step.instruction.effect
+    def encode(self, assembly: Assembly, instruction: Instruction) -> None:
+        effect = instruction.effect
         gather_warp(assembly, instruction)
         if effect.holds_registers:
             self._multiply(instruction)

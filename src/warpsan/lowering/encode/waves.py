@@ -2,10 +2,9 @@
 
 from bisect import bisect_left
 
-from warpsan.engine.core.ops import Collective, CollectiveOp, RegisterOp, Use, Width
+from warpsan.engine.core.ops import Collective, CollectiveOp, RegisterOp, Use
 from warpsan.errors import unsupported_instruction, wrong_operands
 from warpsan.lowering.encode.assembly import Assembly
-from warpsan.lowering.kernel import Step
 from warpsan.model.effects.effect import Kind
 from warpsan.ptx.instruction import Instruction, Integer, Operand, Register
 
@@ -28,17 +27,15 @@ class Waves:
         if bisect_left(self._places, target) < bisect_left(self._places, origin):
             self._meet(instruction)
 
-    def active_mask(self, assembly: Assembly, step: Step) -> None:
-        instruction = step.instruction
+    def active_mask(self, assembly: Assembly, instruction: Instruction) -> None:
         if len(instruction.operands) != 1:
             raise wrong_operands(instruction.opcode)
         if instruction.effect.has("wave32"):
             self._meet(instruction)
-        to = assembly.destination(instruction.operands[0], Width.NARROW)
+        to = assembly.destination(instruction.operands[0])
         assembly.add("active_mask", RegisterOp, guard=assembly.offset(instruction.guard), register=to)
 
-    def encode(self, assembly: Assembly, step: Step) -> None:
-        instruction = step.instruction
+    def encode(self, assembly: Assembly, instruction: Instruction) -> None:
         match instruction.name, instruction.operands:
             case "bar", [awaited]:
                 self._add(instruction, "syncwarp", Collective.SYNC, awaited)
@@ -47,23 +44,18 @@ class Waves:
                 action, kind = "vote", Collective.VOTE_BALLOT
                 fields = {"clamp": int(instruction.effect.has("high"))}
             case "shfl", [Register() as to, value, lane, _, awaited]:
-                assembly.use(instruction, lane, Use.ADDRESS)
                 action, kind = "shuffle", Collective.SHFL_IDX
-                fields = {"lane": assembly.source(lane, Width.NARROW)}
+                fields = {"lane": assembly.used(instruction, lane, Use.ADDRESS)}
             case _:
                 raise unsupported_instruction(instruction.opcode)
         # One half must not overwrite a value before the other has read it.
         result = assembly.scratch(32)
-        fields |= {"value": assembly.source(value, Width.NARROW), "result": assembly.offset(result)}
+        fields |= {"value": assembly.source(value), "result": assembly.offset(result)}
         self._add(instruction, action, kind, awaited, **fields)
         assembly.emit("mov.b32", to, result, guard=instruction.guard)
 
     def _add(
         self, instruction: Instruction, action: str, kind: Collective, awaited: Operand, **fields: int
     ) -> None:
-        fields |= {
-            "kind": kind,
-            "wide_value": self._wide,
-            "members": self._assembly.source(awaited, Width.NARROW),
-        }
+        fields |= {"kind": kind, "wide_value": self._wide, "members": self._assembly.source(awaited)}
         self._assembly.add_for(instruction, action, "wave", CollectiveOp, **fields)

@@ -51,7 +51,7 @@ class Names:
         if name in ("mov", "cvta") and isinstance(operands[1], Symbol):
             target, source = resolved
             if isinstance(source, Register) and isinstance(target, Register) and target.bits == 32:
-                resolved = (target, self._writer.compute("cvt.u32.u64", 32, source))
+                resolved = (target, self._writer.compute("cvt.u32.u64", source))
         return instruction if resolved == operands else replace(instruction, operands=resolved)
 
     def operand(self, operand: Operand) -> Operand:
@@ -66,14 +66,14 @@ class Names:
             self._program.layout.add_shared(RESERVED_SHARED, _RESERVED, dynamic=False)
             return Symbol(RESERVED_SHARED)
         if isinstance(operand, Special):
-            bits = 64 if operand.name.endswith("64") or operand.name in _WIDE_SPECIALS else 32
+            kind = "u64" if operand.name.endswith("64") or operand.name in _WIDE_SPECIALS else "u32"
             if operand.name == "%is_explicit_cluster":
-                return writer.compute("mov.pred", 1, operand)
-            return writer.compute(f"mov.u{bits}", bits, operand)
+                kind = "pred"
+            return writer.compute(f"mov.{kind}", operand)
         if isinstance(operand, Symbol):
             base, offset = self._locate(operand.name, operand.offset)
             if isinstance(base, Register):
-                return writer.compute("add.s64", 64, base, Integer(offset)) if offset else base
+                return writer.compute("add.s64", base, Integer(offset)) if offset else base
             return Symbol(base.name, offset) if base else Integer(offset)
         if isinstance(operand, Address) and (isinstance(operand.base, Symbol) or operand.extra):
             base, offset = operand.base, operand.offset
@@ -86,7 +86,7 @@ class Names:
         if isinstance(operand, Address) and isinstance(operand.base, Symbol):
             declared = self._declared(operand.base.name)
             if declared and declared.space == "shared":
-                base = self._writer.compute("cvta.shared.u64", 64, self.operand(operand.base))
+                base = self._writer.compute("cvta.shared.u64", self.operand(operand.base))
                 return replace(operand, base=base)
         return operand
 

@@ -8,7 +8,7 @@ from warpsan.lowering.functions.interface import ParameterPart, address_of, is_p
 from warpsan.lowering.functions.names import Names
 from warpsan.lowering.ir.cells import Bytes, ParameterCell, assign, by_byte, cells_of, elements, gather, hold
 from warpsan.lowering.ir.ops import INVOKE
-from warpsan.lowering.ir.writer import Writer
+from warpsan.lowering.ir.writer import Writer, negation
 from warpsan.lowering.textures.instructions import TEXTURE_INSTRUCTIONS, Textures
 from warpsan.ptx.declarations import PARAMETERS
 from warpsan.ptx.instruction import (
@@ -16,7 +16,6 @@ from warpsan.ptx.instruction import (
     BranchLabel,
     Group,
     Instruction,
-    Integer,
     Operand,
     Register,
     Symbol,
@@ -50,7 +49,7 @@ class Lowering:
                 self.inputs += self._receive(formal, parts)
         for statement in (*body.statements, Instruction("ret", (), ())):
             if isinstance(statement, BranchLabel):
-                writer.statements.append(statement)
+                writer.place(statement)
             else:
                 writer.near = statement if statement.line else writer.near
                 self._guarded(statement)
@@ -63,14 +62,11 @@ class Lowering:
         )
 
     def _guarded(self, instruction: Instruction) -> None:
-        writer, guard = self._writer, instruction.guard
-        if guard is None or not (instruction.name in _UNGUARDABLE or is_parameter_access(instruction)):
+        if instruction.guard and (instruction.name in _UNGUARDABLE or is_parameter_access(instruction)):
+            with self._writer.only_if(instruction.guard):
+                self._lower(replace(instruction, guard=None))
+        else:
             self._lower(instruction)
-            return
-        after = writer.label()
-        writer.write("bra", after, guard=Register(guard.number, 1, not guard.negated))
-        self._lower(replace(instruction, guard=None))
-        writer.statements.append(after)
 
     def _lower(self, instruction: Instruction) -> None:
         writer = self._writer
@@ -96,11 +92,8 @@ class Lowering:
             return
         targets, sources = map(leaves, move.operands)
         kind = elements(move)[0]
-        bits = TYPE_BITS[kind]
         if len(targets) == len(sources):
-            copies = [
-                writer.compute(f"mov.{kind}", bits, source) for source in sources
-            ]  # a vector may be permuted
+            copies = [writer.compute(f"mov.{kind}", source) for source in sources]  # it may permute a vector
             for target, copy in zip(targets, copies, strict=True):
                 if isinstance(target, Register):
                     writer.write(f"mov.{kind}", target, copy, guard=move.guard)
@@ -131,7 +124,7 @@ class Lowering:
             offset = address.offset + index * size
             if access.name == "st":
                 if not isinstance(value, Register):
-                    value = writer.compute(f"mov.{kind if size >= 4 else 'b32'}", max(8 * size, 32), value)
+                    value = writer.compute(f"mov.{kind if size >= 4 else 'b32'}", value)
                 self._fill([held[at] for at in range(offset, offset + size)], hold(writer, value, offset))
             elif isinstance(value, Register):
                 assign(writer, value, gather(writer, held, offset, size), kind)
@@ -206,14 +199,12 @@ class Lowering:
         assert isinstance(targets, BranchLabel)
         done = writer.label()
         for name in self._program.candidates(self._body.callees[targets.name], writer.position):
-            other = writer.label()
-            differs = writer.compute("setp.ne.u64", 1, callee, Integer(module.function_address(name)))
-            writer.write("bra", other, guard=differs)
-            self._direct_call(results, name, arguments)
-            writer.write("bra", done)
-            writer.statements.append(other)
+            differs = writer.compute("setp.ne.u64", callee, module.function_address(name))
+            with writer.only_if(negation(differs)):
+                self._direct_call(results, name, arguments)
+                writer.write("bra", done)
         writer.write("trap")
-        writer.statements.append(done)
+        writer.place(done)
 
     def _direct_call(self, results: Group, name: str, arguments: Group) -> None:
         writer, module = self._writer, self._program.module

@@ -56,15 +56,12 @@ def hold(writer: Writer, operand: Operand, offset: int = 0) -> Bytes:
     """The bytes of a register, a vector of registers or a constant."""
     cells = []
     for leaf in leaves(operand):
-        if isinstance(leaf, Register):
-            cells.append(ParameterCell(offset, max(leaf.bits // 8, 1), leaf))
-        elif isinstance(leaf, Integer | Real):
-            cells.append(
-                ParameterCell(offset, 8, Integer(leaf.value if isinstance(leaf, Integer) else leaf.pattern))
-            )
-        else:
-            cells.append(ParameterCell(offset, 8, writer.compute("mov.b64", 64, leaf)))
-        offset += cells[-1].size
+        value = Integer(leaf.pattern) if isinstance(leaf, Real) else leaf
+        if not isinstance(value, Register | Integer):
+            value = writer.compute("mov.b64", value)
+        size = max(value.bits // 8, 1) if isinstance(value, Register) else 8
+        cells.append(ParameterCell(offset, size, value))
+        offset += size
     return by_byte(cells)
 
 
@@ -78,9 +75,9 @@ def gather(writer: Writer, held: Bytes, offset: int, size: int) -> Register | In
     half = size // 2
     low, high = (gather(writer, held, start, half) for start in (offset, offset + half))
     if size == 8:
-        halves = [writer.compute("mov.b32", 32, value) for value in (low, high)]
-        return writer.compute("mov.b64", 64, Group(tuple(halves)))
-    return writer.compute("prmt.b32", 32, low, high, Integer(0x5410 if size == 4 else 0x0040))
+        halves = [writer.compute("mov.b32", value) for value in (low, high)]
+        return writer.compute("mov.b64", Group(tuple(halves)))
+    return writer.compute("prmt.b32", low, high, 0x5410 if size == 4 else 0x0040)
 
 
 def assign(writer: Writer, target: Register, value: Register | Integer, kind: str) -> None:
@@ -90,7 +87,7 @@ def assign(writer: Writer, target: Register, value: Register | Integer, kind: st
         raise BadInput(f"{writer.position}: a {target.bits}-bit register cannot hold a .{kind} value")
     if target.bits > bits:
         sign = "s" if kind[0] == "s" else "u"
-        source = writer.compute("mov.b32", 32, value)
+        source = writer.compute("mov.b32", value)
         writer.write(f"cvt.{sign}{target.bits}.{sign}{bits}", target, source)
     elif bits == 1:
         writer.write("mov.pred", target, value)
@@ -110,4 +107,4 @@ def _part(writer: Writer, cell: ParameterCell, offset: int, size: int) -> Regist
         writer.write("mov.b64", Group((low, high)), value)
         return gather(writer, hold(writer, Group((low, high)), cell.offset), offset, size)
     word = Register(value.number, 32)
-    return writer.compute("prmt.b32", 32, word, word, Integer(0x3210 >> 4 * skipped)) if skipped else word
+    return writer.compute("prmt.b32", word, word, 0x3210 >> 4 * skipped) if skipped else word

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from warpsan.model.effects.decoder import decode
+from warpsan.model.effects.decoder import decode, split_opcode
 from warpsan.model.effects.effect import Effect
 from warpsan.ptx.instruction import Integer, Operand, Real, Register, Special, Symbol
 from warpsan.source.frames import Stack
@@ -151,9 +151,8 @@ class Routine:
 
     def compute(self, opcode: str, target: int, sources: list[int], near: Operation) -> Operation:
         """An op whose operands all have the target's width."""
-        name, *modifiers = opcode.split(".")
         shape = (Register(0, self.widths[target]),) * (1 + len(sources))
-        return Operation(name, tuple(modifiers), shape, [target], sources, near.stack, near.line)
+        return Operation(*split_opcode(opcode), shape, [target], sources, near.stack, near.line)
 
 
 _MOVE_SHAPES = {width: (Register(0, width),) * 2 for width in MOVE_TYPES}

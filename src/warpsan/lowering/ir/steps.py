@@ -2,6 +2,7 @@
 
 from warpsan.lowering.ir.ops import MOVE_TYPES, Operation
 from warpsan.lowering.kernel import Step, WaitingLoop
+from warpsan.model.effects.decoder import split_opcode
 from warpsan.ptx.instruction import BranchLabel, Instruction, Operand, Register
 from warpsan.source.frames import Frame
 
@@ -42,8 +43,7 @@ class Steps:
     def write(
         self, opcode: str, *operands: Operand, guard: Register | None = None, wait: WaitingLoop | None = None
     ) -> None:
-        name, *modifiers = opcode.split(".")
-        self.steps.append(Step(self.instruction(name, tuple(modifiers), operands, guard), wait))
+        self.steps.append(Step(self.instruction(*split_opcode(opcode), operands, guard), wait))
 
     def move(self, target: Register, source: Operand) -> None:
         self.write(f"mov.{MOVE_TYPES[target.bits]}", target, source)

@@ -8,13 +8,24 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
-from warpsan.lowering.ir.writer import Writer
-from warpsan.lowering.textures.descriptor import LEVELS_OFFSET, Geometry
-from warpsan.lowering.textures.expansion import Expansion, Source, negation
+from warpsan.lowering.ir.writer import Source, Writer, negation
+from warpsan.lowering.textures.descriptor import Geometry
+from warpsan.lowering.textures.expansion import Level, clamp, descriptor_of, header
 from warpsan.lowering.textures.sampling import Sampler
-from warpsan.ptx.instruction import Address, BranchLabel, Group, Instruction, Operand, Register, Sink, leaves
+from warpsan.ptx.instruction import (
+    Address,
+    BranchLabel,
+    Group,
+    Instruction,
+    Operand,
+    Register,
+    Sink,
+    leaves,
+    registers_in,
+)
 
-TEXTURE_INSTRUCTIONS = ("tex", "tld4", "suld", "sust")
+_SURFACES = ("suld", "sust")
+TEXTURE_INSTRUCTIONS = ("tex", "tld4", *_SURFACES)
 
 _TEXELS = r"v4\.[usf]32"
 _FETCH = re.compile(rf"tex\.1d\.{_TEXELS}\.s32")
@@ -36,47 +47,33 @@ class Textures:
     """For one function."""
 
     def __init__(self, writer: Writer, statements: Iterable[Instruction | BranchLabel]) -> None:
-        self._code = Expansion(writer)
+        self._code = writer
         self._statements = statements
 
     def expand(self, instruction: Instruction) -> None:
         """`instruction` has no guard."""
-        match instruction.name, instruction.operands:
-            case "sust", [Address(Register(_, 64), 0, [_]) as place, values]:
+        match instruction.operands[:: -1 if instruction.name == "sust" else 1]:
+            case [values, Address(Register(_, 64), 0, [_]) as place] if instruction.name in _SURFACES:
                 is_known = self._surface(instruction, place, values)
-            case "suld", [values, Address(Register(_, 64), 0, [_]) as place]:
-                is_known = self._surface(instruction, place, values)
-            case "tex" | "tld4", [
-                Group([_, _, _, _] as results),
-                Address(Register(_, 64), 0, [_]) as place,
-                *rest,
-            ]:
+            case [Group([_, _, _, _] as results), Address(Register(_, 64), 0, [_]) as place, *rest]:
                 is_known = self._texture(instruction, place, results, rest)
             case _:
                 is_known = False
         if not is_known:
-            self._code.writer.statements.append(instruction)
+            self._code.statements.append(instruction)
 
     @cached_property
     def _mentions(self) -> Counter[int]:
-        operands = [
-            operand
-            for statement in self._statements
-            if isinstance(statement, Instruction)
-            for each in statement.operands
-            for operand in ((each.base, *each.extra) if isinstance(each, Address) else (each,))
-        ]
-        return Counter(
-            leaf.number for each in operands if each for leaf in leaves(each) if isinstance(leaf, Register)
-        )
+        instructions = (each for each in self._statements if isinstance(each, Instruction))
+        return Counter(one.number for each in instructions for one in registers_in(Group(each.operands)))
 
     def _descriptor(self, instruction: Instruction, place: Address, tag: int) -> Register:
         assert isinstance(place.base, Register)
-        kind = "surface" if instruction.name in ("suld", "sust") else "texture"
+        kind = "surface" if instruction.name in _SURFACES else "texture"
         reason = (
             f"`{instruction.opcode}` needs a {kind} object of its own shape, made by the program's host code"
         )
-        return self._code.descriptor(place.base, tag, reason)
+        return descriptor_of(self._code, place.base, tag, reason)
 
     def _texture(
         self, instruction: Instruction, place: Address, results: tuple[Operand, ...], rest: list[Operand]
@@ -115,7 +112,7 @@ class Textures:
         else:
             return False
         for at in used:
-            code.do("mov.b32", results[at], values[at])
+            code.write("mov.b32", results[at], values[at])
         return True
 
     def _surface(self, instruction: Instruction, place: Address, values: Operand) -> bool:
@@ -133,28 +130,28 @@ class Textures:
         values = values if length else leaves(values)[0]
         when = negation(outside) if boundary == "zero" else None
         if instruction.name == "sust":
-            code.do(f"st.global.{kind}", Address(address), values, when=when)
+            code.write(f"st.global.{kind}", Address(address), values, guard=when)
             return True
         for value in leaves(values) if when else ():
             if isinstance(value, Register):
-                code.do(f"mov.b{max(16, value.bits)}", value, 0)
-        code.do(f"ld.global.{kind}", values, Address(address), when=when)
+                code.write(f"mov.b{max(16, value.bits)}", value, 0)
+        code.write(f"ld.global.{kind}", values, Address(address), guard=when)
         return True
 
     def _locate(
         self, descriptor: Register, indices: list[Source], size: int, boundary: str
     ) -> tuple[Register, Register]:
         """The address for a surface access of `size` bytes, and whether the access is outside."""
-        code, level = self._code, Address(descriptor, LEVELS_OFFSET)
-        start, pitch, rows = code.start(level), code.level(level, "pitch"), code.level(level, "rows")
-        row_bytes = code("mul.lo.s32", code.axis(level, 0, "size"), code.header(descriptor, "texel_bytes"))
-        slices = code.axis(level, 2, "size")
+        code, level = self._code, Level(self._code, descriptor)
+        start, pitch, rows = level.start(), level.field("pitch"), level.field("rows")
+        row_bytes = code("mul.lo.s32", level.axis(0, "size"), header(code, descriptor, "texel_bytes"))
+        slices = level.axis(2, "size")
         lasts = [code("sub.s32", code("and.b32", row_bytes, -size), size)]
         lasts += [code("sub.s32", count, 1) for count in (rows, slices)]
         outside = code("setp.lt.s32", lasts[0], 0)
         for index, last in zip(indices, lasts, strict=True):
             outside = code("setp.gt.or.u32", index, last, outside)
-        x, y, z = (code.clamp(index, 0, last) for index, last in zip(indices, lasts, strict=True))
+        x, y, z = (clamp(code, index, 0, last) for index, last in zip(indices, lasts, strict=True))
         if boundary == "trap":
             # Too large an x would land in the next row, so aim just past the array, where it is reported.
             x, y, z = (code("selp.b32", *pair, outside) for pair in ((0, x), (0, y), (slices, z)))

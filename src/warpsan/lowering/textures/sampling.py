@@ -1,18 +1,13 @@
 """What a texture unit does, as ordinary instructions. The fixed-point rules are those measured on sm_90."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from warpsan.lowering.textures.descriptor import (
-    BORDER_OFFSET,
-    CHANNEL_TYPES,
-    FACES,
-    LEVEL_STRIDE,
-    LEVELS_OFFSET,
-    WEIGHT_BITS,
-    WHOLE,
-)
-from warpsan.lowering.textures.expansion import Expansion, Source
+from warpsan.lowering.ir.writer import Source, Writer
+from warpsan.lowering.textures import descriptor as layout
+from warpsan.lowering.textures.descriptor import CHANNEL_TYPES, WEIGHT_BITS, WHOLE
+from warpsan.lowering.textures.expansion import Level, clamp, header
 from warpsan.ptx.instruction import Address, Group, Register
 
 _GATHERED_TAPS = (2, 3, 1, 0)
@@ -41,25 +36,25 @@ class _Footprint(NamedTuple):
 class Sampler:
     """Reads the given channels. A tap's number has a bit for each axis, set for the second texel."""
 
-    def __init__(self, code: Expansion, descriptor: Register, channels: Iterable[int]) -> None:
+    def __init__(self, code: Writer, descriptor: Register, channels: Iterable[int]) -> None:
         self._code, self._descriptor = code, descriptor
-        count = code.header(descriptor, "channels")
+        count = header(code, descriptor, "channels")
         self._present = {channel: code("setp.gt.s32", count, channel) for channel in channels}
         self._values = {channel: code("mov.b32", 0) for channel in self._present}
-        self._type = code.header(descriptor, "channel_type")
-        self._texel_bytes = code.header(descriptor, "texel_bytes")
-        self._unit = code.header(descriptor, "unit")
+        self._type = header(code, descriptor, "channel_type")
+        self._texel_bytes = header(code, descriptor, "texel_bytes")
+        self._unit = header(code, descriptor, "unit")
         self._is_scaled = code("setp.ne.s32", self._unit, 0)
 
     def fetch(self, index: Source) -> dict[int, Register]:
-        code, level = self._code, Address(self._descriptor, LEVELS_OFFSET)
-        address = code("mad.wide.u32", index, self._texel_bytes, code.start(level))
-        with code.only_if(code("setp.lt.u32", index, code.axis(level, 0, "size"))):
+        code, level = self._code, Level(self._code, self._descriptor)
+        address = code("mad.wide.u32", index, self._texel_bytes, level.start())
+        with code.only_if(code("setp.lt.u32", index, level.axis(0, "size"))):
             self._read(address)
         return self._finished()
 
     def layer(self, index: Source) -> Register:
-        return self._code("min.u32", index, self._code.header(self._descriptor, "last_layer"))
+        return self._code("min.u32", index, header(self._code, self._descriptor, "last_layer"))
 
     def face(self, direction: Sequence[Source], layer: Source) -> tuple[list[Source], Register]:
         """The coordinates on the face of a cube that a direction meets, and that face as a layer."""
@@ -82,86 +77,79 @@ class Sampler:
         across = by_axis(facing(code("neg.f32", z)), x, facing(x)), by_axis(down, facing(z), down)
         scale = code("div.rn.f32", 0.5, code("max.f32", code("abs.f32", major), _LEAST_NORMAL))
         face = code("add.s32", by_axis(0, 2, 4), code("selp.b32", 1, 0, behind))
-        return [code("fma.rn.f32", each, scale, 0.5) for each in across], code(
-            "mad.lo.s32", layer, FACES, face
-        )
+        point: list[Source] = [code("fma.rn.f32", each, scale, 0.5) for each in across]
+        return point, code("mad.lo.s32", layer, layout.FACES, face)
 
     def gather(self, point: Sequence[Source]) -> dict[int, Register]:
         code = self._code
-        footprint = self._footprint(Address(self._descriptor, LEVELS_OFFSET), point, WHOLE - 1)
+        footprint = self._footprint(Level(self._code, self._descriptor), point, WHOLE - 1)
         results = {place: code("mov.b32", 0) for place in range(4)}
         tap = code("mov.b32", 0)
-        next_tap = code.place(code.writer.label())
+        next_tap = code.place(code.label())
         self._read(self._address(footprint, tap, 0))
         (value,) = self._finished().values()
         for place, result in results.items():
-            code.do("mov.b32", result, value, when=code("setp.eq.s32", tap, _GATHERED_TAPS[place]))
+            code.write("mov.b32", result, value, guard=code("setp.eq.s32", tap, _GATHERED_TAPS[place]))
         self._repeat(next_tap, tap, 3)
         return results
 
     def sample(self, point: Sequence[Source], layer: Source, detail: Source | None) -> dict[int, Register]:
         code, descriptor = self._code, self._descriptor
-        texel_fraction = code.header(descriptor, "texel_fraction")
-        level_fraction = code.header(descriptor, "level_fraction")
+        texel_fraction = header(code, descriptor, "texel_fraction")
+        level_fraction = header(code, descriptor, "level_fraction")
         blends = code("setp.ne.s32", code("or.b32", texel_fraction, level_fraction), 0)
         last_tap = code("and.b32", texel_fraction, (1 << len(point)) - 1)
         number, upper_share = self._levels(detail, level_fraction)
         share = code("sub.s32", WHOLE, upper_share)
         sums = {channel: code("mov.f64", -0.0) for channel in self._values}
 
-        next_level = code.place(code.writer.label())
-        level = Address(code("mad.wide.u32", number, LEVEL_STRIDE, descriptor), LEVELS_OFFSET)
+        next_level = code.place(code.label())
+        level = Level(code, code("mad.wide.u32", number, layout.LEVEL_STRIDE, descriptor))
         footprint = self._footprint(level, point, texel_fraction)
         tap = code("mov.b32", 0)
-        next_tap = code.place(code.writer.label())
+        next_tap = code.place(code.label())
         weight = code("mov.b32", share)
         with code.only_if(blends):
-            code.do("mov.b32", weight, self._weight(footprint, tap, share))
+            code.write("mov.b32", weight, self._weight(footprint, tap, share))
         with code.only_if(code("setp.ne.s32", weight, 0)):
             self._read(self._address(footprint, tap, layer))
             with code.only_if(blends):
                 factor = code("mul.rn.f64", code("cvt.rn.f64.s32", weight), 1 / WHOLE)
                 for channel, total in sums.items():
-                    code.do(
-                        "fma.rn.f64", total, code("cvt.ftz.f64.f32", self._values[channel]), factor, total
-                    )
+                    value = code("cvt.ftz.f64.f32", self._values[channel])
+                    code.write("fma.rn.f64", total, value, factor, total)
         self._repeat(next_tap, tap, last_tap)
-        code.do("add.s32", number, number, 1)
-        code.do("mov.b32", share, upper_share)
-        code.do("mov.b32", upper_share, 0)
-        code.do("bra", next_level, when=code("setp.ne.s32", share, 0))
+        code.write("add.s32", number, number, 1)
+        code.write("mov.b32", share, upper_share)
+        code.write("mov.b32", upper_share, 0)
+        code.write("bra", next_level, guard=code("setp.ne.s32", share, 0))
 
         with code.only_if(blends):
             self._round(sums)
         return self._finished()
 
     def _repeat(self, label: Source, tap: Register, last: Source) -> None:
-        self._code.do("add.s32", tap, tap, 1)
-        self._code.do("bra", label, when=self._code("setp.le.s32", tap, last))
+        self._code.write("add.s32", tap, tap, 1)
+        self._code.write("bra", label, guard=self._code("setp.le.s32", tap, last))
 
     def _levels(self, detail: Source | None, fraction: Register) -> tuple[Register, Register]:
         """The first level to read, and the weight of the one after it."""
         code, descriptor = self._code, self._descriptor
-        level = code.header(descriptor, "least_level")
+        level = header(code, descriptor, "least_level")
         if detail is not None:
             bounded = code("max.NaN.f32", code("min.NaN.f32", detail, _FURTHEST_LEVEL), -_FURTHEST_LEVEL)
             asked = code("cvt.rzi.s32.f32", code("mul.rn.f32", bounded, float(WHOLE)))
-            biased = code("add.s32", asked, code.header(descriptor, "level_bias"))
-            level = code.clamp(biased, level, code.header(descriptor, "most_level"))
+            biased = code("add.s32", asked, header(code, descriptor, "level_bias"))
+            level = clamp(code, biased, level, header(code, descriptor, "most_level"))
         nearest = code("add.s32", level, code("and.b32", code("not.b32", fraction), WHOLE // 2))
         return code("shr.s32", nearest, WEIGHT_BITS), code("and.b32", level, fraction)
 
-    def _footprint(self, level: Address, point: Sequence[Source], fraction: Source) -> _Footprint:
-        code = self._code
+    def _footprint(self, level: Level, point: Sequence[Source], fraction: Source) -> _Footprint:
         positions = [self._position(level, axis, each, fraction) for axis, each in enumerate(point)]
-        return _Footprint(positions, code.start(level), code.level(level, "pitch"), code.level(level, "rows"))
+        return _Footprint(positions, level.start(), level.field("pitch"), level.field("rows"))
 
-    def _position(self, level: Address, axis: int, coordinate: Source, fraction: Source) -> _Position:
-        code = self._code
-
-        def field(name: str) -> Register:
-            return code.axis(level, axis, name)
-
+    def _position(self, level: Level, axis: int, coordinate: Source, fraction: Source) -> _Position:
+        code, field = self._code, partial(level.axis, axis)
         reach, period = field("reach"), field("period")
         bounded = code("max.NaN.f32", code("min.NaN.f32", coordinate, reach), code("neg.f32", reach))
         # Only the low word matters, and a NaN leaves it zero.
@@ -171,7 +159,7 @@ class Sampler:
         # To blend, go back half a texel and round to the nearest 256th: 255 halves in all.
         position = code("shr.s32", code("sub.s32", halves, fraction), 1)
         if isinstance(fraction, Register):  # a gather has no weights, and needs each texel clamped alone
-            position = code.clamp(position, field("least"), field("most"))
+            position = clamp(code, position, field("least"), field("most"))
         return _Position(
             code("add.s32", code("shr.s32", position, WEIGHT_BITS), period),
             code("and.b32", position, fraction),
@@ -197,15 +185,15 @@ class Sampler:
     def _address(self, footprint: _Footprint, tap: Register, layer: Source) -> Register:
         code = self._code
         indices: list[Source] = []
-        border = code("add.s64", self._descriptor, BORDER_OFFSET)
+        border = code("add.s64", self._descriptor, layout.BORDER_OFFSET)
         outside = []
         for axis, position in enumerate(footprint.positions):
             index = code("add.s32", position.texel, code("bfe.u32", tap, axis, 1))
             with code.only_if(position.repeats):
                 within = code("rem.u32", index, position.period)
                 mirrored = code("sub.s32", code("mad.lo.s32", position.last, 2, 1), within)
-                code.do("min.s32", index, within, mirrored)
-            indices.append(code.clamp(index, 0, position.last))
+                code.write("min.s32", index, within, mirrored)
+            indices.append(clamp(code, index, 0, position.last))
             outside.append(code("setp.ne.and.s32", indices[-1], index, position.has_border))
         x, y, z = indices + [0, layer][len(indices) - 1 :]
         row = code("mad.wide.u32", code("mad.lo.s32", z, footprint.rows, y), footprint.pitch, footprint.start)
@@ -216,40 +204,42 @@ class Sampler:
 
     def _read(self, address: Register) -> None:
         code = self._code
-        labels, done = [code.writer.label() for _ in CHANNEL_TYPES], code.writer.label()
-        code.do("brx.idx", self._type, Group(tuple(labels)))
+        labels, done = [code.label() for _ in CHANNEL_TYPES], code.label()
+        code.write("brx.idx", self._type, Group(tuple(labels)))
         for label, kind in zip(labels, CHANNEL_TYPES, strict=True):
             code.place(label)
             for channel, value in self._values.items():
                 place, present = Address(address, channel * int(kind[1:]) // 8), self._present[channel]
                 if kind == "f16":
                     with code.only_if(present):
-                        code.do("cvt.f32.f16", value, code("ld.global.nc.b16", place))
+                        code.write("cvt.f32.f16", value, code("ld.global.nc.b16", place))
                 else:
-                    code.do(f"ld.global.nc.{kind}", value, place, when=present)
-            code.do("bra", done)
+                    code.write(f"ld.global.nc.{kind}", value, place, guard=present)
+            code.write("bra", done)
         code.place(done)
         with code.only_if(self._is_scaled):
             for value in self._values.values():
-                code.do("div.rn.f32", value, code("cvt.rn.f32.s32", value), self._unit)
+                code.write("div.rn.f32", value, code("cvt.rn.f32.s32", value), self._unit)
 
     def _finished(self) -> dict[int, Register]:
         """The most negative integer is a little below -1 until after any blend."""
         with self._code.only_if(self._is_scaled):
             for value in self._values.values():
-                self._code.do("max.f32", value, value, -1.0)
+                self._code.write("max.f32", value, value, -1.0)
         return self._values
 
     def _round(self, sums: dict[int, Register]) -> None:
         """A blend has no more precision than 16 bits, unless its texels are 32-bit floats."""
         code = self._code
-        steps = code.header(self._descriptor, "steps")
+        steps = header(code, self._descriptor, "steps")
         is_half = code("setp.eq.s32", self._type, CHANNEL_TYPES.index("f16"))
         for channel, total in sums.items():
-            code.do("cvt.rn.ftz.f32.f64", self._values[channel], total)
+            code.write("cvt.rn.ftz.f32.f64", self._values[channel], total)
         with code.only_if(self._is_scaled):
             for value in self._values.values():
-                code.do("div.rn.f32", value, code("cvt.rni.f32.f32", code("mul.rn.f32", value, steps)), steps)
+                code.write(
+                    "div.rn.f32", value, code("cvt.rni.f32.f32", code("mul.rn.f32", value, steps)), steps
+                )
         with code.only_if(is_half):
             for value in self._values.values():
-                code.do("cvt.f32.f16", value, code("cvt.rn.f16.f32", value))
+                code.write("cvt.f32.f16", value, code("cvt.rn.f16.f32", value))

@@ -36,9 +36,13 @@ _COMPUTES = Row("", Effect(Kind.COMPUTE, result=True), ANY)
 _UNKNOWN = Row("", Effect(Kind.UNKNOWN, result=True, reads=True, writes=True), ANY)
 
 
-def effect_of(opcode: str) -> Effect:
+def split_opcode(opcode: str) -> tuple[str, tuple[str, ...]]:
     name, *modifiers = opcode.split(".")
-    return decode(name, tuple(modifiers))
+    return name, tuple(modifiers)
+
+
+def effect_of(opcode: str) -> Effect:
+    return decode(*split_opcode(opcode))
 
 
 @cache
@@ -60,20 +64,20 @@ def decode(name: str, modifiers: tuple[str, ...]) -> Effect:
     return row.effect._replace(options=frozenset(rest).difference(_MEANINGS), **fields)
 
 
-def _find(name: str, modifiers: tuple[str, ...]) -> tuple[Row, list[str]]:
+def _find(name: str, modifiers: tuple[str, ...]) -> tuple[Row, tuple[str, ...]]:
     """With the modifiers that chose the row."""
-    for row, required in _rows_by_name().get(name, [(_COMPUTES, [])]):
+    for row, required in _rows_by_name().get(name, [(_COMPUTES, ())]):
         operates = not row.operations or any(_is_among(word, row.operations) for word in modifiers)
         if operates and set(required).issubset(modifiers):
             return row, required
-    return _UNKNOWN, []
+    return _UNKNOWN, ()
 
 
 @cache
-def _rows_by_name() -> dict[str, list[tuple[Row, list[str]]]]:
-    index: dict[str, list[tuple[Row, list[str]]]] = {}
+def _rows_by_name() -> dict[str, list[tuple[Row, tuple[str, ...]]]]:
+    index: dict[str, list[tuple[Row, tuple[str, ...]]]] = {}
     for row in ROWS:
-        for name, *required in (opcode.split(".") for opcode in row.opcodes.split()):
+        for name, required in map(split_opcode, row.opcodes.split()):
             index.setdefault(name, []).append((row, required))
     return index
 

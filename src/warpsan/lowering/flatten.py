@@ -6,8 +6,8 @@ from itertools import takewhile
 from warpsan.lowering.analysis import flags, iterations, swaps, waits
 from warpsan.lowering.analysis.callees import Callees
 from warpsan.lowering.analysis.facts import Facts
-from warpsan.lowering.functions.catalogue import Functions
 from warpsan.lowering.functions.inlining import Inliner
+from warpsan.lowering.functions.interface import Functions
 from warpsan.lowering.functions.linkage import Linkage
 from warpsan.lowering.ir.layout import Layout
 from warpsan.lowering.ir.ops import INVOKE, Routine
@@ -35,9 +35,9 @@ def flatten(module: Module, entry_name: str, *, symbolic: bool = False) -> Kerne
             gc.enable()
 
 
-def _flatten(program: Functions, name: str) -> Kernel:
-    entry, layout = program.module.declarations.entries[name], program.layout
-    inliner = Inliner(program, name)
+def _flatten(functions: Functions, name: str) -> Kernel:
+    entry, layout = functions.module.declarations.entries[name], functions.layout
+    inliner = Inliner(functions, name)
     routines = _routines(inliner, layout, name)
     shared, dynamic_shared = layout.place_shared()
     steps = Steps(entry.frame)
@@ -49,7 +49,7 @@ def _flatten(program: Functions, name: str) -> Kernel:
     if len(routines) > 1:
         steps.write("bra", steps.target(name))
     facts = _analyse(routines, layout)
-    addresses = {} if program.symbolic else layout.addresses
+    addresses = {} if functions.symbolic else layout.addresses
     for each in filter(routines.__contains__, inliner.order):
         StepEmitter(facts[each], steps, linkage, addresses).emit()
     return Kernel(

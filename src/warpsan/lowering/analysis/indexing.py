@@ -13,20 +13,16 @@ def _numbers(*operands: Operand) -> set[int]:
 def has_indexed_stores(kernel: Kernel) -> bool:
     """Follows loaded values down the program twice, for loops. It errs towards yes, which costs one run."""
     loaded: set[int] = set()
-    for step in (*kernel.steps, *kernel.steps):
-        effect, operands = step.instruction.effect, step.instruction.operands
-        if (
-            step.instruction.name == "st"
-            and effect.space is not Space.LOCAL
-            and _numbers(operands[0]) & loaded
-        ):
+    for instruction in [*kernel.graph.instructions] * 2:
+        effect, operands = instruction.effect, instruction.operands
+        if instruction.name == "st" and effect.space is not Space.LOCAL and _numbers(operands[0]) & loaded:
             return True
-        if not step.instruction.writes_first_operand:
+        if not instruction.writes_first_operand:
             continue
         from_memory = effect.kind is Kind.LOAD and effect.space is not Space.PARAMETER
         from_memory &= effect.type not in ("f32", "f64")
         if from_memory or _numbers(*operands[1:]) & loaded:
             loaded |= _numbers(operands[0])
-        elif step.instruction.guard is None:
+        elif instruction.guard is None:
             loaded -= _numbers(operands[0])
     return False

@@ -117,12 +117,9 @@ class _WaitAnalysis(Dependence):
         return writes if all(set(self.stores_to(load)).isdisjoint(writes) for load in deciding) else []
 
     def _counts(self, write: Operation) -> bool:
-        if (
-            write.name not in ("st", "red", "atom")
-            or write.guard
-            or self.deciders(write)
-            or self.moves(write)
-        ):
+        if write.name not in ("st", "red", "atom"):
+            return False
+        if write.guard or self.deciders(write) or self.moves(write):
             return False
         if write.name != "st":
             adds = write.effect.operation in ("add", "inc", "dec")

@@ -110,8 +110,8 @@ class Assembly:
         self.compute(Instruction(*split_opcode(opcode), operands, guard))
 
     def move(self, to: Register, value: Operand, guard: Register | None) -> None:
-        bits = 64 if to.bits > 32 else 32
-        self.emit(f"mov.b{bits}", Register(to.number, max(32, to.bits)), value, guard=guard)
+        bits = max(32, to.bits)
+        self.emit(f"mov.b{bits}", Register(to.number, bits), value, guard=guard)
 
     def add_operands(self, operands: Iterable[Register | int | Symbol]) -> None:
         for operand in operands:
@@ -144,10 +144,8 @@ class Assembly:
                 return ALWAYS + (not value)
             case Integer(value) if real_bits:
                 return self.source(Real.of(value), width, real_bits)
-            case Real(pattern, bits) if real_bits and real_bits != bits:
-                (number,) = struct.unpack("<d" if bits == 64 else "<f", pattern.to_bytes(bits // 8, "little"))
-                rounded = bytes((ctypes.c_double if real_bits == 64 else ctypes.c_float)(number))
-                return self.preset(PresetSource.CONSTANT, width, int.from_bytes(rounded, "little"))
+            case Real(_, bits) if real_bits and real_bits != bits:
+                return self.source(Real.of(operand.value, real_bits), width)
             case Integer(value) | Real(value, _):
                 return self.preset(PresetSource.CONSTANT, width, value % 2**64)
             case Symbol(name, offset):

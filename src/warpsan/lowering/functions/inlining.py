@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 from warpsan.digraphs import components
-from warpsan.lowering.functions.catalogue import Functions
+from warpsan.lowering.functions.interface import Functions
 from warpsan.lowering.functions.template import InlineBody, template_of
 from warpsan.lowering.ir.layout import FIRST_LOCAL_ADDRESS
 from warpsan.lowering.ir.ops import ENTER, INVOKE, BasicBlock, Operation, Routine
@@ -17,12 +17,12 @@ BUDGET = 200_000  # ops
 
 
 class Inliner:
-    def __init__(self, program: Functions, kernel: str) -> None:
+    def __init__(self, functions: Functions, kernel: str) -> None:
         self.static_local_bytes = FIRST_LOCAL_ADDRESS
         self.frame_alignment = 16
-        self._program = program
+        self._functions = functions
         self._kernel = kernel
-        self._template = cache(partial(template_of, program))
+        self._template = cache(partial(template_of, functions))
         self._cycles: dict[str, int] = {}
         self.order: list[str] = []  # callees first
         for number, group in enumerate(components([kernel], lambda name: self._template(name).callees)):
@@ -39,9 +39,9 @@ class Inliner:
 
     def routine(self, name: str, callers: Stack) -> Routine:
         cycle = self._cycles.get(name)
-        routine = Routine(name, self._program.constants, cycle=cycle)
+        routine = Routine(name, self._functions.constants, cycle=cycle)
         site, frame = routine.new_register(32), routine.new_register(64)
-        copier = _Copier(self._program, routine, None if cycle is None else frame)
+        copier = _Copier(self._functions, routine, None if cycle is None else frame)
         blocks, end = copier.copy(
             self._template(name), callers, self.static_local_bytes if cycle is None else 0
         )
@@ -93,10 +93,10 @@ class Inliner:
 
 
 class _Copier:
-    def __init__(self, program: Functions, routine: Routine, frame: int | None) -> None:
+    def __init__(self, functions: Functions, routine: Routine, frame: int | None) -> None:
         self.local_end = 0
         self.alignment = 1
-        self._layout = program.layout
+        self._layout = functions.layout
         self._routine = routine
         self._frame = frame
 
@@ -131,9 +131,8 @@ class _Copier:
     def _locate(self, target: int, address: int, size: int, near: Operation) -> Operation:
         routine = self._routine
         if self._frame is None:
-            return routine.move(
-                target, routine.constants.value(Symbol(self._layout.add_local(address, size))), near
-            )
+            variable = Symbol(self._layout.add_local(address, size))
+            return routine.move(target, routine.constants.value(variable), near)
         return routine.compute("add.s64", target, [self._frame, routine.constants.integer(address)], near)
 
 

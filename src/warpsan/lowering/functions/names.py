@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from warpsan.lowering.functions.catalogue import Functions
+from warpsan.lowering.functions.interface import Functions, address_of
 from warpsan.lowering.ir.writer import Writer
 from warpsan.lowering.kernel import RESERVED_SHARED
 from warpsan.model.qualifiers import Space
@@ -16,15 +16,15 @@ _WIDE_SPECIALS = ("%globaltimer", "%gridid", "%current_graph_exec")
 
 
 class Names:
-    def __init__(self, program: Functions, function: str, writer: Writer) -> None:
+    def __init__(self, functions: Functions, function: str, writer: Writer) -> None:
         self.locals: dict[str, tuple[Register, Declared]] = {}  # the register is given the address on entry
         self.kernel_parameters: dict[str, int] = {}
-        self._program = program
+        self._functions = functions
         self._function = function
         self._writer = writer
-        self._body = program.module.body(function)
+        self._body = functions.module.body(function)
         self._halves: dict[int, Group] = {}
-        if entry := program.module.declarations.entries.get(function):
+        if entry := functions.module.declarations.entries.get(function):
             for symbol, parameter in zip(self._body.parameters, entry.parameters, strict=True):
                 assert isinstance(symbol, Symbol)
                 self.kernel_parameters[symbol.name] = parameter.offset
@@ -40,7 +40,7 @@ class Names:
             return instruction
         # A variable's name in a generic access stands for its generic address.
         if (effect := instruction.effect).space is Space.GENERIC and effect.is_access:
-            base = next(operand.base for operand in operands if isinstance(operand, Address))
+            base = address_of(instruction).base
             if isinstance(base, Symbol) and (declared := self._declared(base.name)):
                 is_local = declared.space == "param" and base.name not in self.kernel_parameters
                 space = "local" if is_local else declared.space
@@ -63,7 +63,7 @@ class Names:
         if isinstance(operand, Group):
             return Group(tuple(map(self.operand, operand.items)))
         if isinstance(operand, Special) and operand.name == RESERVED_SHARED:
-            self._program.layout.add_shared(RESERVED_SHARED, _RESERVED, dynamic=False)
+            self._functions.layout.add_shared(RESERVED_SHARED, _RESERVED, dynamic=False)
             return Symbol(RESERVED_SHARED)
         if isinstance(operand, Special):
             kind = "u64" if operand.name.endswith("64") or operand.name in _WIDE_SPECIALS else "u32"
@@ -91,10 +91,10 @@ class Names:
         return operand
 
     def _declared(self, name: str) -> Declared | None:
-        return self._body.variables.get(name) or self._program.module.shared.get(name)
+        return self._body.variables.get(name) or self._functions.module.shared.get(name)
 
     def _locate(self, name: str, offset: int) -> tuple[Register | Symbol | None, int]:
-        module, declared = self._program.module, self._declared(name)
+        module, declared = self._functions.module, self._declared(name)
         if name in self.kernel_parameters:
             return Symbol(PARAMETERS), self.kernel_parameters[name] + offset
         if name in module.functions:
@@ -103,7 +103,7 @@ class Names:
             return Symbol(name), offset
         if declared.space == "shared":
             symbol = name if name in module.shared else f"{self._function}#{name}"
-            self._program.layout.add_shared(symbol, declared, name in module.extern_shared)
+            self._functions.layout.add_shared(symbol, declared, name in module.extern_shared)
             return Symbol(symbol), offset
         if name not in self.locals:
             self.locals[name] = (self._writer.register(64), declared)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from warpsan.errors import BadInput
-from warpsan.lowering.functions.catalogue import Functions
-from warpsan.lowering.functions.interface import ParameterPart, address_of, is_parameter_access, pieces, whole
+from warpsan.lowering.functions import interface
+from warpsan.lowering.functions.interface import Functions, ParameterPart, address_of, is_parameter_access
 from warpsan.lowering.functions.names import Names
 from warpsan.lowering.ir.cells import Bytes, ParameterCell, assign, by_byte, cells_of, elements, gather, hold
 from warpsan.lowering.ir.ops import INVOKE
@@ -26,23 +26,23 @@ from warpsan.ptx.variables import TYPE_BITS, Declared
 _UNGUARDABLE = ("call", "ret", "exit", "trap", "brx", *TEXTURE_INSTRUCTIONS)
 
 
-class Lowering:
+class Rewritten:
     """`inputs` are the registers that hold the parameters' pieces, and `locals` those for addresses."""
 
-    def __init__(self, program: Functions, name: str) -> None:
-        self._program = program
-        self._body = body = program.module.body(name)
-        self._is_kernel = name in program.module.declarations.entries
-        self._writer = writer = Writer(program.module.name, program.module.functions[name].line)
-        self._names = Names(program, name, writer)
+    def __init__(self, functions: Functions, name: str) -> None:
+        self._functions = functions
+        self._body = body = functions.module.body(name)
+        self._is_kernel = name in functions.module.declarations.entries
+        self._writer = writer = Writer(functions.module.name, functions.module.functions[name].line)
+        self._names = Names(functions, name, writer)
         self._textures = Textures(writer, body.statements)
-        self._usage = usage = program.usage(name)
+        self._usage = usage = functions.usage(name)
         self._held = {
-            symbol: self._new_cells(pieces(extents))
+            symbol: self._new_cells(interface.pieces(extents))
             for symbol, extents in usage.extents.items()
             if symbol not in usage.in_memory and symbol not in self._names.kernel_parameters
         }
-        self._interface = program.interface(name)
+        self._interface = functions.interface(name)
         self.inputs: list[Register] = []
         if not self._is_kernel:
             for formal, parts in zip(body.parameters, self._interface.parameters, strict=True):
@@ -78,7 +78,7 @@ class Lowering:
             writer.write("ret", Group(self._send_all(self._body.results, self._interface.results)))
         elif is_parameter_access(instruction):
             self._parameter_access(instruction)
-        elif instruction.name in TEXTURE_INSTRUCTIONS and not self._program.symbolic:
+        elif instruction.name in TEXTURE_INSTRUCTIONS and not self._functions.symbolic:
             self._textures.expand(self._names.resolve(instruction))
         elif instruction.name == "mov":
             self._move(self._names.resolve(instruction))
@@ -158,7 +158,7 @@ class Lowering:
         if isinstance(operand, Symbol) and operand.name in self._held:
             self._fill(cells_of(self._held[operand.name]), incoming)
         elif isinstance(operand, Symbol) and operand.name in self._usage.in_memory:
-            for offset, size, _ in whole(self._body.variables[operand.name]):
+            for offset, size, _ in interface.whole(self._body.variables[operand.name]):
                 place = self._names.operand(Address(operand, offset))
                 writer.write(f"st.local.b{8 * size}", place, gather(writer, incoming, offset, size))
         elif all(isinstance(leaf, Register) for leaf in leaves(operand)):
@@ -179,7 +179,7 @@ class Lowering:
         elif isinstance(operand, Symbol) and operand.name in self._names.kernel_parameters:
             raise BadInput(f"{writer.position}: a kernel's parameter cannot be passed on as it is")
         elif isinstance(operand, Symbol) and operand.name in self._usage.in_memory:
-            held = self._new_cells(whole(self._body.variables[operand.name]))
+            held = self._new_cells(interface.whole(self._body.variables[operand.name]))
             for offset, size, value in cells_of(held):
                 writer.write(f"ld.local.b{8 * size}", value, self._names.operand(Address(operand, offset)))
         else:
@@ -189,7 +189,7 @@ class Lowering:
         return [cell.value for cell in outgoing if isinstance(cell.value, Register)]
 
     def _call(self, call: Instruction) -> None:
-        writer, module = self._writer, self._program.module
+        writer, module = self._writer, self._functions.module
         results, callee, arguments = call.operands[:3]
         assert isinstance(results, Group) and isinstance(arguments, Group)
         if isinstance(callee, Symbol):
@@ -198,7 +198,7 @@ class Lowering:
         targets = call.operands[3]
         assert isinstance(targets, BranchLabel)
         done = writer.label()
-        for name in self._program.candidates(self._body.callees[targets.name], writer.position):
+        for name in self._functions.candidates(self._body.callees[targets.name], writer.position):
             differs = writer.compute("setp.ne.u64", callee, module.function_address(name))
             with writer.only_if(negation(differs)):
                 self._direct_call(results, name, arguments)
@@ -207,22 +207,21 @@ class Lowering:
         writer.place(done)
 
     def _direct_call(self, results: Group, name: str, arguments: Group) -> None:
-        writer, module = self._writer, self._program.module
+        writer, module = self._writer, self._functions.module
         name = module.aliases.get(name, name)
         if name not in module.functions or name in module.declarations.entries:
             raise BadInput(
                 f"{writer.position}: {name.partition('#')[0]} is not a function that can be called"
             )
-        interface = self._program.interface(name)
-        if len(arguments.items) != len(interface.parameters) or len(results.items) > len(interface.results):
+        expected = self._functions.interface(name)
+        if len(arguments.items) != len(expected.parameters) or len(results.items) > len(expected.results):
             raise BadInput(f"{writer.position}: the arguments or results of this call do not match {name}")
-        sent = Group(self._send_all(arguments.items, interface.parameters))
+        sent = Group(self._send_all(arguments.items, expected.parameters))
         position = len(writer.statements)
         received: list[Register] = []
-        for index, parts in enumerate(interface.results):
-            received += self._receive(
-                results.items[index] if index < len(results.items) else Group(()), parts
-            )
+        for index, parts in enumerate(expected.results):
+            result = results.items[index] if index < len(results.items) else Group(())
+            received += self._receive(result, parts)
         if module.functions[name].span:
             writer.write(f"{INVOKE}.{name}", Group(tuple(received)), sent)
         else:

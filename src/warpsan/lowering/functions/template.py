@@ -1,11 +1,12 @@
 """A function as a graph of blocks, ready to be copied into its callers."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from warpsan.digraphs import closure
 from warpsan.errors import BadInput
-from warpsan.lowering.functions.catalogue import Functions
-from warpsan.lowering.functions.rewriting import Lowering
+from warpsan.lowering.functions.interface import Functions
+from warpsan.lowering.functions.rewriting import Rewritten
 from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import ENTER, INVOKE, BasicBlock, Operation, Routine, width_class
 from warpsan.ptx.instruction import (
@@ -31,17 +32,17 @@ class InlineBody(NamedTuple):
     size: int
 
 
-def template_of(program: Functions, name: str) -> InlineBody:
-    lowered = Lowering(program, name)
-    builder = _Builder(Routine(name, program.constants), program.module.name)
+def template_of(functions: Functions, name: str) -> InlineBody:
+    rewritten = Rewritten(functions, name)
+    builder = _Builder(Routine(name, functions.constants), functions.module.name)
     routine = builder.routine
-    inputs = [builder.value(register) for register in lowered.inputs]
-    addresses = [(builder.value(register), declared) for register, declared in lowered.locals]
-    enter = Operation(ENTER, defs=inputs, line=program.module.functions[name].line)
-    builder.build(enter, lowered.statements)
+    inputs = [builder.value(register) for register in rewritten.inputs]
+    addresses = [(builder.value(register), declared) for register, declared in rewritten.locals]
+    enter = Operation(ENTER, defs=inputs, line=functions.module.functions[name].line)
+    builder.build(enter, rewritten.statements)
     # With this every read follows a write, so a register's only definition dominates its uses.
     unwritten = Liveness(routine).before[routine.blocks[0]].difference(value for value, _ in addresses)
-    zero = program.constants.integer(0)
+    zero = functions.constants.integer(0)
     routine.blocks[0].ops[1:1] = [routine.move(value, zero, enter) for value in sorted(unwritten)]
     return InlineBody(routine, addresses, routine.callees(), sum(len(block.ops) for block in routine.blocks))
 
@@ -51,7 +52,7 @@ class _Builder:
         self.routine = routine
         self._file = file
         self._values: dict[int, int] = {}
-        self._labelled: dict[Operand, BasicBlock] = {}
+        self._labelled: dict[Operand, BasicBlock] = defaultdict(lambda: BasicBlock([]))
 
     def value(self, register: Register) -> int:
         if register.number not in self._values:
@@ -64,7 +65,7 @@ class _Builder:
         for statement in statements:
             block = blocks[-1]
             if isinstance(statement, BranchLabel):
-                blocks.append(self._block(statement))
+                blocks.append(self._labelled[statement])
                 block.ops.append(last.beside("bra", [], []))
                 block.successors = [blocks[-1]]
                 continue
@@ -76,18 +77,13 @@ class _Builder:
         reached = closure([blocks[0]], lambda block: block.successors)
         self.routine.blocks = [block for block in blocks if block in reached]
 
-    def _block(self, label: Operand) -> BasicBlock:
-        if label not in self._labelled:
-            self._labelled[label] = BasicBlock([])
-        return self._labelled[label]
-
     def _link(self, block: BasicBlock, instruction: Instruction, following: BasicBlock) -> None:
         op = block.ops[-1]
         if op.name == INVOKE:
             block.ops.append(op.beside("bra", [], []))
             block.successors = [following]
         elif op.name in ("bra", "brx"):
-            block.successors = [self._block(label) for label in leaves(instruction.operands[-1])]
+            block.successors = [self._labelled[label] for label in leaves(instruction.operands[-1])]
             if op.guard:
                 block.successors.insert(not op.guard.negated, following)
                 op.guard = None

@@ -47,13 +47,8 @@ def write_results_in_place(routine: Routine) -> None:
         kept = block.ops[:1]
         for op in block.ops[1:]:
             maker = kept[-1]
-            if (
-                op.name == "mov"
-                and maker.defs == op.uses
-                and mentions[op.uses[0]] == 2
-                and maker.kills
-                and is_copy(op)
-            ):
+            is_only_use = op.name == "mov" and maker.defs == op.uses and mentions[op.uses[0]] == 2
+            if is_only_use and maker.kills and is_copy(op):
                 maker.defs = op.defs
             else:
                 kept.append(op)

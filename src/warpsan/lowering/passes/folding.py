@@ -76,9 +76,8 @@ def _address(
             return Symbol(local_symbol(symbol.name), symbol.offset)
         case "add", (), [Integer(value)]:
             return Symbol(symbol.name, symbol.offset + _as(f"s{_BITS[kind]}", value))
-        case "or", (), [Integer(value)] if (
-            not (layout.addresses.get(symbol.name, -1) + symbol.offset) & value
-        ):
+        case "or", (), [Integer(value)] if symbol.name in layout.addresses:
             # Compilers add to an aligned address in this way.
-            return Symbol(symbol.name, symbol.offset + value) if symbol.name in layout.addresses else None
+            if not (layout.addresses[symbol.name] + symbol.offset) & value:
+                return Symbol(symbol.name, symbol.offset + value)
     return None

@@ -80,15 +80,13 @@ class _Pointers:
         self._escaped: set[str] = set()
         self._slots: dict[str, set[Slot]] = {}
         self._readers: dict[Holder, list[Operation]] = {}
-        self._pending = list(routine.ops())[::-1]
+        self._pending = dict.fromkeys(reversed(list(routine.ops())))  # a stack without repeats
         for op in self._pending:
             for value in op.uses:
                 if value >= 0:
                     self._readers.setdefault(value, []).append(op)
-        self._queued = set(self._pending)
         while self._pending:
-            self._queued.remove(op := self._pending.pop())
-            self._visit(op)
+            self._visit(self._pending.popitem()[0])
 
     def is_free(self, slot: Slot) -> bool:
         return slot[0] not in self._escaped and slot not in self._stay
@@ -185,9 +183,7 @@ class _Pointers:
 
     def _revisit(self, holder: Holder) -> None:
         for op in self._readers.get(holder, ()):
-            if op not in self._queued:
-                self._queued.add(op)
-                self._pending.append(op)
+            self._pending.setdefault(op)
 
     def _escape(self, address: Symbol | None) -> None:
         """Anything may now read or write the variable, and so reach those that it points to."""
@@ -207,7 +203,5 @@ def _is_scalar(op: Operation) -> bool:
     """Whether one move or conversion can stand for this load or store."""
     bits, data = op.effect.bits, op.shape[op.name == "st"]
     if len(op.shape) != 2 or not isinstance(data, Register):
-        return (
-            op.name == "st" and len(op.shape) == 2 and op.uses[1] < 0 and len(op.uses) == 2 + bool(op.guard)
-        )
+        return op.name == "st" and len(op.shape) == len(op.sources) == 2 and op.uses[1] < 0
     return data.bits >= bits and (op.name == "ld" or width_class(data.bits) == width_class(bits))

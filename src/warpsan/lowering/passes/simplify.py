@@ -3,13 +3,7 @@
 from warpsan.digraphs import postorder
 from warpsan.lowering.ir.layout import GENERIC_LOCAL, Layout, local_symbol
 from warpsan.lowering.ir.ops import BasicBlock, Operation, Routine
-from warpsan.lowering.passes.cleanup import (
-    drop_dead_copies,
-    drop_overwritten_moves,
-    is_copy,
-    tidy_blocks,
-    write_results_in_place,
-)
+from warpsan.lowering.passes import cleanup
 from warpsan.lowering.passes.folding import FOLDED, INTEGER_BITS, fold
 from warpsan.model.qualifiers import SPACE_NAMES
 from warpsan.ptx.declarations import PARAMETERS
@@ -27,11 +21,11 @@ _MOST_ROUNDS = 8
 def simplify(routine: Routine, layout: Layout) -> None:
     for _ in range(_MOST_ROUNDS):
         pruned = _Propagation(routine, layout).run()
-        drop_dead_copies(routine)
-        tidy_blocks(routine)
-        if not drop_overwritten_moves(routine) and not pruned:
+        cleanup.drop_dead_copies(routine)
+        cleanup.tidy_blocks(routine)
+        if not cleanup.drop_overwritten_moves(routine) and not pruned:
             break
-    write_results_in_place(routine)
+    cleanup.write_results_in_place(routine)
 
 
 class _Propagation:
@@ -63,10 +57,11 @@ class _Propagation:
     def _learn(self, op: Operation) -> Operation:
         target, uses, routine = op.defs[0], op.uses, self._routine
         once = self._writes[target] == 1
-        if is_copy(op):
+        is_fixed = once and len(uses) == 1 and self._writes[uses[0]] == 1  # one source, also written once
+        if cleanup.is_copy(op):
             if op.name == "cvta":
                 op = routine.move(target, uses[0], op)
-            if once and self._writes[uses[0]] == 1:
+            if is_fixed:
                 self._copies[target] = uses[0]
                 return op
         if not all(
@@ -74,13 +69,7 @@ class _Propagation:
             for each in op.shape
         ):
             return op
-        if (
-            once
-            and op.name == "not"
-            and op.modifiers == ("pred",)
-            and len(uses) == 1
-            and self._writes[uses[0]] == 1
-        ):
+        if is_fixed and op.opcode == ("not", ("pred",)):
             self._negations[target] = uses[0]
         if uses and all(value < 0 or value in self._known for value in uses):
             sources = [self._constants[value] if value < 0 else self._known[value] for value in uses]
@@ -102,10 +91,9 @@ class _Propagation:
         if len(kinds) != 1 or (op.name == "mov" and not isinstance(op.shape[0], Register)):
             return
         for index, source in enumerate(sources):
-            constant = (
-                self._known.get(op.uses[index]) if index or op.name not in _TAKE_LANE_IMMEDIATES else None
-            )
-            if not constant or not isinstance(source, Register) or source.bits == 1:
+            constant = self._known.get(op.uses[index])
+            is_lane_value = index == 0 and op.name in _TAKE_LANE_IMMEDIATES
+            if not constant or is_lane_value or not isinstance(source, Register) or source.bits == 1:
                 continue
             if isinstance(constant, Symbol):
                 if op.name in ("add", "mad") and INTEGER_BITS.get(kinds[0]) == source.bits:

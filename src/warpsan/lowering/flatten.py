@@ -70,9 +70,8 @@ def _routines(inliner: Inliner, layout: Layout, kernel: str) -> dict[str, Routin
     routines: dict[str, Routine] = {}
     called = {kernel}
     callers: dict[object, Stack] = {inliner.group(kernel): ()}  # the frames that all calls of a group share
-    while name := next(
-        (each for each in reversed(inliner.order) if each in called and each not in routines), None
-    ):
+    while waiting := called - routines.keys():
+        name = next(each for each in reversed(inliner.order) if each in waiting)  # callers first
         routine = routines[name] = inliner.routine(name, callers[inliner.group(name)])
         simplify(routine, layout)
         if promote_locals(routine, layout):

@@ -17,6 +17,7 @@ class Waiting(NamedTuple):
     state: list[int]
     state_in_local_memory: bool
     polls: list[Operation]
+    counters: list[Operation]  # the writes that only count its trips
 
 
 class Facts:

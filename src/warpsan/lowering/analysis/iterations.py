@@ -68,7 +68,7 @@ class _Divergence:
         self._routine = routine
         self._writes = routine.write_counts()
         # Threads that leave for good cannot disagree with anyone afterwards.
-        gone = doomed_blocks(routine) | {block for block in routine.blocks if block.ops[0].name == "exit"}
+        gone = doomed_blocks(routine) | {block for block in routine.blocks if block.only_exits}
         self._onward = [
             [other.index for other in block.successors if other not in gone] for block in routine.blocks
         ]

@@ -16,10 +16,9 @@ def find_waits(facts: Facts, callees: Callees) -> None:
     doomed = doomed_blocks(facts.routine)
     inner_polls: dict[Loop, set[Operation]] = {}  # only for loops that have a wait inside
     for loop in reversed(facts.routine.loops):
-        analysis = _WaitAnalysis(facts, loop)
-        if wait := analysis.wait(callees, doomed):
+        if wait := _WaitAnalysis(facts, loop).wait(callees, doomed):
             if loop not in inner_polls:
-                facts.quiet.update(analysis.quiet)
+                facts.quiet.update(wait.counters)
             for enclosing in loop.and_outer():
                 inner_polls.setdefault(enclosing, set()).update(wait.polls)
             facts.waits[loop.latch] = wait._replace(polls=list(inner_polls[loop]) if wait.polls else [])
@@ -39,8 +38,6 @@ def doomed_blocks(routine: Routine) -> set[BasicBlock]:
 
 
 class _WaitAnalysis(Dependence):
-    quiet: list[Operation]  # once `wait` has found one
-
     def wait(self, callees: Callees, doomed: set[BasicBlock]) -> Waiting | None:
         edges = [(block.ops[-1], other) for block in self.blocks for other in block.successors]
         all_exits = [branch for branch, other in edges if other not in self.loop]
@@ -52,19 +49,17 @@ class _WaitAnalysis(Dependence):
         if not called_polls and not self._has_poll(deciding):
             if any(self._may_differ(op) for op in self.slice(all_exits)):
                 return None
-            self.quiet = self._spin_counters([])
-            return Waiting([], False, [])
+            return Waiting([], False, [], self._spin_counters([]))
         polls = [op for op in self._shared_loads(self._feeders(deciding)) if not self.walks(op)]
         self.facts.polls.update(polls)
         callees.polled.update(called_polls)
-        self.quiet = self._spin_counters(self._shared_loads(self.slice(all_exits)) + polls)
+        counters = self._spin_counters(self._shared_loads(self.slice(all_exits)) + polls)
         # The loop may also end because it signals to another thread, which then answers.
-        signals = [op for op in self.effects if not self.is_local(op) and op not in self.quiet]
+        signals = [op for op in self.effects if not self.is_local(op) and op not in counters]
         signals += [op for op in self.block_of if op.name in ("bar", "barrier", "call")]
         relevant = self.slice((ways_out or all_exits) + signals)
-        if any(op.name == INVOKE for op in relevant) or any(
-            self.facts.memory[op].space is None for op in self._shared_loads(relevant)
-        ):
+        may_read_local = any(self.facts.memory[op].space is None for op in self._shared_loads(relevant))
+        if may_read_local or any(op.name == INVOKE for op in relevant):
             relevant = self.slice([*relevant, *filter(self.is_local, self.effects)])
         calls = [op for op in relevant if op.name == INVOKE]
         if not all(callees.is_repeatable(call.callee) for call in calls):
@@ -73,7 +68,7 @@ class _WaitAnalysis(Dependence):
         state = {value for op in relevant for value in op.defs if value in self.carried}
         state.update(value for op in watched for value in op.defs)
         in_local = bool(calls) or any(self.reads_earlier_trip(op) for op in relevant)
-        return Waiting(sorted(state), in_local, self._shared_loads(relevant))
+        return Waiting(sorted(state), in_local, self._shared_loads(relevant), counters)
 
     def _shared_loads(self, ops: set[Operation]) -> list[Operation]:
         return [op for op in ops if is_load(op) and not self.is_local(op) and op not in self.facts.unused]

@@ -42,9 +42,8 @@ class Inliner:
         routine = Routine(name, self._functions.constants, cycle=cycle)
         site, frame = routine.new_register(32), routine.new_register(64)
         copier = _Copier(self._functions, routine, None if cycle is None else frame)
-        blocks, end = copier.copy(
-            self._template(name), callers, self.static_local_bytes if cycle is None else 0
-        )
+        start = self.static_local_bytes if cycle is None else 0
+        blocks, end = copier.copy(self._template(name), callers, start)
         if name != self._kernel:
             blocks[0].ops[0].defs[:0] = [site, frame]
             for block in blocks:

@@ -76,6 +76,10 @@ class BasicBlock:
     index: int = 0
     loop: "Loop | None" = None  # the innermost
 
+    @property
+    def only_exits(self) -> bool:
+        return self.ops[0].name == "exit"
+
 
 @dataclass(slots=True, eq=False)
 class Loop:

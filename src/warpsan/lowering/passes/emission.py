@@ -34,7 +34,7 @@ class StepEmitter:
         steps.place(self._routine.name)
         falls_through = True
         for block in self._routine.blocks:
-            if _only_exits(block) and not falls_through and not steps.is_target(self._label(block)):
+            if block.only_exits and not falls_through and not steps.is_target(self._label(block)):
                 continue
             steps.place(self._label(block))
             for op in block.ops[:-1]:
@@ -133,14 +133,10 @@ class StepEmitter:
 
     def _jump(self, block: BasicBlock, target: BasicBlock, guard: Register | None) -> None:
         steps, wait = self._steps, None
-        if _only_exits(target):
+        if target.only_exits:
             steps.write("exit", guard=guard)
             return
         if target.index <= block.index and (waiting := self._facts.waits.get(block)):
             polls = tuple(sorted(self._poll_steps[op] for op in waiting.polls))
             wait = WaitingLoop(tuple(self._whole(waiting.state)), waiting.state_in_local_memory, polls)
         steps.write("bra", steps.target(self._label(target)), guard=guard, wait=wait)
-
-
-def _only_exits(block: BasicBlock) -> bool:
-    return block.ops[0].name == "exit"

@@ -1,11 +1,13 @@
-"""The barriers of a block and of a cluster as ops, OpenCL's too, and fences."""
+"""Barriers, fences and griddepcontrol as ops."""
+
+from dataclasses import replace
 
 from warpsan.engine.core import ops
 from warpsan.engine.core.ops import Collective, Use, Width
 from warpsan.errors import wrong_operands
 from warpsan.lowering.encode.assembly import Assembly
 from warpsan.lowering.encode.collectives import encode_collective, gather_warp
-from warpsan.model.effects.effect import Meeting
+from warpsan.model.effects.effect import Kind, Meeting
 from warpsan.model.qualifiers import Scope, Semantics
 from warpsan.native.abi import ALL_LANES
 from warpsan.ptx.instruction import Instruction, Integer, Operand
@@ -89,3 +91,22 @@ def encode_proxy_fence(assembly: Assembly, instruction: Instruction) -> None:
 
 def encode_mbarrier_fence(assembly: Assembly, instruction: Instruction) -> None:
     assembly.add_for(instruction, "fence", "fence_mbarrier_init", ops.CheckedOp)
+
+
+class Dependents:
+    """griddepcontrol, by which a kernel and the next one in its stream overlap."""
+
+    def __init__(self, assembly: Assembly) -> None:
+        if any(effect.kind is Kind.GRID_DEPENDENCY for effect in assembly.effects):
+            # The lanes that have yet to issue launch_dependents.
+            self._untriggered = assembly.named(assembly.new_register(Width.PREDICATE), 1)
+            assembly.emit("mov.pred", self._untriggered, Integer(1))
+
+    def encode(self, assembly: Assembly, instruction: Instruction) -> None:
+        if instruction.effect.operation == "launch_dependents":
+            assembly.emit("mov.pred", self._untriggered, Integer(0), guard=instruction.guard)
+            return
+        early = replace(instruction, guard=assembly.both(self._untriggered, instruction.guard))
+        assembly.abilities.note(signals=True)
+        assembly.add_for(early, "", "hold_back_dependents", ops.AccessOp)
+        assembly.add_for(instruction, "wait", "wait_for_dependency", ops.CheckedOp)

@@ -6,18 +6,11 @@ from dataclasses import replace
 from warpsan.engine.core.ops import CallOp, RegisterOp, Use, Width
 from warpsan.errors import BadInput, Unsupported, unsupported_instruction, wrong_operands
 from warpsan.lowering.analysis.indexing import has_indexed_stores
-from warpsan.lowering.encode import barriers
-from warpsan.lowering.encode.accesses import encode_access
+from warpsan.lowering.encode import accesses, barriers, collectives, copies, fragments, matrices, mbarriers
 from warpsan.lowering.encode.assembly import Assembly, width_of
 from warpsan.lowering.encode.branches import Branches
 from warpsan.lowering.encode.choices import Choices
-from warpsan.lowering.encode.collectives import encode_collective
-from warpsan.lowering.encode.copies import encode_copy, encode_event, encode_group
-from warpsan.lowering.encode.dependents import Dependents
-from warpsan.lowering.encode.fragments import encode_tile
 from warpsan.lowering.encode.launch_values import LaunchValues, encode_cluster_address
-from warpsan.lowering.encode.matrices import encode_mma, encode_rows
-from warpsan.lowering.encode.mbarriers import encode_mbarrier
 from warpsan.lowering.encode.tensor_maps import encode_tensor_map
 from warpsan.lowering.encode.warpgroups import Warpgroups
 from warpsan.lowering.encode.waves import Waves
@@ -55,25 +48,25 @@ class _Encoder:
             Kind.HINT: _hint,
             Kind.SLEEP: _sleep,
             Kind.LOAD: self._values.load,
-            Kind.STORE: encode_access,
-            Kind.ATOMIC: encode_access,
+            Kind.STORE: accesses.encode_access,
+            Kind.ATOMIC: accesses.encode_access,
             Kind.FENCE: barriers.encode_fence,
             Kind.PROXY_FENCE: barriers.encode_proxy_fence,
             Kind.MBARRIER_FENCE: barriers.encode_mbarrier_fence,
             Kind.BARRIER: barriers.encode_barrier,
-            Kind.COLLECTIVE: encode_collective,
+            Kind.COLLECTIVE: collectives.encode_collective,
             Kind.ACTIVE_MASK: waves.active_mask,
             Kind.WAVEFRONT: waves.encode,
             Kind.CLUSTER_ADDRESS: encode_cluster_address,
-            Kind.GRID_DEPENDENCY: Dependents(assembly).encode,
-            Kind.MBARRIER: encode_mbarrier,
-            Kind.COPY: encode_copy,
-            Kind.COPY_GROUP: encode_group,
+            Kind.GRID_DEPENDENCY: barriers.Dependents(assembly).encode,
+            Kind.MBARRIER: mbarriers.encode_mbarrier,
+            Kind.COPY: copies.encode_copy,
+            Kind.COPY_GROUP: copies.encode_group,
             Kind.TENSOR_MAP: encode_tensor_map,
-            Kind.EVENT: encode_event,
-            Kind.MMA: encode_mma,
-            Kind.MATRIX_ROWS: encode_rows,
-            Kind.MATRIX_TILE: encode_tile,
+            Kind.EVENT: copies.encode_event,
+            Kind.MMA: matrices.encode_mma,
+            Kind.MATRIX_ROWS: matrices.encode_rows,
+            Kind.MATRIX_TILE: fragments.encode_tile,
             Kind.WGMMA: self._warpgroups.encode,
         }
 

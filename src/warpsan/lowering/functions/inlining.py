@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from warpsan.digraphs import components
 from warpsan.lowering.functions.interface import Functions
-from warpsan.lowering.functions.template import InlineBody, template_of
+from warpsan.lowering.functions.template import template_of
 from warpsan.lowering.ir.layout import FIRST_LOCAL_ADDRESS
 from warpsan.lowering.ir.ops import ENTER, INVOKE, BasicBlock, Operation, Routine
 from warpsan.ptx.instruction import Symbol
@@ -14,6 +14,7 @@ from warpsan.sizes import round_up
 from warpsan.source.frames import Stack
 
 BUDGET = 200_000  # ops
+_SITE, _FRAME = 0, 1  # the first registers of a routine
 
 
 class Inliner:
@@ -38,35 +39,62 @@ class Inliner:
         return self._cycles.get(name, name)
 
     def routine(self, name: str, callers: Stack) -> Routine:
-        cycle = self._cycles.get(name)
-        routine = Routine(name, self._functions.constants, cycle=cycle)
-        site, frame = routine.new_register(32), routine.new_register(64)
-        copier = _Copier(self._functions, routine, None if cycle is None else frame)
-        start = self.static_local_bytes if cycle is None else 0
-        blocks, end = copier.copy(self._template(name), callers, start)
+        routine = Routine(name, self._functions.constants, widths=[32, 64], cycle=self._cycles.get(name))
+        start = self.static_local_bytes if routine.cycle is None else 0
+        blocks, end = self._copy(routine, name, callers, start)
         if name != self._kernel:
-            blocks[0].ops[0].defs[:0] = [site, frame]
+            blocks[0].ops[0].defs[:0] = [_SITE, _FRAME]
             for block in blocks:
                 if block.ops[-1].name == "ret":
-                    block.ops[-1].uses.insert(0, site)
+                    block.ops[-1].uses.insert(0, _SITE)
         pending: list[tuple[Iterator[BasicBlock], int]] = [(iter(blocks), end)]
         while pending:
             for block in pending[-1][0]:
                 routine.blocks.append(block)
                 call = block.ops[-2] if len(block.ops) > 1 else block.ops[0]
                 if call.name == INVOKE and call.callee not in self._separate:
-                    blocks, end = copier.copy(self._template(call.callee), call.stack, pending[-1][1])
+                    blocks, end = self._copy(routine, call.callee, call.stack, pending[-1][1])
                     _splice(routine, block, blocks)
                     pending.append((iter(blocks), end))
                     break
             else:
                 pending.pop()
-        if cycle is None:
-            self.static_local_bytes = copier.local_end
-        else:
-            routine.frame_bytes = copier.local_end
-        self.frame_alignment = max(self.frame_alignment, copier.alignment)
         return routine
+
+    def _copy(self, routine: Routine, name: str, outer: Stack, end: int) -> tuple[list[BasicBlock], int]:
+        """Returns the new blocks, and the new `end` of the local variables."""
+        template = self._template(name)
+        base = len(routine.widths)
+        routine.widths += template.routine.widths
+        copies = {block: BasicBlock([]) for block in template.routine.blocks}
+        inner: Stack = ()
+        stack = outer
+        for block, copy in copies.items():
+            copy.successors = [copies[successor] for successor in block.successors]
+            for op in block.ops:
+                if op.stack is not inner:
+                    inner, stack = op.stack, op.stack + outer
+                defs = [value + base for value in op.defs]
+                uses = [value + base if value >= 0 else value for value in op.uses]
+                copy.ops.append(
+                    Operation(op.name, op.modifiers, op.shape, defs, uses, stack, op.line, op.guard)
+                )
+        blocks = list(copies.values())
+        for value, declared in template.locals:
+            address = round_up(end, declared.align)
+            end = address + declared.size
+            self.frame_alignment = max(self.frame_alignment, declared.align)
+            target, enter = value + base, blocks[0].ops[0]
+            if routine.cycle is None:
+                self.static_local_bytes = max(self.static_local_bytes, end)
+                variable = Symbol(self._functions.layout.add_local(address, declared.size))
+                locate = routine.move(target, routine.constants.value(variable), enter)
+            else:
+                routine.frame_bytes = max(routine.frame_bytes, end)
+                sources = [_FRAME, routine.constants.integer(address)]
+                locate = routine.compute("add.s64", target, sources, enter)
+            blocks[0].ops.insert(1, locate)
+        return blocks, end
 
     def _costliest(self) -> str | None:
         """The function whose copies add most, if the whole is over the budget."""
@@ -89,50 +117,6 @@ class Inliner:
         if most < BUDGET // 100:
             return None
         return max((name for name in self.order if 2 * savings[name] >= most), key=sizes.__getitem__)
-
-
-class _Copier:
-    def __init__(self, functions: Functions, routine: Routine, frame: int | None) -> None:
-        self.local_end = 0
-        self.alignment = 1
-        self._layout = functions.layout
-        self._routine = routine
-        self._frame = frame
-
-    def copy(self, template: InlineBody, outer: Stack, local_start: int) -> tuple[list[BasicBlock], int]:
-        """Returns the new blocks, and where their local variables end."""
-        routine = self._routine
-        base = len(routine.widths)
-        routine.widths += template.routine.widths
-        copies = {block: BasicBlock([]) for block in template.routine.blocks}
-        inner: Stack = ()
-        stack = outer
-        for block, copy in copies.items():
-            copy.successors = [copies[successor] for successor in block.successors]
-            for op in block.ops:
-                if op.stack is not inner:
-                    inner, stack = op.stack, op.stack + outer
-                defs = [value + base for value in op.defs]
-                uses = [value + base if value >= 0 else value for value in op.uses]
-                copy.ops.append(
-                    Operation(op.name, op.modifiers, op.shape, defs, uses, stack, op.line, op.guard)
-                )
-        blocks = list(copies.values())
-        end = local_start
-        for value, declared in template.locals:
-            address = round_up(end, declared.align)
-            end = address + declared.size
-            self.alignment = max(self.alignment, declared.align)
-            blocks[0].ops.insert(1, self._locate(value + base, address, declared.size, blocks[0].ops[0]))
-        self.local_end = max(self.local_end, end)
-        return blocks, end
-
-    def _locate(self, target: int, address: int, size: int, near: Operation) -> Operation:
-        routine = self._routine
-        if self._frame is None:
-            variable = Symbol(self._layout.add_local(address, size))
-            return routine.move(target, routine.constants.value(variable), near)
-        return routine.compute("add.s64", target, [self._frame, routine.constants.integer(address)], near)
 
 
 def _splice(routine: Routine, caller: BasicBlock, callee: list[BasicBlock]) -> None:

@@ -116,9 +116,8 @@ class Rewritten:
         kind, length = elements(access)
         size = TYPE_BITS[kind] // 8
         values = leaves(self._names.operand(access.operands[access.name == "st"]))
-        if len(values) != length or any(
-            isinstance(value, Register) and value.bits < 8 * size for value in values
-        ):
+        is_narrow = any(isinstance(value, Register) and value.bits < 8 * size for value in values)
+        if len(values) != length or is_narrow:
             raise BadInput(f"{writer.position}: the operands of {access.opcode} are not of its size")
         for index, value in enumerate(values):
             offset = address.offset + index * size
@@ -136,10 +135,8 @@ class Rewritten:
         else:
             is_local = not self._is_kernel and bool(self._usage.in_memory)
         space = "local" if is_local else "param"
-        access = replace(
-            access, modifiers=tuple(space if word.startswith("param") else word for word in access.modifiers)
-        )
-        access = self._names.resolve(access)
+        modifiers = tuple(space if word.startswith("param") else word for word in access.modifiers)
+        access = self._names.resolve(replace(access, modifiers=modifiers))
         base = address_of(access).base
         if not is_local and (access.name == "st" or (isinstance(base, Symbol) and base.name != PARAMETERS)):
             raise BadInput(f"{self._writer.position}: {access.opcode} needs a parameter that it may access")

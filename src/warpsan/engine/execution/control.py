@@ -6,14 +6,16 @@ from warpsan.engine.core.codes import Status
 from warpsan.engine.core.evidence import end_run
 from warpsan.engine.core.groups import dispatch, enqueue, rest, stall
 from warpsan.engine.core.lanes import guarded
-from warpsan.engine.core.ops import AccessOp, BranchOp, CallOp, CheckedOp, Op, RegisterOp, TableBranchOp
+from warpsan.engine.core.ops import AccessOp, BranchOp, CallOp, CheckedOp, Op, RegisterOp, TableBranchOp, Use
 from warpsan.engine.core.records import PAGE
 from warpsan.engine.core.state import Warp
-from warpsan.engine.core.taint import clear_taint
+from warpsan.engine.core.taint import clear_taint, stored_origins, use_origins
+from warpsan.engine.memory.regions import region_at
 from warpsan.engine.sync.barriers import after_exit
 from warpsan.engine.sync.clusters import leave_cluster
 from warpsan.engine.sync.collectives import resolve_parked
-from warpsan.native.dialect import U32, Ptr, handler, size_of
+from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW
+from warpsan.native.dialect import U8, U32, Ptr, export, handler, size_of
 from warpsan.native.primitives import V32, V64, lowest, proceed
 
 SLICES_TOGETHER = 64  # before a long-running group lets the warp's other lanes go on without it
@@ -133,6 +135,23 @@ def call_python(op: CallOp, registers: int, warp: Warp, mask: int) -> None:
     warp.block.ready |= 1 << warp.index
     warp.block.turn = warp.index
     return None
+
+
+@export
+def byte_for_call(op: Op, warp: Warp, lane: int, address: int) -> int:
+    """For Python: the byte at a generic address, or -1. Printing a tainted argument uses it."""
+    run = warp.run
+    if SHARED_WINDOW <= address < SHARED_WINDOW + run.shared_bytes:
+        return Ptr[U8](warp.block.shared)[address - SHARED_WINDOW]
+    if LOCAL_WINDOW <= address < LOCAL_WINDOW + warp.local_used:
+        byte = warp.local + lane * run.local_bytes + address - LOCAL_WINDOW
+        undefined = Ptr[U8](byte + 32 * run.local_bytes)[0] ^ 0xFF
+        if run.tracking and undefined:
+            origins = stored_origins(byte + 64 * run.local_bytes, 1, undefined)
+            use_origins(warp, lane, origins, op, Use.STORE)
+        return Ptr[U8](byte)[0]
+    region = region_at(run, address)
+    return Ptr[U8](region.host)[address - region.start] if region else -1
 
 
 def _give(op: RegisterOp, warp: Warp, lanes: int, value: int) -> None:

@@ -27,7 +27,7 @@ from warpsan.native.abi import RESERVED_SHARED_BYTES
 from warpsan.native.dialect import Ptr
 from warpsan.options import Options
 from warpsan.sizes import round_up
-from warpsan.source.frames import Stack
+from warpsan.source.frames import lines_of
 
 FIRST_SUSPECTS = 1 << 10  # for each pair of lines
 MOST_SUSPECTS = 1 << 22
@@ -57,13 +57,9 @@ class LaunchContext(NamedTuple):
     tick: Callable[[], None]
 
 
-def _lines(cause: int, *stacks: Stack) -> frozenset[object]:
-    return frozenset({cause, *(tuple(frame[:2] for frame in stack) for stack in stacks)})
-
-
 def finding_lines(finding: Finding) -> frozenset[object]:
     """As `Transaction.lines` gives them for its evidence."""
-    return _lines(finding.cause.code, *(party.stack for party in finding.parties))
+    return frozenset({finding.cause.code, *(lines_of(party.stack) for party in finding.parties)})
 
 
 class Transaction:
@@ -138,7 +134,8 @@ class Transaction:
 
     def lines(self, evidence: Evidence) -> frozenset[object]:
         """What two pieces of evidence share if they fold into one finding."""
-        return _lines(evidence.cause, self.site(evidence.step).stack, self.site(evidence.other_step).stack)
+        stacks = self.site(evidence.step).stack, self.site(evidence.other_step).stack
+        return frozenset({evidence.cause, *map(lines_of, stacks)})
 
     def _execute(self, tracking: bool, steps_alone: int = 0, **settings: int) -> None:
         run, mode, launch = self.run, self.kernel.mode, self.launch

@@ -7,6 +7,7 @@ neighbour. One whose address the program has taken is seen at that address.
 import weakref
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from warpsan.device.launch import packed_parameters
@@ -15,6 +16,7 @@ from warpsan.errors import BadInput
 from warpsan.ptx.declarations import Entry
 
 _ALIGNMENT = 64  # what PyTorch gives on a CPU; such an allocation is aligned here as CUDA would align it
+_START = attrgetter("region.host")
 
 
 class HostArray(NamedTuple):
@@ -33,7 +35,6 @@ class _Extent:
 class HostArrays:
     def __init__(self, memory: GlobalMemory) -> None:
         self._memory = memory
-        self._starts: list[int] = []
         self._extents: list[_Extent] = []  # by host address; they do not overlap
         self._homes: dict[int, _Extent] = {}  # by the owner's id
         self._dead: list[int] = []  # owners die at any time, even during a launch
@@ -78,9 +79,8 @@ class HostArrays:
 
     def _cover(self, start: int, end: int, at_own_address: bool) -> _Extent:
         """Allocations that overlap share a region, or races through both would be missed."""
-        first, last = bisect_right(self._starts, start), bisect_left(self._starts, end)
-        if first and self._starts[first - 1] + self._extents[first - 1].region.size > start:
-            first -= 1
+        first = bisect_right(self._extents, start, key=lambda one: one.region.host + one.region.size)
+        last = bisect_left(self._extents, end, key=_START)
         joined = self._extents[first:last]
         for region in (extent.region for extent in joined):
             start, end = min(start, region.host), max(end, region.host + region.size)
@@ -96,13 +96,12 @@ class HostArrays:
         for old in joined:
             extent.owners |= old.owners
         self._homes |= dict.fromkeys(extent.owners, extent)
-        self._starts[first:last], self._extents[first:last] = [start], [extent]
+        self._extents[first:last] = [extent]
         return extent
 
     def _disown(self, key: int) -> None:
         extent = self._homes.pop(key)
         del extent.owners[key]
         if not extent.owners:
-            place = bisect_left(self._starts, extent.region.host)
-            del self._starts[place], self._extents[place]
+            del self._extents[bisect_left(self._extents, extent.region.host, key=_START)]
             self._memory.free(extent.region)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from warpsan.model import policy
 from warpsan.model.findings import Describe, Finding
 from warpsan.options import Dim3, Options
-from warpsan.source.frames import Frame
+from warpsan.source.frames import Frame, lines_of
 
 
 class Launched(NamedTuple):
@@ -44,9 +44,7 @@ class Results:
     @staticmethod
     def key(finding: Finding) -> object:
         """Findings of one cause on the same source lines are folded."""
-        lines = (
-            tuple(frame[:2] for frame in party.stack) or ((party.action, 0),) for party in finding.parties
-        )
+        lines = (lines_of(party.stack) or ((party.action, 0),) for party in finding.parties)
         return (finding.cause.slug, policy.is_only_counted(finding), *sorted(lines))
 
     def add(self, finding: Finding) -> None:

@@ -23,7 +23,7 @@ from warpsan.prove.replay import Replay, replay
 from warpsan.prove.symbolic.terms import TRUE, Term
 from warpsan.prove.witness import WitnessSearch
 from warpsan.source import text
-from warpsan.source.frames import Stack
+from warpsan.source.frames import Stack, lines_of
 from warpsan.source_file import SourceFile
 
 _MOST_OPEN = 6  # questions that are followed up, for one kernel
@@ -172,7 +172,7 @@ def _open_questions(prover: Prover, kernel: str) -> Iterator[_Open]:
 
 
 def _lines(stacks: Iterator[Stack] | tuple[Stack, ...]) -> set[object]:
-    return {tuple(frame[:2] for frame in stack) for stack in stacks}
+    return set(map(lines_of, stacks))
 
 
 def _show_hazards(

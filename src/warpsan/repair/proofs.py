@@ -13,7 +13,8 @@ from warpsan.prove.interface import Prover, arguments_of
 from warpsan.ptx.module import parse
 from warpsan.repair.barriers import questions, scope_of
 from warpsan.repair.drafts import Draft
-from warpsan.repair.placement.paths import Paths, lines_of
+from warpsan.repair.placement.paths import Paths
+from warpsan.source.frames import lines_of
 from warpsan.source.mangling import function_name
 
 _MOST_PROOFS = 8  # of a program's kernels, each with one shape of block

@@ -10,3 +10,8 @@ class Frame(NamedTuple):
 
 
 Stack = tuple[Frame, ...]  # innermost first; the last frame lies in the kernel itself
+
+
+def lines_of(stack: Stack) -> tuple[tuple[str, int], ...]:
+    """Without the columns, as findings are folded."""
+    return tuple(frame[:2] for frame in stack)

@@ -30,7 +30,7 @@ def _all_handlers() -> dict[str, Handler]:
         tensor_maps,
         textures,
         virtual_memory,
-    )  # fmt: skip
+    )
 
     return HANDLERS
 

@@ -2,7 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import filterfalse
 
 from warpsan import cache
 from warpsan.driver.host.elf import Elf
@@ -21,23 +23,20 @@ def real_runtime() -> str:
     raise BadInput("the CUDA runtime's wheel is missing; run `pip install nvidia-cuda-runtime`")
 
 
-def library_folder(served: Iterable[str]) -> str:
+def library_folder(served: Iterable[str], *, in_process: bool = False) -> str:
     """Where the libraries are. They export what the real runtime does, and the names in `served`."""
-    return cached_folder(served, _build)
-
-
-def cached_folder(served: Iterable[str], build: Callable[[str, set[str]], None]) -> str:
-    """`build` is given the folder and the names, and must link the driver last."""
     real, names = real_runtime(), sorted(served)
-    key = cache.key(build.__module__, repr(cache.stamp(real)), *names)
+    key = cache.key(__name__, str(in_process), repr(cache.stamp(real)), *names)
     folder = os.path.join(cache.folder(), "standin", key)
     runtimes = filter(os.path.exists, (os.path.join(folder, name) for name in RUNTIMES))
     if not all(map(cache.is_whole, (os.path.join(folder, DRIVER), *runtimes))):
-        build(folder, {*filter(str.isidentifier, Elf(real).symbols(defined=True)), *names})
+        functions = {*filter(str.isidentifier, Elf(real).symbols(defined=True)), *names}
+        for name, cxx in (_local_sources if in_process else _remote_sources)(functions):  # the driver is last
+            _link(name, folder, cxx)
     return folder
 
 
-def declared_driver_functions() -> set[str]:
+def _declared_driver_functions() -> set[str]:
     """Every version and per-thread form that `cuda.h` names."""
     import re
 
@@ -48,19 +47,27 @@ def declared_driver_functions() -> set[str]:
     return {*plain, *(f"{name}_{form.lower()}" for form, name in per_thread)}
 
 
-def _build(folder: str, names: set[str]) -> None:
+def _remote_sources(names: set[str]) -> Iterator[tuple[str, str]]:
     from warpsan.driver.standin import source
 
     table = [name + form for name in sorted(filter(is_driver_function, names)) for form in ("", "_ptsz")]
-    names = names.union(table, (name for name in declared_driver_functions() if plain_name(name) in names))
+    names = names.union(table, (name for name in _declared_driver_functions() if plain_name(name) in names))
     for name in (*RUNTIMES, DRIVER):
-        link_as(name, folder, source.remote(sorted(names), table, is_driver=name == DRIVER))
+        yield name, source.remote(sorted(names), table, is_driver=name == DRIVER)
 
 
-def link_as(name: str, folder: str, cxx: str) -> None:
+def _local_sources(names: set[str]) -> Iterator[tuple[str, str]]:
+    """Every function is there, so that one which is not served can be refused by name."""
+    from warpsan.driver.standin import source
+
+    functions = sorted(names | _declared_driver_functions())
+    yield RUNTIMES[0], source.local(filterfalse(is_driver_function, functions))
+    yield DRIVER, source.local(filter(is_driver_function, functions))
+
+
+def _link(name: str, folder: str, cxx: str) -> None:
     """Gives the library NVIDIA's name and symbol version."""
     import tempfile
-    from functools import partial
 
     from warpsan.native.library import link
 

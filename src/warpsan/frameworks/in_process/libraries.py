@@ -16,7 +16,7 @@ class Libraries:
     """Once they are loaded, the loader gives them to whoever asks for libcudart or libcuda by name."""
 
     def __init__(self, serve: Callable[[bytes], int], served: Iterable[str]) -> None:
-        folder = standin.cached_folder(served, _build)
+        folder = standin.library_folder(served, in_process=True)
         self.runtime, self.driver = (ctypes.CDLL(os.path.join(folder, name)) for name in _SONAMES)
         self._handler = _Handler(lambda request: serve(ctypes.string_at(request, protocol.REQUEST_BYTES)))
         for library in (self.runtime, self.driver):
@@ -31,13 +31,3 @@ class Libraries:
             return ctypes.cast(library[function], ctypes.c_void_p).value or 0
         except AttributeError:
             return 0
-
-
-def _build(folder: str, names: set[str]) -> None:
-    from warpsan.driver.standin import source
-
-    # Every function is there, so that one which is not served can be refused by name.
-    names |= standin.declared_driver_functions()
-    for soname in _SONAMES:
-        own = (name for name in names if protocol.is_driver_function(name) == (soname == standin.DRIVER))
-        standin.link_as(soname, folder, source.local(sorted(own)))

@@ -8,11 +8,7 @@ from warpsan.lowering.kernel import Kernel, Step
 from warpsan.model.effects.effect import COMMUTING, Effect, Kind
 from warpsan.model.parties import Party
 from warpsan.model.qualifiers import Space
-from warpsan.source.frames import Stack
-
-
-def lines_of(stack: Stack) -> tuple[tuple[str, int], ...]:
-    return tuple(frame[:2] for frame in stack)
+from warpsan.source.frames import lines_of
 
 
 class Paths:

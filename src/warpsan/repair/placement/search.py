@@ -16,8 +16,8 @@ from warpsan.model.parties import Lack, Party
 from warpsan.prove.questions import Pair, PairedAccess
 from warpsan.repair.placement.cover import Need, Placement, Spot, cheapest, present
 from warpsan.repair.placement.fencing import fenced_spaces
-from warpsan.repair.placement.paths import lines_of
 from warpsan.repair.placement.views import Question, View, views
+from warpsan.source.frames import lines_of
 
 RACES = (causes.Unordered, causes.StillInFlight, causes.PhaseNotSeen)
 MISPLACED = (

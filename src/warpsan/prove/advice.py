@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
 from warpsan.prove.assumptions import condition_of, unknown_names
 from warpsan.prove.interface import Prover
@@ -16,6 +16,10 @@ _BLOCK_SIZES = (512, 256, 128, 64, 32, 16, 8)
 _MOST_ARGUMENTS = 4
 
 
+def _left_open(sizes: Sequence[Term]) -> list[str]:
+    return [axis for axis, size in zip(AXES, sizes, strict=True) if not size.is_number]
+
+
 def _candidates(launch: SymbolicLaunch, conditions: Sequence[Term]) -> Iterator[str]:
     """The weakest first."""
     leaves = {one for condition in conditions for one in condition.mentions}
@@ -26,7 +30,7 @@ def _candidates(launch: SymbolicLaunch, conditions: Sequence[Term]) -> Iterator[
     ]
     spellings = (f"arg{one.name}" if one.name.isdigit() else one.name for one in free)
     names = [name for name in spellings if name.isidentifier()][:_MOST_ARGUMENTS]
-    axes = [axis for axis, size in zip(AXES, launch.block, strict=True) if not size.is_number]
+    axes = _left_open(launch.block)
     spanned = [axis for axis in AXES if launch.reads(f"%tid.{axis}") or launch.reads(f"%ctaid.{axis}")]
     yield from (f"{name} > 0" for name in names)
     for name in names:
@@ -38,15 +42,9 @@ def _candidates(launch: SymbolicLaunch, conditions: Sequence[Term]) -> Iterator[
     yield from (f"{name} % blockDim.x == 0" for name in names)
     for name in (*(f"blockDim.{axis}" for axis in axes), *names):
         yield f"{name} > 0 && ({name} & ({name} - 1)) == 0"
-    for relation in ("<=", "=="):
-        yield from (
-            " && ".join(f"blockDim.{axis} {relation} {size}" for axis in axes)
-            for size in _BLOCK_SIZES
-            if axes
-        )
-    yield from (
-        f"gridDim.{axis} == 1" for axis, size in zip(AXES, launch.grid, strict=True) if not size.is_number
-    )
+    for relation, most in product(("<=", "=="), _BLOCK_SIZES) if axes else ():
+        yield " && ".join(f"blockDim.{axis} {relation} {most}" for axis in axes)
+    yield from (f"gridDim.{axis} == 1" for axis in _left_open(launch.grid))
 
 
 def sufficient_assumptions(prover: Prover, conditions: Sequence[Term], guard: Term) -> Iterator[str]:
@@ -55,10 +53,8 @@ def sufficient_assumptions(prover: Prover, conditions: Sequence[Term], guard: Te
     for text in _candidates(launch, conditions):
         if time.monotonic() < solver.deadline and not unknown_names(text, launch.arguments):
             assumed = condition_of(text, launch)
-            suffices = all(
-                solver.is_impossible(both(condition, assumed), quickly=True) for condition in conditions
-            )
-            if suffices and not solver.is_impossible(both(launch.facts, *prover.trace.facts, assumed, guard)):
+            suffices = all(solver.is_impossible(both(each, assumed), quickly=True) for each in conditions)
+            if suffices and not solver.is_impossible(both(prover.threads.given, assumed, guard)):
                 yield text
 
 

@@ -83,13 +83,9 @@ def _require_possible(subject: Subject, options: Options) -> None:
     block = options.block or entry.required_block or (1, 1, 1)
     cluster = options.cluster or entry.cluster or (1, 1, 1)
     grid, shared_bytes = options.grid or cluster, options.shared_bytes or 0
+    launch = Launch(grid, block, b"", shared_bytes, options.cooperative, cluster)
     try:
-        admit(
-            profile_of(options),
-            entry,
-            Launch(grid, block, b"", shared_bytes, options.cooperative, cluster),
-            0,
-        )
+        admit(profile_of(options), entry, launch, 0)
     except LaunchRefused as refusal:
         raise refusal.naming(subject.name) from None
 
@@ -135,27 +131,13 @@ def _with_assumptions_kept(subject: Subject, options: Options) -> str:
 def _open_questions(prover: Prover, kernel: str) -> Iterator[_Open]:
     def everything() -> Iterator[_Open]:
         for place, condition, timed_out in prover.divergences():
-            yield _Open(
-                condition,
-                TRUE,
-                (place.stack,),
-                timed_out,
-                wording.not_convergent(
-                    kernel, place.opcode, place.stack, wording.because(timed_out=timed_out)
-                ),
-            )
+            words = wording.not_convergent(kernel, place, timed_out=timed_out)
+            yield _Open(condition, TRUE, (place.stack,), timed_out, words)
         for conflict in prover.conflicts():
             pair = prover.pair_of(conflict)
-            sides = [(side.action, side.stack) for side in pair[:2]]
-            why = wording.because(timed_out=pair.timed_out, same_value=conflict.same_value)
-            words = wording.not_separated(kernel, sides, pair.space, pair.across_blocks, why)
-            yield _Open(
-                conflict.condition,
-                conflict.first.guard,
-                (pair.first.stack, pair.second.stack),
-                pair.timed_out,
-                words,
-            )
+            words = wording.not_separated(kernel, pair, same_value=conflict.same_value)
+            stacks = (pair.first.stack, pair.second.stack)
+            yield _Open(conflict.condition, conflict.first.guard, stacks, pair.timed_out, words)
 
     seen, timeouts = set[str](), 0
     for question in everything():
@@ -200,15 +182,15 @@ def _show_hazards(
 
 
 def _record(found: Replay | None, results: Results) -> bool:
-    fresh = (
-        [hazard for hazard in found.hazards if results.key(hazard) not in results.findings] if found else []
-    )
+    if found is None:
+        return False
+    fresh = [hazard for hazard in found.hazards if results.key(hazard) not in results.findings]
     for hazard in fresh:
         results.add(hazard)
-    if found and fresh:
+    if fresh:
         results.launches[fresh[0].kernel] = results.launches.get(fresh[0].kernel, 0) + 1
-        results.remarks.append(wording.repeated_by(found.command))
-    return found is not None
+        results.remarks.append(f"to repeat the run that shows this: {found.command}")
+    return True
 
 
 def _advice(
@@ -224,6 +206,6 @@ def _advice(
         stronger = options._replace(assumptions=(*options.assumptions, assumption))
         with suppress(BadInput, Unsupported):
             again = Prover(ptx, subject.path, subject.entry.name, stronger, seconds=options.query_seconds / 2)
-            if not any(again.divergences()) and not any(again.conflicts()):
-                return [wording.would_do(subject.name, assumption)]
+            if again.finds_nothing():
+                return [f"`{subject.name}` is proved with --assume '{assumption}'"]
     return []

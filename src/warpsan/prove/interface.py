@@ -12,6 +12,7 @@ from warpsan.lowering.flatten import flatten
 from warpsan.markers import Strength
 from warpsan.model import causes, policy
 from warpsan.options import Options
+from warpsan.prove import wording
 from warpsan.prove.hazards.conflicts import Conflict, Conflicts
 from warpsan.prove.hazards.convergence import Convergence
 from warpsan.prove.hazards.threads import Threads
@@ -25,7 +26,6 @@ from warpsan.prove.tracing.memory import may_alias
 from warpsan.prove.tracing.outline import Outline
 from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
 from warpsan.prove.tracing.walker import trace_of
-from warpsan.prove.wording import Premises, assumptions_in_words
 from warpsan.ptx.declarations import Entry, Variable
 from warpsan.ptx.instruction import Integer
 from warpsan.ptx.module import parse
@@ -85,16 +85,10 @@ class Prover:
             self._convergence = Convergence(self.trace.syncs, self.threads)
             if not self.trace.is_rough or self._is_soon_proved():
                 break
-        if "asserts" in self.trace.assumed and self.solver.is_impossible(
-            both(self.launch.facts, *self.trace.facts)
-        ):
+        if "asserts" in self.trace.assumed and self.solver.is_impossible(self.threads.given):
             raise Unsupported("an assert fails, or a trap is reached, in every such launch")
-        found = (
-            self._place(index)
-            for index, each in enumerate(self.outline.instructions)
-            if each.name in ("bar", "barrier", "pmevent")
-        )
-        self.places = tuple(found)
+        steps = enumerate(self.outline.instructions)
+        self.places = tuple(self._place(at) for at, one in steps if one.name in ("bar", "barrier", "pmevent"))
 
     def _launch(self, entry: Entry, known: list[Argument]) -> SymbolicLaunch:
         options, kernel = self._options, self.outline.kernel
@@ -130,24 +124,17 @@ class Prover:
     def _is_soon_proved(self) -> bool:
         solver, deadline = self.solver, self.solver.deadline
         solver.deadline = min(deadline, solver.clock() + solver.seconds / 2)
-        is_proved = not (any(self.divergences()) or any(self.conflicts()))
+        is_proved = self.finds_nothing()
         solver.deadline = deadline
         return is_proved
 
     def _place(self, step: int) -> SyncPoint:
-        instruction = self.outline.instructions[step]
-        first = instruction.operands[0] if instruction.operands else None
-        value = first.value if isinstance(first, Integer) else None
-        return SyncPoint(
-            step, instruction.line, instruction.stack, instruction.opcode, value, strength_of(instruction)
-        )
+        one = self.outline.instructions[step]
+        value = one.operands[0].value if one.operands and isinstance(one.operands[0], Integer) else None
+        return SyncPoint(step, one.line, one.stack, one.opcode, value, strength_of(one))
 
     def _strengths(self, changes: Changes | None) -> list[Strength]:
-        changed = {
-            place.step: strength
-            for place, strength in (changes or {}).items()
-            if strength is not place.strength
-        }
+        changed = {place.step: new for place, new in (changes or {}).items() if new is not place.strength}
         return [changed.get(sync.step, sync.strength) for sync in self.trace.syncs]
 
     @property
@@ -155,7 +142,7 @@ class Prover:
         """In words: what a proof rests on."""
         pointers = sum(argument.target is not None for argument in self.launch.arguments)
         kinds = self.trace.assumed | ({"same values"} if self._conflicts.excused_same_values else set())
-        return assumptions_in_words(Premises(self._options, self.launch.unread, pointers, kinds))
+        return wording.assumptions(self._options, self.launch.unread, pointers, kinds)
 
     @property
     def obstacles(self) -> list[tuple[SyncPoint, str]]:
@@ -180,19 +167,18 @@ class Prover:
             if (verdict := self.solver.answer(condition).verdict) is not Verdict.IMPOSSIBLE:
                 yield Divergence(self._place(step), condition, verdict is Verdict.UNKNOWN)
 
+    def finds_nothing(self, changes: Changes | None = None) -> bool:
+        """That is a proof, unless there are `obstacles`."""
+        return not (any(self.divergences(changes)) or any(self.conflicts(changes)))
+
     def pair_of(self, conflict: Conflict) -> Pair:
         def side(access: SymbolicAccess) -> PairedAccess:
-            instruction = self.outline.instructions[access.step]
-            return PairedAccess(
-                access.step, instruction.line, instruction.stack, instruction.opcode, access.action
-            )
+            one = self.outline.instructions[access.step]
+            return PairedAccess(access.step, one.line, one.stack, one.opcode, access.action)
 
-        space = (
-            "shared" if "shared" in (conflict.first.target.space, conflict.second.target.space) else "global"
-        )
-        return Pair(
-            side(conflict.first), side(conflict.second), space, conflict.across_blocks, conflict.timed_out
-        )
+        first, second = conflict.first, conflict.second
+        space = "shared" if "shared" in (first.target.space, second.target.space) else "global"
+        return Pair(side(first), side(second), space, conflict.across_blocks, conflict.timed_out)
 
     def unresolved(self, changes: Changes | None = None, *, across_blocks: bool = True) -> list[Pair]:
         """The pairs that may race, with these changes made. Barriers count as reached by all threads."""

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from itertools import chain
 from math import prod
 
 from warpsan.bare.arguments import DEFAULT_SCALAR, LARGEST_REACH, Argument
@@ -29,31 +30,16 @@ class WitnessSearch:
         self._prover, self._options, self._launch = prover, options, prover.launch
         launch = prover.launch
         # The asserts must hold in every thread, and the first and last are the likeliest to break one.
-        indices = [
-            pair
-            for pair in zip(
-                (*launch.thread_index, *launch.block_index), (*launch.block, *launch.grid), strict=True
-            )
-            if not pair[0].is_number
-        ]
-        ends = [Substitution({index.detail: (size - 1) * last for index, size in indices}) for last in (0, 1)]
-        self._condition = with_notes_stated(
-            both(condition, *(end(fact) for end in ends for fact in prover.trace.facts))
-        )
-        self._loads = [
-            load
-            for load in loads_in(self._condition)
-            if load.detail.name.target.space in ("global", "shared")
-        ]
+        sizes = {index.detail: size for index, size in launch.indices if not index.is_number}
+        ends = [Substitution({index: (size - 1) * last for index, size in sizes.items()}) for last in (0, 1)]
+        asserted = (end(fact) for end in ends for fact in prover.trace.facts)
+        self._condition = with_notes_stated(both(condition, *asserted))
+        loads = loads_in(self._condition)
+        self._loads = [load for load in loads if load.detail.name.target.space in ("global", "shared")]
         self._blocks = [
             [index, second(index.detail)] if index.kind == "leaf" else [index] for index in launch.block_index
         ]
-        wanted = [
-            *launch.block,
-            *launch.grid,
-            *launch.values.values(),
-            *(one for pair in self._blocks for one in pair),
-        ]
+        wanted = [*launch.block, *launch.grid, *launch.values.values(), *chain(*self._blocks)]
         wanted += [term for load in self._loads for term in (load, load.operands[0])]
         self._probes = {
             term: leaf(Leaf(Sort.AUXILIARY, f"probe{at}", term.low, term.high))
@@ -71,7 +57,7 @@ class WitnessSearch:
         sizes = [launch.values[one.offset] for one in launch.arguments if not one.scalar.is_real]
         positive = both(*(at_least(term, 1) for term in sizes if term.high > 0))
         few = both(*(at_most(size, 2) for size in launch.grid if size.low <= 2))
-        few = both(few, *(at_most(one, _FEW_BLOCKS) for pair in self._blocks for one in pair))
+        few = both(few, *(at_most(one, _FEW_BLOCKS) for one in chain(*self._blocks)))
         warp = equal(launch.block[0], LANES) if launch.block[0].kind == "leaf" else both()
         data = both(*(within(load, 0, _LIMITS[1]) for load in self._loads))
         yield both(usable, small(usable, _LIMITS[0]), positive, few, warp, data)
@@ -94,10 +80,8 @@ class WitnessSearch:
                 term: probe.low if probe.is_number else answer.model[probe.detail.name, False]
                 for term, probe in self._probes.items()
             }
-            if (
-                not self._options.grid
-                and prod((*self._grid(), *self._shape(self._launch.block))) > _MOST_THREADS
-            ):
+            threads = prod((*self._grid(), *self._shape(self._launch.block)))
+            if not self._options.grid and threads > _MOST_THREADS:
                 continue
             elements = self._elements("global")
             staged = self._elements("shared") | elements
@@ -115,11 +99,10 @@ class WitnessSearch:
         grid = self._shape(self._launch.grid)
         if prod(grid) <= _FEW_BLOCKS:
             return grid
+        lasts = (max(self._values[one] for one in pair) for pair in self._blocks)
         x, y, z = (
-            size
-            if self._launch.reads(f"%nctaid.{axis}")
-            else min(size, 1 + max(self._values[one] for one in pair))
-            for axis, size, pair in zip(AXES, grid, self._blocks, strict=True)
+            size if self._launch.reads(f"%nctaid.{axis}") else min(size, 1 + last)
+            for axis, size, last in zip(AXES, grid, lasts, strict=True)
         )
         return x, y, z
 
@@ -141,11 +124,10 @@ class WitnessSearch:
         return self._options._replace(grid=self._grid(), block=block, arguments=tuple(given.items()))
 
     def _twins(self) -> dict[str, str]:
-        integers = (one for one in self._launch.arguments if one.target and not _element(one).is_real)
         return {
             one.name: _TWINS
-            for one in integers
-            if one.target and not (one.target.synchronises or one.target.inner)
+            for one in self._launch.arguments
+            if one.target and not (_element(one).is_real or one.target.synchronises or one.target.inner)
         }
 
     def _extremes(self) -> dict[str, str]:

@@ -33,7 +33,7 @@ def proof_of(draft: Draft) -> Results:
     for ptx, kernel, options in asked:
         try:
             prover = Prover(ptx, draft.path, kernel, options, seconds=options.query_seconds)
-            if prover.obstacles or any(prover.divergences()) or any(prover.conflicts()):
+            if prover.obstacles or not prover.finds_nothing():
                 raise Unsupported("it may be safe only for the arguments that the program gives it")
         except Unsupported as reason:
             proof.gap(f"`{function_name(kernel).plain}`: {reason}")

@@ -8,6 +8,7 @@ from warpsan.model.causes.record import ACCESS, Cause, Wording
 from warpsan.model.causes.scene import Scene, is_group_copy, operation
 from warpsan.model.effects.effect import Kind
 from warpsan.model.parties import UNFENCED, Party
+from warpsan.source.frames import lines_of
 from warpsan.source.text import code_line, user_frames
 
 _NOUNS = {
@@ -55,7 +56,7 @@ class Unordered(_Race, slug="unordered"):
             cure = own_cure
         elif "atomic" in (earlier.action, later.action):
             cure = "make both accesses atomic and of one size, or " + cure
-        elif _lines(earlier) == _lines(later):
+        elif lines_of(user_frames(earlier.stack)) == lines_of(user_frames(later.stack)):
             apart = f"read into a variable, call `{call}`, then write" if call else cure
             cure = _cure_on_one_line(scene, apart)
         else:
@@ -133,10 +134,6 @@ def _names_several_elements(party: Party, name: str | None) -> bool:
     """As `s[t] += s[t + k]` does, which no atomic would cure."""
     code = "".join("".join(code_line(frame).split()) for frame in user_frames(party.stack)[:1])
     return name is not None and len(set(re.findall(rf"{re.escape(name)}((?:\[[^]]*\])+)", code))) > 1
-
-
-def _lines(party: Party) -> list[tuple[str, int]]:
-    return [frame[:2] for frame in user_frames(party.stack)]
 
 
 class BetweenStreams(_Race, slug="between-streams"):

@@ -52,9 +52,8 @@ class Conflicts:
                     start -= 1
                 for early in reversed(family[start : index + 1]):
                     first, then = early.model, late.model
-                    if not (
-                        first.action == then.action == "read" or (is_mixed and first.target == then.target)
-                    ):
+                    is_own = is_mixed and first.target == then.target  # it is in that object's family too
+                    if not (is_own or first.action == then.action == "read"):
                         yield early, late
 
     def across_blocks(self) -> Iterator[Conflict]:
@@ -80,9 +79,8 @@ class Conflicts:
                 if one is other and not case.first_is_earlier:
                     continue
                 between, space = ordering.between(one.point, other.point, case), _space(one, other)
-                if weakened is None or any(
-                    at in weakened and self._syncs[at].spaces & space for at in between
-                ):
+                lost = (self._syncs[at] for at in between if weakened and at in weakened)
+                if weakened is None or any(sync.spaces & space for sync in lost):
                     yield from self._examine(one, other, case, ordering)
 
     def _examine(
@@ -110,9 +108,8 @@ class Conflicts:
         verdict = self._solver.answer(condition).verdict
         same_value = False
         if stores and first.value and then.value and not self._strict:
-            differing = both(
-                condition, differs(first.value, self._threads.other(case and case.together)(then.value))
-            )
+            other_value = self._threads.other(case and case.together)(then.value)
+            differing = both(condition, differs(first.value, other_value))
             same_value = self._solver.is_impossible(differing)
             # Overlapping copies within global memory are seldom meant, unlike a tile that is filled twice.
             is_copy = loads_in(first.value) and any(one.sort is Sort.THREAD for one in first.offset.leaves)
@@ -142,21 +139,12 @@ class Conflicts:
             if self._is_plainly_apart(one, other, case, both(who, *barriers)):
                 return FALSE
         meet = self._overlap(one, other, one.base, rename(other.base))
-        return both(
-            *known, unordered, meet, who, threads.facts(together), *self._tickets.facts(one, other, case)
-        )
+        tickets = self._tickets.facts(one, other, case)
+        return both(*known, unordered, meet, who, threads.facts(together), *tickets)
 
     def _overlap(self, one: AccessGroup, other: AccessGroup, base: Term, other_base: Term) -> Term:
-        first, then = one.model, other.model
-        key = (
-            base,
-            other_base,
-            one.constants,
-            other.constants,
-            first.size,
-            then.size,
-            first.target == then.target,
-        )
+        shapes = [(group.constants, group.model.size) for group in (one, other)]
+        key = (base, other_base, *shapes, one.model.target == other.model.target)
         if key not in self._overlaps:
             self._overlaps[key] = overlap(one, other, base - other_base)
         return self._overlaps[key]

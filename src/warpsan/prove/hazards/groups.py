@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 from warpsan.prove.hazards.ordering import Point
 from warpsan.prove.symbolic.arithmetic import remainder
 from warpsan.prove.symbolic.logic import both, conjuncts, equal, every, some, within
-from warpsan.prove.symbolic.terms import DATA, TRUE, Leaf, Sort, Term, content, leaf, parts, polynomial
+from warpsan.prove.symbolic.terms import DATA, TRUE, Leaf, Sort, Term, leaf, polynomial
 from warpsan.prove.tracing.memory import may_alias
 from warpsan.prove.tracing.trace import SymbolicAccess
 
@@ -25,20 +25,19 @@ class AccessGroup:
 
     @cached_property
     def base(self) -> Term:
-        return polynomial(parts(self.model.offset)[0])
+        return polynomial(self.model.offset.coefficients)
 
     @cached_property
     def constants(self) -> frozenset[int]:
-        return frozenset(parts(member.offset)[1] for member in self.members)
+        return frozenset(member.offset.constant for member in self.members)
 
     @cached_property
     def guard(self) -> Term:
         guards = [set(conjuncts(member.guard)) for member in self.members]
         ranges = list(_index_ranges(self.base))
         if self.model.target.space == "shared" and self.model.target.name:
-            ranges.append(
-                within(self.base, -_ALL_SHARED - max(self.constants), _ALL_SHARED - min(self.constants))
-            )
+            low, high = -_ALL_SHARED - max(self.constants), _ALL_SHARED - min(self.constants)
+            ranges.append(within(self.base, low, high))
         return both(*set.intersection(*guards), *ranges)
 
     @cached_property
@@ -49,7 +48,7 @@ class AccessGroup:
     def plain_base(self, second: bool) -> Term:
         """With only the interval of each small part that comes from data."""
         coefficients = {}
-        for at, (part, times) in enumerate(sorted(parts(self.base)[0].items(), key=lambda item: item[1])):
+        for at, (part, times) in enumerate(sorted(self.base.coefficients.items(), key=lambda item: item[1])):
             if DATA in part.mentions and part.high - part.low < _NARROW:
                 part = leaf(Leaf(Sort.AUXILIARY, f"data{at}", part.low, part.high + 1, second=second))
             coefficients[part] = times
@@ -68,7 +67,7 @@ class AccessGroup:
 
 def _index_ranges(offset: Term) -> Iterator[Term]:
     """An unsigned index that may be negative is taken not to overflow, which would make two of them meet."""
-    for part, times in parts(offset)[0].items():
+    for part, times in offset.coefficients.items():
         if part.kind == "choice" and not times % (2 * _HALF_WORD) and part.operands[0].kind == "le":
             index = part.operands[0].operands[0] - 1
             if index.high >= 2 * _HALF_WORD or index.low < -2 * _HALF_WORD:
@@ -81,7 +80,7 @@ def overlap(one: AccessGroup, other: AccessGroup, difference: Term) -> Term:
     if first.target != then.target:
         return TRUE
     gaps = sorted({theirs - mine for mine in one.constants for theirs in other.constants})
-    is_misaligned = not content(difference) % first.size and any(gap % first.size for gap in gaps)
+    is_misaligned = not difference.content % first.size and any(gap % first.size for gap in gaps)
     if first.size != then.size or is_misaligned:
         return some(within(difference, gap - first.size + 1, gap + then.size - 1) for gap in gaps)
     # Accesses are aligned, so two of one size meet wholly or not at all.
@@ -95,7 +94,7 @@ def families(accesses: Sequence[SymbolicAccess]) -> list[list[AccessGroup]]:
     """For each object, or pair of objects that may be one, the groups in the order that they were traced."""
     alike: dict[object, list[SymbolicAccess]] = {}
     for access in accesses:
-        base, step = polynomial(parts(access.offset)[0]), access.step if access.by_warp else 0
+        base, step = polynomial(access.offset.coefficients), access.step if access.by_warp else 0
         key = access._replace(step=step, guard=TRUE, offset=base, value=None, result=None)
         alike.setdefault(key, []).append(access)
     by_object: dict[object, list[AccessGroup]] = {}

@@ -67,9 +67,8 @@ class BarrierOrder:
             yield _Passage(range(early.position, loop.end), early_trips)
             yield _Passage(range(loop.first, late.position), late_trips)
             following = early_trips[loop.counter] + 1
-            trips = {each.counter: early_trips[each.counter] for each in case.together} | {
-                loop.counter: following
-            }
+            trips = {each.counter: early_trips[each.counter] for each in case.together}
+            trips[loop.counter] = following
             yield _Passage(range(loop.first, loop.end), trips, below(following, late_trips[loop.counter]))
             depth += 1
         else:

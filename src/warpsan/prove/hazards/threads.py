@@ -17,7 +17,7 @@ def second(detail: Leaf) -> Term:
 class Threads:
     def __init__(self, launch: SymbolicLaunch, trace: Trace, warp_width: int) -> None:
         self.launch = launch
-        self._facts = both(launch.facts, *trace.facts)
+        self.given = both(launch.facts, *trace.facts)  # of the first thread
         nests = {access.loops for access in trace.accesses} | {sync.loops for sync in trace.syncs}
         self._counters = {loop.counter for loops in nests for loop in loops}
         self._threads = [index.detail for index in launch.thread_index if not index.is_number]
@@ -37,7 +37,7 @@ class Threads:
         return Substitution({one: second(one) for one in (own + self._blocks if together is None else own)})
 
     def _both_facts(self, together: tuple[SummarisedLoop, ...] | None) -> Term:
-        return both(self._facts, self.other(together)(self._facts))
+        return both(self.given, self.other(together)(self.given))
 
     def _at(self, trips: tuple[tuple[Leaf, Term], ...], provided: Term = TRUE) -> Substitution:
         return Substitution(dict(trips), provided)

@@ -16,25 +16,21 @@ class Tickets:
         self._threads = threads
         self._takers: dict[Term, SymbolicAccess] = {}  # by result
         self._reset: set[Term] = set()  # those whose counter is also stored to
-        for access in accesses:
-            if access.result:
-                writers = [
-                    one for one in accesses if one.action != "read" and may_alias(one.target, access.target)
-                ]
-                if all(
-                    _only_adds(one, access.size) or (one.action, one.scope) == ("write", None)
-                    for one in writers
-                ):
-                    self._takers[access.result] = access
-                if any(one.action == "write" for one in writers):
-                    self._reset.add(access.result)
+        writes = [access for access in accesses if access.action != "read"]
+        for access in writes:
+            if not access.result:
+                continue
+            writers = [one for one in writes if may_alias(one.target, access.target)]
+            if all(
+                _only_adds(one, access.size) or (one.action, one.scope) == ("write", None) for one in writers
+            ):
+                self._takers[access.result] = access
+            if any(one.action == "write" for one in writers):
+                self._reset.add(access.result)
 
     def _used_by(self, group: AccessGroup) -> list[Term]:
-        return (
-            [term for term in subterms([group.base, group.guard]) if term in self._takers]
-            if self._takers
-            else []
-        )
+        terms = subterms([group.base, group.guard]) if self._takers else ()
+        return [term for term in terms if term in self._takers]
 
     def facts(self, one: AccessGroup, other: AccessGroup, case: Case | None) -> Iterator[Term]:
         """`case` is None for threads of different blocks."""

@@ -2,23 +2,20 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import reduce
 from math import gcd
+from operator import or_
 
 from warpsan.prove.symbolic.logic import below, choice, either_way, flag, is_zero, negation, some, within
 from warpsan.prove.symbolic.terms import (
     ZERO,
     Sort,
     Term,
-    Uninterpreted,
     apply,
     by_age,
     combination,
-    content,
-    divided,
-    factors,
     make,
     number,
-    parts,
     polynomial,
 )
 
@@ -35,7 +32,7 @@ def has_pointer(term: Term) -> bool:
 
 def _resolved(term: Term) -> Term:
     """With the addresses of shared and local variables as numbers."""
-    coefficients, constant = parts(term)
+    coefficients, constant = term.coefficients, term.constant
     fixed = [part for part in coefficients if part.low == part.high]
     for part in fixed:
         constant += part.low * coefficients.pop(part)
@@ -44,7 +41,8 @@ def _resolved(term: Term) -> Term:
 
 def _split(term: Term, divisor: int) -> tuple[Term, Term]:
     """`whole` and `rest` such that the term is `divisor * whole + rest`, with `rest` as simple as can be."""
-    coefficients, constant = parts(_resolved(term))
+    term = _resolved(term)
+    coefficients, constant = term.coefficients, term.constant
     whole = {part: times // divisor for part, times in coefficients.items() if not times % divisor}
     rest = {part: times for part, times in coefficients.items() if times % divisor}
     return polynomial(whole, constant // divisor), polynomial(rest, constant % divisor)
@@ -52,7 +50,7 @@ def _split(term: Term, divisor: int) -> tuple[Term, Term]:
 
 def _small_part(term: Term, divisor: int) -> tuple[int, Term, Term] | None:
     """A factor of the divisor, `large` and `small`, where the term is `factor * large + small`."""
-    for factor in sorted({gcd(times, divisor) for times in parts(term)[0].values()} - {1}, reverse=True):
+    for factor in sorted({gcd(times, divisor) for times in term.coefficients.values()} - {1}, reverse=True):
         large, small = _split(term, factor)
         if (carry := small.low // factor) == small.high // factor:
             return factor, large + carry, small - carry * factor
@@ -61,12 +59,12 @@ def _small_part(term: Term, divisor: int) -> tuple[int, Term, Term] | None:
 
 def _by_reciprocal(term: Term, divisor: int) -> Term | None:
     """Compilers divide by multiplying with a reciprocal that is rounded up, and shifting."""
-    multiplier = content(term)
+    multiplier = term.content
     if multiplier < _SMALLEST_RECIPROCAL or divisor % _SMALLEST_RECIPROCAL or not multiplier % divisor:
         return None
     ratio = Fraction(multiplier, divisor)
-    near, dividend = ratio.limit_denominator(_LARGEST_DIVISOR), divided(term, multiplier)
-    reach = max(dividend.high, -dividend.low)
+    near, dividend = ratio.limit_denominator(_LARGEST_DIVISOR), term.divided(multiplier)
+    reach = dividend.magnitude
     if not near or ratio <= near:
         return None
     if reach > 1 << 32 and divisor >= 1 << 32 and multiplier < near.numerator << 33:
@@ -90,8 +88,7 @@ def quotient(term: Term, divisor: int) -> Term:
         return number(term.low // divisor)
     if (found := _by_reciprocal(term, divisor)) is not None:
         return found
-    coefficients = parts(term)[0]
-    for part, times in coefficients.items():
+    for part, times in term.coefficients.items():
         if times == 1 and part.kind == "div" and part.operands[1].is_number:
             inner, scale = part.operands[0], part.operands[1].low
             return quotient(inner + (term - part) * scale, scale * divisor)
@@ -108,22 +105,8 @@ def remainder(term: Term, divisor: int) -> Term:
         return ZERO
     if term.low // divisor == term.high // divisor:
         return _resolved(term) - term.low // divisor * divisor
-    coefficients, constant = parts(term)
-    rest = _split(
-        combination(
-            (
-                (
-                    part.operands[0]
-                    if _is_remainder(part) and not times * part.operands[1].low % divisor
-                    else part,
-                    times,
-                )
-                for part, times in coefficients.items()
-            ),
-            constant,
-        ),
-        divisor,
-    )[1]
+    congruent = ((_unreduced(part, times, divisor), times) for part, times in term.coefficients.items())
+    _, rest = _split(combination(congruent, term.constant), divisor)
     if rest.low // divisor == rest.high // divisor:
         return rest - rest.low // divisor * divisor
     if cut := _small_part(rest, divisor):
@@ -131,19 +114,21 @@ def remainder(term: Term, divisor: int) -> Term:
     return make("mod", (rest, number(divisor)), 0, divisor - 1)
 
 
-def _is_remainder(term: Term) -> bool:
-    return term.kind == "mod" and term.operands[1].is_number
+def _unreduced(part: Term, times: int, divisor: int) -> Term:
+    """The dividend of a remainder, if that many of either are congruent."""
+    is_remainder = part.kind == "mod" and part.operands[1].is_number
+    return part.operands[0] if is_remainder and not times * part.operands[1].low % divisor else part
 
 
 def with_remainders(term: Term) -> Term:
     """Rewrites `a - a / b * b`, whose interval would be lost, as a remainder."""
     for part in term.operands if term.kind == "sum" else ():
-        for atom in factors(part):
+        for atom in part.factors:
             if atom.kind != "div":
                 continue
             dividend, divisor = atom.operands
             written = dividend - atom * divisor
-            mine, theirs = parts(term)[0], parts(written)[0]
+            mine, theirs = term.coefficients, written.coefficients
             if part in theirs and not mine[part] % theirs[part]:
                 scale = mine[part] // theirs[part]
                 if all(mine.get(each) == scale * times for each, times in theirs.items()):
@@ -182,18 +167,12 @@ def power(exponent: Term) -> Term:
     return number(1 << low) if low == high else make("power", (exponent,), 1 << low, 1 << high)
 
 
-def _table(term: Term) -> Term | None:
-    """The term's one atom, if that is a choice."""
-    atom = term.operands[0] if term.kind == "sum" and len(term.operands) == 1 else term
-    return atom if atom.kind == "choice" else None
-
-
 def _is_table(term: Term) -> bool:
     """Whether it chooses among a few numbers."""
     pending, cases = [term], 0
     while pending and cases < _MOST_CASES:
         if not (each := pending.pop()).is_number:
-            if (atom := _table(each)) is None:
+            if (atom := each.as_affine()[0]).kind != "choice":
                 return False
             pending += atom.operands[1:]
             cases += 1
@@ -201,11 +180,9 @@ def _is_table(term: Term) -> bool:
 
 
 def _tabulated(operation: Callable[[Term, Term], Term], other: Term, table: Term) -> Term:
-    atom = _table(table)
-    assert atom is not None
-    coefficients, constant = parts(table)
+    atom, times, constant = table.as_affine()
     condition, *cases = atom.operands
-    chosen, otherwise = (operation(other, case * coefficients[atom] + constant) for case in cases)
+    chosen, otherwise = (operation(other, case * times + constant) for case in cases)
     return choice(condition, chosen, otherwise)
 
 
@@ -240,21 +217,14 @@ def _masked(term: Term, mask: int) -> Term | None:
 def _possible_bits(term: Term) -> int:
     """A mask of those that may be set."""
     term = _resolved(term)
+    lowest, coefficients = term.content & -term.content, term.coefficients.items()
     if term.low < 0:
-        common = content(term)
-        return -(common & -common)
-    coefficients, constant = parts(term)
-    masks = [
-        (1 << (times * part.high).bit_length()) - (times & -times) for part, times in coefficients.items()
-    ]
-    if constant >= 0 and all(times > 0 and part.low >= 0 for part, times in coefficients.items()):
-        union = constant
-        for mask in masks:
-            union |= mask
-        if union == constant + sum(masks):
+        return -lowest
+    if term.constant >= 0 and all(times > 0 and part.low >= 0 for part, times in coefficients):
+        masks = [(1 << (times * part.high).bit_length()) - (times & -times) for part, times in coefficients]
+        if (union := reduce(or_, masks, term.constant)) == term.constant + sum(masks):
             return union
-    common = content(term)
-    return (1 << term.high.bit_length()) - (common & -common)
+    return (1 << term.high.bit_length()) - lowest
 
 
 def _width(*terms: Term) -> int:
@@ -311,14 +281,13 @@ def xor_bits(a: Term, b: Term) -> Term:
         if _is_table(other) and not other.is_number:
             return _tabulated(xor_bits, one, other)
     limit = 1 << _width(a, b)
-    return make(
-        "xor_bits", tuple(sorted((a, b), key=by_age)), 0 if min(a.low, b.low) >= 0 else -limit, limit - 1
-    )
+    low = 0 if min(a.low, b.low) >= 0 else -limit
+    return make("xor_bits", tuple(sorted((a, b), key=by_age)), low, limit - 1)
 
 
 def ones_below(term: Term, limit: Term) -> Term:
     """How many bits are set below this power of two: a lane's rank among those of a ballot."""
-    return apply(Uninterpreted(ONES_BELOW, 0, limit.high.bit_length() - 1), (term, limit.operands[0]))
+    return apply(ONES_BELOW, 0, limit.high.bit_length() - 1, (term, limit.operands[0]))
 
 
 def bit(term: Term, position: Term) -> Term:

@@ -58,10 +58,8 @@ class SymbolicLaunch:
             return [number(size) for size in given]
         sizes = []
         for axis, most in zip(AXES, largest, strict=True):
-            if (
-                self._read.isdisjoint((f"%{index}.{axis}", f"%n{index}.{axis}"))
-                and f"{name}.{axis}" not in self._named
-            ):
+            is_read = self.reads(f"%{index}.{axis}") or self.reads(f"%n{index}.{axis}")
+            if not is_read and f"{name}.{axis}" not in self._named:
                 self.unread.append(f"{name}.{axis}")
                 most = 1
             sizes.append(leaf(Leaf(Sort.SIZE, f"{name}.{axis}", 1, most, sized)))
@@ -101,9 +99,13 @@ class SymbolicLaunch:
         return quotient(self.rank, LANES)
 
     @property
+    def indices(self) -> list[tuple[Term, Term]]:
+        """Each of the thread's and the block's, with the size that it lies below."""
+        return list(zip((*self.thread_index, *self.block_index), (*self.block, *self.grid), strict=True))
+
+    @property
     def facts(self) -> Term:
-        indices = zip((*self.thread_index, *self.block_index), (*self.block, *self.grid), strict=True)
-        return both(self.assumed, *(below(index, size) for index, size in indices))
+        return both(self.assumed, *(below(index, size) for index, size in self.indices))
 
     def parameter(self, offset: int, size: int) -> Term:
         for argument in self.arguments:

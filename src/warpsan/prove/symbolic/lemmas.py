@@ -1,6 +1,5 @@
 """Facts that let a linear solver reason about products, quotients and unknown functions."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, permutations
 
@@ -19,19 +18,7 @@ from warpsan.prove.symbolic.logic import (
     negation,
     within,
 )
-from warpsan.prove.symbolic.terms import (
-    ZERO,
-    Sort,
-    Term,
-    by_age,
-    combination,
-    content,
-    divided,
-    factors,
-    parts,
-    product,
-    subterms,
-)
+from warpsan.prove.symbolic.terms import TRUE, ZERO, Sort, Term, by_age, combination, product, subterms
 
 _MOST_ALIKE = 12  # applications of one function that are all compared with each other
 _MOST_PAIRS = 120
@@ -104,7 +91,7 @@ def cancellations(condition: Term) -> list[Term]:
 
 
 def _without(monomial: Term, atom: Term) -> Term:
-    atoms = list(factors(monomial))
+    atoms = list(monomial.factors)
     atoms.remove(atom)
     return product(atoms)
 
@@ -113,24 +100,10 @@ def _cases(exponent: Term) -> Iterator[tuple[Term, int]]:
     """Each condition on the exponent of a power, with the power's value."""
     low, high = max(exponent.low, 0), min(exponent.high, 64)
     for value in range(low, high + 1):
-        holds = (
-            at_most(exponent, low)
-            if value == low
-            else at_least(exponent, high)
-            if value == high
-            else equal(exponent, value)
-        )
-        yield holds, 1 << value
-
-
-def _power_in(term: Term) -> tuple[Term, int] | None:
-    """The exponent and the scale, if the term is a multiple of a power."""
-    coefficients, constant = parts(term)
-    if len(coefficients) == 1 and not constant:
-        ((part, times),) = coefficients.items()
-        if part.kind == "power" and times > 0:
-            return part.operands[0], times
-    return None
+        if value == low:
+            yield at_most(exponent, low), 1 << value
+        else:
+            yield (at_least if value == high else equal)(exponent, value), 1 << value
 
 
 def _definition(term: Term) -> Iterator[Term]:
@@ -141,18 +114,15 @@ def _definition(term: Term) -> Iterator[Term]:
         yield from _product_definition(term)
     elif kind in ("div", "mod") and not operands[1].is_number:
         dividend, divisor = operands
-        if scaled := _power_in(divisor):
+        power, times, constant = divisor.as_affine()
+        if power.kind == "power" and times > 0 and not constant:
             by_number = quotient if kind == "div" else remainder
-            for holds, value in _cases(scaled[0]):
-                yield implies(holds, equal(term, by_number(dividend, value * scaled[1])))
+            for holds, value in _cases(power.operands[0]):
+                yield implies(holds, equal(term, by_number(dividend, value * times)))
             return
         rest = dividend - divide(dividend, divisor) * divisor
-        facts = (
-            both(within(rest, 0, divisor - 1), equal(term, rest))
-            if kind == "mod"
-            else within(rest, 0, divisor - 1)
-        )
-        yield implies(at_least(divisor, 1), facts)
+        is_rest = equal(term, rest) if kind == "mod" else TRUE
+        yield implies(at_least(divisor, 1), both(within(rest, 0, divisor - 1), is_rest))
     elif kind == "and_bits":
         yield from (implies(at_least(one, 0), within(term, 0, one)) for one in operands)
         yield implies(equal(*operands), equal(term, operands[0]))
@@ -169,16 +139,13 @@ def _product_definition(term: Term) -> Iterator[Term]:
             yield implies(negation(condition), equal(term, other * rest))
             return
         if atom.kind == "power":
-            yield from (
-                implies(holds, equal(term, rest * value)) for holds, value in _cases(atom.operands[0])
-            )
-            return
-        if atom.high - atom.low < 4:
-            yield from (
-                implies(equal(atom, value), equal(term, rest * value))
-                for value in range(atom.low, atom.high + 1)
-            )
-            return
+            cases = _cases(atom.operands[0])
+        elif atom.high - atom.low < 4:
+            cases = ((equal(atom, value), value) for value in range(atom.low, atom.high + 1))
+        else:
+            continue
+        yield from (implies(holds, equal(term, rest * value)) for holds, value in cases)
+        return
     for atom in dict.fromkeys(term.operands):
         yield from _signs(atom, _without(term, atom))
 
@@ -195,52 +162,34 @@ def _signs(factor: Term, other: Term) -> Iterator[Term]:
 
 def _factorings(term: Term, done: set[Term]) -> Iterator[Term]:
     """Reads a difference of two indices as digits in mixed radix: `n * (row - row') + column - column'`."""
-    coefficients = parts(term)[0]
-    counts = Counter(
-        atom
-        for part in coefficients
-        if part.kind == "product"
-        for atom in dict.fromkeys(part.operands)
-        if _is_radix(atom)
-    )
-    for radix in counts:
+    coefficients = term.coefficients
+    atoms = dict.fromkeys(atom for part in coefficients if part.kind == "product" for atom in part.factors)
+    for radix in filter(_is_radix, atoms):
         inner = combination(
-            (_without(part, radix), times) for part, times in coefficients.items() if radix in factors(part)
+            (_without(part, radix), times) for part, times in coefficients.items() if radix in part.factors
         )
-        if len(parts(inner)[0]) + bool(parts(inner)[1]) > 1 and (whole := inner * radix) not in done:
+        if len(inner.coefficients) + bool(inner.constant) > 1 and (whole := inner * radix) not in done:
             done.add(whole)
-            scale = _scale(inner)
-            yield from _signs(radix, divided(inner, scale))
+            yield from _signs(radix, inner.divided(inner.content))
             yield from _factorings(inner, done)
 
 
-def _scale(term: Term) -> int:
-    return content(term) or 1
-
-
 def _is_radix(atom: Term) -> bool:
-    return not any(one.sort is Sort.THREAD or one.sort is Sort.COUNTER for one in atom.leaves) and (
-        is_fixed(atom) or atom.kind != "leaf"
-    )
+    varies = any(one.sort in (Sort.THREAD, Sort.COUNTER) for one in atom.leaves)
+    return not varies and (is_fixed(atom) or atom.kind != "leaf")
 
 
 def _orderings(terms: list[Term]) -> Iterator[Term]:
     """Multiplies each bound of an index by its size through by whatever else multiplies the index."""
     bounds = {}
-    for term in terms:
-        if (
-            term.kind == "le"
-            and len((side := term.operands[0]).operands) == 2
-            and side.detail in ((1, 1, -1), (1, -1, 1))
-        ):
+    for side in (term.operands[0] for term in terms if term.kind == "le"):
+        if side.kind == "sum" and side.detail in ((1, 1, -1), (1, -1, 1)):
             index, size = side.operands if side.detail[1] == 1 else side.operands[::-1]
-            if index.kind == "leaf" and index.detail.sort in (Sort.THREAD, Sort.BLOCK) and is_fixed(size):
+            if index.sort in (Sort.THREAD, Sort.BLOCK) and is_fixed(size):
                 bounds[index] = size
     for term in terms:
         for index in term.operands if term.kind == "product" else ():
             if index in bounds:
                 rest = _without(term, index)
-                yield implies(
-                    both(at_least(rest, 0), below(index, bounds[index])),
-                    at_most(term + rest, rest * bounds[index]),
-                )
+                applies = both(at_least(rest, 0), below(index, bounds[index]))
+                yield implies(applies, at_most(term + rest, rest * bounds[index]))

@@ -3,25 +3,11 @@
 from collections.abc import Iterable
 from math import gcd
 
-from warpsan.prove.symbolic.terms import (
-    FALSE,
-    ONE,
-    TRUE,
-    ZERO,
-    Term,
-    by_age,
-    content,
-    divided,
-    make,
-    parts,
-    polynomial,
-)
-
-_CONDITIONS = frozenset(["le", "eq", "ne", "all", "any"])
+from warpsan.prove.symbolic.terms import FALSE, ONE, TRUE, ZERO, Term, by_age, make, polynomial
 
 
 def is_condition(term: Term) -> bool:
-    return term.kind in _CONDITIONS
+    return term.kind in {"le", "eq", "ne", "all", "any"}
 
 
 def truth(holds: bool) -> Term:
@@ -30,9 +16,7 @@ def truth(holds: bool) -> Term:
 
 def _lone_choice(term: Term) -> tuple[Term, int, int] | None:
     """The condition and the two values, if the term is one of two numbers."""
-    part, times, constant = term, 1, 0
-    if term.kind == "sum" and len(term.operands) == 1:
-        part, (constant, times) = term.operands[0], term.detail
+    part, times, constant = term.as_affine()
     if part.kind != "choice":
         return None
     condition, chosen, other = part.operands
@@ -47,7 +31,7 @@ def not_positive(term: Term) -> Term:
     if two := _lone_choice(term):
         return two[0] if two[1] <= 0 else negation(two[0])
     if term.kind == "sum" and (common := gcd(*term.detail[1:])) > 1:
-        term = divided(term + (common - 1), common)
+        term = (term + (common - 1)).divided(common)
     return make("le", (term,), 0, 1)
 
 
@@ -60,7 +44,7 @@ def is_zero(term: Term) -> Term:
         common = gcd(*term.detail[1:])
         if term.detail[0] % common:
             return FALSE
-        term = divided(term, common if term.detail[1] > 0 else -common)
+        term = term.divided(common if term.detail[1] > 0 else -common)
     if term.low == 0 or term.high == 0:
         return not_positive(term if term.low == 0 else -term)
     return make("eq", (term,), 0, 1)
@@ -182,23 +166,20 @@ def choice(condition: Term, chosen: Term, other: Term) -> Term:
         return other
     if is_condition(chosen):
         return either_way(condition, chosen, other)
-    (mine, my_constant), (theirs, their_constant) = parts(chosen), parts(other)
-    if mine == theirs and (mine or not my_constant or not their_constant):
-        if their_constant and not my_constant:
-            return chosen + flag(negation(condition)) * their_constant
-        return other + flag(condition) * (my_constant - their_constant)
+    mine, theirs = chosen.coefficients, other.coefficients
+    if mine == theirs and (mine or not chosen.constant or not other.constant):
+        if other.constant and not chosen.constant:
+            return chosen + flag(negation(condition)) * other.constant
+        return other + flag(condition) * (chosen.constant - other.constant)
     # What the two share is kept outside, where a pointer's object and a common factor can be seen.
     if shared := {part: times for part, times in mine.items() if theirs.get(part) == times}:
         common = polynomial(shared)
         return common + choice(condition, chosen - common, other - common)
-    if (scale := gcd(content(chosen), content(other))) > 1:
-        return choice(condition, divided(chosen, scale), divided(other, scale)) * scale
-    (low, high), (other_low, other_high) = (
-        _bounds_given(condition, chosen),
-        _bounds_given(negation(condition), other),
-    )
-    low, high = min(low, other_low), max(high, other_high)
-    return make("choice", (condition, chosen, other), low, high)
+    if (scale := gcd(chosen.content, other.content)) > 1:
+        return choice(condition, chosen.divided(scale), other.divided(scale)) * scale
+    low, high = _bounds_given(condition, chosen)
+    other_low, other_high = _bounds_given(negation(condition), other)
+    return make("choice", (condition, chosen, other), min(low, other_low), max(high, other_high))
 
 
 def least(a: Term, b: Term) -> Term:

@@ -1,9 +1,10 @@
 """Conditions as SMT-LIB text, over integers or over bit-vectors that are wide enough never to wrap."""
 
-from warpsan.prove.symbolic.terms import Term, subterms
+from warpsan.prove.symbolic.terms import FALSE, TRUE, Term, subterms
 
 _CONNECTIVES = {"all": "and", "any": "or"}
-_CONDITIONS = ("le", "eq", "ne", *_CONNECTIVES)
+_INTEGER_RELATIONS = {"le": "<=", "eq": "=", "ne": "distinct"}
+_VECTOR_RELATIONS = _INTEGER_RELATIONS | {"le": "bvsle"}
 
 
 def is_beyond_linear(term: Term) -> bool:
@@ -24,18 +25,16 @@ class Script:
         self._bindings: list[str] = []
         self._asserted: list[str] = ["true"]
         for term in self.terms:
-            if term.kind in _CONNECTIVES:
+            if term in (TRUE, FALSE):
+                self._define(term, "true" if term is TRUE else "false")
+            elif term.kind in _CONNECTIVES:
                 operands = " ".join([self.names[one] for one in term.operands])
-                self._define(
-                    term,
-                    f"({_CONNECTIVES[term.kind]} {operands})" if operands else str(bool(term.low)).lower(),
-                )
+                self._define(term, f"({_CONNECTIVES[term.kind]} {operands})")
             else:
                 self._add(term)
         body = f"(and {' '.join(self._asserted)} {self.names[condition]})"
-        self.text = (
-            f"{''.join(self._lines)}(assert {''.join(self._bindings)}{body}{')' * len(self._bindings)})"
-        )
+        bound = "".join(self._bindings) + body + ")" * len(self._bindings)
+        self.text = f"{''.join(self._lines)}(assert {bound})"
 
     def _define(self, term: Term, text: str) -> None:
         self._bindings.append(f"(let (({self.names[term]} {text}))")
@@ -61,16 +60,15 @@ class IntegerScript(Script):
                 for one, times in zip(operands, term.detail[1:], strict=True)
             ]
             self._define(term, f"(+ {' '.join(scaled)} {_integer(term.detail[0])})")
-        elif kind in _CONDITIONS:
-            self._define(term, f"({({'le': '<=', 'eq': '=', 'ne': 'distinct'})[kind]} {operands[0]} 0)")
+        elif kind in _INTEGER_RELATIONS:
+            self._define(term, f"({_INTEGER_RELATIONS[kind]} {operands[0]} 0)")
         elif kind == "choice":
             self._define(term, f"(ite {' '.join(operands)})")
         elif kind in ("div", "mod") and not is_beyond_linear(term):
             self._define(term, f"({kind} {' '.join(operands)})")
         else:
-            self._lines.append(
-                f"(declare-const {name} Int)(assert (<= {_integer(term.low)} {name} {_integer(term.high)}))"
-            )
+            bounds = f"(<= {_integer(term.low)} {name} {_integer(term.high)})"
+            self._lines.append(f"(declare-const {name} Int)(assert {bounds})")
             if kind == "product" and self._multiplies:
                 self._asserted.append(f"(= {name} (* {' '.join(operands)}))")
 
@@ -90,24 +88,19 @@ class VectorScript(Script):
             return _vector(term.low, width)
         if own > width:
             return f"((_ extract {width - 1} 0) {name})"
-        return (
-            f"((_ {'sign' if term.low < 0 else 'zero'}_extend {width - own}) {name})" if own < width else name
-        )
+        extension = "sign_extend" if term.low < 0 else "zero_extend"
+        return f"((_ {extension} {width - own}) {name})" if own < width else name
 
     def _add(self, term: Term) -> None:
         kind, width, name = term.kind, width_of(term), self.names[term]
         if kind in ("leaf", "apply") or (kind == "product" and not self._multiplies):
             bounds = f"(bvsle {_vector(term.low, width)} {name}) (bvsle {name} {_vector(term.high, width)})"
             self._lines.append(f"(declare-const {name} (_ BitVec {width}))(assert (and {bounds}))")
-        elif kind in _CONDITIONS:
-            self._define(term, self._relation(kind, term.operands[0]))
+        elif kind in _VECTOR_RELATIONS:
+            width = width_of(side := term.operands[0])
+            self._define(term, f"({_VECTOR_RELATIONS[kind]} {self._at(side, width)} {_vector(0, width)})")
         elif not term.is_number:
             self._define(term, self._value(term, width))
-
-    def _relation(self, kind: str, side: Term) -> str:
-        width = width_of(side)
-        relation = {"le": "bvsle", "eq": "=", "ne": "distinct"}[kind]
-        return f"({relation} {self._at(side, width)} {_vector(0, width)})"
 
     def _exponent(self, power: Term, width: int) -> str:
         exponent = power.operands[0]
@@ -144,11 +137,8 @@ class VectorScript(Script):
         width = max(width_of(dividend), width_of(divisor), least, 7) + 1
         a, b, one = self._at(dividend, width), self._at(divisor, width), _vector(1, width)
         if divisor.kind == "power" or (divisor.is_number and divisor.low.bit_count() == 1):
-            shift = (
-                _vector(divisor.low.bit_length() - 1, width)
-                if divisor.is_number
-                else self._exponent(divisor, width)
-            )
+            zeros = _vector(divisor.low.bit_length() - 1, width)
+            shift = zeros if divisor.is_number else self._exponent(divisor, width)
             return f"(bvashr {a} {shift})" if kind == "div" else f"(bvand {a} (bvsub {b} {one}))"
         if divisor.low < 1:
             b = f"(ite (bvslt {b} {one}) {one} {b})"

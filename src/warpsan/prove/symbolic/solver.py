@@ -8,7 +8,7 @@ from typing import NamedTuple
 import z3
 
 from warpsan.prove.symbolic.lemmas import arithmetic_lemmas, cancellations, congruences, ranks
-from warpsan.prove.symbolic.logic import both, within
+from warpsan.prove.symbolic.logic import both, every, within
 from warpsan.prove.symbolic.smt import IntegerScript, Script, VectorScript, is_beyond_linear
 from warpsan.prove.symbolic.substitution import Substitution, narrowing, with_notes_stated
 from warpsan.prove.symbolic.terms import FALSE, Sort, Term, subterms
@@ -72,10 +72,8 @@ class Solver:
         condition, fixed = _narrowed(condition)
         if condition is FALSE:
             return _IMPOSSIBLE
-        end, readings = (
-            min(self.clock() + self.seconds, self.deadline),
-            _readings(condition, quickly, self._many_fields),
-        )
+        end = min(self.clock() + self.seconds, self.deadline)
+        readings = _readings(condition, quickly, self._many_fields)
         while (left := end - self.clock()) > 0 and (reading := next(readings, None)):
             answer = self._check(reading.script, left, reading.share)
             if answer.verdict in reading.trusted:
@@ -103,15 +101,13 @@ class Solver:
                 raise KeyboardInterrupt
             return _IMPOSSIBLE if outcome == z3.unsat else _UNKNOWN
         model = solver.model()
+        integer = z3.BitVecNumRef.as_signed_long if is_vector else z3.IntNumRef.as_long
         found = {one.name(): model[one] for one in model.decls()}
         values = {}
         for term in script.terms:
             if term.kind == "leaf":
                 value = found.get(script.names[term])
-                whole = (
-                    term.low if value is None else value.as_signed_long() if is_vector else value.as_long()
-                )
-                values[term.detail.name, term.detail.second] = whole
+                values[term.detail.name, term.detail.second] = term.low if value is None else integer(value)
         return Answer(Verdict.POSSIBLE, values)
 
 
@@ -122,21 +118,14 @@ def _narrowed(condition: Term) -> tuple[Term, Model]:
         if not (changes := narrowing(condition)):
             break
         condition = Substitution(changes)(condition)
-        latest = {(old.name, old.second): min(max(0, new.low), new.high) for old, new in changes.items()}
-        fixed |= latest
+        fixed |= {(old.name, old.second): min(max(0, new.low), new.high) for old, new in changes.items()}
     return condition, fixed
 
 
 def small(condition: Term, limit: int) -> Term:
     """That every open-ended leaf is near zero."""
-    wide = [
-        term
-        for term in subterms([condition])
-        if term.kind == "leaf" and term.detail.sort not in (Sort.POINTER, Sort.AUXILIARY)
-    ]
-    return both(
-        *(within(term, min(-limit, term.high - limit), max(limit, term.low + limit)) for term in wide)
-    )
+    wide = [term for term in subterms([condition]) if term.sort not in (None, Sort.POINTER, Sort.AUXILIARY)]
+    return every(within(term, min(-limit, term.high - limit), max(limit, term.low + limit)) for term in wide)
 
 
 class _Reading(NamedTuple):

@@ -3,23 +3,11 @@
 from collections.abc import Callable, Mapping
 from functools import lru_cache, reduce
 
-from warpsan.prove.symbolic import arithmetic, logic
-from warpsan.prove.symbolic.terms import (
-    NOTE,
-    TRUE,
-    Leaf,
-    Sort,
-    Term,
-    apply,
-    combination,
-    leaf,
-    multiply,
-    noted,
-    parts,
-)
+from warpsan.prove.symbolic import arithmetic, logic, terms
+from warpsan.prove.symbolic.terms import NOTE, TRUE, Leaf, Sort, Term, leaf
 
 _BUILDERS: dict[str, Callable[..., Term]] = {
-    "product": lambda first, *rest: reduce(multiply, rest, first),
+    "product": lambda first, *rest: reduce(terms.multiply, rest, first),
     "choice": logic.choice,
     "div": arithmetic.divide,
     "mod": arithmetic.modulo,
@@ -59,15 +47,15 @@ class Substitution:
         operands = [self(operand) for operand in term.operands]
         if term.kind == "sum":
             weighted = zip(operands, term.detail[1:], strict=True)
-            return arithmetic.with_remainders(combination(weighted, term.detail[0]))
+            return arithmetic.with_remainders(terms.combination(weighted, term.detail[0]))
         if term.kind == "apply":
-            return apply(term.detail, operands)
+            return terms.make("apply", tuple(operands), term.low, term.high, term.detail)
         if term.kind == "noted":
             return self._noted(*operands)
         return _BUILDERS[term.kind](*operands)
 
     def _noted(self, value: Term, fact: Term) -> Term:
-        return noted(value, logic.implies(self._provided, fact))
+        return terms.noted(value, logic.implies(self._provided, fact))
 
 
 class _NoteTaker(Substitution):
@@ -100,8 +88,8 @@ def narrowing(condition: Term, eliminable: Sort | None = None) -> dict[Leaf, Ter
     relations = [each for each in logic.conjuncts(condition) if each.kind in ("le", "eq")]
     for relation in relations:
         side = relation.operands[0]
-        for part, times in parts(side)[0].items():
-            if part.kind != "leaf" or part.detail.sort is Sort.POINTER:
+        for part, times in side.coefficients.items():
+            if part.sort in (None, Sort.POINTER):
                 continue
             low, high = bounds.get(part.detail, (part.low, part.high))
             rest = side - part * times
@@ -117,8 +105,8 @@ def narrowing(condition: Term, eliminable: Sort | None = None) -> dict[Leaf, Ter
         if low <= high and (low, high) != (old.low, old.high)
     }
     for side in () if narrower else (each.operands[0] for each in relations if each.kind == "eq"):
-        for part, times in parts(side)[0].items():
-            is_alone = part.kind == "leaf" and part.detail.sort is eliminable and abs(times) == 1
+        for part, times in side.coefficients.items():
+            is_alone = eliminable and part.sort is eliminable and abs(times) == 1
             if is_alone and part.detail not in (value := part - side * times).mentions:
                 return {part.detail: value}
     return narrower
@@ -142,6 +130,5 @@ def signs_known(guard: Term) -> tuple[Substitution, Substitution]:
 @lru_cache(maxsize=64)
 def _to_and_from(lows: frozenset[tuple[Leaf, int]]) -> tuple[Substitution, Substitution]:
     pairs = [(old, old._replace(low=low)) for old, low in lows if old.low < low < old.high]
-    return Substitution({old: leaf(new) for old, new in pairs}), Substitution(
-        {new: leaf(old) for old, new in pairs}
-    )
+    there, back = {old: leaf(new) for old, new in pairs}, {new: leaf(old) for old, new in pairs}
+    return Substitution(there), Substitution(back)

@@ -72,6 +72,50 @@ class Term:
     def is_number(self) -> bool:
         return self.kind == "sum" and not self.operands
 
+    @property
+    def sort(self) -> Sort | None:
+        """Of a leaf."""
+        return self.detail.sort if self.kind == "leaf" else None
+
+    @property
+    def coefficients(self) -> "dict[Term, int]":
+        """Of each monomial."""
+        return dict(zip(self.operands, self.detail[1:], strict=True)) if self.kind == "sum" else {self: 1}
+
+    @property
+    def constant(self) -> int:
+        return self.detail[0] if self.kind == "sum" else 0
+
+    @property
+    def content(self) -> int:
+        """The greatest number that divides every coefficient and the constant."""
+        return gcd(*self.detail) if self.kind == "sum" else 1
+
+    @property
+    def factors(self) -> "tuple[Term, ...]":
+        """Of a monomial."""
+        return self.operands if self.kind == "product" else (self,)
+
+    @property
+    def atoms(self) -> "list[Term]":
+        return [atom for monomial in self.coefficients for atom in monomial.factors]
+
+    @property
+    def magnitude(self) -> int:
+        """The greatest that it may have."""
+        return max(self.high, -self.low)
+
+    def as_affine(self) -> "tuple[Term, int, int]":
+        """Its one monomial, with the coefficient and the constant; or else itself, with 1 and 0."""
+        if self.kind == "sum" and len(self.operands) == 1:
+            return self.operands[0], self.detail[1], self.detail[0]
+        return self, 1, 0
+
+    def divided(self, divisor: int) -> "Term":
+        """By a divisor of every coefficient. The constant is rounded down."""
+        smaller = {part: times // divisor for part, times in self.coefficients.items()}
+        return polynomial(smaller, self.constant // divisor)
+
     def __add__(self, other: "Term | int") -> "Term":
         return combination(((self, 1), (_term(other), 1)))
 
@@ -150,24 +194,13 @@ def leaf(detail: Leaf) -> Term:
     return make("leaf", (), detail.low, detail.high, detail)
 
 
-def apply(function: Uninterpreted, operands: Iterable[Term]) -> Term:
-    return make("apply", tuple(operands), function.low, function.high, function)
+def apply(name: Hashable, low: int, high: int, operands: Iterable[Term], *, sized: bool = False) -> Term:
+    return make("apply", tuple(operands), low, high, Uninterpreted(name, low, high, sized))
 
 
 def noted(value: Term, fact: Term) -> Term:
     """`fact` must hold in every run, whether or not the thread computes `value`."""
     return value if fact is TRUE else make("noted", (value, fact), value.low, value.high)
-
-
-def parts(term: Term) -> tuple[dict[Term, int], int]:
-    """The coefficient of each monomial, and the constant."""
-    if term.kind != "sum":
-        return {term: 1}, 0
-    return dict(zip(term.operands, term.detail[1:], strict=True)), term.detail[0]
-
-
-def factors(monomial: Term) -> tuple[Term, ...]:
-    return monomial.operands if monomial.kind == "product" else (monomial,)
 
 
 def polynomial(coefficients: Mapping[Term, int], constant: int = 0) -> Term:
@@ -209,27 +242,16 @@ def product(atoms: Iterable[Term]) -> Term:
 def multiply(a: Term, b: Term) -> Term:
     if a.is_number or b.is_number:
         return combination(((b, a.low),) if a.is_number else ((a, b.low),))
-    (left, left_constant), (right, right_constant) = parts(a), parts(b)
+    left, right = a.coefficients, b.coefficients
     if len(left) * len(right) > _LARGEST_EXPANSION:
         corners = (a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high)
-        return apply(Uninterpreted("times", min(corners), max(corners)), (a, b))
+        return apply("times", min(corners), max(corners), (a, b))
     crossed = [
-        (product((*factors(one), *factors(other))), times * other_times)
+        (product((*one.factors, *other.factors)), times * other_times)
         for one, times in left.items()
         for other, other_times in right.items()
     ]
-    return combination((*crossed, (a, right_constant), (b, left_constant)), -left_constant * right_constant)
-
-
-def content(term: Term) -> int:
-    """The greatest number that divides every coefficient and the constant."""
-    return gcd(*term.detail) if term.kind == "sum" else 1
-
-
-def divided(term: Term, divisor: int) -> Term:
-    """By a divisor of every coefficient. The constant is rounded down."""
-    coefficients, constant = parts(term)
-    return polynomial({part: times // divisor for part, times in coefficients.items()}, constant // divisor)
+    return combination((*crossed, (a, b.constant), (b, a.constant)), -a.constant * b.constant)
 
 
 def subterms(roots: Iterable[Term]) -> list[Term]:

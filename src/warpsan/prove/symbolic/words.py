@@ -10,7 +10,7 @@ from math import prod
 
 from warpsan.prove.symbolic.arithmetic import and_bits, is_negative, remainder, xor_bits
 from warpsan.prove.symbolic.logic import at_least, either, flag, is_zero
-from warpsan.prove.symbolic.terms import Sort, Term, factors, parts, polynomial
+from warpsan.prove.symbolic.terms import Sort, Term, polynomial
 
 _MODEST_SIZE = 64  # arithmetic that wraps even for sizes as small as this is meant to, as a hash's is
 _NARROWEST_INDEX = 32  # bits
@@ -26,9 +26,8 @@ def reduced(term: Term, bits: int) -> Term:
     half = 1 << bits - 1
     if term.kind != "sum" or all(-half <= value < half for value in term.detail):
         return term
-    coefficients, constant = parts(term)
-    small = {part: _nearest_zero(times, bits) for part, times in coefficients.items()}
-    return polynomial(small, _nearest_zero(constant, bits))
+    small = {part: _nearest_zero(times, bits) for part, times in term.coefficients.items()}
+    return polynomial(small, _nearest_zero(term.constant, bits))
 
 
 @lru_cache(maxsize=4096)
@@ -42,23 +41,19 @@ def _is_sized(atom: Term, data: bool) -> bool:
         return False
     elif atom.kind == "power":
         return data
-    return any(_is_sized(each, data) for term in inner for part in parts(term)[0] for each in factors(part))
+    return any(_is_sized(each, data) for term in inner for each in term.atoms)
 
 
 def _modest_reach(term: Term, data: bool) -> tuple[int, int]:
     """The term's interval when every size is small. If `data`, values from memory count as sizes."""
-    coefficients, constant = parts(term)
-    low = high = constant
-    for part, times in coefficients.items():
-        atoms = factors(part)
-        limit = _MODEST_SIZE if len(atoms) < 3 else 4
-        reaches = [
-            max(min(limit, max(atom.high, -atom.low)), atom.low, -atom.high)
-            if _is_sized(atom, data)
-            else max(atom.high, -atom.low)
-            for atom in atoms
-        ]
-        ends = (times * max(part.low, -prod(reaches)), times * min(part.high, prod(reaches)))
+    low = high = term.constant
+    for part, times in term.coefficients.items():
+        limit = _MODEST_SIZE if len(part.factors) < 3 else 4
+        reach = prod(
+            max(min(limit, atom.magnitude), atom.low, -atom.high) if _is_sized(atom, data) else atom.magnitude
+            for atom in part.factors
+        )
+        ends = (times * max(part.low, -reach), times * min(part.high, reach))
         low, high = low + min(ends), high + max(ends)
     return low, high
 
@@ -66,8 +61,7 @@ def _modest_reach(term: Term, data: bool) -> tuple[int, int]:
 def _may_assume(term: Term, bits: int, low: int, high: int, data: bool) -> bool:
     if bits < _NARROWEST_INDEX:
         return False
-    leaves = [atom.detail for part in parts(term)[0] for atom in factors(part) if atom.kind == "leaf"]
-    modest = _modest_reach(term, data or any(one.sort in (Sort.COUNTER, Sort.POINTER) for one in leaves))
+    modest = _modest_reach(term, data or any(one.sort in (Sort.COUNTER, Sort.POINTER) for one in term.atoms))
     return modest != (term.low, term.high) and low <= modest[0] and modest[1] <= high
 
 

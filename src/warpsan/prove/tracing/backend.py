@@ -22,19 +22,7 @@ from warpsan.prove.symbolic.logic import (
     negation,
     truth,
 )
-from warpsan.prove.symbolic.terms import (
-    ZERO,
-    Sort,
-    Term,
-    Uninterpreted,
-    apply,
-    by_age,
-    combination,
-    content,
-    divided,
-    leaf,
-    number,
-)
+from warpsan.prove.symbolic.terms import ZERO, Sort, Term, apply, by_age, combination, leaf, number
 from warpsan.prove.symbolic.words import interpreted, reduced, same_bits
 
 _DEEPEST_OPERAND = 24
@@ -55,9 +43,13 @@ def unknown(name: Hashable, bits: int, operands: Sequence[Term]) -> Term:
         return vague((name, *operands), bits, operands)
     numbers = [flag(operand) if is_condition(operand) else operand for operand in operands]
     if bits == 1:
-        return differs(apply(Uninterpreted(name, 0, 1), numbers), 0)
+        return differs(apply(name, 0, 1, numbers), 0)
     low = -1 << bits - 1 if bits >= 32 else 0
-    return apply(Uninterpreted(name, low, low + (1 << bits) - 1), numbers)
+    return apply(name, low, low + (1 << bits) - 1, numbers)
+
+
+def constant(value: int, type: Type) -> Term:
+    return truth(bool(value)) if type == PRED else reduced(number(value), type.bits)
 
 
 def read(term: Term, type: Type) -> Term:
@@ -85,7 +77,7 @@ def _meaning(value: Value, operands: list[Term]) -> Term:
     operation, type = value.operation, value.type
     if operation == "constant":
         assert isinstance(value.detail, int)
-        return truth(bool(value.detail)) if type == PRED else reduced(number(value.detail), type.bits)
+        return constant(value.detail, type)
     if operation == "view":
         return operands[0]
     if operation == "select":
@@ -120,14 +112,9 @@ def _compare_reals(operation: str, type: Type, a: Term, b: Term) -> Term:
 
 def _multiply(type: Type, a: Term, b: Term) -> Term:
     product = a * b
-    monomials = product.operands if product.kind == "sum" else (product,)
-    if any(part.kind == "product" and len(part.operands) > _HIGHEST_DEGREE for part in monomials):
+    if any(len(part.factors) > _HIGHEST_DEGREE for part in product.coefficients):
         return unknown("mul", type.bits, sorted((a, b), key=by_age))
-    return (
-        product
-        if type.bits == 64 and max(product.high, -product.low) < 1 << 64
-        else reduced(product, type.bits)
-    )
+    return product if type.bits == 64 and product.magnitude < 1 << 64 else reduced(product, type.bits)
 
 
 def _divide(type: Type, a: Term, b: Term) -> Term:
@@ -143,11 +130,8 @@ def _is_launch_size(term: Term) -> bool:
 
 def _shift_left(type: Type, a: Term, count: Term) -> Term:
     count = interpreted(count, type.bits, False)
-    return choice(
-        below(count, type.bits),
-        reduced(a * arithmetic.power(least(count, number(type.bits - 1))), type.bits),
-        ZERO,
-    )
+    shifted = a * arithmetic.power(least(count, number(type.bits - 1)))
+    return choice(below(count, type.bits), reduced(shifted, type.bits), ZERO)
 
 
 def _shift_right(type: Type, a: Term, count: Term) -> Term:
@@ -155,9 +139,9 @@ def _shift_right(type: Type, a: Term, count: Term) -> Term:
     if count.is_number and count.low == type.bits - 1:
         return flag(arithmetic.is_negative(interpreted(a, type.bits, True))) * (-1 if type.signed else 1)
     # What was shifted left first, to extend a field, is meant to overflow.
-    zeros = (content(a) & -content(a)).bit_length() - 1
+    zeros = (a.content & -a.content).bit_length() - 1
     if 0 < zeros < type.bits and (zeros >= 8 or zeros >= count.high) and not _is_launch_size(a):
-        whole = interpreted(divided(a, 1 << zeros), type.bits - zeros, type.signed) * (1 << zeros)
+        whole = interpreted(a.divided(1 << zeros), type.bits - zeros, type.signed) * (1 << zeros)
     else:
         whole = read(a, type)
     return arithmetic.divide(whole, arithmetic.power(count))
@@ -168,12 +152,12 @@ def _and(type: Type, a: Term, b: Term) -> Term:
         if type.bits == 64 and mask.is_number and mask.low > 0 and (mask.low + 1 | mask.low) >> 32 == 1:
             # Compilers extend an index, and scale it, in this way.
             scale = mask.low & -mask.low
-            if mask.low + scale == 1 << 32 and not content(term) % scale:
+            if mask.low + scale == 1 << 32 and not term.content % scale:
                 return interpreted(term, 32, False, index=True)
         if mask.is_number and mask.low >= _WIDE_MASK and _is_launch_size(term):
             # What is left of shifting a size left and then right.
             scale = mask.low & -mask.low
-            if (mask.low + scale).bit_count() == 1 and not content(term) % scale:
+            if (mask.low + scale).bit_count() == 1 and not term.content % scale:
                 return term
     return arithmetic.and_bits(reduced(a, type.bits), reduced(b, type.bits))
 
@@ -187,7 +171,7 @@ def _weighted_bits(type: Type, a: Term, weights: Sequence[int]) -> Term:
     """The sum of the weights of the bits that are set. It is worked out only for a narrow value."""
     a = interpreted(a, type.bits, False)
     if not a.is_number and a.high >> _MOST_WEIGHED_BITS:
-        return apply(Uninterpreted(tuple(weights), 0, sum(weights)), (a,))
+        return apply(tuple(weights), 0, sum(weights), (a,))
     return combination(
         (arithmetic.remainder(arithmetic.quotient(a, 1 << at), 2), weight)
         for at, weight in enumerate(weights[: a.high.bit_length()])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from warpsan.prove.symbolic.logic import at_least, at_most, both, every, negation
 from warpsan.prove.symbolic.solver import Solver
 from warpsan.prove.symbolic.substitution import Substitution
-from warpsan.prove.symbolic.terms import FALSE, ZERO, Leaf, Term, leaf, parts, subterms
+from warpsan.prove.symbolic.terms import FALSE, ZERO, Leaf, Term, leaf, subterms
 from warpsan.prove.tracing.induction import Carried, Induction
 
 _MOST_GUESSES = 24
@@ -19,13 +19,13 @@ def _guesses(one: Carried, tests: list[Term], counter: Leaf) -> Iterator[Term]:
         yield at_most(own, start + leaf(counter) * step.high)
         yield at_least(own, start + leaf(counter) * step.low)
     for side in tests:
-        if abs(parts(side)[0].get(own, 0)) == 1:
+        if abs(side.coefficients.get(own, 0)) == 1:
             yield from (at_most(side, 0), at_most(side, 1), at_least(side, 0), at_least(side, 1))
 
 
-def inductive_bounds(induction: Induction, again: Term, counter: Leaf, entered: Term, solver: Solver) -> Term:
+def inductive_bounds(induction: Induction, again: Term, entered: Term, solver: Solver) -> Term:
     """What holds at the top of each trip. `again` is the condition for another, in terms of stand-ins."""
-    unsolved = [one for one in induction.unsolved if one.steers and one.bits > 1]
+    counter, unsolved = induction.counter, [one for one in induction.unsolved if one.steers and one.bits > 1]
     values = {key: one.as_stand_in(induction.values[key]) for key, one in induction.carried.items()}
     solved = Substitution(values | {one.stand_in: leaf(one.stand_in) for one in unsolved}, provided=FALSE)
     conditions = subterms([solved(again), *(solved(one.following) for one in unsolved)])

@@ -1,8 +1,9 @@
 """Invariants: what the registers that a loop carries hold at the top of any trip."""
 
-from collections.abc import Callable, Hashable, Iterable, Set
+from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from typing import NamedTuple
 
+from warpsan.digraphs import closure
 from warpsan.prove.symbolic.arithmetic import modulo, remainder
 from warpsan.prove.symbolic.logic import (
     at_least,
@@ -22,16 +23,11 @@ from warpsan.prove.symbolic.terms import (
     Leaf,
     Sort,
     Term,
-    Uninterpreted,
     apply,
     by_age,
     combination,
-    content,
-    divided,
-    factors,
     leaf,
     number,
-    parts,
     polynomial,
     product,
 )
@@ -65,28 +61,24 @@ def stand_in(name: str, bits: int) -> tuple[Leaf, Term]:
 
 def invariant_parts(terms: Iterable[Term], varying: Set[Leaf]) -> list[Term]:
     """The largest subterms that do not vary. They alone decide how the terms vary."""
-    found: set[Term] = set()
-    pending = list(terms)
-    seen = set(pending)
-    while pending:
-        term = pending.pop()
+
+    def inner(term: Term) -> Sequence[Term]:
         if varying.isdisjoint(term.leaves):
-            if term.leaves:
-                found.add(flag(term) if is_condition(term) else term)
-            continue
-        inner = list(term.operands[:1] if term.kind == "noted" else term.operands)
-        if term.kind == "sum":
-            fixed = {part: times for part, times in parts(term)[0].items() if varying.isdisjoint(part.leaves)}
-            inner = [polynomial(fixed), *(part for part in inner if part not in fixed)]
-        pending += [each for each in inner if each not in seen]
-        seen.update(inner)
-    return sorted(found, key=by_age)
+            return ()
+        if term.kind != "sum":
+            return term.operands[:1] if term.kind == "noted" else term.operands
+        fixed = {part: times for part, times in term.coefficients.items() if varying.isdisjoint(part.leaves)}
+        return [polynomial(fixed), *(part for part in term.operands if part not in fixed)]
+
+    reached = sorted(closure(terms, inner), key=by_age)
+    found = (term for term in reached if term.leaves and varying.isdisjoint(term.leaves))
+    return sorted({flag(term) if is_condition(term) else term for term in found}, key=by_age)
 
 
 def unwrapped(one: Carried, again: Term) -> tuple[Carried, int]:
     """A narrow counter without its wrapping, if it provably never wraps; and a bound on the trips."""
     start, own = one.as_stand_in(one.initial), leaf(one.stand_in)
-    if one.bits == 1 or not any(part.kind in ("mod", "choice") for part in parts(one.following)[0]):
+    if one.bits == 1 or not any(part.kind in ("mod", "choice") for part in one.following.coefficients):
         return one, MOST_TRIPS
     for high in _NARROW_LIMITS:
         if start.low >= 0 and start.high <= high:
@@ -94,9 +86,8 @@ def unwrapped(one: Carried, again: Term) -> tuple[Carried, int]:
             step = bounded(one.following) - bounded(own)
             reached = Substitution(narrowing(bounded(again)))(bounded(one.following))
             if step.is_number and reached.low >= 0 and reached.high <= high:
-                return one._replace(following=own + step), high // abs(
-                    step.low
-                ) + 1 if step.low else MOST_TRIPS
+                most = high // step.magnitude + 1 if step.low else MOST_TRIPS
+                return one._replace(following=own + step), most
     return one, MOST_TRIPS
 
 
@@ -116,7 +107,7 @@ class Induction:
     def __init__(self, carried: list[Carried], counter: Leaf, fresh: Callable[[], Hashable]) -> None:
         self.values: dict[Leaf, Term] = {}  # by stand-in
         self.carried = {one.stand_in: one for one in carried}
-        self._counter, self._trips, self._fresh = counter, leaf(counter), fresh
+        self.counter, self._trips, self._fresh = counter, leaf(counter), fresh
         self._varying = {counter, *self.carried}
         for one in carried:
             if (value := self._additive(one)) is not None:
@@ -124,6 +115,8 @@ class Induction:
         self._periodic()
         self._derived()
         self.unsolved = [one for one in carried if one.stand_in not in self.values]
+        for one in self.unsolved:
+            self.values[one.stand_in] = self._unknown(one)
 
     def _carried_in(self, term: Term) -> set[Leaf]:
         return {one for one in term.mentions if one in self.carried}
@@ -144,12 +137,8 @@ class Induction:
 
     def _closure(self, one: Carried) -> list[Carried]:
         """It and the registers that it depends on."""
-        found, pending = {one.stand_in: one}, [one]
-        while pending:
-            for other in sorted(self._carried_in(pending.pop().following) - found.keys(), key=str):
-                found[other] = self.carried[other]
-                pending.append(found[other])
-        return list(found.values())
+        reached = closure([one.stand_in], lambda each: self._carried_in(self.carried[each].following))
+        return [one, *(self.carried[each] for each in sorted(reached - {one.stand_in}, key=str))]
 
     def _periodic(self) -> None:
         """Buffers that swap, and indices that go round."""
@@ -157,10 +146,8 @@ class Induction:
             if one.stand_in in self.values or not one.steers:
                 continue
             group = self._closure(one)
-            if any(
-                self._counter in each.following.mentions or each.following.depth > _DEEPEST_CYCLE
-                for each in group
-            ):
+            updates = [each.following for each in group]
+            if any(self.counter in term.mentions or term.depth > _DEEPEST_CYCLE for term in updates):
                 continue
             orbit = [[each.as_stand_in(each.initial) for each in group]]
             while len(orbit) <= _LONGEST_PERIOD:
@@ -177,14 +164,13 @@ class Induction:
         phase = remainder(self._trips - lead, len(values) - lead)
         result = values[-1]
         for at in reversed(range(len(values) - 1)):
-            result = choice(
-                equal(self._trips, at) if at < lead else equal(phase, at - lead), values[at], result
-            )
+            is_due = equal(self._trips, at) if at < lead else equal(phase, at - lead)
+            result = choice(is_due, values[at], result)
         return result
 
     def _derived(self) -> None:
         """Those that hold something from the trip before."""
-        earlier = Substitution({self._counter: self._trips - 1}, provided=at_least(self._trips, 1))
+        earlier = Substitution({self.counter: self._trips - 1}, provided=at_least(self._trips, 1))
         while ready := [
             one
             for one in self.carried.values()
@@ -195,65 +181,49 @@ class Induction:
             known = {key: self.carried[key].as_stand_in(value) for key, value in self.values.items()}
             for one in ready:
                 value = earlier(Substitution(known, provided=FALSE)(one.following))
-                is_seamless = Substitution({self._counter: ZERO})(value) is one.initial
+                is_seamless = Substitution({self.counter: ZERO})(value) is one.initial
                 self.values[one.stand_in] = (
                     value if is_seamless else choice(is_zero(self._trips), one.initial, value)
                 )
 
-    def guess(self) -> None:
-        """Gives each of the unsolved registers an unknown value, which keeps what can be seen to be kept."""
-        for one in self.unsolved:
-            group = self._closure(one)
-            terms = [term for each in group for term in (each.initial, each.following)]
-            operands = [self._trips, *invariant_parts(terms, self._varying)]
-            self.values[one.stand_in] = self._unknown(one, operands)
-
-    def _unknown(self, one: Carried, operands: list[Term]) -> Term:
+    def _unknown(self, one: Carried) -> Term:
+        """A value for a register with no closed form, which keeps what can be seen to be kept."""
+        terms = [term for each in self._closure(one) for term in (each.initial, each.following)]
+        operands = [self._trips, *invariant_parts(terms, self._varying)]
         first, following = is_zero(self._trips), one.following
-        if one.steers and one.bits > 1 and parts(following)[0].get(leaf(one.stand_in)) == 1:
+        if one.steers and one.bits > 1 and following.coefficients.get(leaf(one.stand_in)) == 1:
             stride, count = self._common_factor(_spread(reduced(following - leaf(one.stand_in), one.bits)))
             if count.low >= 0 or count.high <= 0 or stride is not ONE:
-                sized = max(count.high, -count.low) < 1 << 16 or count.low >= 0
-                strides = Uninterpreted(
-                    self._fresh(), min(count.low, 0) * MOST_TRIPS, max(count.high, 0) * MOST_TRIPS, sized
-                )
-                return one.initial + stride * choice(first, ZERO, apply(strides, operands))
+                sized = count.magnitude < 1 << 16 or count.low >= 0
+                low, high = min(count.low, 0) * MOST_TRIPS, max(count.high, 0) * MOST_TRIPS
+                strides = apply(self._fresh(), low, high, operands, sized=sized)
+                return one.initial + stride * choice(first, ZERO, strides)
         if one.bits > 1 and following.high - following.low < 1 << one.bits - 1:
-            return choice(
-                first,
-                one.initial,
-                apply(Uninterpreted(self._fresh(), following.low, following.high), operands),
-            )
+            return choice(first, one.initial, apply(self._fresh(), following.low, following.high, operands))
         return choice(first, one.initial, backend.unknown(self._fresh(), one.bits, operands))
 
     def _common_factor(self, step: Term) -> tuple[Term, Term]:
         """An invariant, and what it is multiplied by."""
-        scale = content(step) or 1
-        coefficients, constant = parts(divided(step, scale))
-        monomials = {part: list(factors(part)) for part in coefficients}
+        scale = step.content or 1
+        step = step.divided(scale)
+        monomials = {part: list(part.factors) for part in step.coefficients}
         common = []
-        for atom in () if constant or not monomials else factors(next(iter(monomials))):
+        for atom in () if step.constant or not monomials else next(iter(monomials)).factors:
             if self._varying.isdisjoint(atom.mentions) and all(atom in atoms for atoms in monomials.values()):
                 common.append(atom)
                 for atoms in monomials.values():
                     atoms.remove(atom)
-        rest = combination(
-            ((product(atoms), coefficients[part]) for part, atoms in monomials.items()), constant
-        )
-        return product(common) * scale, rest
+        rest = [(product(monomials[part]), times) for part, times in step.coefficients.items()]
+        return product(common) * scale, combination(rest, step.constant)
 
 
 def _spread(term: Term) -> Term:
     """With each choice between nothing and something as a product."""
-    coefficients, constant = parts(term)
     weighted = []
-    for part, times in coefficients.items():
-        if (
-            part.kind == "choice"
-            and ZERO in part.operands
-            and not all(one.is_number for one in part.operands[1:])
-        ):
+    for part, times in term.coefficients.items():
+        if part.kind == "choice" and ZERO in part.operands:
             condition, chosen, other = part.operands
-            part = flag(condition) * _spread(chosen) + flag(negation(condition)) * _spread(other)
+            if not (chosen.is_number and other.is_number):
+                part = flag(condition) * _spread(chosen) + flag(negation(condition)) * _spread(other)
         weighted.append((part, times))
-    return combination(weighted, constant)
+    return combination(weighted, term.constant)

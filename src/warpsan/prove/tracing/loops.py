@@ -24,6 +24,11 @@ _MOST_UNROLLED_TRIPS = 32
 _LARGEST_MODEST_SIZE = 1024
 
 
+def add_edges(edges: Edges, more: Edges) -> None:
+    for target, ways in more.items():
+        edges.setdefault(target, []).extend(ways)
+
+
 class Walker(Protocol):
     steps: int
 
@@ -46,9 +51,8 @@ class Loops:
 
     def through(self, state: State, header: int, latch: int, *, may_unroll: bool = True) -> Edges:
         trace = self._trace
-        loop = SummarisedLoop(
-            Leaf(Sort.COUNTER, f"trip{next(self._names)}", 0, MOST_TRIPS, sized=True), len(trace.syncs)
-        )
+        counter = Leaf(Sort.COUNTER, f"trip{next(self._names)}", 0, MOST_TRIPS, sized=True)
+        loop = SummarisedLoop(counter, len(trace.syncs))
         carried, again = self._try(state, header, latch, loop)
         may_unroll &= not self._on_trial and self._walker.steps < _UNROLLING_BUDGET
         scaled = [(one, by) for one in carried.values() if one.steers and (by := ratio(one))]
@@ -59,26 +63,22 @@ class Loops:
         plain = [unwrapped(one, again) for one in carried.values()]
         counter = loop.counter._replace(high=min((most for _, most in plain), default=MOST_TRIPS))
         bounded, loop.counter = Substitution({loop.counter: leaf(counter)}), counter
-        again, registers = (
-            bounded(again),
-            [one._replace(following=bounded(one.following)) for one, _ in plain],
-        )
+        again = bounded(again)
+        registers = [one._replace(following=bounded(one.following)) for one, _ in plain]
         induction = Induction(registers, counter, self._thread.fresh)
-        induction.guess()
         values = {register: induction.values[one.stand_in] for register, one in carried.items()}
         mark = trace.mark()
         exits, trips = self._summarise(state, header, latch, loop, values)
+        accesses = trace.accesses[mark[0] :]
         if may_unroll and trips.last.high < _MOST_UNROLLED_TRIPS:
-            offsets = [access.offset for access in trace.accesses[mark[0] :]]
+            offsets = [access.offset for access in accesses]
             shifts = any(term.kind == "power" and loop.counter in term.leaves for term in subterms(offsets))
             if shifts or any(one.steers for one in induction.unsolved):
                 trace.forget(mark)
                 return self._unroll(state, header, latch, trips.last.high + 1, None)
         trace.assumed.add("loops")
         if not self._on_trial:
-            self._bound(
-                induction, again, loop, both(trace.inside, state.guard), trips, trace.accesses[mark[0] :]
-            )
+            self._bound(induction, again, both(trace.inside, state.guard), trips, accesses)
         return exits
 
     def _is_costly(self, header: int, latch: int, scaled: list[Carried], again: Term) -> bool:
@@ -91,29 +91,18 @@ class Loops:
         )
 
     def _bound(
-        self,
-        induction: Induction,
-        again: Term,
-        loop: SummarisedLoop,
-        entered: Term,
-        trips: Trips,
-        accesses: list[SymbolicAccess],
+        self, induction: Induction, again: Term, entered: Term, trips: Trips, accesses: list[SymbolicAccess]
     ) -> None:
         """Worth the solver's time only if an unknown value reaches an address that could race."""
         values = subterms([induction.values[one.stand_in] for one in induction.unsolved if one.steers])
-        unknown = {term for term in values if term.kind == "apply" and loop.counter in term.leaves}
-        offsets = [
-            one.offset
-            for one in accesses
-            if one.action != "read" or not self._thread.memory.is_constant(one.target)
-        ]
+        unknown = {term for term in values if term.kind == "apply" and induction.counter in term.leaves}
+        is_constant = self._thread.memory.is_constant
+        offsets = [one.offset for one in accesses if one.action != "read" or not is_constant(one.target)]
         if unknown and not unknown.isdisjoint(subterms(offsets)):
-            bounds = inductive_bounds(induction, again, loop.counter, entered, self._solver)
-            at_end = Substitution({loop.counter: trips.last}, provided=entered)
-            self._trace.facts += [
-                implies(both(entered, trips.happens), bounds),
-                implies(entered, at_end(bounds)),
-            ]
+            bounds = inductive_bounds(induction, again, entered, self._solver)
+            at_end = Substitution({induction.counter: trips.last}, provided=entered)
+            self._trace.facts.append(implies(both(entered, trips.happens), bounds))
+            self._trace.facts.append(implies(entered, at_end(bounds)))
 
     def _try(
         self, state: State, header: int, latch: int, loop: SummarisedLoop
@@ -121,11 +110,8 @@ class Loops:
         """One trip from any state. Gives what it does to each register, and the condition for another."""
         trace, outline = self._trace, self._outline
         changed = outline.written(header, latch) & outline.needed[header]
-        widths = {
-            key: outline.kernel.registers.get(key, 1)
-            for key in range(changed.bit_length())
-            if changed >> key & 1
-        }
+        keys = (key for key in range(changed.bit_length()) if changed >> key & 1)
+        widths = {key: outline.kernel.registers.get(key, 1) for key in keys}
         stand_ins = {key: stand_in(f"{loop.counter.name}.{key}", bits) for key, bits in widths.items()}
         before = (trace.mark(), trace.loops, trace.inside, self._on_trial)
         # Nothing is known to happen on trial, so nothing is noted.
@@ -136,10 +122,8 @@ class Loops:
         trace.forget(mark)
         carried = {}
         for key, (detail, value) in stand_ins.items():
-            initial, steers = (
-                state.read(Register(key, widths[key])),
-                bool(outline.steering[header] >> key & 1),
-            )
+            initial = state.read(Register(key, widths[key]))
+            steers = bool(outline.steering[header] >> key & 1)
             carried[key] = Carried(detail, widths[key], initial, again.values.get(key, value), steers)
         return carried, again.guard
 
@@ -192,14 +176,13 @@ class Loops:
             if state is None or self._walker.steps > _UNROLLING_BUDGET:
                 break
             state, found = self._trip(state.where(TRUE), header, latch)
-            for target, ways in found.items():
-                exits.setdefault(target, []).extend(ways)
+            add_edges(exits, found)
             if state and bounded and exits:
                 overflows = at_least(bounded[0] * bounded[1] ** trip, bounded[2] + 1)
                 self._walker.rule_out(both(state.guard, overflows), "overflow")
                 state = None if overflows is TRUE else state
-        for target, ways in (self.through(state, header, latch, may_unroll=False) if state else {}).items():
-            exits.setdefault(target, []).extend(ways)
+        if state:
+            add_edges(exits, self.through(state, header, latch, may_unroll=False))
         if len(exits) == 1:
             ((target, ways),) = exits.items()
             exits[target] = [merged(ways, self._outline.needed[target])]

@@ -1,6 +1,6 @@
 """Which object an address lies in, and what a load from it gives."""
 
-from collections.abc import Hashable, Iterator, Set
+from collections.abc import Hashable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW
@@ -8,7 +8,7 @@ from warpsan.lowering.kernel import Kernel
 from warpsan.prove.symbolic.arithmetic import has_pointer
 from warpsan.prove.symbolic.launch import HIGHEST_ADDRESS
 from warpsan.prove.symbolic.logic import at_least, both, choice, negation
-from warpsan.prove.symbolic.terms import FALSE, TRUE, Leaf, Sort, Term, factors, leaf, number, parts, subterms
+from warpsan.prove.symbolic.terms import FALSE, TRUE, Leaf, Sort, Term, leaf, number, subterms
 from warpsan.prove.symbolic.words import interpreted
 from warpsan.prove.tracing.trace import Object
 from warpsan.ptx.declarations import PARAMETERS, Variable
@@ -27,6 +27,9 @@ class Located(NamedTuple):
     condition: Term
     target: Object
     offset: Term
+
+    def at(self, distance: int) -> "Located":
+        return self._replace(offset=self.offset + distance)
 
 
 class Contents(NamedTuple):
@@ -69,9 +72,8 @@ class SymbolicMemory:
         """`space` is the instruction's; None for a generic address."""
         if condition is FALSE:
             return
-        coefficients = parts(address)[0]
-        atoms = (atom for part in coefficients for atom in factors(part))
-        pointers = [atom for atom in atoms if atom.kind == "leaf" and atom.detail.sort is Sort.POINTER]
+        coefficients = address.coefficients
+        pointers = [atom for atom in address.atoms if atom.sort is Sort.POINTER]
         for part, times in coefficients.items():
             if part.kind == "choice" and any(map(has_pointer, part.operands[1:])):
                 test, chosen, other = part.operands
@@ -86,7 +88,7 @@ class SymbolicMemory:
             ):
                 offset = address - pointers[0] - (0 if space else _WINDOWS.get(target.space, 0))
                 offset = interpreted(offset, 32 if space in _WINDOWS else 64, True, index=True)
-                if space or target.space not in _WINDOWS or abs(parts(offset)[1]) < _FARTHEST:
+                if space or target.space not in _WINDOWS or abs(offset.constant) < _FARTHEST:
                     yield Located(condition, target, offset)
                     return
         whole = interpreted(address, 32 if space in _WINDOWS else 64, False, index=True)
@@ -109,7 +111,7 @@ class SymbolicMemory:
         values = [
             int.from_bytes(variable.initial[at : at + size], "little", signed=size > 2) for at in places
         ]
-        return _looked_up(offset, list(places), values)
+        return _looked_up(offset, places, values)
 
     def _is_const(self, variable: Variable) -> bool:
         """PTX does not say, so it takes the compiler's own names, or the declaration in the source."""
@@ -119,12 +121,10 @@ class SymbolicMemory:
         return frame is not None and is_const(text.source_of(frame.file), variable_name(variable.name))
 
 
-def _looked_up(offset: Term, places: list[int], values: list[int]) -> Term:
+def _looked_up(offset: Term, places: Sequence[int], values: list[int]) -> Term:
     if len(set(values)) == 1:
         return number(values[0])
     half = len(values) // 2
-    lower, upper = (
-        _looked_up(offset, places[:half], values[:half]),
-        _looked_up(offset, places[half:], values[half:]),
-    )
+    lower = _looked_up(offset, places[:half], values[:half])
+    upper = _looked_up(offset, places[half:], values[half:])
     return choice(at_least(offset, places[half]), upper, lower)

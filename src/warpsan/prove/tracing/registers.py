@@ -5,14 +5,14 @@ from functools import cache
 from typing import NamedTuple
 
 from warpsan.errors import wrong_operands
-from warpsan.isa.types import PRED, Type
+from warpsan.isa.types import PRED, U32, Type
 from warpsan.isa.values import Value
 from warpsan.native.alu.form import Form
 from warpsan.native.alu.forms import definition, lower, place
-from warpsan.prove.symbolic.logic import both, choice, common_and_rest, either, negation, truth
+from warpsan.prove.symbolic.logic import both, choice, common_and_rest, either, negation
 from warpsan.prove.symbolic.substitution import signs_known
-from warpsan.prove.symbolic.terms import FALSE, TRUE, ZERO, Term, number
-from warpsan.prove.symbolic.words import interpreted, reduced
+from warpsan.prove.symbolic.terms import FALSE, ZERO, Term
+from warpsan.prove.symbolic.words import interpreted
 from warpsan.prove.tracing import backend
 from warpsan.prove.tracing.memory import SymbolicMemory
 from warpsan.ptx.instruction import Instruction, Operand, Register, Symbol, items
@@ -39,17 +39,6 @@ class State:
         value = self.values.get(register.number, FALSE if register.bits == 1 else ZERO)
         return negation(value) if register.negated else value
 
-    def runs(self, instruction: Instruction) -> Term:
-        return self.read(instruction.guard) if instruction.guard else TRUE
-
-    def write(self, register: Operand, value: Term, condition: Term) -> None:
-        if isinstance(register, Register):
-            if value.depth > _DEEPEST or (value.kind == "sum" and len(value.operands) > _WIDEST):
-                value = backend.vague(value, register.bits, (value,))
-            self.values[register.number] = (
-                value if condition is TRUE else choice(condition, value, self.read(register))
-            )
-
 
 def merged(states: Sequence[State], wanted: int) -> State:
     """`wanted` is a mask of registers. The latest ways in are joined first, which undoes nested branches."""
@@ -72,15 +61,33 @@ def merged(states: Sequence[State], wanted: int) -> State:
     return State(result.guard, *kept)
 
 
-def source(state: State, memory: SymbolicMemory, operand: Operand, type: Type, opcode: str) -> Term:
-    if isinstance(operand, Register):
-        return state.read(operand)
-    if isinstance(operand, Symbol):
-        return memory.address_of(operand)
-    placed = place(operand, type, opcode)
-    if placed is None or not isinstance(placed[1], int):
-        raise wrong_operands(opcode)
-    return truth(bool(placed[1])) if type == PRED else reduced(number(placed[1]), type.bits)
+class Visit(NamedTuple):
+    """The thread as it executes one instruction."""
+
+    state: State
+    memory: SymbolicMemory
+    step: int
+    instruction: Instruction
+    runs: Term  # that the instruction's own guard holds
+
+    def source(self, operand: Operand, type: Type) -> Term:
+        if isinstance(operand, Register):
+            return self.state.read(operand)
+        if isinstance(operand, Symbol):
+            return self.memory.address_of(operand)
+        placed = place(operand, type, self.instruction.opcode)
+        if placed is None or not isinstance(placed[1], int):
+            raise wrong_operands(self.instruction.opcode)
+        return backend.constant(placed[1], type)
+
+    def unsigned(self, operand: Operand) -> Term:
+        return backend.read(self.source(operand, U32), U32)
+
+    def write(self, register: Operand, value: Term) -> None:
+        if isinstance(register, Register):
+            if value.depth > _DEEPEST or (value.kind == "sum" and len(value.operands) > _WIDEST):
+                value = backend.vague(value, register.bits, (value,))
+            self.state.values[register.number] = choice(self.runs, value, self.state.read(register))
 
 
 def widened(value: Term, type: Type, register: Operand) -> Term:
@@ -109,19 +116,15 @@ def _meaning(form: Form) -> _Meaning:
     return _Meaning(list(destinations), list(sources), row.evaluate(modifiers, inputs) if is_exact else None)
 
 
-def compute(
-    state: State, memory: SymbolicMemory, instruction: Instruction, carry: Register, known: Term | None
-) -> None:
+def compute(visit: Visit, carry: Register, known: Term | None) -> None:
     """`known` holds here. It is None if the results need only be told apart, and not worked out."""
+    instruction = visit.instruction
     lowered = lower(instruction)
     assert lowered is not None
     meaning, opcode = _meaning(lowered.form), lowered.form.opcode
     unread = iter([one for each in instruction.operands for one in items(each)])
     targets = [carry if is_carry else next(unread) for _, is_carry in meaning.destinations]
-    sources = [
-        source(state, memory, carry if is_carry else next(unread), type, opcode)
-        for type, is_carry in meaning.sources
-    ]
+    sources = [visit.source(carry if is_carry else next(unread), type) for type, is_carry in meaning.sources]
     if meaning.results and instruction.name in _MOVES:
         results = backend.evaluate(meaning.results, sources)
     elif meaning.results and known:
@@ -130,6 +133,5 @@ def compute(
     else:
         kinds = enumerate(meaning.destinations)
         results = [backend.unknown((opcode, index), type.bits, sources) for index, (type, _) in kinds]
-    condition = state.runs(instruction)
     for target, (type, _), result in zip(targets, meaning.destinations, results, strict=True):
-        state.write(target, widened(result, type, target), condition)
+        visit.write(target, widened(result, type, target))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 from itertools import count
+from typing import Any
 
 from warpsan.errors import Unsupported, unsupported_instruction
 from warpsan.isa.fragments import tile_in_memory
@@ -13,27 +14,15 @@ from warpsan.model.qualifiers import SPACE_NAMES, Space
 from warpsan.prove.symbolic.arithmetic import power
 from warpsan.prove.symbolic.launch import AXES, SymbolicLaunch
 from warpsan.prove.symbolic.logic import below, both, choice
-from warpsan.prove.symbolic.terms import (
-    FALSE,
-    SETTLED,
-    TRUE,
-    ZERO,
-    Leaf,
-    Sort,
-    Term,
-    Uninterpreted,
-    apply,
-    leaf,
-    number,
-)
+from warpsan.prove.symbolic.terms import FALSE, SETTLED, ZERO, Leaf, Sort, Term, apply, leaf, number
 from warpsan.prove.symbolic.words import interpreted
 from warpsan.prove.tracing import backend
 from warpsan.prove.tracing.memory import Contents, Located, SymbolicMemory, may_alias
 from warpsan.prove.tracing.outline import Outline
-from warpsan.prove.tracing.registers import State, source, widened
+from warpsan.prove.tracing.registers import Visit, widened
 from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
 from warpsan.ptx.declarations import PARAMETERS
-from warpsan.ptx.instruction import Address, Instruction, Operand, Register, leaves, registers_in
+from warpsan.ptx.instruction import Address, Operand, Register, leaves, registers_in
 from warpsan.ptx.shapes import access_elements, element_size
 
 _MOST_DYNAMIC_SHARED = 227 << 10
@@ -58,21 +47,21 @@ class SymbolicThread:
         """What tells apart the times that a thread of some block comes to one place."""
         return [*self.launch.block_index, *(leaf(loop.counter) for loop in self.trace.loops)]
 
+    @property
+    def occasion(self) -> list[Term]:
+        """The same, for one thread."""
+        return [*self.launch.thread_index, *self.moment]
+
     def private(self, bits: int) -> Term:
-        return backend.unknown(self.fresh(), bits, [*self.launch.thread_index, *self.moment])
+        return backend.unknown(self.fresh(), bits, self.occasion)
 
-    def private_between(self, low: int, high: int, *, sized: bool = False) -> Term:
-        return apply(Uninterpreted(self.fresh(), low, high, sized), [*self.launch.thread_index, *self.moment])
+    def happens(self, visit: Visit) -> Term:
+        return both(self.trace.inside, visit.state.guard, visit.runs)
 
-    def happens(self, state: State, instruction: Instruction) -> Term:
-        return both(self.trace.inside, state.guard, state.runs(instruction))
-
-    def source(self, state: State, instruction: Instruction, operand: Operand, type: Type) -> Term:
-        return source(state, self.memory, operand, type, instruction.opcode)
-
-    def forget(self, state: State, instruction: Instruction) -> None:
-        for register in registers_in(instruction.operands[0]) if instruction.writes_first_operand else ():
-            state.write(register, self.private(register.bits), state.runs(instruction))
+    def forget(self, visit: Visit) -> None:
+        if visit.instruction.writes_first_operand:
+            for register in registers_in(visit.instruction.operands[0]):
+                visit.write(register, self.private(register.bits))
 
     def special(self, name: str, bits: int) -> Term:
         launch = self.launch
@@ -99,86 +88,62 @@ class SymbolicThread:
             return backend.unknown(name, bits, ())
         return self.private(bits)
 
-    def _places(self, state: State, instruction: Instruction, address: Address) -> list[Located]:
-        base = address.base
-        start = ZERO if base is None else self.source(state, instruction, base, TYPES["u64"])
-        space = SPACE_NAMES.get(instruction.effect.space)
-        if instruction.effect.remote:
+    def _places(self, visit: Visit, address: Address) -> list[Located]:
+        start = ZERO if address.base is None else visit.source(address.base, TYPES["u64"])
+        space = SPACE_NAMES.get(visit.instruction.effect.space)
+        if visit.instruction.effect.remote:
             raise Unsupported("it uses clusters")
         return list(self.memory.locate(start + address.offset, "const" if space == "param" else space))
 
-    def _record(
-        self, state: State, index: int, place: Located, size: int, action: str, **more: object
-    ) -> None:
-        instruction, trace = self.outline.instructions[index], self.trace
-        guard = both(self.happens(state, instruction), place.condition)
-        self._stores[place.target] += action != "read"
-        if (
-            guard is FALSE
-            or place.target.space in ("local", "const")
-            or place.target.name == f"&{RESERVED_SHARED}"
-        ):
+    def _record(self, visit: Visit, place: Located, size: int, action: str, **more: Any) -> None:
+        effect, trace, target = visit.instruction.effect, self.trace, place.target
+        guard = both(self.happens(visit), place.condition)
+        self._stores[target] += action != "read"
+        if guard is FALSE or target.space in ("local", "const") or target.name == f"&{RESERVED_SHARED}":
             return
-        effect = instruction.effect
         scope = effect.scope if effect.is_synchronising and not effect.has("sub_group") else None
-        access = SymbolicAccess(
-            index, len(trace.syncs), trace.loops, guard, place.target, place.offset, size, action, scope
-        )
-        trace.accesses.append(access._replace(**more))  # type: ignore[arg-type]
+        when = (visit.step, len(trace.syncs), trace.loops, guard)
+        trace.accesses.append(SymbolicAccess(*when, target, place.offset, size, action, scope, **more))
 
-    def access(self, state: State, index: int) -> None:
-        instruction = self.outline.instructions[index]
-        effect = instruction.effect
+    def access(self, visit: Visit) -> None:
+        instruction, effect = visit.instruction, visit.instruction.effect
         type = integer(8 * element_size(effect, instruction), effect.type.startswith("s"))
         type = TYPES[effect.type] if effect.type in ("f32", "f64") else type
         address, elements = access_elements(instruction)
         trace = {Kind.LOAD: self._load, Kind.STORE: self._store, Kind.ATOMIC: self._atomic}[effect.kind]
-        trace(state, index, [element[-1] for element in elements], address, type)
+        trace(visit, [element[-1] for element in elements], address, type)
 
-    def _load(self, state: State, index: int, targets: list[Operand], address: Address, type: Type) -> None:
-        instruction, size = self.outline.instructions[index], type.bits // 8
-        needed, condition = self.outline.needed[index + 1], state.runs(instruction)
+    def _load(self, visit: Visit, targets: list[Operand], address: Address, type: Type) -> None:
+        effect, size, needed = visit.instruction.effect, type.bits // 8, self.outline.needed[visit.step + 1]
         wanted = [
             (at * size, one)
             for at, one in enumerate(targets)
             if isinstance(one, Register) and needed >> one.number & 1
         ]
-        if not wanted:
-            return
-        if address.base is None and instruction.effect.space is Space.PARAMETER:
-            for offset, target in wanted:
-                parameter = self.launch.parameter(address.offset + offset, size)
-                state.write(target, widened(parameter, type, target), condition)
-            return
-        places = self._places(state, instruction, address)
+        is_parameter = address.base is None and effect.space is Space.PARAMETER
+        places = self._places(visit, address) if wanted and not is_parameter else []
         for offset, target in wanted:
-            value = None
-            for whole in places:
-                place = whole._replace(offset=whole.offset + offset)
-                if not self.outline.kernel.steps[index].seeds_swap:
-                    self._record(state, index, place, size, "read", unordered=instruction.effect.has("nc"))
-                found = self._contents(instruction, place, size, index)
+            value = self.launch.parameter(address.offset + offset, size) if is_parameter else None
+            for place in (whole.at(offset) for whole in places):
+                if not self.outline.kernel.steps[visit.step].seeds_swap:
+                    self._record(visit, place, size, "read", unordered=effect.has("nc"))
+                found = self._contents(visit, place, size)
                 value = found if value is None else choice(place.condition, found, value)
-            state.write(target, widened(value or ZERO, type, target), condition)
+            visit.write(target, widened(value or ZERO, type, target))
 
-    def _contents(self, instruction: Instruction, place: Located, size: int, index: int) -> Term:
-        target, offset, bits = place.target, place.offset, 8 * size
+    def _contents(self, visit: Visit, place: Located, size: int) -> Term:
+        effect, target, offset, bits = visit.instruction.effect, place.target, place.offset, 8 * size
         if target.name == f"&{PARAMETERS}" and offset.is_number:
             return self.launch.parameter(offset.low, size)
-        effect = instruction.effect
         if self.memory.is_constant(target) and not effect.semantics.strong:
             self.trace.read_as_constant.add(target)
-            steers = self.outline.results_steer(index) and "f" not in effect.type
+            steers = self.outline.results_steer(visit.step) and "f" not in effect.type
             if steers and (element := self.memory.table(target, offset, size)) is not None:
                 return element
             return backend.unknown(Contents(target, size, None), bits, (offset,))
-        if (
-            effect.is_synchronising
-            or target.space in ("local", "any")
-            or target.name == f"&{RESERVED_SHARED}"
-        ):
-            name = Contents(target, size, self.fresh())
-            return backend.unknown(name, bits, (offset, *self.launch.thread_index, *self.moment))
+        is_untracked = target.space in ("local", "any") or target.name == f"&{RESERVED_SHARED}"
+        if effect.is_synchronising or is_untracked:
+            return backend.unknown(Contents(target, size, self.fresh()), bits, (offset, *self.occasion))
         # Loads of one address between the same barriers and stores get one value, or else there is a race.
         stores = sum(number for each, number in self._stores.items() if may_alias(each, target))
         key = (target, size, stores, self.barriers, self.trace.loops)
@@ -186,80 +151,70 @@ class SymbolicThread:
             self._versions[key] = Contents(target, size, self.fresh())
         return backend.unknown(self._versions[key], bits, (offset, *self.moment, leaf(SETTLED)))
 
-    def _store(self, state: State, index: int, values: list[Operand], address: Address, type: Type) -> None:
-        instruction, size = self.outline.instructions[index], type.bits // 8
-        if instruction.effect.space is Space.LOCAL:
+    def _store(self, visit: Visit, values: list[Operand], address: Address, type: Type) -> None:
+        if visit.instruction.effect.space is Space.LOCAL:
             return
-        for place in self._places(state, instruction, address):
+        size = type.bits // 8
+        for place in self._places(visit, address):
             for at, operand in enumerate(values):
-                value = self.source(state, instruction, operand, type)
-                self._record(
-                    state, index, place._replace(offset=place.offset + at * size), size, "write", value=value
-                )
+                value = visit.source(operand, type)
+                self._record(visit, place.at(at * size), size, "write", value=value)
 
-    def _atomic(self, state: State, index: int, values: list[Operand], address: Address, type: Type) -> None:
-        instruction, size = self.outline.instructions[index], type.bits // 8
-        operation = instruction.effect.operation
-        amount = result = None
+    def _atomic(self, visit: Visit, values: list[Operand], address: Address, type: Type) -> None:
+        instruction, size = visit.instruction, type.bits // 8
+        operation, amount, result = instruction.effect.operation, None, None
         if len(values) == 1 and size >= 4 and not type.is_real:
             if operation == "add":
-                amount = interpreted(self.source(state, instruction, values[0], type), type.bits, True)
-            elif operation == "inc" and self.source(state, instruction, values[0], type) is number(-1):
+                amount = interpreted(visit.source(values[0], type), type.bits, True)
+            elif operation == "inc" and visit.source(values[0], type) is number(-1):
                 amount = number(1)
         if amount and instruction.effect.result:
             limit = 1 << type.bits - 1
-            result = self.private_between(-limit, limit - 1, sized=True)
-        for place in self._places(state, instruction, address):
+            result = apply(self.fresh(), -limit, limit - 1, self.occasion, sized=True)
+        for place in self._places(visit, address):
             for at in range(len(values)):
-                shifted = place._replace(offset=place.offset + at * size)
-                self._record(state, index, shifted, size, "atomic", value=amount, result=result)
+                self._record(visit, place.at(at * size), size, "atomic", value=amount, result=result)
         if result:
-            target = leaves(instruction.operands[0])[0]
-            state.write(target, result, state.runs(instruction))
+            visit.write(leaves(instruction.operands[0])[0], result)
         else:
-            self.forget(state, instruction)
+            self.forget(visit)
 
-    def matrix_rows(self, state: State, index: int) -> None:
+    def matrix_rows(self, visit: Visit) -> None:
         """ldmatrix and stmatrix, for which eight lanes give the rows of each matrix."""
-        instruction = self.outline.instructions[index]
-        loads = instruction.effect.reads
-        address = instruction.operands[loads]
-        if not isinstance(address, Address):
-            raise unsupported_instruction(instruction.opcode)
-        supplies = below(self.launch.lane, 8 * len(leaves(instruction.operands[not loads])))
-        for place in self._places(state, instruction, address):
-            row = place._replace(condition=both(place.condition, supplies))
-            self._record(state, index, row, _MATRIX_ROW, "read" if loads else "write", by_warp=True)
-        self.forget(state, instruction)
+        matrices = leaves(visit.instruction.operands[not visit.instruction.effect.reads])
+        self._by_warp(visit, 8 * len(matrices), ZERO, _MATRIX_ROW)
 
-    def matrix_tile(self, state: State, index: int) -> None:
+    def matrix_tile(self, visit: Visit) -> None:
         """wmma.load and wmma.store, as an access by the first lane to any one byte of the tile."""
-        instruction = self.outline.instructions[index]
-        tile, loads = tile_in_memory(instruction.opcode), instruction.effect.reads
-        address = instruction.operands[loads]
-        if not isinstance(address, Address) or tile.type.bits < 8:
-            raise unsupported_instruction(instruction.opcode)
+        tile = tile_in_memory(visit.instruction.opcode)
+        if tile.type.bits < 8:
+            raise unsupported_instruction(visit.instruction.opcode)
         lines, length, size = tile.lines, tile.line_length, tile.type.bits // 8
-        given = [self.source(state, instruction, one, TYPES["u32"]) for one in instruction.operands[2:]]
+        given = [visit.source(one, TYPES["u32"]) for one in visit.instruction.operands[2:]]
         stride = interpreted(given[0], 32, True, index=True) if given else number(length)
-        line, byte = (self.private_between(0, most - 1) for most in (lines, length * size))
-        for place in self._places(state, instruction, address):
-            first = both(place.condition, below(self.launch.lane, 1))
-            anywhere = Located(first, place.target, place.offset + line * stride * size + byte)
-            self._record(state, index, anywhere, 1, "read" if loads else "write", by_warp=True)
-        self.forget(state, instruction)
+        line, byte = (apply(self.fresh(), 0, most - 1, self.occasion) for most in (lines, length * size))
+        self._by_warp(visit, 1, line * stride * size + byte, 1)
 
-    def texture(self, state: State, index: int) -> None:
-        instruction = self.outline.instructions[index]
-        if instruction.name in ("suld", "sust"):
-            raise unsupported_instruction(instruction.opcode)
+    def _by_warp(self, visit: Visit, lanes: int, offset: Term, size: int) -> None:
+        """The warp's access, to the addresses that its first `lanes` give."""
+        loads = visit.instruction.effect.reads
+        if not isinstance(address := visit.instruction.operands[loads], Address):
+            raise unsupported_instruction(visit.instruction.opcode)
+        for condition, target, start in self._places(visit, address):
+            place = Located(both(condition, below(self.launch.lane, lanes)), target, start + offset)
+            self._record(visit, place, size, "read" if loads else "write", by_warp=True)
+        self.forget(visit)
+
+    def texture(self, visit: Visit) -> None:
+        if visit.instruction.name in ("suld", "sust"):
+            raise unsupported_instruction(visit.instruction.opcode)
         self.trace.assumed.add("textures")
-        sources = [state.read(one) for operand in instruction.operands[1:] for one in registers_in(operand)]
-        for register in registers_in(instruction.operands[0]):
-            state.write(register, backend.unknown(self.fresh(), register.bits, sources), TRUE)
+        targets, *rest = visit.instruction.operands
+        sources = [visit.state.read(one) for operand in rest for one in registers_in(operand)]
+        for register in registers_in(targets):
+            visit.write(register, backend.unknown(self.fresh(), register.bits, sources))
 
-    def call(self, state: State, index: int) -> None:
-        instruction = self.outline.instructions[index]
-        if (callee := getattr(instruction.operands[1], "name", "")) != "vprintf":
+    def call(self, visit: Visit) -> None:
+        if (callee := getattr(visit.instruction.operands[1], "name", "")) != "vprintf":
             raise Unsupported(f"it calls `{callee}`, whose code is not there to read")
-        self.forget(state, instruction)
+        self.forget(visit)

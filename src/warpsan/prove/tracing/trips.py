@@ -17,19 +17,7 @@ from warpsan.prove.symbolic.logic import (
     negation,
 )
 from warpsan.prove.symbolic.substitution import Substitution
-from warpsan.prove.symbolic.terms import (
-    ONE,
-    TRUE,
-    ZERO,
-    Leaf,
-    Term,
-    Uninterpreted,
-    apply,
-    factors,
-    leaf,
-    noted,
-    parts,
-)
+from warpsan.prove.symbolic.terms import ONE, TRUE, ZERO, Leaf, Term, apply, leaf, noted
 from warpsan.prove.tracing.induction import invariant_parts
 
 
@@ -41,8 +29,8 @@ class Trips(NamedTuple):
 def _line(term: Term, counter: Leaf) -> tuple[Term, Term] | None:
     """The slope and the intercept, if the term is linear in the counter."""
     trips = leaf(counter)
-    for part in parts(term)[0]:
-        varying = [atom for atom in factors(part) if counter in atom.mentions]
+    for part in term.coefficients:
+        varying = [atom for atom in part.factors if counter in atom.mentions]
         if varying not in ([], [trips]):
             return None
     start = Substitution({counter: ZERO})(term)
@@ -88,7 +76,7 @@ def trips_of(again: Term, counter: Leaf, entered: Term, name: Hashable) -> Trips
     known, is_all = came_to(trips)
     if len(conditions) == 1 and (stop := _stop(again, counter)):
         return Trips(known, stop[1])
-    last = apply(Uninterpreted(name, 0, counter.high, sized=True), invariant_parts([again], {counter}))
+    last = apply(name, 0, counter.high, invariant_parts([again], {counter}), sized=True)
     if not conditions:
         return Trips(TRUE, last)
     ends = both(came_to(last)[0], negation(Substitution({counter: last})(again)))

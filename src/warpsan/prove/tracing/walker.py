@@ -1,23 +1,21 @@
 """Takes one symbolic thread through a kernel, joining its paths and summarising its loops."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 
 from warpsan.errors import Unsupported, unsupported_instruction
 from warpsan.isa.table import NAMES
-from warpsan.isa.types import U32
 from warpsan.markers import Strength
 from warpsan.model.effects.effect import Kind, Meeting
 from warpsan.prove.symbolic.launch import SymbolicLaunch
 from warpsan.prove.symbolic.logic import both, equal, negation, some
 from warpsan.prove.symbolic.solver import Solver
 from warpsan.prove.symbolic.terms import FALSE, SETTLED, TRUE, Term
-from warpsan.prove.symbolic.words import interpreted
 from warpsan.prove.tracing.collectives import Collectives
 from warpsan.prove.tracing.garbage import follow
-from warpsan.prove.tracing.loops import AGAIN, Edges, Loops
+from warpsan.prove.tracing.loops import AGAIN, Edges, Loops, add_edges
 from warpsan.prove.tracing.memory import SymbolicMemory
 from warpsan.prove.tracing.outline import Outline
-from warpsan.prove.tracing.registers import State, compute, merged
+from warpsan.prove.tracing.registers import State, Visit, compute, merged
 from warpsan.prove.tracing.thread import SymbolicThread
 from warpsan.prove.tracing.trace import Object, Sync, Trace
 from warpsan.ptx.declarations import Variable
@@ -50,10 +48,10 @@ class _Walker:
         self._loops = Loops(self, thread, solver, roughly=roughly)
         self.trace, self._outline, self._thread = thread.trace, thread.outline, thread
         self._collectives = collectives = Collectives(thread)
-        self._tracers: dict[Kind, Callable[[State, int], None]] = {
+        self._tracers: dict[Kind, Callable[[Visit], None]] = {
             Kind.COMPUTE: self._compute,
             Kind.CALL: thread.call,
-            Kind.HINT: self._unknown_result,
+            Kind.HINT: thread.forget,
             Kind.LOAD: thread.access,
             Kind.STORE: thread.access,
             Kind.ATOMIC: thread.access,
@@ -61,7 +59,7 @@ class _Walker:
             Kind.BARRIER: collectives.barrier,
             Kind.COLLECTIVE: collectives.collective,
             Kind.ACTIVE_MASK: collectives.active_mask,
-            Kind.MMA: self._unknown_result,
+            Kind.MMA: thread.forget,
             Kind.MATRIX_ROWS: thread.matrix_rows,
             Kind.MATRIX_TILE: thread.matrix_tile,
         }
@@ -97,8 +95,8 @@ class _Walker:
                 state = merged(ways, outline.needed[index]) if ways else None
             inner = [end for end in outline.graph.latches.get(index, ()) if latch is None or end < latch]
             if inner:
-                for target, ways in (self._loops.through(state, index, inner[0]) if state else {}).items():
-                    edges.setdefault(target, []).extend(ways)
+                if state:
+                    add_edges(edges, self._loops.through(state, index, inner[0]))
                 index, state = inner[0], None
             elif state:
                 state = self._step(state, index, edges)
@@ -117,61 +115,55 @@ class _Walker:
             raise Unsupported("it uses a warp function on a wavefront of 64 lanes")
         if effect.is_asynchronous or effect.kind is Kind.GRID_DEPENDENCY:
             raise Unsupported(f"`{instruction.opcode}` is asynchronous")
+        runs = state.read(instruction.guard) if instruction.guard else TRUE
+        visit = Visit(state, self._thread.memory, index, instruction, runs)
         if state.garbage:
-            self.misuse(both(state.guard, follow(state, instruction)))
+            self.misuse(both(state.guard, follow(visit)))
         if instruction.name in ("bra", "exit", "brx"):
-            return self._branch(state, index, edges)
+            self._branch(visit, edges)
+            return None
         if instruction.name == "pmevent":
-            self._collectives.marker(state, index)
+            self._collectives.marker(visit)
         elif effect.kind in self._tracers:
             if effect.meets is Meeting.WARP:
-                self._collectives.whole_warp(state, index)
-            self._tracers[effect.kind](state, index)
+                self._collectives.whole_warp(visit)
+            self._tracers[effect.kind](visit)
         elif effect.kind not in _PASSED_OVER:
             raise unsupported_instruction(instruction.opcode)
         return state
 
-    def _compute(self, state: State, index: int) -> None:
-        outline, thread, instruction = self._outline, self._thread, self._outline.instructions[index]
+    def _compute(self, visit: Visit) -> None:
+        outline, instruction = self._outline, visit.instruction
         if instruction.name not in NAMES:
             raise unsupported_instruction(instruction.opcode)
-        if not outline.results_needed(index):
+        if not outline.results_needed(visit.step):
             return
         if isinstance(special := instruction.operands[-1], Special) and instruction.name == "mov":
             target = instruction.operands[0]
-            value = thread.special(special.name, getattr(target, "bits", 32))
-            state.write(target, value, state.runs(instruction))
+            visit.write(target, self._thread.special(special.name, getattr(target, "bits", 32)))
         else:
-            known = both(self.trace.inside, state.guard) if outline.results_steer(index) else None
-            compute(state, thread.memory, instruction, self._carry, known)
+            known = both(self.trace.inside, visit.state.guard) if outline.results_steer(visit.step) else None
+            compute(visit, self._carry, known)
 
-    def _unknown_result(self, state: State, index: int) -> None:
-        self._thread.forget(state, self._outline.instructions[index])
-
-    def _branch(self, state: State, index: int, edges: Edges) -> State | None:
-        outline = self._outline
-        instruction, onward = outline.instructions[index], outline.graph.successors[index]
-        if instruction.name == "brx":
-            choice = self._thread.source(state, instruction, instruction.operands[0], U32)
-            choice = interpreted(choice, 32, False)
+    def _branch(self, visit: Visit, edges: Edges) -> None:
+        graph, onward = self._outline.graph, self._outline.graph.successors[visit.step]
+        if visit.instruction.name == "brx":
+            choice = visit.unsigned(visit.instruction.operands[0])
             conditions = [equal(choice, place) for place in range(len(onward) - 1)]
             conditions.append(negation(some(conditions)))
         else:
-            taken = state.runs(instruction)
-            conditions = [taken, negation(taken)][: len(onward)]
+            conditions = [visit.runs, negation(visit.runs)][: len(onward)]
         ways = list(zip(onward, conditions, strict=True))
-        if len(alive := [target for target in onward if not outline.graph.doomed[target]]) == 1:
+        if len(alive := [target for target in onward if not graph.doomed[target]]) == 1:
             # Asserts are assumed to hold, so the way past one is no condition.
             ways = [(target, TRUE if target in alive else condition) for target, condition in ways]
-        if outline.kernel.steps[index].wait:
-            self._note_waiting(index)
+        if wait := self._outline.kernel.steps[visit.step].wait:
+            self._note_waiting(wait.polls)
         for target, condition in ways:
-            self.lead(edges, AGAIN if target <= index else target, state.where(condition))
-        return None
+            self.lead(edges, AGAIN if target <= visit.step else target, visit.state.where(condition))
 
-    def _note_waiting(self, index: int) -> None:
-        wait = self._outline.kernel.steps[index].wait
-        for step in wait.polls if wait else ():
+    def _note_waiting(self, polls: Iterable[int]) -> None:
+        for step in polls:
             poll = self._outline.instructions[step]
             operation = poll.effect.operation
             retries = operation == "cas" and isinstance(poll.operands[2], Register)

@@ -58,7 +58,7 @@ class Device:
             self.results.launched.add(Launched(name, kernel.module.text, launch.grid, launch.block))
         launch = launch._replace(checked=self.selection.takes(name, self.options))
         counts = self.results.launches if launch.checked else self.results.unchecked
-        counts[name] = counts.get(name, 0) + 1
+        counts[name] += 1
         if not launch.checked:
             launch = launch._replace(footprint=launch.footprint and kernel.program.may_signal)
 

@@ -1,5 +1,6 @@
 """Everything that a check has learned."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -26,9 +27,9 @@ class Results:
         self.program_status = 0  # the command's own exit status, as a shell gives it
         self.child = ""  # the command line of the process being served, unless it is the user's own command
         self.remarks: list[str] = []
-        self.launches: dict[str, int] = {}  # by mangled kernel name
+        self.launches = Counter[str]()  # by mangled kernel name
         self.launched: set[Launched] = set()  # only for `fix`
-        self.unchecked: dict[str, int] = {}  # launches that the user chose to leave out; 0 for a bare kernel
+        self.unchecked = Counter[str]()  # launches that the user chose to leave out; 0 for a bare kernel
         self.analysed: list[str] = []  # kernels that were checked without a launch
         self.proved: dict[str, tuple[str, ...]] = {}  # what each kernel's proof assumes
         self.reached: dict[Frame, bool] = {}  # synchronisation and memory lines of launched kernels
@@ -90,9 +91,8 @@ class Results:
             self.gap(reason)
         self.failures += other.failures
         self.remarks += other.remarks
-        for counts, more in ((self.launches, other.launches), (self.unchecked, other.unchecked)):
-            for kernel, count in more.items():
-                counts[kernel] = counts.get(kernel, 0) + count
+        self.launches.update(other.launches)
+        self.unchecked.update(other.unchecked)
         self.launched |= other.launched
         self.analysed += other.analysed
         self.proved |= other.proved
@@ -102,7 +102,7 @@ class Results:
     def merge_repeat(self, other: "Results") -> None:
         """`other` ran the same launches under more schedules, so what both saw is counted once."""
         other._findings = {key: one for key, one in other._findings.items() if key not in self._findings}
-        other.launches, other.remarks = {}, other.remarks if other._findings else []
+        other.launches, other.remarks = Counter(), other.remarks if other._findings else []
         self.merge(other)
 
     def gap(self, reason: str) -> None:

@@ -87,6 +87,5 @@ class Words(NamedTuple):
 
     def space(self, name: str) -> str:
         """What the language calls one of PTX's state spaces."""
-        return {"shared": self.shared, "local": self.local, "const": "constant", "param": "parameter"}.get(
-            name, name
-        )
+        own = {"shared": self.shared, "local": self.local, "const": "constant", "param": "parameter"}
+        return own.get(name, name)

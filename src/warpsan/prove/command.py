@@ -188,7 +188,7 @@ def _record(found: Replay | None, results: Results) -> bool:
     for hazard in fresh:
         results.add(hazard)
     if fresh:
-        results.launches[fresh[0].kernel] = results.launches.get(fresh[0].kernel, 0) + 1
+        results.launches[fresh[0].kernel] += 1
         results.remarks.append(f"to repeat the run that shows this: {found.command}")
     return True
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Set
 
-from warpsan.model.phrases import position
+from warpsan.model.phrases import listed, position
 from warpsan.options import Dim3, Options
 from warpsan.prove.questions import Pair, SyncPoint
 from warpsan.source.frames import Stack
@@ -15,19 +15,15 @@ _KINDS = {
 }
 
 
-def _listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
-
-
 def _shape(sizes: Dim3) -> str:
     return "x".join(map(str, sizes)).removesuffix("x1").removesuffix("x1")
 
 
-def assumptions(options: Options, unread: Sequence[str], pointers: int, kinds: Set[str]) -> tuple[str, ...]:
+def assumptions(options: Options, unread: list[str], pointers: int, kinds: Set[str]) -> tuple[str, ...]:
     """`unread` has launch dimensions, and `pointers` counts the arguments that are."""
     sizes = (("block", options.block), ("grid", options.grid))
     words = [f"the {name} is {_shape(given)}" for name, given in sizes if given]
-    words = [_listed(words)] if words else []
+    words = [listed(words)] if words else []
     words += [
         f"{name} is {value}"
         for name, value in options.arguments
@@ -35,7 +31,7 @@ def assumptions(options: Options, unread: Sequence[str], pointers: int, kinds: S
     ]
     words += options.assumptions
     if unread:
-        words.append(f"{_listed(unread)}, which the kernel never reads, {'are' if unread[1:] else 'is'} 1")
+        words.append(f"{listed(unread)}, which the kernel never reads, {'are' if unread[1:] else 'is'} 1")
     if pointers > 1:
         words.append("distinct pointer arguments do not overlap")
     words.append("index arithmetic does not overflow, and accesses are aligned and in bounds")
@@ -72,5 +68,5 @@ def not_convergent(kernel: str, place: SyncPoint, *, timed_out: bool) -> str:
 
 
 def distinct_would_do(kernel: str, buffers: Sequence[str]) -> str:
-    names = _listed([f"`{name}`" for name in buffers])
+    names = listed([f"`{name}`" for name in buffers])
     return f"`{kernel}` would be proved if no two elements of {names} were equal"

@@ -4,17 +4,50 @@ import fcntl
 import json
 import os
 from collections import Counter
+from typing import NamedTuple
 
 from warpsan.errors import BadInput
 from warpsan.files import replace_file
-from warpsan.report.data import ReportData
-from warpsan.report.identity import Identity, identity
+from warpsan.report.data import Diagnostic, ReportData
 from warpsan.source import text
 
 FORMAT_VERSION = 1
 
 
-def root_of(path: str) -> str:
+class Identity(NamedTuple):
+    """What identifies a finding from one commit to the next, when its lines may have moved."""
+
+    kind: str
+    kernel: str
+    places: tuple[tuple[str, str], ...]  # a file and the code on its line, for each of the user's frames
+
+
+def identity(diagnostic: Diagnostic, root: str) -> Identity:
+    """Spacing and comments are left out, so reformatting a line changes nothing."""
+    places = {
+        (os.path.relpath(os.path.realpath(frame.file), root), "".join(text.code_line(frame).split()))
+        for stack in diagnostic.stacks
+        for frame in stack
+    }
+    return Identity(diagnostic.kind, diagnostic.kernel, tuple(sorted(places)))
+
+
+class Baseline:
+    """The entries of a file that no finding has matched yet."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._left = path, read(path)
+
+    def take(self, diagnostic: Diagnostic) -> bool:
+        entry = identity(diagnostic, _root_of(self._path))
+        self._left[entry] -= 1
+        return self._left[entry] >= 0
+
+    def unused(self, report: ReportData) -> list[Identity]:
+        return [entry for entry in self._left.elements() if _is_settled(entry, self._path, report)]
+
+
+def _root_of(path: str) -> str:
     return os.path.realpath(os.path.dirname(os.path.abspath(path)))
 
 
@@ -45,14 +78,14 @@ def require_usable(path: str, *, to_write: bool) -> None:
     """Finds out before a long run. Only a baseline is ever overwritten."""
     if not to_write or _has_content(path):
         read(path)
-    if to_write and not os.access(root_of(path), os.W_OK):
-        raise BadInput(f"cannot write the baseline in {root_of(path)}")
+    if to_write and not os.access(_root_of(path), os.W_OK):
+        raise BadInput(f"cannot write the baseline in {_root_of(path)}")
 
 
-def is_settled(entry: Identity, path: str, report: ReportData) -> bool:
+def _is_settled(entry: Identity, path: str, report: ReportData) -> bool:
     """Whether the report would hold this finding if it still stood. Commands may share a baseline."""
     was_checked = entry.kernel in (*report.launches, *report.analysed, *report.proved)
-    places = [(os.path.normpath(os.path.join(root_of(path), file)), code) for file, code in entry.places]
+    places = [(os.path.normpath(os.path.join(_root_of(path), file)), code) for file, code in entry.places]
     is_namesake = places and not any(file in report.files for file, _ in places)
     is_partial = report.gaps or report.failures or entry.kernel in report.unchecked
     if was_checked and not (is_namesake or is_partial):
@@ -62,7 +95,7 @@ def is_settled(entry: Identity, path: str, report: ReportData) -> bool:
 
 def write(path: str, report: ReportData) -> None:
     """Tests that run side by side take turns, so that each keeps the others' entries."""
-    folder = os.open(root_of(path), os.O_RDONLY)
+    folder = os.open(_root_of(path), os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
         _merge(path, report)
@@ -71,9 +104,9 @@ def write(path: str, report: ReportData) -> None:
 
 
 def _merge(path: str, report: ReportData) -> None:
-    found = Counter(identity(finding, root_of(path)) for finding in report.findings)
+    found = Counter(identity(finding, _root_of(path)) for finding in report.findings)
     earlier = read(path).elements() if _has_content(path) else ()
-    kept = Counter(entry for entry in earlier if not is_settled(entry, path, report))
+    kept = Counter(entry for entry in earlier if not _is_settled(entry, path, report))
     entries = [
         {"kind": kind, "kernel": kernel, "places": [{"file": file, "code": code} for file, code in places]}
         for kind, kernel, places in sorted((found | kept).elements())

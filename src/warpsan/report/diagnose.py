@@ -1,16 +1,19 @@
 """One finding, put into words by its cause, in the terms of its language."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from warpsan.languages.words import words_of
 from warpsan.model.causes.scene import Scene
 from warpsan.model.findings import Circumstance, Finding
-from warpsan.model.origins import Blame, Origin
 from warpsan.model.phrases import counted, kernel_name, position
 from warpsan.model.words import Words
 from warpsan.report.data import Diagnostic, Label, Suggestion
 from warpsan.report.insertion import barrier_between
 from warpsan.report.places import place
+
+if TYPE_CHECKING:  # few findings have these
+    from warpsan.model.origins import Blame, Origin
 
 _PROGRAMS_NAMED = 3
 _CONFIGURATIONS_LISTED = 8
@@ -65,10 +68,8 @@ def _cures(finding: Finding, words: Words, cures: tuple[str, ...]) -> tuple[str,
     if words.shared_memory_cure and finding.memory and finding.memory.space == "shared":
         cures = (words.shared_memory_cure,)
     if finding.grid_wait and words.grid_barrier:
-        where = position(finding.grid_wait)
-        cures += (
-            f"if the wait at {where} is a barrier across the grid, replace it with {words.grid_barrier}",
-        )
+        wait = f"the wait at {position(finding.grid_wait)}"
+        cures += (f"if {wait} is a barrier across the grid, replace it with {words.grid_barrier}",)
     return cures
 
 
@@ -83,16 +84,15 @@ def _sightings(finding: Finding) -> Iterator[str]:
         yield f"seen in {', '.join(f'`{program}`' for program in named)}{more}"
 
 
-def _provenance(origin: Origin) -> Iterator[str]:
-    yield f"compiled by {origin.compiler}" + (
-        f" and launched at {position(origin.call)}" if origin.call else ""
-    )
+def _provenance(origin: "Origin") -> Iterator[str]:
+    launched = f" and launched at {position(origin.call)}" if origin.call else ""
+    yield f"compiled by {origin.compiler}{launched}"
     yield from (f"with {configuration}" for configuration in origin.configurations[:_CONFIGURATIONS_LISTED])
     if rest := origin.configurations[_CONFIGURATIONS_LISTED:]:
         yield f"and with {len(rest)} more (JSON lists all)"
 
 
-def _blamed(diagnostic: Diagnostic, blame: Blame) -> Diagnostic:
+def _blamed(diagnostic: Diagnostic, blame: "Blame") -> Diagnostic:
     """The hazard that `bisect` found, with the pass that brought it."""
     name, unit, before, after, lapses = blame
     labels = [one._replace(text=f"after {name}: {one.text}") for one in diagnostic.labels]

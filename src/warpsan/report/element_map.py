@@ -112,14 +112,9 @@ def _table(
     cells = []
     for top, bottom in pairwise(down):
         racing, indices = grid[top:bottom].sum(axis=0), outer(top, bottom)
-        cells += [
-            (
-                named(*indices, _span(left, right)),
-                int(racing[left:right].sum()),
-                (bottom - top) * (right - left),
-            )
-            for left, right in pairwise(across)
-        ]
+        for left, right in pairwise(across):
+            size = (bottom - top) * (right - left)
+            cells.append((named(*indices, _span(left, right)), int(racing[left:right].sum()), size))
     row, column = divmod(example, shape[-1])
     return ElementMap(
         _with_scale(caption, down[1] * across[1]),

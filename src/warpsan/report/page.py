@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
-from itertools import groupby
 
 from warpsan import __version__
 from warpsan.model.phrases import counted, position
@@ -10,8 +9,8 @@ from warpsan.report.data import Confirmed, Diagnostic, ReportData
 from warpsan.report.forms.markup import Content, Markup, prose, tag
 from warpsan.report.forms.page_figures import elements, timeline
 from warpsan.report.forms.page_source import source
-from warpsan.report.forms.text_form import line_runs, verdict_words, what_was_checked
-from warpsan.source.text import shown_path, user_frames
+from warpsan.report.forms.text_form import unreached_words, verdict_words, what_was_checked
+from warpsan.source.text import user_frames
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _OPEN_FINDINGS = 20  # the rest start folded, so that a long page stays quick
@@ -45,32 +44,23 @@ def render(report: ReportData) -> str:
 
 
 def _sections(report: ReportData) -> Iterator[Content]:
-    yield _listed("bad", "The program failed", map(prose, report.failures))
-    yield _listed("warn", "Not checked", map(prose, report.gaps))
+    yield _listed("bad", "The program failed", report.failures)
+    yield _listed("warn", "Not checked", report.gaps)
     if len(report.findings) > 1:
         yield tag("nav.card", tag("ol", map(_link, report.findings, range(1, len(report.findings) + 1))))
     for number, finding in enumerate(report.findings, 1):
         yield _card(finding, "bad", f"finding-{number}", is_open=number <= _OPEN_FINDINGS)
     for kernel, assumed in report.proved.items():
         heading = f"Proved: `{kernel}` has no race or divergent barrier"
-        yield tag(
-            "section.card.good",
-            tag("h2", prose(heading)),
-            tag("p", "It assumes that"),
-            _items(map(prose, assumed)),
-        )
+        yield _section("good", prose(heading), tag("p", "It assumes that"), _items(assumed))
     if report.patch:
-        yield tag(
-            "section.card.good",
-            tag("h2", "Patch"),
-            tag("pre.patch", map(_patched, report.patch.splitlines())),
-        )
+        yield _section("good", "Patch", tag("pre.patch", map(_patched, report.patch.splitlines())))
     for heading, colour, allowed in (("Notes", "warn", False), ("Suppressed", "quiet", True)):
         if notes := [note for note in report.notes if note.allowed == allowed]:
             yield tag("h2.group", f"{heading} ({len(notes):,})")
             yield (_card(note, colour, None, is_open=False) for note in notes)
-    yield _listed("warn", "Unused suppressions", map(prose, report.unused))
-    yield _listed("quiet", "About this check", map(prose, _about(report)))
+    yield _listed("warn", "Unused suppressions", report.unused)
+    yield _listed("quiet", "About this check", _about(report))
 
 
 def _about(report: ReportData) -> Iterator[str]:
@@ -80,30 +70,30 @@ def _about(report: ReportData) -> Iterator[str]:
             yield f"`{kernel}`: {fate}"
     yield from (f"`{kernel}`: checked without a launch" for kernel in report.analysed)
     yield from report.remarks
-    for file, frames in groupby(report.unreached, key=lambda frame: frame.file):
-        yield f"no thread reached {shown_path(file)}:{line_runs(list(frames))}"
+    yield from unreached_words(report)
 
 
-def _items(items: Iterable[Content]) -> Markup | None:
-    rows = [tag("li", item) for item in items]
+def _section(colour: str, heading: Content, *content: Content) -> Markup:
+    return tag(f"section.card.{colour}", tag("h2", heading), content)
+
+
+def _items(sentences: Iterable[str]) -> Markup | None:
+    rows = [tag("li", prose(sentence)) for sentence in sentences]
     return tag("ul", rows) if rows else None
 
 
-def _listed(colour: str, heading: str, items: Iterable[Content]) -> Markup | None:
-    rows = _items(items)
-    return rows and tag(f"section.card.{colour}", tag("h2", heading), rows)
+def _listed(colour: str, heading: str, sentences: Iterable[str]) -> Markup | None:
+    rows = _items(sentences)
+    return rows and _section(colour, heading, rows)
 
 
 def _patched(line: str) -> Markup:
     return tag({"+": "ins", "-": "del"}.get(line[:1], "span"), line + "\n")
 
 
-def _place(diagnostic: Diagnostic) -> Iterator[Markup]:
-    return (tag("span.where", position(stack[0])) for stack in diagnostic.stacks[:1])
-
-
 def _link(finding: Diagnostic, number: int) -> Markup:
-    return tag("li", tag("a", prose(finding.message), href=f"#finding-{number}"), " ", _place(finding))
+    where = (tag("span.where", position(stack[0])) for stack in finding.stacks[:1])
+    return tag("li", tag("a", prose(finding.message), href=f"#finding-{number}"), " ", where)
 
 
 def _card(diagnostic: Diagnostic, colour: str, anchor: str | None, *, is_open: bool) -> Markup:
@@ -118,12 +108,8 @@ def _card(diagnostic: Diagnostic, colour: str, anchor: str | None, *, is_open: b
     rows = (
         (tag("dt", name), tag("dd", (tag("p", prose(one)) for one in said))) for name, said in facts if said
     )
-    story = tag(
-        "div.story",
-        source(diagnostic),
-        tag("dl", rows),
-        diagnostic.confirmation and _replay(diagnostic.confirmation),
-    )
+    replay = diagnostic.confirmation and _replay(diagnostic.confirmation)
+    story = tag("div.story", source(diagnostic), tag("dl", rows), replay)
     figures = [timeline(diagnostic)] if diagnostic.timeline else []
     figures += [elements(diagnostic.element_map)] if diagnostic.element_map else []
     columns = tag("div.columns", story, tag("div.figures", figures) if figures else None)

@@ -1,10 +1,10 @@
 """Names the memory of a finding as the user would write it."""
 
 from math import prod
+from typing import TYPE_CHECKING
 
 from warpsan.model.causes.scene import NamedMemory
 from warpsan.model.findings import Finding
-from warpsan.model.origins import Array
 from warpsan.model.parties import Memory
 from warpsan.model.words import Words
 from warpsan.source import signature
@@ -12,6 +12,9 @@ from warpsan.source.arrays import ArrayShape, shape
 from warpsan.source.mangling import variable_name
 from warpsan.source.text import user_frames
 from warpsan.source.types import ptx_scalar
+
+if TYPE_CHECKING:  # only a launch from Python has one
+    from warpsan.model.origins import Array
 
 
 def place(finding: Finding, words: Words) -> NamedMemory:
@@ -34,12 +37,11 @@ def place(finding: Finding, words: Words) -> NamedMemory:
         return NamedMemory(None, f"byte {memory.offset} of {whole}", space)
     size = declared.element_size if declared else None
     stage = memory.offset // (size * prod(declared.inner)) if declared and declared.inner and size else None
-    return NamedMemory(
-        name, _element(name, memory, declared, accessed_size(finding)), space, size or 1, stage
-    )
+    element = _element(name, memory, declared, accessed_size(finding))
+    return NamedMemory(name, element, space, size or 1, stage)
 
 
-def array_element(array: Array, offset: int) -> str:
+def array_element(array: "Array", offset: int) -> str:
     """Such as `x[3, 4]`. What no index of the array reaches is counted from its first element."""
     rest, index = offset - offset % array.element_size, [0] * len(array.shape)
     for axis in sorted(range(len(index)), key=lambda axis: -array.strides[axis]):
@@ -61,14 +63,12 @@ def declaration(finding: Finding, memory: Memory) -> tuple[str | None, ArrayShap
     if memory.variable is None or memory.variable.startswith("__local_depot"):
         return None, None
     name = variable_name(memory.variable)
-    frames = (frame for party in finding.parties for frame in user_frames(party.stack))
-    found = next(filter(None, (shape(name, memory.size, frame) for frame in frames)), None)
     if "_param_" in memory.variable:  # what an OpenCL kernel's `local` argument points to
         parameters = signature.parameters(finding.kernel, finding.kernel_frame)
-        found = next(
-            (ArrayShape(one.type.element_size, 1, ()) for one in parameters if one.name == name), None
-        )
-    return name, found
+        shapes = [ArrayShape(one.type.element_size, 1, ()) for one in parameters if one.name == name]
+        return name, shapes[0] if shapes else None
+    frames = (frame for party in finding.parties for frame in user_frames(party.stack))
+    return name, next(filter(None, (shape(name, memory.size, frame) for frame in frames)), None)
 
 
 def accessed_size(finding: Finding) -> int | None:
@@ -78,11 +78,9 @@ def accessed_size(finding: Finding) -> int | None:
 
 
 def _element(name: str, memory: Memory, declared: ArrayShape | None, width: int | None) -> str:
-    whole = memory.offset == 0 and memory.size == memory.access_size
-    if whole and (declared is None or declared.rank == 0):
-        return f"`{name}`"
     if declared is None or declared.rank == 0:
-        return f"byte {memory.offset} of `{name}`"
+        is_whole = memory.offset == 0 and memory.size == memory.access_size
+        return f"`{name}`" if is_whole else f"byte {memory.offset} of `{name}`"
     size = declared.element_size or (width if memory.parameter is None else None)
     if size is None:
         return f"byte {memory.offset} of `{name}`"

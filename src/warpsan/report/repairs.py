@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from warpsan.model import causes
 from warpsan.model.findings import Finding
+from warpsan.model.phrases import listed
 from warpsan.report.report import Report
 from warpsan.source.text import in_library, shown_path, user_frames
 
@@ -91,8 +92,7 @@ def _why_not_proved(proof: Report | None) -> str:
 
 
 def _lines(numbers: list[int]) -> str:
-    *first, last = map(str, numbers)
-    return f"lines {', '.join(first)} and {last}" if first else f"line {last}"
+    return f"{'lines' if numbers[1:] else 'line'} {listed([str(number) for number in numbers])}"
 
 
 def unrepaired(
@@ -107,11 +107,8 @@ def unrepaired(
     reasons = [f"a patch removed the hazards, but then {reason}" for reason in rejected] or [
         _obstacle(path, root, finding, was_searched=bool(stuck)) for finding in stuck or hazards
     ]
-    remarks = (
-        *report.remarks,
-        *dict.fromkeys(reasons),
-        f"no repair was found, so {shown_path(path)} is unchanged",
-    )
+    outcome = f"no repair was found, so {shown_path(path)} is unchanged"
+    remarks = (*report.remarks, *dict.fromkeys(reasons), outcome)
     return Repair("", False, report._replace(remarks=remarks, patch=""))
 
 
@@ -119,10 +116,8 @@ def _obstacle(path: str, root: str, finding: Finding, *, was_searched: bool) -> 
     frames = [frame for party in finding.parties for frame in user_frames(party.stack)[:1]]
     numbers = sorted({frame.line for frame in frames})
     where = f" on {_lines(numbers)}" if numbers else ""
-    others = {shown_path(os.path.realpath(frame.file)) for frame in frames if not in_library(frame.file)} - {
-        shown_path(os.path.realpath(path))
-    }
-    if others:
+    files = {os.path.realpath(frame.file) for frame in frames if not in_library(frame.file)}
+    if others := [shown_path(file) for file in files - {os.path.realpath(path)}]:
         command = shlex.join(["warpsan", "fix", min(others), "--through", shown_path(root)])
         return f"the {finding.cause.kind}{where} is in another file; to change that, run `{command}`"
     if not isinstance(finding.cause, causes.Unordered) or not was_searched:

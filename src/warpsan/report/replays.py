@@ -19,7 +19,6 @@ from warpsan.source import signature
 from warpsan.source.types import Scalar, cxx_type, ptx_scalar
 
 _VALUES_SHOWN = 8
-_NOUNS = {"read": "read", "write": "write", "atomic": "atomic"}
 _ENDINGS = {
     "trapped": "the kernel traps",
     "asserted": "an assertion fails",
@@ -79,15 +78,14 @@ def _confirmed(finding: Finding) -> Confirmed:
         before, after = (f'"{line}"' if line else "nothing" for line in result.printed)
         details.append(f"printed: {before} -> {after}")
     if result.parties:
-        details.append(
-            "this was between another pair: {} and {}".format(*(who(one, words) for one in result.parties))
-        )
+        pair = " and ".join(who(one, words) for one in result.parties)
+        details.append(f"this was between another pair: {pair}")
     summary = f"{_how(finding, result)}, {' and '.join(effects)}"
     return Confirmed("changed", summary, total, tuple(values), tuple(details))
 
 
 def _how(finding: Finding, result: Confirmation) -> str:
-    earlier, later = (operation(party) or _NOUNS[party.action] for party in result.parties or finding.parties)
+    earlier, later = (operation(party) or party.action for party in result.parties or finding.parties)
     if result.reversal is Reversal.LATE_WRITE:
         return f"when the {earlier} reaches memory only after the {later}, as the memory model allows"
     return f"with the two {later}s swapped" if earlier == later else f"with the {later} before the {earlier}"
@@ -120,9 +118,8 @@ def _values(finding: Finding, change: Change, words: Words) -> Iterator[ChangedV
                 where = place(finding._replace(memory=memory, origin=origin, parties=parties), words)
                 within = offset % where.element_size // scalar.size
                 part = f", component {within}" if where.element_size > scalar.size else ""
-                yield ChangedValue(
-                    where.name, where.element + part, offset, _number(scalar, old), _number(scalar, new)
-                )
+                before, after = _number(scalar, old), _number(scalar, new)
+                yield ChangedValue(where.name, where.element + part, offset, before, after)
 
 
 def _number(scalar: Scalar, data: bytes) -> str:

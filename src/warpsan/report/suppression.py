@@ -2,20 +2,40 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from warpsan.model import causes
 from warpsan.model.phrases import position
 from warpsan.options import Options, Suppression
-from warpsan.report.comments import Comment, comments
 from warpsan.report.data import Diagnostic, ReportData
+from warpsan.source import text
 from warpsan.source.frames import Frame
-from warpsan.source.text import shown_path
 
-if TYPE_CHECKING:
-    from warpsan.report.identity import Identity
+_COMMENT = r"(//+|/\*+|#|;+)\s*warpsan:\s*allow\b(?P<kinds>.*?)(\s--(?P<reason>.*?))?(\*/.*)?$"
+
+
+class Comment(NamedTuple):
+    """A suppression in the source, as `// warpsan: allow KIND, KIND -- reason`."""
+
+    at: Frame
+    line: int  # that it covers: its own, or the next with code if it stands alone
+    kinds: tuple[str, ...]
+    reason: str
+
+
+def _comments(path: str) -> Iterator[Comment]:
+    source = text.read(path)
+    lines = source.split("\n") if "warpsan:" in source else []
+    for number, line in enumerate(lines, 1):
+        if found := re.search(_COMMENT, line):
+            covered = number
+            if not line[: found.start()].strip():
+                code = text.code(path).split("\n")
+                later = (at for at in range(number, len(code)) if code[at].strip())
+                covered = next(later, number) + 1
+            kinds = tuple(found["kinds"].replace(",", " ").split())
+            yield Comment(Frame(path, number), covered, kinds, (found["reason"] or "").strip())
 
 
 class Suppressions:
@@ -23,16 +43,16 @@ class Suppressions:
         self._options = options
         self._comments: dict[str, list[Comment]] = {}
         self._used: set[Comment | Suppression] = set()
-        self._accepted: Counter[Identity] = Counter()
+        self._baseline = None
         if options.baseline and not options.write_baseline:
-            from warpsan.report import baseline
+            from warpsan.report.baseline import Baseline
 
-            self._accepted = baseline.read(options.baseline)
+            self._baseline = Baseline(options.baseline)
 
     def applied(self, diagnostic: Diagnostic, *, counts: bool) -> Diagnostic:
         """The diagnostic, marked if it is suppressed. A baseline holds only those that count."""
         reasons = [*self._by_comment(diagnostic), *self._by_rule(diagnostic)]
-        if self._take_from_baseline(diagnostic, counts=counts and not reasons):
+        if counts and not reasons and self._baseline and self._baseline.take(diagnostic):
             reasons.append("in the baseline")
         return diagnostic._replace(allowed=True, allowed_by=reasons[0]) if reasons else diagnostic
 
@@ -52,17 +72,13 @@ class Suppressions:
         for rule in self._options.suppressions:
             if not (rule in self._used or is_partial or _is_for_other_files(rule, report.files)):
                 yield f"{_name(rule)} (`{rule.path or rule.kernel}`) matched no finding"
-        if self._options.baseline:
-            from warpsan.report.baseline import is_settled
-
-            for entry in self._accepted.elements():
-                if is_settled(entry, self._options.baseline, report):
-                    yield f"the baseline's {entry.kind} in `{entry.kernel}` was not found"
+        for entry in self._baseline.unused(report) if self._baseline else ():
+            yield f"the baseline's {entry.kind} in `{entry.kernel}` was not found"
 
     def _comments_in(self, path: str) -> list[Comment]:
         path = os.path.realpath(path)
         if path not in self._comments:
-            self._comments[path] = list(comments(path))
+            self._comments[path] = list(_comments(path))
         return self._comments[path]
 
     def _by_comment(self, diagnostic: Diagnostic) -> Iterator[str]:
@@ -81,18 +97,6 @@ class Suppressions:
             ):
                 self._used.add(rule)
                 yield _with_reason(_name(rule), rule.reason)
-
-    def _take_from_baseline(self, diagnostic: Diagnostic, *, counts: bool) -> bool:
-        if not (counts and self._options.baseline):
-            return False
-        from warpsan.report.baseline import root_of
-        from warpsan.report.identity import identity
-
-        entry = identity(diagnostic, root_of(self._options.baseline))
-        if self._accepted[entry] > 0:
-            self._accepted[entry] -= 1
-            return True
-        return False
 
 
 def _is_among(comment: Comment, frames: Iterable[Frame]) -> bool:
@@ -122,7 +126,7 @@ def _covered(rule: Suppression, files: Sequence[str]) -> list[str]:
 
 
 def _name(rule: Suppression) -> str:
-    return f"suppression {rule.number} of {shown_path(rule.file)}"
+    return f"suppression {rule.number} of {text.shown_path(rule.file)}"
 
 
 def _with_reason(source: str, reason: str) -> str:

@@ -35,26 +35,17 @@ class OutOfBounds(Stray, slug="outside"):
     def _why(self, scene: Scene) -> str:
         memory, place = scene.memory, scene.place
         if memory is None or memory.size is None:
-            return (
-                "the pointer is null"
-                if self.address < _NULL_PAGE
-                else "no live allocation holds this address"
-            )
+            is_null = self.address < _NULL_PAGE
+            return "the pointer is null" if is_null else "no live allocation holds this address"
         if memory.is_past_local_array:
             return "the index is outside the array"
-        name = (
-            "`{place.name}`"
-            if place.name
-            else "the {thread}'s frame"
-            if memory.space == "local"
-            else "the object"
-        )
+        unnamed = "the {thread}'s frame" if memory.space == "local" else "the object"
+        name = "`{place.name}`" if place.name else unnamed
         if memory.offset < 0:
             return f"the access starts {counted(-memory.offset, 'byte')} before {name}"
         elements, rest = divmod(memory.size, place.element_size)
-        size = (
-            counted(memory.size, "byte") if place.element_size == 1 or rest else counted(elements, "element")
-        )
+        in_bytes = place.element_size == 1 or rest
+        size = counted(memory.size, "byte") if in_bytes else counted(elements, "element")
         return f"{name} has {size}, and the access goes past its end"
 
 

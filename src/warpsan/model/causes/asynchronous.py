@@ -55,9 +55,8 @@ class StillInFlight(_OnStage, slug="still-in-flight"):
             cure = (
                 f"commit it and wait with a small enough N; other threads need a barrier after the `{wait}`"
             )
-        return _with_stage(
-            self.say(scene, why, cure, headline=f"a {what} may still be {doing} {{place}}"), scene
-        )
+        headline = f"a {what} may still be {doing} {{place}}"
+        return _with_stage(self.say(scene, why, cure, headline=headline), scene)
 
     def _of_group_copy(self, scene: Scene) -> Wording:
         why = (

@@ -22,11 +22,8 @@ class _Divergence(Cause):
 
     def names(self, scene: Scene) -> dict[str, object]:
         effect = scene.parties[0].effect
-        group = (
-            scene.words.warp
-            if effect.kind is Kind.BARRIER and effect.meets is Meeting.LANES
-            else scene.words.block
-        )
+        in_warp = effect.kind is Kind.BARRIER and effect.meets is Meeting.LANES
+        group = scene.words.warp if in_warp else scene.words.block
         return {"group": group, "what": f"{group} function" if effect.has("implicit") else "barrier"}
 
 
@@ -47,11 +44,9 @@ class DifferentBarriers(_Divergence, slug="different-barriers"):
     cure = "move the {what} out of the branch, or make the condition the same for the whole {group}"
 
     def wording(self, scene: Scene) -> Wording:
-        if _has_opencl_rules(scene):
-            return self.say(
-                scene, _OPENCL_RULE, headline="{thread}s of one {group} wait at different {what}s"
-            )
-        return self.say(scene)
+        if not _has_opencl_rules(scene):
+            return self.say(scene)
+        return self.say(scene, _OPENCL_RULE, headline="{thread}s of one {group} wait at different {what}s")
 
 
 class DifferentIterations(_Divergence, slug="different-iterations"):

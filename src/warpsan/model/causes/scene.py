@@ -68,9 +68,7 @@ class Scene(NamedTuple):
         if party.action.startswith("cu"):
             return f"accessed by the host's call of `{party.action}`"
         actor = who(party, self.words)
-        if (
-            is_group_copy(party) and party.effect.is_access and party.block
-        ):  # OpenCL's copies are the whole block's
+        if is_group_copy(party) and party.effect.is_access and party.block:  # it is the whole block's
             actor = f"the asynchronous copy of {self.words.block} {triple(party.block)}"
         elif what := operation(party):
             actor = f"a {what} from {actor}"

@@ -31,12 +31,10 @@ _HEAD = 14
 def timeline(diagnostic: Diagnostic) -> Markup:
     events = diagnostic.timeline
     labels = (diagnostic.labels[1], diagnostic.labels[0])
-    heads = (
-        tag(f"div.thread.{side}", _thread(diagnostic, label))
-        for side, label in zip(_SIDES, labels, strict=True)
-    )
+    heads = (tag(f"div.thread.{side}", _thread(diagnostic, labels[at])) for at, side in enumerate(_SIDES))
+    steps = [tag("li.step", _event(diagnostic, event)) for event in events]
     racing = [index for index, event in enumerate(events) if event.is_racing]
-    between = [tag("li.step", _event(diagnostic, event)) for event in events[racing[0] : racing[-1] + 1]]
+    between = steps[racing[0] : racing[-1] + 1]
     verdict = "nothing between them" if len(between) == 2 else "nothing between them orders the pair"
     if "read-only" in diagnostic.cause:
         verdict = "no order helps a read-only load"
@@ -45,12 +43,7 @@ def timeline(diagnostic: Diagnostic) -> Markup:
         "figure.timeline",
         tag("h3", "What the two threads did"),
         tag("div.threads", heads),
-        tag(
-            "ol",
-            (tag("li.step", _event(diagnostic, event)) for event in events[: racing[0]]),
-            tag("li.window", tag("ol", between)),
-            (tag("li.step", _event(diagnostic, event)) for event in events[racing[-1] + 1 :]),
-        ),
+        tag("ol", steps[: racing[0]], tag("li.window", tag("ol", between)), steps[racing[-1] + 1 :]),
         tag("figcaption", "Time runs down. Other reads and writes are left out."),
     )
 
@@ -65,9 +58,8 @@ def _thread(diagnostic: Diagnostic, label: Label) -> Iterator[str]:
 def _title(diagnostic: Diagnostic, event: Event) -> str:
     times = f" \N{MULTIPLICATION SIGN}{event.times:,}" if event.times > 1 else ""
     if event.action not in _ACCESSES:
-        title = _BY_OPERATION.get(effect_of(event.opcode).operation) or _TITLES.get(
-            event.action, event.action
-        )
+        usual = _TITLES.get(event.action, event.action)
+        title = _BY_OPERATION.get(effect_of(event.opcode).operation, usual)
         return title + " on an mbarrier" * bool(event.flag and event.action != "init") + times
     if event.is_racing:
         name = f" `{diagnostic.variable}`" if diagnostic.variable else ""
@@ -121,17 +113,11 @@ def elements(drawn: ElementMap) -> Markup:
         row, column = divmod(index, drawn.columns)
         kind = "safe" if not racing else "races" if racing == total else "partly"
         tip = f"{name}: {racing:,} of {total:,} race" if total > 1 else name + " races" * racing
-        shapes.append(
-            tag(
-                f"rect.{kind}{'.example' * (index == drawn.example)}",
-                tag("title", tip),
-                x=left + column * _PITCH,
-                y=_HEAD + row * _PITCH,
-                width=_CELL,
-                height=_CELL,
-            )
-        )
+        cell = f"rect.{kind}{'.example' * (index == drawn.example)}"
+        x, y = left + column * _PITCH, _HEAD + row * _PITCH
+        shapes.append(tag(cell, tag("title", tip), x=x, y=y, width=_CELL, height=_CELL))
     width, height = left + drawn.columns * _PITCH + 2, _HEAD + rows * _PITCH + 2
+    wide = round(width * (1.5 if rows <= 8 else 1))
     keys = [("races", "races"), ("safe", "no race seen"), ("races.example", "the one named above")]
     if any(0 < racing < total for _, racing, total in drawn.cells):
         keys.insert(1, ("partly", "some race"))
@@ -139,13 +125,6 @@ def elements(drawn: ElementMap) -> Markup:
         "figure.map",
         tag("h3", "Where it races"),
         tag("p", prose(drawn.caption + ".")),
-        tag(
-            "svg",
-            shapes,
-            viewBox=f"0 0 {width} {height}",
-            width=round(width * (1.5 if rows <= 8 else 1)),
-            role="img",
-            aria_label=drawn.caption,
-        ),
+        tag("svg", shapes, viewBox=f"0 0 {width} {height}", width=wide, role="img", aria_label=drawn.caption),
         tag("figcaption", (tag("span.key", tag(f"i.{kind}"), words) for kind, words in keys)),
     )

@@ -7,6 +7,7 @@ from warpsan.model.phrases import position
 from warpsan.report.data import Diagnostic, Label
 from warpsan.report.forms import snippet
 from warpsan.report.forms.markup import Markup, prose, tag
+from warpsan.report.forms.text_form import runs
 from warpsan.source import text
 from warpsan.source.frames import Frame
 
@@ -16,7 +17,7 @@ _WIDEST = 400
 Marks = list[tuple[snippet.Mark, str]]  # each with its colour
 
 
-def colour_of(diagnostic: Diagnostic, label: Label) -> str:
+def _colour(diagnostic: Diagnostic, label: Label) -> str:
     """The timeline gives each thread the colour of its label."""
     if label.action == "near-miss":
         return "miss"
@@ -25,7 +26,7 @@ def colour_of(diagnostic: Diagnostic, label: Label) -> str:
 
 def source(diagnostic: Diagnostic) -> Iterator[Markup]:
     marks = [
-        (mark, colour_of(diagnostic, label))
+        (mark, _colour(diagnostic, label))
         for label in diagnostic.labels
         for mark in snippet.marks(diagnostic._replace(labels=(label,)), brief=False)
     ]
@@ -43,10 +44,10 @@ def _rows(diagnostic: Diagnostic, file: str, marks: Marks) -> Iterator[Markup]:
     near = {line + step for line in marked for step in range(-_CONTEXT, _CONTEXT + 1)}
     near |= {line + 1 for line in near if line + 2 in near}
     shown = sorted(marked | {line for line in near if 0 < line <= last})
-    for order, (_, run) in enumerate(groupby(enumerate(shown), key=lambda item: item[1] - item[0])):
+    for order, run in enumerate(runs(shown)):
         if order:
             yield _row("gap", "⋮")
-        for _, number in run:
+        for number in run:
             if suggestion and number == added:
                 yield _row("added", "+", suggestion.code, tag("span.hint", "suggested"))
             line = text.line(Frame(file, number)).rstrip() if last else "(source not found)"
@@ -65,8 +66,8 @@ def _line(number: int, line: str, marks: Marks) -> Iterator[Markup]:
     def colour(at: int) -> str:
         return next((name for mark, name in narrowest if mark.start <= at < mark.end), "")
 
-    runs = [(name, "".join(line[at] for at in run)) for name, run in groupby(range(len(line)), key=colour)]
-    pieces = (tag(f"mark.{name}", piece) if name else piece for name, piece in runs)
+    spans = [(name, "".join(line[at] for at in run)) for name, run in groupby(range(len(line)), colour)]
+    pieces = (tag(f"mark.{name}", piece) if name else piece for name, piece in spans)
     yield _row("marked" if marks else "", str(number), *pieces)
     indent = line[: len(line) - len(line.lstrip())]
     for mark, name in reversed(marks):

@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from warpsan import __version__, cache
 from warpsan.model.phrases import triple
+from warpsan.report.baseline import identity
 from warpsan.report.data import Diagnostic, Label, ReportData
 from warpsan.report.explanations import page
-from warpsan.report.identity import identity
 from warpsan.source.frames import Frame
 from warpsan.source.text import user_frames
 

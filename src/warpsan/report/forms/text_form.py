@@ -1,12 +1,11 @@
 """The report as text, in the manner of rustc."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 
 from warpsan.model.phrases import counted
 from warpsan.report.data import Diagnostic, ReportData
 from warpsan.report.forms.style import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, Pen, printable, printable_lines
-from warpsan.source.frames import Frame
 from warpsan.source.text import shown_path, user_frames
 
 _KERNELS_NAMED = 4
@@ -29,10 +28,8 @@ def folded_notes(notes: tuple[Diagnostic, ...]) -> Iterator[Diagnostic]:
             lines = tuple(frame[:2] for frame in user_frames(note.labels[0].stack)[:1])
             alike.setdefault((note.cause, lines), []).append(note)
     for first, *rest in alike.values():
-        more = (
-            (f"{counted(len(rest), 'more note')} like this on the same line; JSON lists all",) if rest else ()
-        )
-        yield first._replace(details=first.details + more)
+        more = f"{counted(len(rest), 'more note')} like this on the same line; JSON lists all"
+        yield first._replace(details=(*first.details, more)) if rest else first
 
 
 def diagnostic_lines(diagnostic: Diagnostic, level: str, colour: str, pen: Pen) -> Iterator[str]:
@@ -75,9 +72,7 @@ def summary_lines(report: ReportData, pen: Pen) -> Iterator[str]:
     if unlaunched := [kernel for kernel in report.unchecked if kernel not in ran]:
         yield f"{pen(YELLOW, 'left out')}: {printable(_kernels(unlaunched))}"
     if not (report.findings or report.gaps or report.proved):
-        for file, frames in groupby(report.unreached, key=lambda frame: frame.file):
-            lines = f"{shown_path(file)}:{line_runs(list(frames))}"
-            yield f"{pen(BOLD, 'note')}: no thread reached {printable(lines)}"
+        yield from (f"{pen(BOLD, 'note')}: {printable(words)}" for words in unreached_words(report))
     verdict = pen({0: GREEN, 1: RED}.get(report.exit_status, YELLOW), verdict_words(report))
     allowed = sum(note.allowed for note in report.notes)
     notes = len(report.notes) - allowed
@@ -98,8 +93,7 @@ def verdict_words(report: ReportData) -> str:
 def what_was_checked(report: ReportData) -> str:
     if report.launches:
         return _launches(report.launches)
-    kernels = [*report.proved] or report.analysed
-    return _kernels(kernels)
+    return _kernels(report.proved or report.analysed)
 
 
 def _launches(counts: dict[str, int]) -> str:
@@ -111,11 +105,15 @@ def _kernels(names: Collection[str]) -> str:
     return named if len(names) <= _KERNELS_NAMED else counted(len(names), "kernel")
 
 
-def line_runs(frames: list[Frame]) -> str:
-    """Such as `3, 7-9`."""
-    runs = []
-    for _, members in groupby(enumerate(frames), key=lambda item: item[1].line - item[0]):
-        first, *rest = (frame.line for _, frame in members)
-        runs.append(f"{first}-{rest[-1]}" if rest else str(first))
-    more = f" and {len(runs) - _RUNS_LISTED} more (JSON lists all)" if len(runs) > _RUNS_LISTED else ""
-    return ", ".join(runs[:_RUNS_LISTED]) + more
+def unreached_words(report: ReportData) -> Iterator[str]:
+    for file, frames in groupby(report.unreached, key=lambda frame: frame.file):
+        lines = (frame.line for frame in frames)
+        spans = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs(lines)]
+        more = f" and {len(spans) - _RUNS_LISTED} more (JSON lists all)" if spans[_RUNS_LISTED:] else ""
+        yield f"no thread reached {shown_path(file)}:{', '.join(spans[:_RUNS_LISTED])}{more}"
+
+
+def runs(numbers: Iterable[int]) -> Iterator[list[int]]:
+    """Of consecutive numbers."""
+    for _, run in groupby(enumerate(numbers), key=lambda item: item[1] - item[0]):
+        yield [number for _, number in run]

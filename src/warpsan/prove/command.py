@@ -153,17 +153,13 @@ def _open_questions(prover: Prover, kernel: str) -> Iterator[_Open]:
             return
 
 
-def _lines(stacks: Iterator[Stack] | tuple[Stack, ...]) -> set[object]:
-    return set(map(lines_of, stacks))
-
-
 def _show_hazards(
     prover: Prover, subject: Subject, options: Options, questions: list[_Open], results: Results
 ) -> bool:
     shown: list[set[object]] = []
     end = time.monotonic() + options.query_seconds
     for question in questions:
-        if any(_lines(question.stacks) <= lines for lines in shown):
+        if any(lines.issuperset(map(lines_of, question.stacks)) for lines in shown):
             continue
         if time.monotonic() > end:
             break
@@ -176,7 +172,7 @@ def _show_hazards(
                 break
         # Other launches are often untidy only because the kernel was not written for them.
         if best and (best.is_tidy or not shown) and _record(best, results):
-            shown += [_lines(party.stack for party in hazard.parties) for hazard in best.hazards]
+            shown += [{lines_of(party.stack) for party in hazard.parties} for hazard in best.hazards]
             end = min(end, time.monotonic() + options.query_seconds / 5)
     return bool(shown)
 

@@ -8,7 +8,7 @@ from native_bench import Library, imported
 
 from warpsan.native.compiler import compile_functions
 from warpsan.native.dialect import I16, U8, U32, Ptr, Struct, export
-from warpsan.native.primitives import V32, each, lane_numbers, population
+from warpsan.native.primitives import V32, c_string, call_c, each, lane_numbers, on_stack, population, symbol
 
 
 class Record(Struct):
@@ -28,9 +28,17 @@ def vectors(record: Record, mask: int) -> int:
     return population(mirrored.maximum(V32.load_lanes(record.lanes.address, mask)).above(40))
 
 
+@export
+def digits(number: int) -> int:
+    text = on_stack(24)
+    before = call_c("strlen", text)
+    call_c(symbol("sprintf"), text, c_string("%ld"), number)
+    return before + call_c("strlen", text)
+
+
 @pytest.fixture(scope="module", params=[False, True], ids=["usual", "checked"])
 def compiled(request, tmp_path_factory):
-    return Library([vectors], tmp_path_factory.mktemp("dialect"), checked=request.param)
+    return Library([vectors, digits], tmp_path_factory.mktemp("dialect"), checked=request.param)
 
 
 @given(mask=st.integers(0, 2**32 - 1), small=st.integers(0, 255))
@@ -45,6 +53,11 @@ def test_vectors_and_structs(compiled, mask, small):
     assert large == sum(max(wanted[lane], wanted[31 - lane]) > 40 for lane in chosen)
 
 
+@given(number=st.integers(0, 2**63 - 1))
+def test_calls_to_c(compiled, number):
+    assert compiled.run(digits, number) == len(str(number))
+
+
 REFUSED = [
     "return [a][0]",
     "return a * 0.5",
@@ -53,6 +66,7 @@ REFUSED = [
     "return a + 2**63",
     "return 'text'",
     "return None",
+    "return on_stack(a)",
     "return +a",
     "return abs(a)",
     "return max(a)",
@@ -106,7 +120,7 @@ PRELUDE = """
 from functools import cache
 from typing import Annotated
 from warpsan.native.dialect import U32, Ptr, Struct
-from warpsan.native.primitives import V32, V64
+from warpsan.native.primitives import V32, V64, on_stack
 LIMIT = 5
 class Record(Struct):
     total: int

@@ -33,6 +33,26 @@ def proceed_by(slot: int, op: Struct, registers: int, warp: Struct, mask: int) -
     raise NotImplementedError
 
 
+def symbol(name: str) -> int:
+    """The address of what the linker knows by this constant name."""
+    raise NotImplementedError
+
+
+def c_string(text: str) -> int:
+    """The address of a constant text."""
+    raise NotImplementedError
+
+
+def on_stack(size: int, *words: int) -> int:
+    """The address of a constant number of bytes, these words and then zeros, until the function returns."""
+    raise NotImplementedError
+
+
+def call_c(function: str | int, *arguments: int) -> int:
+    """By name or by address. The result is the whole register, of which a C `int` is the low half."""
+    raise NotImplementedError
+
+
 def lowest(mask: int) -> int:
     llvm("%r = call i64 @llvm.cttz.i64(i64 %mask, i1 false)")
 

@@ -2,9 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
-from itertools import filterfalse
 
 from warpsan import cache
 from warpsan.driver.host.elf import Elf
@@ -26,13 +25,12 @@ def real_runtime() -> str:
 def library_folder(served: Iterable[str], *, in_process: bool = False) -> str:
     """Where the libraries are. They export what the real runtime does, and the names in `served`."""
     real, names = real_runtime(), sorted(served)
-    key = cache.key(__name__, str(in_process), repr(cache.stamp(real)), *names)
+    key = cache.key(__name__, str(in_process), cache.processor_stamp(), repr(cache.stamp(real)), *names)
     folder = os.path.join(cache.folder(), "standin", key)
     runtimes = filter(os.path.exists, (os.path.join(folder, name) for name in RUNTIMES))
     if not all(map(cache.is_whole, (os.path.join(folder, DRIVER), *runtimes))):
         functions = {*filter(str.isidentifier, Elf(real).symbols(defined=True)), *names}
-        for name, cxx in (_local_sources if in_process else _remote_sources)(functions):  # the driver is last
-            _link(name, folder, cxx)
+        (_build_in_process if in_process else _build_remote)(folder, functions)  # the driver is last
     return folder
 
 
@@ -47,25 +45,29 @@ def _declared_driver_functions() -> set[str]:
     return {*plain, *(f"{name}_{form.lower()}" for form, name in per_thread)}
 
 
-def _remote_sources(names: set[str]) -> Iterator[tuple[str, str]]:
-    from warpsan.driver.standin import source
+def _build_remote(folder: str, names: set[str]) -> None:
+    from warpsan.driver.standin import linkage
 
     table = [name + form for name in sorted(filter(is_driver_function, names)) for form in ("", "_ptsz")]
     names = names.union(table, (name for name in _declared_driver_functions() if plain_name(name) in names))
+    objects = linkage.remote(names, table)
     for name in (*RUNTIMES, DRIVER):
-        yield name, source.remote(sorted(names), table, is_driver=name == DRIVER)
+        _link(
+            name, folder, objects, "-pthread", f"-Wl,-init=start_{'driver' if name == DRIVER else 'runtime'}"
+        )
 
 
-def _local_sources(names: set[str]) -> Iterator[tuple[str, str]]:
+def _build_in_process(folder: str, names: set[str]) -> None:
     """Every function is there, so that one which is not served can be refused by name."""
-    from warpsan.driver.standin import source
+    from warpsan.driver.standin import linkage
 
-    functions = sorted(names | _declared_driver_functions())
-    yield RUNTIMES[0], source.local(filterfalse(is_driver_function, functions))
-    yield DRIVER, source.local(filter(is_driver_function, functions))
+    names = names | _declared_driver_functions()
+    of_driver = set(filter(is_driver_function, names))
+    _link(RUNTIMES[0], folder, linkage.in_process(names - of_driver))
+    _link(DRIVER, folder, linkage.in_process(of_driver))
 
 
-def _link(name: str, folder: str, cxx: str) -> None:
+def _link(name: str, folder: str, objects: list[bytes], *flags: str) -> None:
     """Gives the library NVIDIA's name and symbol version."""
     import tempfile
 
@@ -75,5 +77,5 @@ def _link(name: str, folder: str, cxx: str) -> None:
     with tempfile.NamedTemporaryFile("w") as versions:
         versions.write(f"{version} {{ global: {exported}; local: *; }};")
         versions.flush()
-        flags = (f"-Wl,-soname={name},-z,nodelete", "-Xlinker", f"--version-script={versions.name}")
-        cache.file(os.path.join(folder, name), partial(link, [], flags=flags, cxx=cxx))
+        flags += (f"-Wl,-soname={name},-z,nodelete", "-Xlinker", f"--version-script={versions.name}")
+        cache.file(os.path.join(folder, name), partial(link, objects, flags=flags))

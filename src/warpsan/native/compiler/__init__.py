@@ -16,4 +16,4 @@ def compile_functions(roots: Iterable[Callable[..., Any]], checked: bool = False
             module.function(root)
     while module.pending:
         definitions.append(FunctionCompiler(module.pending.pop(), module).definition())
-    return "\n\n".join([*DECLARATIONS, *module.constants(), *definitions])
+    return "\n\n".join([*DECLARATIONS, *module.externals(), *module.constants(), *definitions])

@@ -243,6 +243,14 @@ class Expressions(Blocks):
                 return constant(size_of(self.static(struct)))
             case [value] if callee is bool:
                 return self.truth(value)
+            case [name] if callee is primitives.symbol:
+                return Value(self.module.symbol(self.static(name)))
+            case [text] if callee is primitives.c_string:
+                return Value(self.module.text(self.static(text)))
+            case [size, *words] if callee is primitives.on_stack:
+                return self.on_stack(self.static(size), [self.number(one) for one in words])
+            case [function, *rest] if callee is primitives.call_c:
+                return self.call_c(function, rest)
             case [value] if is_a(callee, Addressed):
                 address = self.number(value)
                 if not hasattr(callee, "item"):
@@ -255,6 +263,21 @@ class Expressions(Blocks):
         if inspect.ismethod(callee) and is_a(callee.__self__, Vector):
             return self.invoke(callee.__func__, *map(self.expression, arguments), owner=callee.__self__)
         return self.invoke(callee, *map(self.expression, arguments))
+
+    def on_stack(self, size: int, words: list[Value]) -> Value:
+        name = f"%{self.fresh()}"
+        self.lines.insert(0, f"{name} = alloca [{max(size, 8 * len(words))} x i8], align 16")  # not in a loop
+        self.lines.append(f"store [{size} x i8] zeroinitializer, ptr {name}")
+        for at, word in enumerate(words):
+            pointer = self.emit(f"getelementptr i64, ptr {name}, i64 {at}").text
+            self.lines.append(f"store {word.typed}, ptr {pointer}")
+        return self.emit(f"ptrtoint ptr {name} to i64")
+
+    def call_c(self, function: ast.expr, arguments: list[ast.expr]) -> Value:
+        is_named = self.is_static(function)
+        address = Value(self.module.symbol(self.static(function))) if is_named else self.number(function)
+        passed = ", ".join(self.number(one).typed for one in arguments)
+        return self.emit(f"call i64 (...) {self.emit(f'inttoptr {address.typed} to ptr').text}({passed})")
 
     def invoke(self, source: Any, *values: Value, owner: Any = None) -> Value:
         callee = self.module.function(source, owner)

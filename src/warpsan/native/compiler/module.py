@@ -29,6 +29,7 @@ class Module:
         self.functions: dict[tuple[Any, Any], Function] = {}
         self.pending: list[Function] = []
         self.texts: dict[str, int] = {}
+        self.symbols: set[str] = set()
 
     def function(self, source: Any, owner: Any = None) -> Function:
         if (source, owner) not in self.functions:
@@ -55,6 +56,14 @@ class Module:
     def text(self, words: str) -> str:
         """The address of a C string."""
         return f"ptrtoint (ptr @text.{self.texts.setdefault(words, len(self.texts))} to i64)"
+
+    def symbol(self, name: str) -> str:
+        self.symbols.add(name)
+        return f"ptrtoint (ptr @{name} to i64)"
+
+    def externals(self) -> list[str]:
+        defined = {function.name for function in self.functions.values()}
+        return [f"@{name} = external global [0 x i8]" for name in sorted(self.symbols - defined)]
 
     def constants(self) -> list[str]:
         strings = (words.encode(errors="replace") + b"\0" for words in self.texts)

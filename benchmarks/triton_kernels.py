@@ -1,4 +1,4 @@
-"""Triton workloads for python_speed.py: `triton_kernels.py NAME SIZE`. Each checks its own result."""
+"""Triton workloads for triton_speed.py: `triton_kernels.py NAME SIZE`. Each checks its own result."""
 
 import sys
 import time

@@ -69,14 +69,14 @@ def require_known(known: list[Argument], options: Options) -> None:
 
 
 def _record(search: LaunchSearch, results: Results) -> None:
-    bench, doubts = search.bench, list(_doubts(search))
+    bench, caveats = search.bench, list(_caveats(search))
     for trial in search.counted:
         results.remarks += _how_it_ran(bench, trial, is_first=trial is search.counted[0])
         while bench.planner.guesses and trial.results.failures:  # they may be the fault of a guess
             failure = trial.results.failures.pop(0)
             trial.results.gap(f"{failure} (with the launch and arguments that warpsan chose; state your own)")
         results.merge(trial.results)
-    results.remarks += doubts
+    results.remarks += caveats
     for trial in search.counted[:1]:
         relay(trial.outcome.output, trial.outcome.errors)
 
@@ -97,7 +97,7 @@ def _how_it_ran(bench: Bench, trial: Trial, *, is_first: bool) -> Iterator[str]:
             )
 
 
-def _doubts(search: LaunchSearch) -> Iterator[str]:
+def _caveats(search: LaunchSearch) -> Iterator[str]:
     """What warpsan made up that may be to blame, and the guess that it passed over."""
     bench = search.bench
     if any(trial.findings or trial.results.gaps for trial in search.counted):

@@ -12,7 +12,7 @@ class Condition(NamedTuple):
     elects: bool | None = None  # the outcome that a single thread of the block gets
 
 
-class Branches:
+class BranchFacts:
     """Follows the steps in order. Every branch but a loop's last goes forwards."""
 
     def __init__(self, kernel: Kernel) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
 
-from warpsan.bare.control import Branches
+from warpsan.bare.control import BranchFacts
 from warpsan.bare.linear import Atom, LinearValue, Path, atom, constant, opaque
 from warpsan.bare.tickets import HANDED_OUT, TicketUse
 from warpsan.bare.usage import BOUNDS, ArgumentRole, Axis, Field, Pointee, Usage
@@ -71,7 +71,7 @@ def _parameters(values: Iterable[LinearValue]) -> frozenset[int]:
 
 class _Walk:
     def __init__(self, kernel: Kernel) -> None:
-        self.shared, self.control, self.tickets = kernel.shared, Branches(kernel), TicketUse()
+        self.shared, self.control, self.tickets = kernel.shared, BranchFacts(kernel), TicketUse()
         self.staged: dict[Atom, Path] = {}  # what was copied to each shared array
         self.starts: set[Path] = set()
         self.in_tiles: list[LinearValue] = []

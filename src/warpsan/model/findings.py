@@ -10,7 +10,7 @@ from warpsan.source.frames import Frame
 if TYPE_CHECKING:  # a clean check has no need of these
     from warpsan.model.causes.record import Cause
     from warpsan.model.origins import Advice, Blame, Origin
-    from warpsan.model.replays import Confirmation, Event, Raced
+    from warpsan.model.replays import Confirmation, Raced, TimelineEvent
 
 Progress = Callable[[str, int, int], None]  # the kernel's mangled name, blocks done, blocks
 
@@ -37,7 +37,7 @@ class Finding(NamedTuple):
     seed: int = 0  # the schedule that showed it
     kernel_frame: Frame | None = None  # where the kernel is defined
     origin: "Origin | None" = None
-    timeline: "tuple[Event, ...]" = ()
+    timeline: "tuple[TimelineEvent, ...]" = ()
     raced: "Raced | None" = None
     confirmation: "Confirmation | None" = None
     programs: tuple[str, ...] = ()  # the command line of each child process that showed it

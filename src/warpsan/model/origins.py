@@ -30,7 +30,7 @@ class Origin(NamedTuple):
 
 
 class Advice(NamedTuple):
-    """From a front end that knows better than the cause does."""
+    """From a language that knows better than the cause does."""
 
     why: str
     cure: str

@@ -9,7 +9,7 @@ from warpsan.source.frames import Stack
 if TYPE_CHECKING:
     from warpsan.model.effects.effect import Effect
 
-# A front end that sees an index leave a thread's own array sends the access at least this far.
+# A language that sees an index leave a thread's own array sends the access at least this far.
 PAST_LOCAL_ARRAY = 1 << 26
 
 

@@ -8,7 +8,7 @@ from warpsan.model.parties import Memory, Party
 from warpsan.source.frames import Stack
 
 
-class Event(NamedTuple):
+class TimelineEvent(NamedTuple):
     """Something that one of a race's two threads did, or that they did together."""
 
     sides: tuple[int, ...]  # indices of the finding's parties

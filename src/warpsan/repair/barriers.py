@@ -32,7 +32,7 @@ class Aim(Enum):
     PROVED = auto()
 
 
-class Extent(NamedTuple):
+class SearchScope(NamedTuple):
     functions: set[int]  # by their numbers in the file, which no rewrite changes
     kernel: str | None  # the only one that need run
 
@@ -48,7 +48,7 @@ def questions(draft: Draft, launched: Collection[Launched]) -> list[Question]:
     return list(dict.fromkeys(found))
 
 
-def scope_of(draft: Draft, findings: Sequence[Finding]) -> Extent:
+def scope_of(draft: Draft, findings: Sequence[Finding]) -> SearchScope:
     """What these hazards concern; with none, every kernel that ran."""
     frames = [frame for finding in findings for party in finding.parties for frame in party.stack]
     lines = {frame.line for frame in (frames if findings else draft.results.reached) if draft.holds(frame)}
@@ -57,10 +57,10 @@ def scope_of(draft: Draft, findings: Sequence[Finding]) -> Extent:
     # Arguments may be another kernel's, and naming an instance would compile the file again.
     kernel, *others = {function_name(finding.kernel).qualified for finding in findings} or {""}
     is_needed = others or "<" in kernel or draft.options.arguments or draft.options.assumptions
-    return Extent(functions, kernel if kernel and draft.is_bare and not is_needed else None)
+    return SearchScope(functions, kernel if kernel and draft.is_bare and not is_needed else None)
 
 
-def search(draft: Draft, scope: Extent, aim: Aim, *, trim: bool) -> tuple[list[BarrierSlot], Solution]:
+def search(draft: Draft, scope: SearchScope, aim: Aim, *, trim: bool) -> tuple[list[BarrierSlot], Solution]:
     found = places(draft.syntax, scope.functions, trim=trim)
     options = draft.first.options._replace(kernel=draft.first.options.kernel or scope.kernel)
     for _ in range(_MOST_MARKINGS):

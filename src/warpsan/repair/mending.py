@@ -75,7 +75,7 @@ class Mender:
             if text != draft.text and self._is_new(text) and _runs(changed := draft.changed(text)):
                 yield changed
 
-    def _with_barriers(self, draft: Draft, scope: barriers.Extent, aim: Aim) -> Draft | None:
+    def _with_barriers(self, draft: Draft, scope: barriers.SearchScope, aim: Aim) -> Draft | None:
         places, solution = barriers.search(draft, scope, aim, trim=self.trim)
         self.gave_up = solution.gave_up
         if not (solution.stuck or solution.blocked):

@@ -7,7 +7,7 @@ from warpsan.source.frames import Frame, Stack
 from warpsan.source.text import user_frames
 
 if TYPE_CHECKING:
-    from warpsan.model.replays import Event
+    from warpsan.model.replays import TimelineEvent
 
 Verdict = Literal["clean", "proved", "hazard", "inconclusive"]
 
@@ -78,7 +78,7 @@ class Diagnostic(NamedTuple):
     configurations: tuple[str, ...] = ()  # each one of a Triton kernel that showed this
     programs: tuple[str, ...] = ()  # the command line of each child process that showed this
     confirmation: Confirmed | None = None
-    timeline: "tuple[Event, ...]" = ()  # side 0 is the second label, and side 1 the first
+    timeline: "tuple[TimelineEvent, ...]" = ()  # side 0 is the second label, and side 1 the first
     element_map: ElementMap | None = None
     terms: tuple[str, str] = ("thread", "block")  # in the kernel's language
 

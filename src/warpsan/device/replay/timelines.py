@@ -12,7 +12,7 @@ from warpsan.engine.core.watch_state import LOG_LENGTH, LOGGED_AFTER, LogReason
 from warpsan.lowering.program import Site
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Lack, NearMiss
-from warpsan.model.replays import Event
+from warpsan.model.replays import TimelineEvent
 from warpsan.source.frames import Stack
 
 AROUND = 3  # events kept before the first access, and after the second
@@ -21,7 +21,7 @@ SIDE_THAT_LACKS = {Lack.NO_RELEASE: 0, Lack.WEAK_FLAG_STORE: 0, Lack.NO_ACQUIRE:
 
 
 class Traced(NamedTuple):
-    events: tuple[Event, ...]
+    events: tuple[TimelineEvent, ...]
     executions: tuple[int, int]  # which of each thread's accesses by that instruction is the racing one
 
 
@@ -32,8 +32,8 @@ def traced(watcher: Watcher, linked: Linked, pair: int, finding: Finding) -> Tra
         return None
     low, high, threads = sides[1].low, sides[1].high, [side.thread for side in sides]
     misses = {miss[1:] for miss in finding.near_misses}
-    timed: list[tuple[int, Event]] = []
-    meetings: dict[object, list[tuple[int, Event]]] = {}
+    timed: list[tuple[int, TimelineEvent]] = []
+    meetings: dict[object, list[tuple[int, TimelineEvent]]] = {}
     executions, by_step, ends = [], sites_of(linked), []
     for side, party in enumerate(finding.parties):
         log = watcher.log(2 * pair + side)
@@ -57,7 +57,7 @@ def traced(watcher: Watcher, linked: Linked, pair: int, finding: Finding) -> Tra
             is_flag = role == LogReason.FLAG and _is_flag(linked, entry, site, misses)
             if not (is_racing or is_flag or role > LogReason.FLAG):
                 continue
-            event = Event(
+            event = TimelineEvent(
                 (side,),
                 site.action or "arrive",
                 site.stack,
@@ -89,11 +89,11 @@ def traced(watcher: Watcher, linked: Linked, pair: int, finding: Finding) -> Tra
         events = [one if one.is_racing else one._replace(sides=(1,)) for one in events]
     shown = _with_misses(list(_shortened(list(_folded(events)), misses)), finding.near_misses)
     if ends:
-        shown[len(shown) - (shown[-1].action == "omitted") :] = [Event((0, 1), "omitted", times=0)]
+        shown[len(shown) - (shown[-1].action == "omitted") :] = [TimelineEvent((0, 1), "omitted", times=0)]
     return Traced(tuple(shown), (executions[0], executions[1]))
 
 
-def _with_misses(events: list[Event], misses: tuple[NearMiss, ...]) -> list[Event]:
+def _with_misses(events: list[TimelineEvent], misses: tuple[NearMiss, ...]) -> list[TimelineEvent]:
     """Where both threads run the instruction, the earlier lacks a release and the later an acquire."""
     for number, miss in enumerate(misses):
         places = [at for at, event in enumerate(events) if event[2:4] == miss[1:]]
@@ -102,7 +102,7 @@ def _with_misses(events: list[Event], misses: tuple[NearMiss, ...]) -> list[Even
     return events
 
 
-def _is_lone_barrier(event: Event) -> bool:
+def _is_lone_barrier(event: TimelineEvent) -> bool:
     return event.action in ("barrier", "syncwarp") and len(event.sides) == 1
 
 
@@ -123,13 +123,13 @@ def _meeting_place(site: Site, role: int, entry: LogEntry, threads: list[int]) -
     return None
 
 
-def _folded(events: list[Event]) -> Iterator[Event]:
+def _folded(events: list[TimelineEvent]) -> Iterator[TimelineEvent]:
     for _, alike in groupby(events, key=lambda event: event._replace(times=0, value=None)):
         run = list(alike)
         yield run[-1]._replace(times=sum(event.times for event in run))
 
 
-def _shortened(events: list[Event], misses: set[tuple[Stack, str]]) -> Iterator[Event]:
+def _shortened(events: list[TimelineEvent], misses: set[tuple[Stack, str]]) -> Iterator[TimelineEvent]:
     racing = [index for index, event in enumerate(events) if event.is_racing]
     first, last = racing[0], racing[-1]
     kept = {*range(first - AROUND, first + BETWEEN + 1), *range(last - BETWEEN, last + AROUND + 1)}
@@ -139,4 +139,4 @@ def _shortened(events: list[Event], misses: set[tuple[Stack, str]]) -> Iterator[
         kept.add(min(alike, key=lambda index: max(first - index, index - last), default=first))
     for is_kept, stretch in groupby(enumerate(events), key=lambda item: item[0] in kept):
         part = [event for _, event in stretch]
-        yield from part if is_kept or len(part) == 1 else [Event((0, 1), "omitted", times=len(part))]
+        yield from part if is_kept or len(part) == 1 else [TimelineEvent((0, 1), "omitted", times=len(part))]

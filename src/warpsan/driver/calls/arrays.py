@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warpsan.driver.calls.memory import cudaFree
 from warpsan.driver.calls.table import Int32, always_served, served
-from warpsan.driver.state.allocations import Kind
+from warpsan.driver.state.allocations import MemoryKind
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent, PitchedPointer
 from warpsan.driver.status import CudaError, ErrorCode, require
@@ -119,7 +119,7 @@ def _describe(result: int, description: bytes, extent: Extent, flags: int) -> Cu
 
 def _allocate(thread: Thread, array: CudaArray) -> int:
     allocations, rows = thread.process.allocations, array.extent.height * array.extent.depth
-    region = allocations.allocate(array.pitch * rows, Kind.DEVICE)
+    region = allocations.allocate(array.pitch * rows, MemoryKind.DEVICE)
     region.name = "cudaArray " + "x".join(str(size) for size in array.declared if size)
     # Loads are quickest from a region that is wholly initialised, and nothing reads the padding.
     if padding := array.pitch - array.row_bytes:

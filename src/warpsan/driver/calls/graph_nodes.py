@@ -8,7 +8,7 @@ from warpsan.driver.calls import array_copies, copies, memory, streams
 from warpsan.driver.calls.graphs import lacks_edges, members
 from warpsan.driver.calls.launches import launch_kernel
 from warpsan.driver.calls.table import HANDLERS, Int32, served
-from warpsan.driver.state.allocations import Kind
+from warpsan.driver.state.allocations import MemoryKind
 from warpsan.driver.state.executable import Conditional, ConditionalType, Executable
 from warpsan.driver.state.graphs import Graph, Node, Work
 from warpsan.driver.state.streams import Capture, Stream, StreamEvent
@@ -158,7 +158,7 @@ def cudaGraphAddNode(
 def cudaGraphConditionalHandleCreate(
     thread: Thread, result: int, graph: Graph, default: Int32, flags: Int32
 ) -> None:
-    word = thread.process.allocations.allocate(4, Kind.DEVICE)
+    word = thread.process.allocations.allocate(4, MemoryKind.DEVICE)
     word.name, handle = _CONDITION, word.address
     thread.process.allocations.memory.fill(handle, 0, word.size)
     if flags & _ASSIGN_DEFAULT:

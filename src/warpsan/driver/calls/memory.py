@@ -4,7 +4,7 @@ from warpsan.driver.calls.table import Int32, Ordinal, alias, served, succeed
 from warpsan.driver.host.link import Link
 from warpsan.driver.ordering.happens_before import Timeline
 from warpsan.driver.ordering.history import pages_of
-from warpsan.driver.state.allocations import DEVICE_KINDS, HOST_KINDS, MANAGED_KINDS, Kind
+from warpsan.driver.state.allocations import DEVICE_KINDS, HOST_KINDS, MANAGED_KINDS, MemoryKind
 from warpsan.driver.state.graphs import Work
 from warpsan.driver.state.streams import Stream
 from warpsan.driver.state.thread import Thread
@@ -29,7 +29,7 @@ alias(
 )  # fmt: skip
 
 
-def _allocate(thread: Thread, result: int, size: int, kind: Kind, flags: int = 0) -> int:
+def _allocate(thread: Thread, result: int, size: int, kind: MemoryKind, flags: int = 0) -> int:
     require(result)
     allocations, address = thread.process.allocations, 0
     if size and kind in DEVICE_KINDS:
@@ -40,7 +40,7 @@ def _allocate(thread: Thread, result: int, size: int, kind: Kind, flags: int = 0
     return address
 
 
-def _require_allocation(thread: Thread, address: int, *kinds: Kind) -> None:
+def _require_allocation(thread: Thread, address: int, *kinds: MemoryKind) -> None:
     allocation = thread.process.allocations.live.get(address)
     reason = "the pointer is not the start of a live allocation of that kind"
     require(allocation and allocation.kind in kinds, reason)
@@ -48,12 +48,12 @@ def _require_allocation(thread: Thread, address: int, *kinds: Kind) -> None:
 
 @served("cuMemAlloc")
 def cudaMalloc(thread: Thread, result: int, size: int) -> None:
-    _allocate(thread, result, size, Kind.DEVICE)
+    _allocate(thread, result, size, MemoryKind.DEVICE)
 
 
 @served("cuMemAllocPitch")
 def cudaMallocPitch(thread: Thread, result: int, pitch: int, width: int, height: int) -> None:
-    _allocate(thread, result, round_up(width, _PITCH_UNIT) * height, Kind.DEVICE)
+    _allocate(thread, result, round_up(width, _PITCH_UNIT) * height, MemoryKind.DEVICE)
     thread.link.put(pitch, "<Q", round_up(width, _PITCH_UNIT))
 
 
@@ -65,20 +65,20 @@ def cudaMalloc3D(thread: Thread, result: int, extent: Extent) -> None:
 
 @served("cuMemAllocManaged")
 def cudaMallocManaged(thread: Thread, result: int, size: int) -> None:
-    _allocate(thread, result, size, Kind.MANAGED)
+    _allocate(thread, result, size, MemoryKind.MANAGED)
 
 
 @served("cuMemAllocHost")
 def cudaMallocHost(thread: Thread, result: int, size: int) -> None:
-    _allocate(thread, result, size, Kind.PINNED)
+    _allocate(thread, result, size, MemoryKind.PINNED)
 
 
 @served("cuMemHostAlloc")
 def cudaHostAlloc(thread: Thread, result: int, size: int, flags: Int32) -> None:
-    _allocate(thread, result, size, Kind.PINNED, flags)
+    _allocate(thread, result, size, MemoryKind.PINNED, flags)
 
 
-def _free(thread: Thread, address: int, *kinds: Kind) -> None:
+def _free(thread: Thread, address: int, *kinds: MemoryKind) -> None:
     if address:
         _require_allocation(thread, address, *kinds)
         # While a stream is being captured the device cannot be waited for, yet destructors still free.
@@ -89,12 +89,12 @@ def _free(thread: Thread, address: int, *kinds: Kind) -> None:
 
 @served("cuMemFree")
 def cudaFree(thread: Thread, address: int) -> None:
-    _free(thread, address, Kind.DEVICE, Kind.POOLED, Kind.GRAPH, Kind.MANAGED)
+    _free(thread, address, MemoryKind.DEVICE, MemoryKind.POOLED, MemoryKind.GRAPH, MemoryKind.MANAGED)
 
 
 @served("cuMemFreeHost")
 def cudaFreeHost(thread: Thread, address: int) -> None:
-    _free(thread, address, Kind.PINNED)
+    _free(thread, address, MemoryKind.PINNED)
 
 
 @served("cuMemHostRegister")
@@ -107,7 +107,7 @@ def cudaHostRegister(thread: Thread, address: int, size: int, flags: Int32) -> N
 def cudaHostUnregister(thread: Thread, address: int) -> None:
     if address not in thread.process.allocations.live:
         raise CudaError(ErrorCode.HOST_MEMORY_NOT_REGISTERED)
-    _free(thread, address, Kind.REGISTERED)
+    _free(thread, address, MemoryKind.REGISTERED)
 
 
 def _whole(thread: Thread, address: int, size: int) -> Work:
@@ -118,7 +118,7 @@ def _whole(thread: Thread, address: int, size: int) -> Work:
 
 @served("cuMemAllocAsync")
 def cudaMallocAsync(thread: Thread, result: int, size: int, stream: Stream) -> None:
-    address = _allocate(thread, result, size, Kind.GRAPH if stream.capture else Kind.POOLED)
+    address = _allocate(thread, result, size, MemoryKind.GRAPH if stream.capture else MemoryKind.POOLED)
     write_all = _whole(thread, address, size)
 
     def allocate_again(link: Link, timeline: Timeline) -> None:
@@ -126,7 +126,7 @@ def cudaMallocAsync(thread: Thread, result: int, size: int, stream: Stream) -> N
         allocations = thread.process.allocations
         if address in allocations.live:
             allocations.free(link, address)
-        allocations.allocate(size, Kind.GRAPH, address)
+        allocations.allocate(size, MemoryKind.GRAPH, address)
         write_all(link, timeline)
 
     if address:
@@ -145,7 +145,7 @@ def cudaFreeAsync(thread: Thread, address: int, stream: Stream) -> None:
     allocations = thread.process.allocations
     if stream.capture:
         allocations.wake(address)
-    _require_allocation(thread, address, Kind.DEVICE, Kind.POOLED, Kind.GRAPH)
+    _require_allocation(thread, address, MemoryKind.DEVICE, MemoryKind.POOLED, MemoryKind.GRAPH)
     region, kind, _ = allocations.live[address]
     write_all = _whole(thread, address, region.size)
 
@@ -154,8 +154,8 @@ def cudaFreeAsync(thread: Thread, address: int, stream: Stream) -> None:
         if address in allocations.live:
             allocations.free(link, address)
 
-    thread.submit(stream, free_until_the_next_launch if kind is Kind.GRAPH else write_all)
-    if kind is not Kind.GRAPH and not stream.capture:
+    thread.submit(stream, free_until_the_next_launch if kind is MemoryKind.GRAPH else write_all)
+    if kind is not MemoryKind.GRAPH and not stream.capture:
         thread.process.streams.ordering.forget(pages_of([address], region.size), stream.timeline)
         allocations.free(thread.link, address)
 
@@ -183,7 +183,7 @@ def cudaMemPoolGetAttribute(thread: Thread, _: int, attribute: Int32, result: in
 @served()
 def cudaDeviceGetGraphMemAttribute(thread: Thread, _device: Ordinal, _: Int32, result: int) -> None:
     live = thread.process.allocations.live.values()
-    thread.link.put(result, "<Q", sum(region.size for region, kind, _ in live if kind is Kind.GRAPH))
+    thread.link.put(result, "<Q", sum(region.size for region, kind, _ in live if kind is MemoryKind.GRAPH))
 
 
 @served("cuMemGetInfo")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from warpsan.driver.calls.arrays import CUBEMAP, LAYERED, CudaArray, Format, Mipmap, driver_texel, format_of
 from warpsan.driver.calls.table import alias, served
-from warpsan.driver.state.allocations import Kind
+from warpsan.driver.state.allocations import MemoryKind
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.state.transfer import Extent
 from warpsan.driver.status import CudaError, ErrorCode, require
@@ -188,7 +188,7 @@ def _descriptor(resource: _Resource, sampling: _Sampling) -> bytes:
 def _create(thread: Thread, result: int, name: str, tag: int, data: bytes) -> None:
     require(result)
     allocations = thread.process.allocations
-    region = allocations.allocate(len(data), Kind.DEVICE)
+    region = allocations.allocate(len(data), MemoryKind.DEVICE)
     region.name = name
     allocations.memory.write(region.address, data)
     thread.link.put(result, "<Q", tag << layout.TAG_SHIFT | region.address)

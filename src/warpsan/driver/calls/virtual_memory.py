@@ -2,7 +2,7 @@
 
 from warpsan.driver.calls.memory import PINNED_ON_DEVICE
 from warpsan.driver.calls.table import alias, destructor, served, succeed
-from warpsan.driver.state.allocations import Kind
+from warpsan.driver.state.allocations import MemoryKind
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.status import CudaError, ErrorCode, require
 from warpsan.errors import Unsupported
@@ -60,7 +60,7 @@ destructor(Physical, "cuMemRelease")
 def _mapped_at(thread: Thread, address: int) -> range:
     allocations = thread.process.allocations
     region = allocations.memory.find(address)
-    if region is None or allocations.kind_of(region) is not Kind.MAPPED:
+    if region is None or allocations.kind_of(region) is not MemoryKind.MAPPED:
         return range(address, address)
     return range(region.address, region.address + region.size)
 
@@ -69,13 +69,13 @@ def _rearrange(thread: Thread, old: list[range], new: list[range]) -> None:
     """Bytes that are in both keep their values."""
     allocations = thread.process.allocations
     kept = [range(max(a.start, b.start), min(a.stop, b.stop)) for a in old for b in new]
-    saved = {span: allocations.allocate(len(span), Kind.DEVICE).address for span in kept if span}
+    saved = {span: allocations.allocate(len(span), MemoryKind.DEVICE).address for span in kept if span}
     for span, copy in saved.items():
         allocations.memory.copy(copy, span.start, len(span))
     for span in filter(None, old):
         allocations.free(thread.link, span.start)
     for span in filter(None, new):
-        allocations.allocate(len(span), Kind.MAPPED, span.start)
+        allocations.allocate(len(span), MemoryKind.MAPPED, span.start)
     for span, copy in saved.items():
         allocations.memory.copy(span.start, copy, len(span))
         allocations.free(thread.link, copy)

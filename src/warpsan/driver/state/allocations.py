@@ -23,7 +23,7 @@ _GAP = 1 << 21  # between shared mappings, so that an overrun of one does not la
 _READ_WRITE, _SHARED, _PRIVATE_ANONYMOUS, _FIXED = 3, 0x01, 0x22, 0x10
 
 
-class Kind(Enum):
+class MemoryKind(Enum):
     DEVICE = auto()
     POOLED = auto()
     GRAPH = auto()
@@ -34,14 +34,14 @@ class Kind(Enum):
     REGISTERED = auto()
 
 
-DEVICE_KINDS = (Kind.DEVICE, Kind.POOLED, Kind.GRAPH, Kind.MAPPED)
-MANAGED_KINDS = (Kind.MANAGED, Kind.MANAGED_VARIABLE)
-HOST_KINDS = (Kind.PINNED, Kind.REGISTERED)
+DEVICE_KINDS = (MemoryKind.DEVICE, MemoryKind.POOLED, MemoryKind.GRAPH, MemoryKind.MAPPED)
+MANAGED_KINDS = (MemoryKind.MANAGED, MemoryKind.MANAGED_VARIABLE)
+HOST_KINDS = (MemoryKind.PINNED, MemoryKind.REGISTERED)
 
 
 class Allocation(NamedTuple):
     region: "Allocated"
-    kind: Kind
+    kind: MemoryKind
     flags: int = 0
 
 
@@ -56,15 +56,15 @@ class Allocations:
         self.partial_pages: dict[int, memoryview] = {}
         self._next_shared = DEVICE_ADDRESSES.stop  # only a hint, which makes addresses repeat between runs
 
-    def kind_at(self, address: int) -> Kind | None:
+    def kind_at(self, address: int) -> MemoryKind | None:
         region = self.memory.find(address)
         return self.kind_of(region) if region else None
 
-    def kind_of(self, region: "Allocated") -> Kind:
+    def kind_of(self, region: "Allocated") -> MemoryKind:
         allocation = self.live.get(region.address)
-        return allocation.kind if allocation else Kind.DEVICE
+        return allocation.kind if allocation else MemoryKind.DEVICE
 
-    def allocate(self, size: int, kind: Kind, address: int | None = None) -> "Allocated":
+    def allocate(self, size: int, kind: MemoryKind, address: int | None = None) -> "Allocated":
         """`address`, if there is one, was reserved earlier."""
         self._reserve(size)
         try:
@@ -77,16 +77,16 @@ class Allocations:
         """A graph's allocation that has been freed may still be named in new nodes."""
         for start, size in self._dormant.items() if not self.memory.find(address) else ():
             if 0 <= address - start < size:
-                self.allocate(size, Kind.GRAPH, start)
+                self.allocate(size, MemoryKind.GRAPH, start)
 
     def share(
-        self, link: Link, size: int, kind: Kind, flags: int = 0, name: str | None = None
+        self, link: Link, size: int, kind: MemoryKind, flags: int = 0, name: str | None = None
     ) -> "Allocated":
         self._reserve(size)
         descriptor, host = _new_mapping(size)
         address = _map_in_program(link, os.dup(descriptor), self._next_shared, size, _SHARED)
         self._next_shared += round_up(size, _GAP) + _GAP
-        if address != -1 and kind is Kind.MANAGED and self.untouched.has_room:
+        if address != -1 and kind is MemoryKind.MANAGED and self.untouched.has_room:
             region = self.memory.adopt(address, size)
             self.untouched.watch(region, host, descriptor)
             return self._keep(region, kind, flags)
@@ -106,7 +106,7 @@ class Allocations:
         self._reserve(size)
         lead = address % _PAGE
         descriptor, mapping = _new_mapping(lead + size)
-        region = self._keep(self.memory.adopt(address, size, mapping + lead), Kind.REGISTERED, flags)
+        region = self._keep(self.memory.adopt(address, size, mapping + lead), MemoryKind.REGISTERED, flags)
         link.read_rows(address, 0, [view(region, address, size)])
         start, end = _whole_pages(region)
         if start < end:
@@ -122,9 +122,9 @@ class Allocations:
         region, kind, _ = self.live.pop(address)
         self.bytes_in_use -= region.size
         host, size = region.host, region.size
-        if kind is Kind.GRAPH:
+        if kind is MemoryKind.GRAPH:
             self._dormant[address] = size
-        if kind is Kind.REGISTERED:
+        if kind is MemoryKind.REGISTERED:
             start, end = _whole_pages(region)
             self.partial_pages = {
                 at: data for at, data in self.partial_pages.items() if not 0 <= at - address < size
@@ -133,7 +133,7 @@ class Allocations:
                 flags = _PRIVATE_ANONYMOUS | _FIXED
                 link.libc("mmap", start, end - start, _READ_WRITE, flags, -1, 0)
                 link.write_rows(start, 0, [view(region, start, end - start)])
-        elif link and kind in (Kind.MANAGED, Kind.PINNED):
+        elif link and kind in (MemoryKind.MANAGED, MemoryKind.PINNED):
             link.libc("munmap", address, size, quietly=True)
         self.untouched.forget(region)
         self.memory.free(region)
@@ -154,7 +154,7 @@ class Allocations:
         if self.bytes_in_use + size > self.memory.capacity:
             raise CudaError(ErrorCode.MEMORY_ALLOCATION, f"{size} more bytes do not fit on the device")
 
-    def _keep(self, region: "Allocated", kind: Kind, flags: int = 0) -> "Allocated":
+    def _keep(self, region: "Allocated", kind: MemoryKind, flags: int = 0) -> "Allocated":
         self.live[region.address] = Allocation(region, kind, flags)
         self.bytes_in_use += region.size
         return region

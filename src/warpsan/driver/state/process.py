@@ -12,7 +12,7 @@ from warpsan.driver.host.link import Link
 from warpsan.driver.host.mappings import imported_functions, source_of
 from warpsan.driver.ordering.happens_before import Overlap, Timeline, Touch
 from warpsan.driver.ordering.same_values import StoredValues
-from warpsan.driver.state.allocations import Allocations, Kind
+from warpsan.driver.state.allocations import Allocations, MemoryKind
 from warpsan.driver.state.graphs import Work
 from warpsan.driver.state.handles import Handles
 from warpsan.driver.state.registry import Loader, Registry, linked, with_driver_functions
@@ -64,7 +64,7 @@ class Process:
         """Starts again with a new device. `link` is None if the program's memory is to be left alone."""
         if "allocations" in vars(self):
             for address, (_, kind, _) in list(self.allocations.live.items()):
-                self.allocations.free(None if kind is Kind.MANAGED_VARIABLE else link, address)
+                self.allocations.free(None if kind is MemoryKind.MANAGED_VARIABLE else link, address)
         for name in ("loader", "allocations", "device"):
             vars(self).pop(name, None)
         self.streams = Streams()

@@ -8,7 +8,7 @@ from warpsan.device.admission import LaunchRefused, Limit, admit, cluster_shape
 from warpsan.device.launch import Launch
 from warpsan.driver.host.fatbin import ptx_texts
 from warpsan.driver.host.link import Link
-from warpsan.driver.state.allocations import Allocations, Kind
+from warpsan.driver.state.allocations import Allocations, MemoryKind
 from warpsan.driver.status import CudaError, ErrorCode
 from warpsan.errors import BadInput, Unsupported
 from warpsan.options import Dim3, Options
@@ -169,7 +169,7 @@ class Loader:
         name = link.read_string(symbol.name)
         module = _definer(self._modules[symbol.binary], name)
         size = module.declarations.variables[name].size
-        region = self._allocations.share(link, size, Kind.MANAGED_VARIABLE, name=name)
+        region = self._allocations.share(link, size, MemoryKind.MANAGED_VARIABLE, name=name)
         module.move_variable(name, region)
         self._managed[region.address] = region
         link.put(pointer, "<Q", region.address)

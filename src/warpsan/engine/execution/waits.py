@@ -15,7 +15,7 @@ from warpsan.native.primitives import V32, V64, lane_numbers, proceed
 LONG_INNER_WAIT = 64  # trips
 
 
-class History(Struct):
+class LoopHashes(Struct):
     """Hashes for each lane."""
 
     trips: Annotated[Ptr[U32], 32]
@@ -56,7 +56,7 @@ def _others_should_look(warp: Warp) -> bool:
 
 @handler
 def enter_wait(op: WaitOp, registers: int, warp: Warp, mask: int) -> None:
-    V32.of(0).store_lanes(History(registers + op.history).trips.address, mask)
+    V32.of(0).store_lanes(LoopHashes(registers + op.history).trips.address, mask)
     warp.poll_kind = Polled.NOTHING
     warp.worker.departures += op.outermost
     return proceed(op.address + size_of(WaitOp), registers, warp, mask)
@@ -80,7 +80,7 @@ def wait_loop(op: WaitOp, registers: int, warp: Warp, mask: int) -> None:
     state = _with_registers(op, registers, op.polled, op.count, polled)
     for offset in range(0, warp.local_used if op.state_in_local_memory else 0, 4):
         state = _stir(state, V32.gather(warp.local + offset, lane_numbers() * warp.run.local_bytes, taken))
-    history = History(registers + op.history)
+    history = LoopHashes(registers + op.history)
     trips = V32.load(history.trips.address)
     again = trips.differs(0)
     seen = state.equal(V32.load(history.previous.address)) | state.equal(V32.load(history.landmark.address))

@@ -16,7 +16,7 @@ from warpsan.driver.calls.exports import calling_library, exported_names, handle
 from warpsan.driver.calls.table import Handler, succeed
 from warpsan.driver.host.closed_libraries import library_of, refusal
 from warpsan.driver.standin.protocol import plain_name
-from warpsan.driver.state.allocations import Kind
+from warpsan.driver.state.allocations import MemoryKind
 from warpsan.driver.state.thread import Thread
 from warpsan.driver.status import CudaError, ErrorCode, Stop
 from warpsan.errors import Unsupported
@@ -57,7 +57,7 @@ class Service:
         with session.lock:
             while self._released:
                 process.allocations.free(None, self._released.pop())
-            return process.allocations.allocate(size, Kind.DEVICE).address
+            return process.allocations.allocate(size, MemoryKind.DEVICE).address
 
     def release(self, address: int) -> None:
         """The collector may call this at any time, even during a launch. A graph keeps what it captured."""

@@ -9,7 +9,7 @@ from warpsan.errors import BadInput, Unsupported
 from warpsan.languages.okl.check import about_barriers, check_kernels
 from warpsan.languages.okl.compilation import load, remarks_on
 from warpsan.languages.okl.language import LANGUAGE
-from warpsan.languages.okl.placement.placing import Choice, Request, choose, without_proof
+from warpsan.languages.okl.placement.placing import Choice, PlacementRequest, choose, without_proof
 from warpsan.languages.okl.placement.proving import prove_kernels
 from warpsan.languages.okl.placement.survey import Survey, require_applicable
 from warpsan.languages.okl.syntax.ast import BarrierSite
@@ -60,7 +60,7 @@ def translate_file(file: SourceFile, to: str, options: Options, results: Results
     barriers: dict[BarrierSite, WrittenBarrier] = {}
     for kernel in program.kernels:
         width = _width(kernel, target, options)
-        request = Request(options, width, names_fences=not target.has_warps)
+        request = PlacementRequest(options, width, names_fences=not target.has_warps)
         own = survey if survey and kernel in survey.program.kernels else None
         if own:
             choice = choose(kernel, own, request)
@@ -108,7 +108,7 @@ def _mentions(kernel: OklKernel, names: Collection[str]) -> bool:
     return any(one.kind == "identifier" and str(one) in names for one in kernel.loop.all_expressions())
 
 
-def _hazards(kernel: OklKernel, survey: Survey, placement: Placement, request: Request) -> Results:
+def _hazards(kernel: OklKernel, survey: Survey, placement: Placement, request: PlacementRequest) -> Results:
     """Those that remain in a translation which was not proved."""
     placed, options, found, proof = survey.placed(kernel, placement), request.options, Results(), Results()
     if (request.width == 64) != (profile_of(options).wave_size == 64):
@@ -129,7 +129,7 @@ def _hazards(kernel: OklKernel, survey: Survey, placement: Placement, request: R
     return found
 
 
-def _is_constrained(kernel: OklKernel, request: Request) -> bool:
+def _is_constrained(kernel: OklKernel, request: PlacementRequest) -> bool:
     """Whether the user's choices may have left out a barrier that other inputs need."""
     if request.rule == "auto":
         return any(site.forbidden_by for site in kernel.sites)

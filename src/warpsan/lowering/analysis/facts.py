@@ -13,7 +13,7 @@ from warpsan.lowering.ir.ops import BasicBlock, Operation, Routine, writers_amon
 _CHOICES = ("bra", "brx", "selp")
 
 
-class Waiting(NamedTuple):
+class WaitFacts(NamedTuple):
     state: list[int]
     state_in_local_memory: bool
     polls: list[Operation]
@@ -25,7 +25,7 @@ class Facts:
 
     def __init__(self, routine: Routine, layout: Layout) -> None:
         self.routine, self._layout = routine, layout
-        self.waits: dict[BasicBlock, Waiting] = {}  # by latch
+        self.waits: dict[BasicBlock, WaitFacts] = {}  # by latch
         self.polls: set[Operation] = set()
         self.quiet: set[Operation] = set()
         self.flags: set[Operation] = set()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from warpsan.digraphs import closure, control_dependence
 from warpsan.lowering.analysis.callees import Callees
 from warpsan.lowering.analysis.dependence import Dependence
-from warpsan.lowering.analysis.facts import Facts, Waiting
+from warpsan.lowering.analysis.facts import Facts, WaitFacts
 from warpsan.lowering.analysis.memory import expects_change, is_load, is_strong, reads_clock, touches_memory
 from warpsan.lowering.ir.ops import INVOKE, KEEP, BasicBlock, Loop, Operation, Routine
 from warpsan.model.qualifiers import Space
@@ -38,7 +38,7 @@ def doomed_blocks(routine: Routine) -> set[BasicBlock]:
 
 
 class _WaitAnalysis(Dependence):
-    def wait(self, callees: Callees, doomed: set[BasicBlock]) -> Waiting | None:
+    def wait(self, callees: Callees, doomed: set[BasicBlock]) -> WaitFacts | None:
         edges = [(block.ops[-1], other) for block in self.blocks for other in block.successors]
         all_exits = [branch for branch, other in edges if other not in self.loop]
         # A limit on time or tries that ends in a trap gives up on a hang, and is no way out of one.
@@ -49,7 +49,7 @@ class _WaitAnalysis(Dependence):
         if not called_polls and not self._has_poll(deciding):
             if any(self._may_differ(op) for op in self.slice(all_exits)):
                 return None
-            return Waiting([], False, [], self._spin_counters([]))
+            return WaitFacts([], False, [], self._spin_counters([]))
         polls = [op for op in self._shared_loads(self._feeders(deciding)) if not self.walks(op)]
         self.facts.polls.update(polls)
         callees.polled.update(called_polls)
@@ -68,7 +68,7 @@ class _WaitAnalysis(Dependence):
         state = {value for op in relevant for value in op.defs if value in self.carried}
         state.update(value for op in watched for value in op.defs)
         in_local = bool(calls) or any(self.reads_earlier_trip(op) for op in relevant)
-        return Waiting(sorted(state), in_local, self._shared_loads(relevant), counters)
+        return WaitFacts(sorted(state), in_local, self._shared_loads(relevant), counters)
 
     def _shared_loads(self, ops: set[Operation]) -> list[Operation]:
         return [op for op in ops if is_load(op) and not self.is_local(op) and op not in self.facts.unused]

@@ -1,7 +1,7 @@
 """Branches, loops and exits as ops."""
 
 from warpsan.engine.core.ops import BranchOp, Op, TableBranchOp, Use, WaitOp
-from warpsan.engine.execution.waits import History
+from warpsan.engine.execution.waits import LoopHashes
 from warpsan.lowering.encode.assembly import Assembly, width_of
 from warpsan.lowering.encode.waves import Waves
 from warpsan.lowering.kernel import WaitingLoop
@@ -16,7 +16,7 @@ class Branches:
         self._labelled = set(assembly.kernel.labels.values())
         # Of the waiting loops, by their backward branches.
         self._heads = {index: targets[index][0] for index in targets if assembly.kernel.steps[index].wait}
-        self._histories = {index: assembly.reserve(size_of(History)) for index in self._heads}
+        self._histories = {index: assembly.reserve(size_of(LoopHashes)) for index in self._heads}
         self._waiting = self._waiting_steps()
         self._entries: dict[int, int] = {}  # where a branch from above lands, by step
         self._starts: dict[int, int] = {}  # and one from below

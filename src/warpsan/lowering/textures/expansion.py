@@ -8,7 +8,7 @@ from warpsan.ptx.instruction import Address, Instruction, Register
 REFUSE = "REFUSE"
 
 
-class Level:
+class MipmapLevel:
     """Of a mipmap."""
 
     def __init__(self, code: Writer, base: Register) -> None:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from warpsan.lowering.ir.writer import Source, Writer, negation
 from warpsan.lowering.textures.descriptor import Geometry
-from warpsan.lowering.textures.expansion import Level, clamp, descriptor_of, header
+from warpsan.lowering.textures.expansion import MipmapLevel, clamp, descriptor_of, header
 from warpsan.lowering.textures.sampling import Sampler
 from warpsan.ptx.instruction import (
     Address,
@@ -142,7 +142,7 @@ class Textures:
         self, descriptor: Register, indices: list[Source], size: int, boundary: str
     ) -> tuple[Register, Register]:
         """The address for a surface access of `size` bytes, and whether the access is outside."""
-        code, level = self._code, Level(self._code, descriptor)
+        code, level = self._code, MipmapLevel(self._code, descriptor)
         start, pitch, rows = level.start(), level.field("pitch"), level.field("rows")
         row_bytes = code("mul.lo.s32", level.axis(0, "size"), header(code, descriptor, "texel_bytes"))
         slices = level.axis(2, "size")

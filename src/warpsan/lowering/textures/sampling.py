@@ -7,7 +7,7 @@ from typing import NamedTuple
 from warpsan.lowering.ir.writer import Source, Writer
 from warpsan.lowering.textures import descriptor as layout
 from warpsan.lowering.textures.descriptor import CHANNEL_TYPES, WEIGHT_BITS, WHOLE
-from warpsan.lowering.textures.expansion import Level, clamp, header
+from warpsan.lowering.textures.expansion import MipmapLevel, clamp, header
 from warpsan.ptx.instruction import Address, Group, Register
 
 _GATHERED_TAPS = (2, 3, 1, 0)
@@ -47,7 +47,7 @@ class Sampler:
         self._is_scaled = code("setp.ne.s32", self._unit, 0)
 
     def fetch(self, index: Source) -> dict[int, Register]:
-        code, level = self._code, Level(self._code, self._descriptor)
+        code, level = self._code, MipmapLevel(self._code, self._descriptor)
         address = code("mad.wide.u32", index, self._texel_bytes, level.start())
         with code.only_if(code("setp.lt.u32", index, level.axis(0, "size"))):
             self._read(address)
@@ -82,7 +82,7 @@ class Sampler:
 
     def gather(self, point: Sequence[Source]) -> dict[int, Register]:
         code = self._code
-        footprint = self._footprint(Level(self._code, self._descriptor), point, WHOLE - 1)
+        footprint = self._footprint(MipmapLevel(self._code, self._descriptor), point, WHOLE - 1)
         results = {place: code("mov.b32", 0) for place in range(4)}
         tap = code("mov.b32", 0)
         next_tap = code.place(code.label())
@@ -104,7 +104,7 @@ class Sampler:
         sums = {channel: code("mov.f64", -0.0) for channel in self._values}
 
         next_level = code.place(code.label())
-        level = Level(code, code("mad.wide.u32", number, layout.LEVEL_STRIDE, descriptor))
+        level = MipmapLevel(code, code("mad.wide.u32", number, layout.LEVEL_STRIDE, descriptor))
         footprint = self._footprint(level, point, texel_fraction)
         tap = code("mov.b32", 0)
         next_tap = code.place(code.label())
@@ -144,11 +144,11 @@ class Sampler:
         nearest = code("add.s32", level, code("and.b32", code("not.b32", fraction), WHOLE // 2))
         return code("shr.s32", nearest, WEIGHT_BITS), code("and.b32", level, fraction)
 
-    def _footprint(self, level: Level, point: Sequence[Source], fraction: Source) -> _Footprint:
+    def _footprint(self, level: MipmapLevel, point: Sequence[Source], fraction: Source) -> _Footprint:
         positions = [self._position(level, axis, each, fraction) for axis, each in enumerate(point)]
         return _Footprint(positions, level.start(), level.field("pitch"), level.field("rows"))
 
-    def _position(self, level: Level, axis: int, coordinate: Source, fraction: Source) -> _Position:
+    def _position(self, level: MipmapLevel, axis: int, coordinate: Source, fraction: Source) -> _Position:
         code, field = self._code, partial(level.axis, axis)
         reach, period = field("reach"), field("period")
         bounded = code("max.NaN.f32", code("min.NaN.f32", coordinate, reach), code("neg.f32", reach))

@@ -7,8 +7,8 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from warpsan.native import primitives
-from warpsan.native.compiler.blocks import Blocks, Value, constant, expect, is_a, llvm_type
-from warpsan.native.compiler.module import Function, Module
+from warpsan.native.compiler.blocks import Blocks, TypedValue, constant, expect, is_a, llvm_type
+from warpsan.native.compiler.module import DialectFunction, IrModule
 from warpsan.native.dialect import Addressed, FieldLayout, item_slot, layout, size_of
 from warpsan.native.primitives import Vector
 
@@ -27,10 +27,10 @@ OPERATORS: dict[type, tuple[str, Any]] = {
 }
 COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "slt", ast.LtE: "sle", ast.Gt: "sgt", ast.GtE: "sge"}
 ZERO, ONE = constant(0), constant(1)
-Lazy = Callable[[], Value]
+Lazy = Callable[[], TypedValue]
 
 
-class Cell(NamedTuple):
+class Lvalue(NamedTuple):
     """A field or an array's item."""
 
     pointer: str
@@ -38,7 +38,7 @@ class Cell(NamedTuple):
 
 
 class Expressions(Blocks):
-    def __init__(self, function: Function, module: Module) -> None:
+    def __init__(self, function: DialectFunction, module: IrModule) -> None:
         super().__init__()
         self.function, self.module = function, module
         self.locals = set(function.source.__code__.co_varnames) - ({"cls"} if function.owner else set())
@@ -57,7 +57,7 @@ class Expressions(Blocks):
             self.lines.append(f"call void @fail_check(i64 {self.where()}, i64 {self.module.text(complaint)})")
             self.end("unreachable", then=passed)
 
-    def require_allocated(self, address: Value, size: int) -> None:
+    def require_allocated(self, address: TypedValue, size: int) -> None:
         self.require(lambda: self.invoke(primitives.is_allocated, address, constant(size)), "out of bounds")
 
     def is_static(self, node: ast.expr) -> bool:
@@ -78,10 +78,10 @@ class Expressions(Blocks):
         known = {"cls": self.function.owner} if self.function.owner else {}
         return eval(code, self.function.source.__globals__, known)
 
-    def number(self, node: ast.expr) -> Value:
+    def number(self, node: ast.expr) -> TypedValue:
         return expect(self.expression(node), int)
 
-    def expression(self, node: ast.expr) -> Value:
+    def expression(self, node: ast.expr) -> TypedValue:
         match node:
             case ast.Name("__debug__"):
                 return constant(self.module.checked)
@@ -115,17 +115,17 @@ class Expressions(Blocks):
                 return self.call(callee, arguments)
         raise TypeError(f"the dialect has no expression like {ast.unparse(node)}")
 
-    def truth(self, node: ast.expr) -> Value:
+    def truth(self, node: ast.expr) -> TypedValue:
         """As `bool` gives it. Here the operands of `and` and `or` may be of different types."""
         if isinstance(node, ast.BoolOp):
             return self.logic(node.op, [partial(self.truth, one) for one in node.values])
         value = self.expression(node)
         return constant(int(value.text) != 0) if value.text.isdecimal() else self.is_true(value)
 
-    def is_true(self, value: Value) -> Value:
+    def is_true(self, value: TypedValue) -> TypedValue:
         return self.compare("ne", value if is_a(value.type, Addressed) else expect(value, int), ZERO)
 
-    def choose(self, test: Value, yes: Lazy, no: Lazy) -> Value:
+    def choose(self, test: TypedValue, yes: Lazy, no: Lazy) -> TypedValue:
         result, first, second, end = self.fresh(), self.fresh(), self.fresh(), self.fresh()
         self.branch(test, first, second)
         self.set_variable(result, yes())
@@ -134,21 +134,21 @@ class Expressions(Blocks):
         self.jump(end, then=end)
         return self.variable(result)
 
-    def logic(self, connective: ast.boolop, operands: Sequence[Lazy]) -> Value:
+    def logic(self, connective: ast.boolop, operands: Sequence[Lazy]) -> TypedValue:
         first = operands[0]()
         if len(operands) == 1:
             return first
         arms: list[Lazy] = [lambda: first, lambda: self.logic(connective, operands[1:])]
         return self.choose(self.is_true(first), *(arms[::-1] if isinstance(connective, ast.And) else arms))
 
-    def chain(self, left: Value, relations: list[ast.cmpop], others: list[ast.expr]) -> Value:
+    def chain(self, left: TypedValue, relations: list[ast.cmpop], others: list[ast.expr]) -> TypedValue:
         right = self.number(others[0])
         holds = self.compare(COMPARISONS[type(relations[0])], left, right)
         if len(others) == 1:
             return holds
         return self.choose(holds, lambda: self.chain(right, relations[1:], others[1:]), lambda: ZERO)
 
-    def arithmetic(self, operator: ast.operator, left: Value, right: Value) -> Value:
+    def arithmetic(self, operator: ast.operator, left: TypedValue, right: TypedValue) -> TypedValue:
         method, operation = OPERATORS[type(operator)]
         if is_a(left.type, Vector):
             return self.invoke(getattr(left.type, method), left, right, owner=left.type)
@@ -165,7 +165,7 @@ class Expressions(Blocks):
             return self.invoke(operation, left, right)
         if operation in ("add", "sub", "mul"):
 
-            def fits() -> Value:
+            def fits() -> TypedValue:
                 pair = self.emit(f"call {{i64, i1}} @llvm.s{operation}.with.overflow.i64({operands})").text
                 overflows = self.emit(f"extractvalue {{i64, i1}} {pair}, 1").text
                 return self.emit(f"select i1 {overflows}, i64 0, i64 1")
@@ -174,7 +174,7 @@ class Expressions(Blocks):
         result = self.emit(f"{operation} {left.typed}, {right.text}")
         return result._replace(base=left.base or left.text) if operation in ("add", "sub") else result
 
-    def cell(self, node: ast.expr) -> Cell:
+    def cell(self, node: ast.expr) -> Lvalue:
         match node:
             case ast.Attribute(struct, name):
                 return self.field(self.expression(struct), name)
@@ -186,18 +186,18 @@ class Expressions(Blocks):
                 return self.item(self.expression(array), self.number(index), None)
         raise TypeError(f"{ast.unparse(node)} is not a field or an item")
 
-    def field(self, struct: Value, name: str) -> Cell:
+    def field(self, struct: TypedValue, name: str) -> Lvalue:
         offset, slot = layout(struct.type)[name]
         pointer = self.emit(f"inttoptr {struct.typed} to ptr").text
-        return Cell(self.emit(f"getelementptr i8, ptr {pointer}, i64 {offset}").text, slot)
+        return Lvalue(self.emit(f"getelementptr i8, ptr {pointer}, i64 {offset}").text, slot)
 
-    def length(self, struct: Value, array: Cell) -> Lazy | None:
+    def length(self, struct: TypedValue, array: Lvalue) -> Lazy | None:
         length = array.slot.length
         if isinstance(length, str):
             return lambda: self.load(self.field(struct, length))
         return partial(constant, length) if length else None
 
-    def item(self, array: Value, index: Value, length: Lazy | None) -> Cell:
+    def item(self, array: TypedValue, index: TypedValue, length: Lazy | None) -> Lvalue:
         slot = item_slot(array.type.item)
         start = self.emit(f"inttoptr {array.typed} to ptr").text
         pointer = self.emit(f"getelementptr [{slot.size} x i8], ptr {start}, {index.typed}").text
@@ -206,9 +206,9 @@ class Expressions(Blocks):
         else:
             address = self.emit(f"ptrtoint ptr {pointer} to i64")
             self.require_allocated(address._replace(base=array.base or array.text), slot.size)
-        return Cell(pointer, slot)
+        return Lvalue(pointer, slot)
 
-    def load(self, cell: Cell) -> Value:
+    def load(self, cell: Lvalue) -> TypedValue:
         slot = cell.slot
         if slot.type is not int and not is_a(slot.type, Addressed):
             raise TypeError("memory holds only ints and addresses")
@@ -216,7 +216,7 @@ class Expressions(Blocks):
             return self.emit(f"ptrtoint ptr {cell.pointer} to i64", slot.type)
         return self.widened(self.emit(f"load i{slot.size * 8}, ptr {cell.pointer}, align 1", slot.type), slot)
 
-    def store(self, cell: Cell, value: Value) -> None:
+    def store(self, cell: Lvalue, value: TypedValue) -> None:
         slot = cell.slot
         if not slot.cell:
             raise TypeError("a struct or an array cannot be assigned whole")
@@ -228,11 +228,11 @@ class Expressions(Blocks):
             )
         self.lines.append(f"store i{slot.size * 8} {kept.text}, ptr {cell.pointer}, align 1")
 
-    def widened(self, value: Value, slot: FieldLayout) -> Value:
+    def widened(self, value: TypedValue, slot: FieldLayout) -> TypedValue:
         extend = "sext" if slot.cell(-1).value < 0 else "zext"
         return self.emit(f"{extend} i{slot.size * 8} {value.text} to i64") if slot.size < 8 else value
 
-    def call(self, node: ast.expr, arguments: list[ast.expr]) -> Value:
+    def call(self, node: ast.expr, arguments: list[ast.expr]) -> TypedValue:
         if isinstance(node, ast.Attribute) and not self.is_static(node):
             vector = expect(self.expression(node.value), Vector)
             method = getattr(vector.type, node.attr)
@@ -244,9 +244,9 @@ class Expressions(Blocks):
             case [value] if callee is bool:
                 return self.truth(value)
             case [name] if callee is primitives.symbol:
-                return Value(self.module.symbol(self.static(name)))
+                return TypedValue(self.module.symbol(self.static(name)))
             case [text] if callee is primitives.c_string:
-                return Value(self.module.text(self.static(text)))
+                return TypedValue(self.module.text(self.static(text)))
             case [size, *words] if callee is primitives.on_stack:
                 return self.on_stack(self.static(size), [self.number(one) for one in words])
             case [function, *rest] if callee is primitives.call_c:
@@ -264,7 +264,7 @@ class Expressions(Blocks):
             return self.invoke(callee.__func__, *map(self.expression, arguments), owner=callee.__self__)
         return self.invoke(callee, *map(self.expression, arguments))
 
-    def on_stack(self, size: int, words: list[Value]) -> Value:
+    def on_stack(self, size: int, words: list[TypedValue]) -> TypedValue:
         name = f"%{self.fresh()}"
         self.lines.insert(0, f"{name} = alloca [{max(size, 8 * len(words))} x i8], align 16")  # not in a loop
         self.lines.append(f"store [{size} x i8] zeroinitializer, ptr {name}")
@@ -273,13 +273,13 @@ class Expressions(Blocks):
             self.lines.append(f"store {word.typed}, ptr {pointer}")
         return self.emit(f"ptrtoint ptr {name} to i64")
 
-    def call_c(self, function: ast.expr, arguments: list[ast.expr]) -> Value:
+    def call_c(self, function: ast.expr, arguments: list[ast.expr]) -> TypedValue:
         is_named = self.is_static(function)
-        address = Value(self.module.symbol(self.static(function))) if is_named else self.number(function)
+        address = TypedValue(self.module.symbol(self.static(function))) if is_named else self.number(function)
         passed = ", ".join(self.number(one).typed for one in arguments)
         return self.emit(f"call i64 (...) {self.emit(f'inttoptr {address.typed} to ptr').text}({passed})")
 
-    def invoke(self, source: Any, *values: Value, owner: Any = None) -> Value:
+    def invoke(self, source: Any, *values: TypedValue, owner: Any = None) -> TypedValue:
         callee = self.module.function(source, owner)
         passed = self.arguments(callee, values)
         if callee.blames_caller:
@@ -290,12 +290,12 @@ class Expressions(Blocks):
             f"call {llvm_type(callee.result)} @{callee.name}({', '.join(passed)})", callee.result
         )
 
-    def arguments(self, callee: Function, values: Sequence[Value]) -> list[str]:
+    def arguments(self, callee: DialectFunction, values: Sequence[TypedValue]) -> list[str]:
         if len(values) != len(callee.parameters):
             raise TypeError(f"{callee.source.__name__} must be given {len(callee.parameters)} arguments")
         return [*map(self.argument, values, callee.parameters.values())]
 
-    def argument(self, value: Value, wanted: Any) -> str:
+    def argument(self, value: TypedValue, wanted: Any) -> str:
         """An int stands for a vector that has its low bits in every lane."""
         if not (is_a(wanted, Vector) and value.type is int):
             return expect(value, wanted).typed

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self, get_args, get_type_hints
 from warpsan.native import primitives
 
 
-class Function(NamedTuple):
+class DialectFunction(NamedTuple):
     """One function, or one vector class's copy of a method."""
 
     source: Any
@@ -23,21 +23,21 @@ class Function(NamedTuple):
     blames_caller: bool  # for a failed check. It takes the caller's line, and the base of its `address`.
 
 
-class Module:
+class IrModule:
     def __init__(self, checked: bool) -> None:
         self.checked = checked
-        self.functions: dict[tuple[Any, Any], Function] = {}
-        self.pending: list[Function] = []
+        self.functions: dict[tuple[Any, Any], DialectFunction] = {}
+        self.pending: list[DialectFunction] = []
         self.texts: dict[str, int] = {}
         self.symbols: set[str] = set()
 
-    def function(self, source: Any, owner: Any = None) -> Function:
+    def function(self, source: Any, owner: Any = None) -> DialectFunction:
         if (source, owner) not in self.functions:
             self.functions[source, owner] = self.declare(source, owner)
             self.pending.append(self.functions[source, owner])
         return self.functions[source, owner]
 
-    def declare(self, source: Any, owner: Any) -> Function:
+    def declare(self, source: Any, owner: Any) -> DialectFunction:
         if not isinstance(source, FunctionType) or source.__closure__:
             raise TypeError(f"{source!r} is not a plain function")
         tree = _definitions(source.__module__)[source.__code__.co_firstlineno]
@@ -51,7 +51,7 @@ class Module:
         role = getattr(source, "role", "inline" * ("llvm" in source.__code__.co_names))
         name = source.__name__ + ("" if role in ("export", "handler") else f".{len(self.functions)}")
         blames_caller = self.checked and is_primitive
-        return Function(source, owner, name, role, tree, parameters, hints["return"], blames_caller)
+        return DialectFunction(source, owner, name, role, tree, parameters, hints["return"], blames_caller)
 
     def text(self, words: str) -> str:
         """The address of a C string."""

@@ -8,9 +8,9 @@ from types import CodeType, NoneType
 
 from warpsan.native import primitives
 from warpsan.native.abi import FUNCTION_ATTRIBUTES
-from warpsan.native.compiler.blocks import Value, expect, llvm_type
+from warpsan.native.compiler.blocks import TypedValue, expect, llvm_type
 from warpsan.native.compiler.expressions import ONE, ZERO, Expressions, Lazy
-from warpsan.native.compiler.module import Function, Module
+from warpsan.native.compiler.module import DialectFunction, IrModule
 
 ATTRIBUTES = {"inline": "alwaysinline", "cold": "cold noinline"}
 
@@ -25,14 +25,14 @@ def refusing(code: CodeType, line: int) -> Iterator[None]:
 
 
 class FunctionCompiler(Expressions):
-    def __init__(self, function: Function, module: Module) -> None:
+    def __init__(self, function: DialectFunction, module: IrModule) -> None:
         super().__init__(function, module)
         self.loops: list[tuple[str, str]] = []  # where `continue` and `break` go
 
     def definition(self) -> str:
         function, tree = self.function, self.function.tree
         for name, kind in function.parameters.items():
-            self.set_variable(name, Value(f"%{name}", kind))
+            self.set_variable(name, TypedValue(f"%{name}", kind))
         self.statements(tree.body[1:] if ast.get_docstring(tree) else tree.body)
         if self.assigned is not None:
             with refusing(function.source.__code__, tree.end_lineno or tree.lineno):
@@ -94,7 +94,7 @@ class FunctionCompiler(Expressions):
             case ast.Return(ast.Call(callee, arguments, [])) if self.function.role == "handler":
                 self.tail_call(self.static(callee), [self.expression(one) for one in arguments])
             case ast.Return(None | ast.Constant(None)):
-                self.leave(Value("", NoneType))
+                self.leave(TypedValue("", NoneType))
             case ast.Return(ast.expr() as value):
                 self.leave(self.expression(value))
             case _:
@@ -102,13 +102,13 @@ class FunctionCompiler(Expressions):
 
     def primitive(self, instructions: list[str]) -> None:
         self.lines += "; ".join(instructions).replace("$V", llvm_type(self.function.owner)).split("; ")
-        self.leave(Value("%r", self.function.result))
+        self.leave(TypedValue("%r", self.function.result))
 
-    def leave(self, result: Value) -> None:
+    def leave(self, result: TypedValue) -> None:
         expect(result, self.function.result)
         self.end("ret void" if result.type is NoneType else f"ret {result.typed}")
 
-    def tail_call(self, source: object, values: list[Value]) -> None:
+    def tail_call(self, source: object, values: list[TypedValue]) -> None:
         is_indirect = source in (primitives.proceed, primitives.proceed_by)
         callee = self.module.declare(source, None) if is_indirect else self.module.function(source)
         passed = self.arguments(callee, values)
@@ -131,12 +131,12 @@ class FunctionCompiler(Expressions):
         self.loops.pop()
         self.jump(head, then=end)
 
-    def count(self, name: str, bounds: list[Value], body: list[ast.stmt]) -> None:
+    def count(self, name: str, bounds: list[TypedValue], body: list[ast.stmt]) -> None:
         bounds = [ZERO, *bounds] if len(bounds) == 1 else bounds
         start, stop, step = [*bounds, ONE] if len(bounds) == 2 else bounds
         counter = self.fresh()
 
-        def remains() -> Value:
+        def remains() -> TypedValue:
             before, after = (
                 partial(self.compare, one, self.variable(counter), stop) for one in ("slt", "sgt")
             )
@@ -152,7 +152,7 @@ class FunctionCompiler(Expressions):
         self.set_variable(counter, start)
         self.loop(remains, advance, body)
 
-    def walk_bits(self, name: str, mask: Value, body: list[ast.stmt]) -> None:
+    def walk_bits(self, name: str, mask: TypedValue, body: list[ast.stmt]) -> None:
         left = self.fresh()
 
         def advance() -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from warpsan.model.effects.decoder import effect_of
 from warpsan.model.phrases import counted, position, triple
-from warpsan.model.replays import Event
+from warpsan.model.replays import TimelineEvent
 from warpsan.report.data import Diagnostic, ElementMap, Label
 from warpsan.report.forms.markup import Markup, prose, tag
 from warpsan.source import text
@@ -55,7 +55,7 @@ def _thread(diagnostic: Diagnostic, label: Label) -> Iterator[str]:
         yield f" {block} {triple(label.block)}"
 
 
-def _title(diagnostic: Diagnostic, event: Event) -> str:
+def _title(diagnostic: Diagnostic, event: TimelineEvent) -> str:
     times = f" \N{MULTIPLICATION SIGN}{event.times:,}" if event.times > 1 else ""
     if event.action not in _ACCESSES:
         usual = _TITLES.get(event.action, event.action)
@@ -68,12 +68,12 @@ def _title(diagnostic: Diagnostic, event: Event) -> str:
     return f"{words} {event.value}{times}"
 
 
-def _code(event: Event, frame: Frame) -> str:
+def _code(event: TimelineEvent, frame: Frame) -> str:
     line = text.line(frame).strip()
     return line[:_CODE_SHOWN] if line and not re.search(r"\basm\b", line) else event.opcode
 
 
-def _event(diagnostic: Diagnostic, event: Event) -> Markup:
+def _event(diagnostic: Diagnostic, event: TimelineEvent) -> Markup:
     if event.action == "omitted":
         return tag("div.omitted", "⋮ ", counted(event.times, "more event") if event.times else None)
     frames = text.user_frames(event.stack)[:1] if event.action != "exit" else ()

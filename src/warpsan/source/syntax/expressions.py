@@ -68,7 +68,7 @@ def base_of(node: Node) -> Node:
     return node
 
 
-class Expressions(Tree):
+class ExpressionTree(Tree):
     """The questions that need a tree's text as well as its nodes."""
 
     def declared(self, use: Node) -> Declarator | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from warpsan.source.frames import Frame
-from warpsan.source.syntax.expressions import Expressions
+from warpsan.source.syntax.expressions import ExpressionTree
 from warpsan.source.syntax.trees import field, parts, walk
 from warpsan.source.text import Grammar, line_starts
 
@@ -47,7 +47,7 @@ class ProgramPoint(NamedTuple):
     before: int  # the index of the statement that follows it
 
 
-class Syntax(Expressions):
+class Syntax(ExpressionTree):
     def __init__(self, text: str, grammar: Grammar) -> None:
         super().__init__(text, grammar)
         self._line_starts = line_starts(text)

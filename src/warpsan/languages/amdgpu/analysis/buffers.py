@@ -7,7 +7,7 @@ through a shift or a product. An address of no known origin may point anywhere.
 import re
 from functools import lru_cache
 
-from warpsan.languages.amdgpu.assembly.effects import ANY_BUFFER, GLOBAL, Operation, writes_register
+from warpsan.languages.amdgpu.assembly.effects import ANY_BUFFER, GLOBAL, QueuedOp, writes_register
 from warpsan.languages.amdgpu.assembly.graph import AsmBlock, AsmGraph
 from warpsan.languages.amdgpu.assembly.reader import AsmInstruction, CodeObject
 from warpsan.languages.amdgpu.assembly.registers import APERTURE, WRITES_CARRY, halves, registers, split
@@ -37,13 +37,13 @@ def name_buffers(graph: AsmGraph) -> None:
     for block in graph.blocks:
         state, done = dict(states[block]), block.places.start
         for index, (place, effect) in enumerate(block.steps):
-            if isinstance(effect, Operation):
+            if isinstance(effect, QueuedOp):
                 tracer.follow(range(done, place), state)
                 done, instruction = place, graph.unit.instructions[place]
                 block.steps[index] = place, _named(effect, instruction, state, graph.target)
 
 
-def _named(operation: Operation, instruction: AsmInstruction, state: Origins, target: Target) -> Operation:
+def _named(operation: QueuedOp, instruction: AsmInstruction, state: Origins, target: Target) -> QueuedOp:
     origins, in_buffer = state.get(_high_half(instruction), 0), instruction.opcode.startswith("buffer_")
     private = in_buffer and target.family.scratch_in_buffers and origins == _AT_ENTRY["s1"]
     accesses = [access for access in operation.accesses if access.space != GLOBAL]

@@ -74,7 +74,7 @@ class _Walk:
         for place in block.places:
             while steps and steps[-1][0] == place:
                 match effect := steps.pop()[1]:
-                    case effects.Operation():
+                    case effects.QueuedOp():
                         self._issue(place, effect)
                     case effects.WaitCount():
                         self._complete(effect)
@@ -87,7 +87,7 @@ class _Walk:
                 return False
         return True
 
-    def _issue(self, place: int, operation: effects.Operation) -> None:
+    def _issue(self, place: int, operation: effects.QueuedOp) -> None:
         for issued in self._issued if operation.queue else ():
             issued.behind += issued.access.queue == operation.queue
         for access in {one.space: one for one in operation.accesses if one.space in self._spaces}.values():

@@ -9,7 +9,7 @@ from warpsan.languages.amdgpu.assembly.effects import (
     GLOBAL,
     LDS,
     BarrierEffect,
-    Operation,
+    QueuedOp,
     WaitCount,
     WaveAccess,
 )
@@ -141,7 +141,7 @@ def _join(old: dict[Key, Fact], new: dict[Key, Fact]) -> dict[Key, Fact] | None:
 def _forwards(block: AsmBlock, state: Earlier, at_barriers: list[Earlier] | None = None) -> Earlier:
     state = dict(state) if block.steps else state
     for place, effect in block.steps:
-        if isinstance(effect, Operation):
+        if isinstance(effect, QueuedOp):
             _issue(state, place, effect)
         elif isinstance(effect, WaitCount):
             _complete(state, place, effect)
@@ -153,7 +153,7 @@ def _forwards(block: AsmBlock, state: Earlier, at_barriers: list[Earlier] | None
     return state
 
 
-def _issue(state: Earlier, place: int, operation: Operation) -> None:
+def _issue(state: Earlier, place: int, operation: QueuedOp) -> None:
     copy_ages = False
     for key, fact in state.items() if operation.queue else ():
         if isinstance(key, WaveAccess) and key.queue == operation.queue and fact.rank < _OLDEST:
@@ -189,7 +189,7 @@ def _complete(state: Earlier, place: int, wait: WaitCount) -> None:
 def _backwards(block: AsmBlock, state: Later, at_barriers: list[Later] | None = None) -> Later:
     state = dict(state) if block.steps else state
     for place, effect in reversed(block.steps):
-        if isinstance(effect, Operation):
+        if isinstance(effect, QueuedOp):
             for access in effect.accesses:
                 state[When.NEXT, access] = Fact(0, place)
                 if access.cached:

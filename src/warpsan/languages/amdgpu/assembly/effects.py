@@ -30,7 +30,7 @@ class WaveAccess(NamedTuple):
         return other.reads if self.copy else self.writes or other.writes
 
 
-class Operation(NamedTuple):
+class QueuedOp(NamedTuple):
     queue: str
     accesses: tuple[WaveAccess, ...] = ()
 
@@ -49,7 +49,7 @@ class Unknown(NamedTuple):
     reason: str
 
 
-Effect = Operation | WaitCount | BarrierEffect | Unknown
+Effect = QueuedOp | WaitCount | BarrierEffect | Unknown
 
 _VECTOR_MEMORY = ("global_", "flat_", "buffer_", "tbuffer_", "scratch_", "image_")
 _LDS_PARAMETERS = ("lds_", "ds_param_load", "ds_direct_load")  # counted by expcnt
@@ -113,15 +113,15 @@ def _lds(instruction: AsmInstruction, target: Target) -> tuple[Effect, ...]:
     if "gds" in instruction.operands.split() or opcode.startswith("ds_gws"):
         return ()
     if opcode.startswith(_NO_LDS_MEMORY):
-        return (Operation(LDS),)
+        return (QueuedOp(LDS),)
     if target.mode is Mode.TGSPLIT:
         return (Unknown("LDS is used, but none can be allocated under tgsplit"),)
     reads = not opcode.startswith(("ds_write", "ds_store"))
     writes = not opcode.startswith(("ds_read", "ds_load"))
-    return (Operation(LDS, (WaveAccess(LDS, reads, writes, counter, LDS),)),)
+    return (QueuedOp(LDS, (WaveAccess(LDS, reads, writes, counter, LDS),)),)
 
 
-def _vector(instruction: AsmInstruction, target: Target) -> Operation:
+def _vector(instruction: AsmInstruction, target: Target) -> QueuedOp:
     opcode, family = instruction.opcode, target.family
     stores, atomic = "_store" in opcode, "_atomic" in opcode
     kind = "store" if stores or (atomic and not writes_register(instruction)) else "load"
@@ -140,7 +140,7 @@ def _vector(instruction: AsmInstruction, target: Target) -> Operation:
         accesses.append(WaveAccess(LDS, False, True, counter, queue, copy=True))
     elif opcode.startswith("flat_") and target.mode is not Mode.TGSPLIT:
         accesses.append(WaveAccess(LDS, not stores, writes, family.counters.lds))
-    return Operation(queue, tuple(accesses))
+    return QueuedOp(queue, tuple(accesses))
 
 
 def _wait(instruction: AsmInstruction, unit: CodeObject, target: Target) -> tuple[Effect, ...]:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from warpsan.digraphs import postorder
 from warpsan.languages.amdgpu.assembly import effects
-from warpsan.languages.amdgpu.assembly.effects import GLOBAL, LDS, Effect, Operation, WaveAccess
+from warpsan.languages.amdgpu.assembly.effects import GLOBAL, LDS, Effect, QueuedOp, WaveAccess
 from warpsan.languages.amdgpu.assembly.jumps import Jump, JumpKind, jumps
 from warpsan.languages.amdgpu.assembly.reader import CodeObject
 from warpsan.languages.amdgpu.targets import Target
@@ -19,7 +19,7 @@ Step = tuple[int, Effect]  # the instruction's place, and its effect
 # Past this many blocks, calls share copies. That adds paths and loses none.
 _COPIED_BLOCKS = 30_000
 # After a function whose callers are not in the file, anything may be done to LDS.
-_CALLER = Operation("", (WaveAccess(LDS, True, True), WaveAccess(GLOBAL, True, True, buffers=0)))
+_CALLER = QueuedOp("", (WaveAccess(LDS, True, True), WaveAccess(GLOBAL, True, True, buffers=0)))
 
 
 @dataclass(eq=False)

@@ -21,7 +21,7 @@ _QUERIES = 2  # a kernel's search may take as long as this many questions to the
 _LOOP_COST = 100  # a barrier in a serial loop is met many times
 
 
-class Request(NamedTuple):
+class PlacementRequest(NamedTuple):
     options: Options  # whose `barriers` is set
     width: int | None  # of a warp or a sub-group; None if nothing may count on one
     names_fences: bool = False  # whether the target's barriers say which memory they order
@@ -43,19 +43,19 @@ class Choice(NamedTuple):
 
 def sought(program: OklProgram, options: Options) -> Placement:
     require_applicable(program, options)
-    survey, request = Survey(program, options), Request(options, profile_of(options).wave_size)
+    survey, request = Survey(program, options), PlacementRequest(options, profile_of(options).wave_size)
     choices = (choose(kernel, survey, request).placement for kernel in program.kernels)
     return {site: strength for choice in choices for site, strength in choice.items()}
 
 
-def choose(kernel: OklKernel, survey: Survey, request: Request) -> Choice:
+def choose(kernel: OklKernel, survey: Survey, request: PlacementRequest) -> Choice:
     try:
         return _chosen(kernel, survey, request)
     except Unsupported as reason:
         return without_proof(kernel, request, str(reason))
 
 
-def without_proof(kernel: OklKernel, request: Request, obstacle: str) -> Choice:
+def without_proof(kernel: OklKernel, request: PlacementRequest, obstacle: str) -> Choice:
     barriers = written(_unproved(kernel, request))
     return Choice(barriers, obstacle=obstacle if request.options.seeks_barriers and barriers else None)
 
@@ -69,7 +69,7 @@ def by_site(kernel: OklKernel, strengths: Sequence[Strength]) -> Placement:
     return {site: strength for site, strength in zip(kernel.sites, strengths, strict=True) if strength}
 
 
-def _chosen(kernel: OklKernel, survey: Survey, request: Request) -> Choice:
+def _chosen(kernel: OklKernel, survey: Survey, request: PlacementRequest) -> Choice:
     if request.options.seeks_barriers:
         live = survey.live_sites(kernel)
         spots = [_spot(site, request, site in live) for site in kernel.sites]
@@ -91,7 +91,7 @@ def _chosen(kernel: OklKernel, survey: Survey, request: Request) -> Choice:
     return Choice(_fenced(kernel, placement, solution, request), solution.proved)
 
 
-def _unproved(kernel: OklKernel, request: Request) -> Placement:
+def _unproved(kernel: OklKernel, request: PlacementRequest) -> Placement:
     if not request.options.seeks_barriers:
         placement = as_written(kernel.sites, automatic=request.rule == "occa")
     else:
@@ -101,13 +101,13 @@ def _unproved(kernel: OklKernel, request: Request) -> Placement:
     return {site: _written(site, request) if one is site.written else one for site, one in placement.items()}
 
 
-def _written(site: BarrierSite, request: Request) -> Strength:
+def _written(site: BarrierSite, request: PlacementRequest) -> Strength:
     """`@barrier("warp")` stands for 32 threads, so a narrower sub-group cannot serve."""
     is_trusted = (request.width or 0) >= WARP_SIZE and (request.rule != "minimal" or site.may_part)
     return site.written if is_trusted or not site.written else Strength.BLOCK
 
 
-def _spot(site: BarrierSite, request: Request, is_live: bool) -> Spot:
+def _spot(site: BarrierSite, request: PlacementRequest, is_live: bool) -> Spot:
     may_narrow, own = request.width is not None, _written(site, request)
     if request.rule == "auto" and (site.written or site.forbidden_by):
         return Spot(own, own, may_narrow, cost(site))
@@ -115,14 +115,14 @@ def _spot(site: BarrierSite, request: Request, is_live: bool) -> Spot:
     return Spot(present, Strength.NONE, may_narrow, cost(site))
 
 
-def _solve(kernel: OklKernel, survey: Survey, request: Request, spots: list[Spot]) -> Solution:
+def _solve(kernel: OklKernel, survey: Survey, request: PlacementRequest, spots: list[Spot]) -> Solution:
     path, questions, width = survey.program.path, [survey.question(kernel)], request.width or WARP_SIZE
     seconds, spaces = _QUERIES * request.options.query_seconds, request.names_fences
     return fewest_barriers(path, questions, spots, warp_width=width, seconds=seconds, spaces=spaces)
 
 
 def _fenced(
-    kernel: OklKernel, placement: Placement, solution: Solution, request: Request
+    kernel: OklKernel, placement: Placement, solution: Solution, request: PlacementRequest
 ) -> dict[BarrierSite, WrittenBarrier]:
     barriers = {}
     for site, spaces in zip(kernel.sites, solution.spaces, strict=True):

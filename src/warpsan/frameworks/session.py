@@ -139,13 +139,13 @@ class Session:
                 launch = launch._replace(parameters=self.arrays.pack(kernel.entry, values))
             self.announce(name)
             try:
-                outcome = self.device.launch(kernel, launch)
+                outcome = self.device.launch(kernel, launch, partial(_described, describe))
             except LaunchRefused as refusal:
                 from warpsan.source.mangling import function_name
 
                 raise BadInput(f"a launch of `{function_name(name).plain}` did not run: {refusal}") from None
             finally:
-                self.sink(self.take(describe))
+                self.sink(self.news.take())
         if outcome.output or outcome.errors:
             relay(outcome.output, outcome.errors)
         if outcome.ending is not Ending.FINISHED:

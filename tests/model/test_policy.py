@@ -64,6 +64,13 @@ def test_nothing_takes_a_finding_out_of_the_results():
         Results().findings = {}
 
 
+def test_only_a_verdict_on_okls_barriers_leaves_out_kinds():
+    callers = files_with(reads("narrow"))
+    assert {one for one in callers if not one.startswith(("engine/", "isa/", "native/"))} == {
+        "languages/okl/check.py"
+    }
+
+
 def race(first="ld.global.u32", second="st.global.u32", *, space="global", warps=(0, 0), lines=(1, 2)):
     parties = tuple(
         Party(

@@ -1,4 +1,4 @@
-"""What a project stored under release 0.2.0 still holds. That release wrote the baseline; never rewrite it."""
+"""What a project stored under 0.2.0 still holds. That release wrote the baseline; never rewrite it."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""What a framework knows of a finding reaches the policy before findings are folded."""
+"""The policy learns whose memory a finding lies in before findings are folded."""
 
 import numpy as np
 
@@ -26,12 +26,10 @@ PTX = """.version 8.0
 
 
 def test_a_note_in_the_compilers_memory_hides_no_race_on_its_line():
-    def describe(finding):
-        return finding.given(Circumstance.COMPILERS_MEMORY, finding.space == "shared")
-
     results, word = Results(), np.zeros(1, np.uint32)
     out = HostArray(word.ctypes.data, word.ctypes.data, word.nbytes, word)
     launch = Launch((1, 1, 1), (64, 1, 1), b"")
     with session.diverted(Options(), results):
-        session.launch(session.load(PTX, "both.ptx"), "both", launch, describe, [out])
+        module = session.load(PTX, "both.ptx")
+        session.launch(module, "both", launch, lambda one: one, [out], Circumstance.COMPILERS_MEMORY)
     assert [hazard.space for hazard in results.hazards(Options())] == ["global"]

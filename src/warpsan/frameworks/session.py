@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from warpsan.errors import BadInput, Unsupported
-from warpsan.model.findings import Describe, Finding
+from warpsan.model.findings import Circumstance, Describe, Finding
 from warpsan.model.origins import Origin
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -127,7 +127,7 @@ class Session:
 
     def launch(
         self, module: "LoadedModule", name: str, launch: "Launch", describe: Describe,
-        values: "Sequence[bytes | HostArray]" = (),
+        values: "Sequence[bytes | HostArray]" = (), in_shared: Circumstance = Circumstance.NONE,
     ) -> None:  # fmt: skip
         """`values`, one for each parameter, stand in for `launch.parameters`. `describe` adds the origin."""
         from warpsan.device.admission import LaunchRefused
@@ -139,13 +139,15 @@ class Session:
                 launch = launch._replace(parameters=self.arrays.pack(kernel.entry, values))
             self.announce(name)
             try:
-                outcome = self.device.launch(kernel, launch, partial(_described, describe))
+                outcome = self.device.launch(
+                    kernel, launch, lambda one: one.given(in_shared, one.space == "shared")
+                )
             except LaunchRefused as refusal:
                 from warpsan.source.mangling import function_name
 
                 raise BadInput(f"a launch of `{function_name(name).plain}` did not run: {refusal}") from None
             finally:
-                self.sink(self.news.take())
+                self.sink(self.take(describe))
         if outcome.output or outcome.errors:
             relay(outcome.output, outcome.errors)
         if outcome.ending is not Ending.FINISHED:

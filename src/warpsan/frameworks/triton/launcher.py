@@ -73,16 +73,14 @@ class Launcher:
             grid, (32 * metadata.num_warps, 1, 1), b"", metadata.shared,
             cooperative=metadata.launch_cooperative_grid, cluster=(metadata.num_ctas, 1, 1),
         )  # fmt: skip
-        values = [_encoded(argument) for argument in arguments]
-        session.launch(self._module, metadata.name, launch, partial(self._describe, arguments), values)
+        describe, values = partial(self._describe, arguments), [_encoded(argument) for argument in arguments]
+        session.launch(self._module, metadata.name, launch, describe, values, Circumstance.COMPILERS_MEMORY)
 
     def _describe(self, arguments: list[_Argument], finding: Finding) -> Finding:
         array, memory = None, finding.memory
         finding = finding.given(Circumstance.REPLICATED_LANES)
-        if memory and memory.space == "shared":
-            finding = finding.given(Circumstance.COMPILERS_MEMORY)
-            if _is_poll_of_a_broadcast(finding):
-                finding = finding._replace(memory=None)
+        if finding.space == "shared" and _is_poll_of_a_broadcast(finding):
+            finding = finding._replace(memory=None)
         if memory and memory.parameter is not None:
             name, _, value = arguments[memory.parameter]
             if (tensor := _tensor(value)) is not None:

@@ -27,6 +27,7 @@ class Guarded(ctypes.CDLL):
         super().__init__(path)
         self._call = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)(("call_guarded", self))
         self._crashed = ctypes.c_int.in_dll(self, "crashed")
+        self.start_guard()
 
     def __enter__(self) -> None:
         self.hold_signals()
@@ -41,7 +42,10 @@ class Guarded(ctypes.CDLL):
 
     def raise_if_crashed(self) -> None:
         if self._crashed:
-            reason = (ctypes.c_char * 1024).in_dll(self, "crash_reason").value.decode(errors="replace")
+            from signal import Signals
+
+            number, *texts = (ctypes.c_int64 * 3).in_dll(self, "guard")
+            reason = Signals(number).name if number else b"".join(map(ctypes.string_at, texts)).decode()
             raise EngineCrash(f"warpsan's engine crashed ({reason}), which is a fault in warpsan itself")
 
 

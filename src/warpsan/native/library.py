@@ -41,16 +41,14 @@ def object_code(ir: str, level: int = 2) -> bytes:
     return bytes(target.emit_object(module))
 
 
-def link(objects: Sequence[bytes], output: str, flags: Sequence[str] = (), cxx: str = "") -> None:
-    """`cxx` is source text to compile into the library too."""
+def link(objects: Sequence[bytes], output: str, flags: Sequence[str] = ()) -> None:
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{number}.o") for number in range(len(objects))]
         for path, code in zip(paths, objects, strict=True):
             path.write_bytes(code)
         command = ["g++", "-shared", "-Wl,--as-needed,-z,noexecstack", *flags, "-o", output, *map(str, paths)]
-        command += ["-O2", "-fPIC", "-pthread", "-x", "c++", "-"] if cxx else []
         try:
-            done = subprocess.run(command, input=cxx, capture_output=True, text=True, check=False)
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
         except FileNotFoundError:
             raise BadInput("g++ is not on PATH; install it (on Debian or Ubuntu: apt install g++)") from None
         if done.returncode:

@@ -5,7 +5,14 @@ from typing import Any
 
 from warpsan.native.compiler.module import IrModule
 from warpsan.native.compiler.statements import FunctionCompiler, refusing
-from warpsan.native.guard_code import DECLARATIONS
+
+# What `native.guard_code` defines for other code.
+_DECLARATIONS = {
+    "crashed": "@crashed = external global i32",
+    "fail_check": "declare void @fail_check(i64, i64) cold noreturn nounwind",
+    "note_allocation": "declare void @note_allocation(i64, i64, i64) nounwind",
+    "is_allocated": "declare i64 @is_allocated(i64, i64, i64) nounwind willreturn memory(read)",
+}
 
 
 def compile_functions(roots: Iterable[Callable[..., Any]], checked: bool = False) -> str:
@@ -16,4 +23,4 @@ def compile_functions(roots: Iterable[Callable[..., Any]], checked: bool = False
             module.function(root)
     while module.pending:
         definitions.append(FunctionCompiler(module.pending.pop(), module).definition())
-    return "\n\n".join([*DECLARATIONS, *module.externals(), *module.constants(), *definitions])
+    return "\n\n".join([*module.externals(_DECLARATIONS), *module.constants(), *definitions])

@@ -61,9 +61,10 @@ class IrModule:
         self.symbols.add(name)
         return f"ptrtoint (ptr @{name} to i64)"
 
-    def externals(self) -> list[str]:
+    def externals(self, declarations: dict[str, str]) -> list[str]:
         defined = {function.name for function in self.functions.values()}
-        return [f"@{name} = external global [0 x i8]" for name in sorted(self.symbols - defined)]
+        needed = sorted((self.symbols | declarations.keys()) - defined)
+        return [declarations.get(name, f"@{name} = external global [0 x i8]") for name in needed]
 
     def constants(self) -> list[str]:
         strings = (words.encode(errors="replace") + b"\0" for words in self.texts)

@@ -8,6 +8,11 @@ from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.prove.command import prove_subject
 
+_UNREACHED = (
+    "`{}` has a hazard with some arguments, and its host code may never pass them; "
+    "state what it passes with --assume"
+)
+
 
 def prove_kernels(placed: PlacedProgram, options: Options, results: Results) -> None:
     for kernel in placed.program.kernels:
@@ -20,10 +25,8 @@ def prove_kernels(placed: PlacedProgram, options: Options, results: Results) -> 
                 check_kernels(placed.only(kernel), options, run)
             if any(policy.counts(one) for one in about_barriers(run).findings.values()):
                 found = run
-            elif found.findings:
-                found = Results()
-                found.gap(
-                    f"`{kernel.name}` has a hazard with some arguments, and its host code may never "
-                    "pass them; state what it passes with --assume"
-                )
+            elif witnessed := found.findings.values():
+                found, reason = Results(), _UNREACHED.format(kernel.name)
+                for finding in witnessed:
+                    found.add(finding._replace(unmodelled=reason))
         results.merge(explained(found, kernel, placed.placement, options))

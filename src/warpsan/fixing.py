@@ -55,9 +55,10 @@ def _edited(first: Draft, *, trim: bool, write: bool) -> Repair:
         first, draft, proof_of, write=write, stuck=mender.stuck, rejected=mender.rejected,
         kept_because=mender.gave_up if trim else None, left=hazards_left(draft) if draft else None,
     )  # fmt: skip
-    if trim and repair.diff and not repair.proved:
-        repair = repairs.with_premises_of_trimming(repair)
-    return repair if draft is clean else repairs.with_barriers_for_proof(repair)
+    remarks = [] if draft is clean else [repairs.BARRIERS_FOR_PROOF]
+    if trim and repair.diff and not repair.proved:  # a proof of the whole file would have listed them
+        remarks.append(repairs.PREMISES_OF_TRIMMING)
+    return repairs.with_remarks(repair, first=remarks)
 
 
 def _mended_by_its_language(first: Draft, *, trim: bool, write: bool) -> Repair:
@@ -75,8 +76,7 @@ def _mended_by_its_language(first: Draft, *, trim: bool, write: bool) -> Repair:
         first, None if draft and draft.hazards else draft, prove, write=write,
         stuck=mended.stuck, kept_because=mended.kept_because,
     )  # fmt: skip
-    remarks = (*repair.report.remarks, *(mended.remarks if repair.diff else ()))
-    return repair._replace(report=repair.report._replace(remarks=remarks))
+    return repairs.with_remarks(repair, last=mended.remarks) if repair.diff else repair
 
 
 def _first_draft(

@@ -1,6 +1,7 @@
 """What the checked code prints."""
 
 import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
@@ -18,3 +19,20 @@ def muted() -> Iterator[None]:
     """For launches that repeat one whose output has been shown, or that the user did not ask for."""
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         yield
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """As `muted`, for child processes too: they run many times, and standard output is for the patch."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()
+    saved = [os.dup(descriptor) for descriptor in range(3)]
+    try:
+        with open(os.devnull, "r+") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+            for descriptor in range(3):
+                os.dup2(nowhere.fileno(), descriptor)
+            yield
+    finally:
+        for descriptor, copy in enumerate(saved):
+            os.dup2(copy, descriptor)
+            os.close(copy)

@@ -187,7 +187,7 @@ def outcomes(seeds: range, path: str, *, run_all: bool, device_debug: bool = Fal
         options = launch_of(seed)
         try:
             prover = Prover(ptx, path, f"k{seed}", options, seconds=2)
-            proved = not (prover.obstacles or any(prover.divergences()) or any(prover.conflicts()))
+            proved = not prover.obstacles and prover.finds_nothing()
         except Unsupported:
             proved = False
         yield Outcome(seed, proved, _hazard(ptx, path, seed, options) if proved or run_all else None)

@@ -57,7 +57,7 @@ def test_a_loop_may_go_on_while_something_constant_holds(tmp_path):
 
 
 def test_who_reaches_a_marker(prover):
-    by_thread, by_warp = sorted(prover.places[3:], key=lambda place: place.number)
+    by_thread, by_warp = sorted(prover.places[3:], key=lambda place: place.stack)
     assert prover.all_reach(prover.places[0])
     assert not prover.all_reach(by_thread, Strength.WARP)
     assert prover.all_reach(by_warp, Strength.WARP)

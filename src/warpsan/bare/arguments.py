@@ -47,6 +47,16 @@ class Argument(NamedTuple):
     value: Value | None = None  # from --arg
     spelt: str = ""  # the same, as the user wrote it
 
+    @property
+    def element(self) -> Scalar:
+        """What its buffer is taken to hold."""
+        return (self.target and self.target.scalar) or DEFAULT_SCALAR
+
+    @property
+    def identifiers(self) -> list[str]:
+        """Its aliases as --assume spells them."""
+        return [f"arg{alias}" if alias.isdigit() else alias for alias in self.aliases]
+
 
 def usage(ptx: str, name: str, kernel: str) -> Usage:
     def make() -> Usage:
@@ -154,7 +164,7 @@ def _buffer(argument: Argument, spelt: str) -> Stated | Picked:
     if spelt.endswith(".npy"):
         return _array(argument, spelt)
     if spelt.startswith("{"):
-        return _picked(argument, spelt)
+        return _picked(argument.element, spelt)
     if spelt in ("null", "nullptr", "0"):
         return Stated(0)
     found = re.fullmatch(r"\[?([1-9][0-9]*)(B?)\]?", spelt)
@@ -170,8 +180,7 @@ def _buffer(argument: Argument, spelt: str) -> Stated | Picked:
     return Stated(int(found[1]) * unit)
 
 
-def _picked(argument: Argument, spelt: str) -> Picked:
-    scalar = (argument.target and argument.target.scalar) or DEFAULT_SCALAR
+def _picked(scalar: Scalar, spelt: str) -> Picked:
     elements = []
     for item in spelt[1:].removesuffix("}").split(","):
         found = re.fullmatch(r"\s*(-?[0-9]+)\s*:\s*(\S+)\s*", item)

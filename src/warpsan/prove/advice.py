@@ -28,8 +28,7 @@ def _candidates(launch: SymbolicLaunch, conditions: Sequence[Term]) -> Iterator[
         for one in launch.arguments
         if not (one.target or one.scalar.is_real or launch.values[one.offset].leaves.isdisjoint(leaves))
     ]
-    spellings = (f"arg{one.name}" if one.name.isdigit() else one.name for one in free)
-    names = [name for name in spellings if name.isidentifier()][:_MOST_ARGUMENTS]
+    names = [name for one in free if (name := one.identifiers[0]).isidentifier()][:_MOST_ARGUMENTS]
     axes = _left_open(launch.block)
     spanned = [axis for axis in AXES if launch.reads(f"%tid.{axis}") or launch.reads(f"%ctaid.{axis}")]
     yield from (f"{name} > 0" for name in names)

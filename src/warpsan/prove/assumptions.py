@@ -81,17 +81,13 @@ def _mentioned(tree: Tree, node: Node) -> Iterator[str]:
             yield from _mentioned(tree, child)
 
 
-def _spellings(argument: Argument) -> list[str]:
-    return [f"arg{alias}" if alias.isdigit() else alias for alias in argument.aliases]
-
-
 def unknown_names(text: str, arguments: Sequence[Argument]) -> list[str]:
-    known = {*_CONSTANTS, *_SIZES, *(name for argument in arguments for name in _spellings(argument))}
+    known = {*_CONSTANTS, *_SIZES, *(name for argument in arguments for name in argument.identifiers)}
     return [name for name in _mentioned(*_parsed(text)) if name not in known]
 
 
 def no_such_name(text: str, name: str, arguments: Sequence[Argument]) -> BadInput:
-    offered = ", ".join([*dict.fromkeys(_spellings(one)[0] for one in arguments), "blockDim.x", "gridDim.x"])
+    offered = ", ".join([*dict.fromkeys(one.identifiers[0] for one in arguments), "blockDim.x", "gridDim.x"])
     return BadInput(f"--assume {text!r}: `{name}` is no argument or launch size; found {offered}")
 
 
@@ -103,7 +99,7 @@ def condition_of(text: str, launch: SymbolicLaunch) -> Term:
     names |= {name: number(value) for name, value in _CONSTANTS.items()}
     for argument in launch.arguments:
         if not argument.scalar.is_real:
-            names |= dict.fromkeys(_spellings(argument), launch.values[argument.offset])
+            names |= dict.fromkeys(argument.identifiers, launch.values[argument.offset])
 
     def holds(node: Node) -> Term:
         term = meaning(node)

@@ -19,6 +19,7 @@ from warpsan.model.results import Results
 from warpsan.options import Options
 from warpsan.prove import wording
 from warpsan.prove.interface import Prover, arguments_of
+from warpsan.prove.premises import for_kernel
 from warpsan.prove.replay import Replay, replay
 from warpsan.prove.symbolic.terms import TRUE, Term
 from warpsan.prove.witness import WitnessSearch
@@ -57,24 +58,22 @@ def prove_file(file: SourceFile, options: Options, results: Results, progress: P
             results.gap(wording.not_modelled(subject.name, str(reason)))
     if chosen and not results.gaps:
         require_known([argument for known in chosen.values() for argument in known], options)
-    for subject, assumptions in zip(chosen, _assumptions_for(list(chosen.values()), options), strict=True):
-        aliases = {alias for argument in chosen[subject] for alias in argument.aliases}
+    if chosen and options.assumptions:
+        _require_applicable(options.assumptions, list(chosen.values()))
+    for subject, known in chosen.items():
+        aliases = {alias for argument in known for alias in argument.aliases}
         given = tuple(pair for pair in options.arguments if pair[0] in aliases)
-        prove_subject(subject, options._replace(assumptions=assumptions, arguments=given), results)
+        own = for_kernel(subject.ptx, file.path, subject.entry.name, options)
+        prove_subject(subject, own._replace(arguments=given), results)
 
 
-def _assumptions_for(kernels: list[list[Argument]], options: Options) -> list[tuple[str, ...]]:
-    """An assumption is about each kernel that has all the arguments which it names."""
-    if not (options.assumptions and kernels):
-        return [()] * len(kernels)
+def _require_applicable(assumptions: tuple[str, ...], kernels: list[list[Argument]]) -> None:
+    """An assumption is about each kernel that has all the arguments which it names, and needs one."""
     from warpsan.prove.assumptions import no_such_name, unknown_names
 
-    for each in options.assumptions:
+    for each in assumptions:
         if all(missing := [unknown_names(each, known) for known in kernels]):
             raise no_such_name(each, min(missing, key=len)[0], [one for known in kernels for one in known])
-    return [
-        tuple(each for each in options.assumptions if not unknown_names(each, known)) for known in kernels
-    ]
 
 
 def _require_possible(subject: Subject, options: Options) -> None:

@@ -27,7 +27,6 @@ from warpsan.prove.tracing.outline import Outline
 from warpsan.prove.tracing.trace import Object, SymbolicAccess, Trace
 from warpsan.prove.tracing.walker import trace_of
 from warpsan.ptx.declarations import Entry, Variable
-from warpsan.ptx.instruction import Integer
 from warpsan.ptx.module import parse
 
 _DEEPEST_RECURSION = 5000  # terms are walked recursively
@@ -130,8 +129,7 @@ class Prover:
 
     def _place(self, step: int) -> SyncPoint:
         one = self.outline.instructions[step]
-        value = one.operands[0].value if one.operands and isinstance(one.operands[0], Integer) else None
-        return SyncPoint(step, one.line, one.stack, one.opcode, value, strength_of(one))
+        return SyncPoint(step, one.line, one.stack, one.opcode, strength_of(one))
 
     def _strengths(self, changes: Changes | None) -> list[Strength]:
         changed = {place.step: new for place, new in (changes or {}).items() if new is not place.strength}
@@ -174,7 +172,7 @@ class Prover:
     def pair_of(self, conflict: Conflict) -> Pair:
         def side(access: SymbolicAccess) -> PairedAccess:
             one = self.outline.instructions[access.step]
-            return PairedAccess(access.step, one.line, one.stack, one.opcode, access.action)
+            return PairedAccess(one.line, one.stack, access.action)
 
         first, second = conflict.first, conflict.second
         space = "shared" if "shared" in (first.target.space, second.target.space) else "global"

@@ -17,7 +17,6 @@ class SyncPoint(NamedTuple):
     line: int  # in the PTX text
     stack: Stack
     opcode: str
-    number: int | None  # the first operand, if it is a constant
     strength: Strength  # as written
 
 
@@ -27,10 +26,8 @@ Changes = Mapping[SyncPoint, Strength]  # the places that are to count as someth
 class PairedAccess(NamedTuple):
     """One access of a pair."""
 
-    step: int
-    line: int
+    line: int  # in the PTX text
     stack: Stack
-    opcode: str
     action: str  # read, write or atomic
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from math import prod
 
-from warpsan.bare.arguments import DEFAULT_SCALAR, LARGEST_REACH, Argument
+from warpsan.bare.arguments import LARGEST_REACH
 from warpsan.options import Dim3, Options
 from warpsan.prove.hazards.threads import second
 from warpsan.prove.interface import Prover
@@ -127,7 +127,7 @@ class WitnessSearch:
         return {
             one.name: _TWINS
             for one in self._launch.arguments
-            if one.target and not (_element(one).is_real or one.target.synchronises or one.target.inner)
+            if one.target and not (one.element.is_real or one.target.synchronises or one.target.inner)
         }
 
     def _extremes(self) -> dict[str, str]:
@@ -135,7 +135,7 @@ class WitnessSearch:
         read = {load.detail.name.target.name for load in self._loads}
         extremes = {}
         for one in self._launch.arguments:
-            if one.name in read and _element(one).is_real:
+            if one.name in read and one.element.is_real:
                 extremes[one.name] = _EXTREMES
             elif one.scalar.is_real and self._launch.values[one.offset].leaves & self._condition.leaves:
                 extremes[one.name] = "inf"
@@ -154,7 +154,7 @@ class WitnessSearch:
         spelt = {}
         for argument in self._launch.arguments:
             if argument.target and not argument.target.inner and (known := contents.get(argument.name)):
-                scalar = _element(argument)
+                scalar = argument.element
                 elements = {
                     index: bytes(known.get(index * scalar.size + at, 0) for at in range(scalar.size))
                     for index in sorted({at // scalar.size for at in known})
@@ -162,10 +162,6 @@ class WitnessSearch:
                 listed = ",".join(f"{index}:{_spelt(scalar, data)}" for index, data in elements.items())
                 spelt[argument.name] = f"{{{listed}}}"
         return spelt
-
-
-def _element(argument: Argument) -> Scalar:
-    return (argument.target and argument.target.scalar) or DEFAULT_SCALAR
 
 
 def _spelt(scalar: Scalar, data: bytes) -> str:

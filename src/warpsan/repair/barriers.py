@@ -12,13 +12,13 @@ from warpsan.errors import BadInput, Unsupported
 from warpsan.markers import Strength, named_in
 from warpsan.model.findings import Finding
 from warpsan.model.results import Launched, Results
+from warpsan.prove.premises import for_kernel
 from warpsan.repair import patch
 from warpsan.repair.drafts import Draft
 from warpsan.repair.placement.cover import Placement, Spot, present
 from warpsan.repair.placement.search import Solution, Witnesses, fewest_barriers
 from warpsan.repair.placement.views import Question, instructions, views
 from warpsan.repair.places import BarrierSlot, marking, places
-from warpsan.repair.premises import for_kernel
 from warpsan.source.edits import applied
 from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name

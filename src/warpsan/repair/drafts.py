@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,9 +13,10 @@ from warpsan.model.findings import Finding
 from warpsan.model.parties import Party
 from warpsan.model.results import Results
 from warpsan.options import Options
+from warpsan.printing import silenced
+from warpsan.prove.premises import satisfying
 from warpsan.repair import patch
 from warpsan.repair.mirrors import Mirror, copy_of
-from warpsan.repair.premises import satisfying
 from warpsan.source.frames import Frame, Stack
 from warpsan.source_file import Language, SourceFile
 
@@ -175,20 +175,3 @@ def _gathered(work: Callable[[Results, None], None]) -> Results:
         except Unsupported as reason:
             results.gap(str(reason))
     return results
-
-
-@contextmanager
-def silenced() -> Iterator[None]:
-    """A program is run many times, and standard output is for the patch."""
-    for stream in (sys.stdout, sys.stderr):
-        stream.flush()
-    saved = [os.dup(descriptor) for descriptor in range(3)]
-    try:
-        with open(os.devnull, "r+") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
-            for descriptor in range(3):
-                os.dup2(nowhere.fileno(), descriptor)
-            yield
-    finally:
-        for descriptor, copy in enumerate(saved):
-            os.dup2(copy, descriptor)
-            os.close(copy)

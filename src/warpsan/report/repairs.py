@@ -11,6 +11,14 @@ from warpsan.model.phrases import listed
 from warpsan.report.report import Report
 from warpsan.source.text import in_library, shown_path, user_frames
 
+BARRIERS_FOR_PROOF = (
+    "the proof needs a barrier between accesses for which no run showed a hazard, so the patch has one"
+)
+PREMISES_OF_TRIMMING = (
+    "trimming assumes that distinct pointer arguments do not overlap, that index arithmetic does not "
+    "overflow, and that a launch size is 1 if it is neither given nor read"
+)
+
 
 class Repair(NamedTuple):
     diff: str  # unified; empty if nothing is to change
@@ -63,24 +71,8 @@ def partly_repaired(path: str, diff: str, left: Report, *, written: bool) -> Rep
     return Repair(diff, written, left._replace(remarks=(*left.remarks, *remarks), patch=diff))
 
 
-def with_barriers_for_proof(repair: Repair) -> Repair:
-    remark = (
-        "the proof needs a barrier between accesses for which no run showed a hazard, so the patch has one"
-    )
-    return _with_remark(repair, remark)
-
-
-def with_premises_of_trimming(repair: Repair) -> Repair:
-    """A proof of the whole file would have listed them."""
-    return _with_remark(
-        repair,
-        "trimming assumes that distinct pointer arguments do not overlap, that index arithmetic does not "
-        "overflow, and that a launch size is 1 if it is neither given nor read",
-    )
-
-
-def _with_remark(repair: Repair, remark: str) -> Repair:
-    return repair._replace(report=repair.report._replace(remarks=(remark, *repair.report.remarks)))
+def with_remarks(repair: Repair, *, first: Sequence[str] = (), last: Sequence[str] = ()) -> Repair:
+    return repair._replace(report=repair.report._replace(remarks=(*first, *repair.report.remarks, *last)))
 
 
 def _why_not_proved(proof: Report | None) -> str:

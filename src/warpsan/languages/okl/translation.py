@@ -23,7 +23,7 @@ from warpsan.languages.okl.writers.writer import SourceWriter, WrittenBarrier, p
 from warpsan.markers import Strength
 from warpsan.model.results import Results
 from warpsan.options import Options
-from warpsan.repair.drafts import silenced
+from warpsan.printing import silenced
 from warpsan.source_file import SourceFile
 
 _PREMISES = "pointer arguments do not overlap, and index arithmetic does not overflow"

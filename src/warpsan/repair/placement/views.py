@@ -104,10 +104,8 @@ class View:
         return self.prover.exposed(self.changes(placement), self.changes(before))
 
     def is_proved(self, placement: Placement) -> bool:
-        if not self.prover or self.prover.obstacles:
-            return False
-        changes = self.changes(placement)
-        return not (any(self.prover.divergences(changes)) or any(self.prover.conflicts(changes)))
+        prover = self.prover
+        return prover is not None and not prover.obstacles and prover.finds_nothing(self.changes(placement))
 
     def reach(self, spot: int) -> Strength:
         """The widest barrier that could go at this spot."""

@@ -6,11 +6,12 @@ from itertools import pairwise
 from warpsan.languages.okl.syntax.ast import BarrierSite, Compound, Parallel, Statement
 from warpsan.languages.okl.syntax.program import OklProgram
 from warpsan.languages.okl.syntax.sites import Placement
+from warpsan.languages.okl.words import OKL
 from warpsan.markers import Strength
 from warpsan.source.edits import Edit
 from warpsan.source.text import blanked, closing
 
-_SPELLINGS = {Strength.WARP: '@barrier("warp");', Strength.BLOCK: "@barrier();"}
+_SPELLINGS = {strength: OKL.statement(OKL.barrier(strength)) for strength in Strength if strength}
 
 
 class OutOfReach(Exception):

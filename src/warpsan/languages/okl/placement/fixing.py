@@ -21,7 +21,7 @@ from warpsan.markers import Strength
 from warpsan.model.findings import Finding
 from warpsan.model.results import Results
 from warpsan.options import Options
-from warpsan.repair.drafts import silenced
+from warpsan.printing import silenced
 from warpsan.repair.placement import cover
 from warpsan.repair.placement.search import Witnesses, fewest_barriers
 from warpsan.source.edits import applied

@@ -22,7 +22,6 @@ _RANGES = {
 }
 _PATHS = {"nvcc", "clang", "compile_commands", "baseline"}
 _DEFAULT_BASELINE = "warpsan-baseline.json"
-_LISTS = {"defines", "includes", "allow", "only_kernels", "skip_kernels", "assumptions"}
 
 
 class Settings(TypedDict, total=False):
@@ -76,7 +75,7 @@ def validated(settings: Settings) -> Options:
             raise BadInput(f"{path}: {str(error).removeprefix('--')}") from None
     if "seed" in given:
         stored.pop("schedules", None)
-    for name in given.keys() & _LISTS:
+    for name in given.keys() & settings_file.LISTS:
         added = [given[name]] if isinstance(given[name], str) else given[name]
         given[name] = [*stored.get(name, ()), *added]
     if given.get("write_baseline"):
@@ -91,7 +90,7 @@ def _options(settings: Mapping[str, Any]) -> Options:
             raise BadInput(f"--{name.replace('_', '-')} is {given[name]}, and must be from {low} to {high:,}")
     for name in given.keys() & {"grid", "block", "cluster"}:
         given[name] = _dimensions(name, given[name])
-    for name in given.keys() & _LISTS:
+    for name in given.keys() & settings_file.LISTS:
         given[name] = tuple(map(os.fspath, given[name]))
     for name in given.keys() & _PATHS:
         given[name] = os.fspath(given[name])

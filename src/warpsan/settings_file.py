@@ -1,35 +1,20 @@
 """A project's settings, from warpsan.toml or pyproject.toml. docs/ci.md describes the format."""
 
 import os
-from typing import Any
+from typing import Any, get_args
 
 from warpsan.errors import BadInput
-from warpsan.options import Suppression
+from warpsan.options import Options, Suppression
 
 FORMAT_VERSION = 1
 _NAMES = ("warpsan.toml", "pyproject.toml")
-# Each key is named after its flag; the value is the setting that it gives, and its type.
-_KEYS: dict[str, tuple[str, type]] = {
-    "arch": ("arch", str),
-    "defines": ("defines", list),
-    "includes": ("includes", list),
-    "nvcc": ("nvcc", str),
-    "clang": ("clang", str),
-    "compile-commands": ("compile_commands", str),
-    "barriers": ("barriers", str),
-    "multiprocessors": ("multiprocessors", int),
-    "jobs": ("jobs", int),
-    "schedules": ("schedules", int),
-    "max-steps": ("max_steps", int),
-    "query-seconds": ("query_seconds", float),
-    "only": ("only_kernels", list),
-    "skip": ("skip_kernels", list),
-    "launch-skip": ("launch_skip", int),
-    "launch-count": ("launch_count", int),
-    "strict": ("strict", bool),
-    "allow": ("allow", list),
-    "baseline": ("baseline", str),
-}
+# Each key is named after its flag, and takes its type from the field of `Options` that it gives.
+_KEYS = """
+    arch defines includes nvcc clang compile-commands barriers multiprocessors jobs schedules max-steps
+    query-seconds only skip launch-skip launch-count strict allow baseline
+"""
+_RENAMED = {"only": "only_kernels", "skip": "skip_kernels"}
+LISTS = {name for name, declared in Options.__annotations__.items() if declared == tuple[str, ...]}
 _TYPES = {
     str: "a string",
     list: "a list of strings",
@@ -87,9 +72,11 @@ def _settings(path: str, table: dict[str, Any]) -> dict[str, Any]:
         "suppressions": tuple(_suppression(path, number, rule) for number, rule in enumerate(rules, 1)),
     }
     for key, value in table.items():
-        if key not in _KEYS:
-            raise BadInput(f"{path}: there is no setting `{key}`; the settings are {', '.join(_KEYS)}")
-        name, wanted = _KEYS[key]
+        if key not in (keys := _KEYS.split()):
+            raise BadInput(f"{path}: there is no setting `{key}`; the settings are {', '.join(keys)}")
+        name = _RENAMED.get(key, key.replace("-", "_"))
+        declared = Options.__annotations__[name]
+        wanted = list if name in LISTS else next(iter(get_args(declared)), declared)  # `int`, of `int | None`
         fits = type(value) is wanted or (wanted, type(value)) == (float, int)
         if not fits or (wanted is list and not all(isinstance(item, str) for item in value)):
             raise BadInput(f"{path}: `{key}` must be {_TYPES[wanted]}")

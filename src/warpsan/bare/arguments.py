@@ -10,7 +10,7 @@ from warpsan.bare.usage import ArgumentRole, Field, Fields, Pointee, Usage
 from warpsan.errors import BadInput
 from warpsan.ptx.declarations import Entry, Parameter
 from warpsan.source import signature
-from warpsan.source.types import Scalar, SourceParameter, SourceType, ptx_scalar
+from warpsan.source.types import Scalar, SourceType, ptx_scalar
 
 Number = int | float
 LARGEST_BUFFER = 4 << 30
@@ -70,9 +70,7 @@ def usage(ptx: str, name: str, kernel: str) -> Usage:
 
 
 def arguments(entry: Entry, fields: Fields, given: dict[str, str]) -> list[Argument]:
-    declared = signature.parameters(entry.name, entry.frame)
-    if len(declared) != len(entry.parameters):
-        declared = (SourceParameter(None, _UNTYPED),) * len(entry.parameters)
+    declared = signature.matching(entry.name, entry.frame, len(entry.parameters))
     found: list[Argument] = []
     for position, (parameter, (name, spelt)) in enumerate(zip(entry.parameters, declared, strict=True)):
         generated = parameter.name.endswith(f"_param_{position}")

@@ -21,7 +21,7 @@ from warpsan.frameworks.torch.tensors import host_array, is_tensor, layout
 from warpsan.model.findings import Finding
 from warpsan.model.origins import Array
 from warpsan.options import Options
-from warpsan.ptx.declarations import Entry, Parameter
+from warpsan.ptx.declarations import Parameter
 from warpsan.source import signature
 from warpsan.source.types import Scalar, SourceType, ptx_scalar
 from warpsan.source_file import SourceFile
@@ -48,7 +48,8 @@ def launch(file: SourceFile, values: Sequence[object], options: Options) -> None
     admit(session.device.profile, entry, shape, kernel.static_shared_bytes)
     if len(values) != len(entry.parameters):
         raise BadInput(f"`{found[0].name}` takes {len(entry.parameters)} arguments, and got {len(values)}")
-    declared = _declared(entry)
+    written = signature.matching(entry.name, entry.frame, len(entry.parameters))
+    declared = [(one.name or ptx.name, one.type) for one, ptx in zip(written, entry.parameters, strict=True)]
     packed = [_pack(*parts) for parts in zip(values, entry.parameters, declared, strict=True)]
 
     def describe(finding: Finding) -> Finding:
@@ -71,13 +72,6 @@ def path_of(source: str | os.PathLike[str]) -> str:
 @lru_cache(maxsize=64)
 def _load(ptx: str, path: str) -> LoadedModule:
     return session.device.load(relocated(ptx), path)
-
-
-def _declared(entry: Entry) -> list[tuple[str, SourceType]]:
-    written = signature.parameters(entry.name, entry.frame)
-    if len(written) != len(entry.parameters):
-        return [(parameter.name, SourceType(None)) for parameter in entry.parameters]
-    return [(one.name or other.name, one.type) for one, other in zip(written, entry.parameters, strict=True)]
 
 
 def _layout(name: str, value: Any) -> Array | None:

@@ -3,7 +3,7 @@
 from warpsan.source import text
 from warpsan.source.frames import Frame
 from warpsan.source.mangling import function_name
-from warpsan.source.types import SourceParameter, cxx_type
+from warpsan.source.types import SourceParameter, SourceType, cxx_type
 
 
 def parameters(kernel: str, frame: Frame | None) -> tuple[SourceParameter, ...]:
@@ -23,6 +23,12 @@ def parameters(kernel: str, frame: Frame | None) -> tuple[SourceParameter, ...]:
         return tuple(SourceParameter(None, cxx_type(spelt)) for spelt in name.parameter_types)
     pairs = zip(written, name.parameter_types, strict=True)
     return tuple(SourceParameter(parameter.name, cxx_type(spelt)) for parameter, spelt in pairs)
+
+
+def matching(kernel: str, frame: Frame | None, count: int) -> tuple[SourceParameter, ...]:
+    """One for each of the PTX's `count` parameters. Nothing is known of them unless the source agrees."""
+    declared = parameters(kernel, frame)
+    return declared if len(declared) == count else (SourceParameter(None, SourceType(None)),) * count
 
 
 @text.remembered

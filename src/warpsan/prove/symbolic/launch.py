@@ -141,11 +141,10 @@ def _specials_read(kernel: Kernel) -> set[str]:
 
 def _declared_unsigned(entry: Entry) -> set[int]:
     """Offsets. PTX itself calls every integer parameter unsigned."""
-    declared = signature.parameters(entry.name, entry.frame)
-    pairs = zip(entry.parameters, declared, strict=True) if len(declared) == len(entry.parameters) else ()
+    declared = signature.matching(entry.name, entry.frame, len(entry.parameters))
     return {
         parameter.offset
-        for parameter, (_, type) in pairs
+        for parameter, (_, type) in zip(entry.parameters, declared, strict=True)
         if type.scalar and type.lanes == 1 and type.scalar.family in ("unsigned", "bool")
     }
 

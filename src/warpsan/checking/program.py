@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fcntl import fcntl
@@ -10,7 +11,7 @@ from warpsan.compilers.programs import find_program
 from warpsan.driver.calls.exports import exported_names, require_shared_runtime, unserved_import
 from warpsan.driver.host.closed_libraries import library_of, refusal
 from warpsan.driver.host.elf import Elf
-from warpsan.driver.remote.server import SIGKILL, Server, lifeline_settings
+from warpsan.driver.remote.server import Server, lifeline_settings
 from warpsan.driver.standin import build as standin
 from warpsan.driver.standin.protocol import SOCKET_VARIABLE, STOPPED_STATUS
 from warpsan.errors import BadInput
@@ -18,7 +19,7 @@ from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 
-_SIGNALS_THAT_PYTHON_IGNORES = (13, 25)  # SIGPIPE and SIGXFSZ
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _NOT_LOADED = 127  # the status of a program whose libraries are missing
 
 
@@ -88,7 +89,7 @@ def _supervise(path: str, command: Sequence[str], environment: dict[str, str], s
     try:
         os.set_inheritable(theirs, True)
         try:
-            pid = os.posix_spawn(path, list(command), environment, setsigdef=_SIGNALS_THAT_PYTHON_IGNORES)
+            pid = os.posix_spawn(path, list(command), environment, setsigdef=_IGNORED_BY_PYTHON)
         except OSError as error:
             os.close(running)
             raise BadInput(f"{command[0]} cannot be run: {error.strerror}") from None
@@ -99,7 +100,7 @@ def _supervise(path: str, command: Sequence[str], environment: dict[str, str], s
             _thread.start_new_thread(_close_on_exit, (pid, running))
             server.run(ended)
         except BaseException:
-            os.kill(pid, SIGKILL)
+            os.kill(pid, signal.SIGKILL)
             _kill_descendants(f"{SOCKET_VARIABLE}={server.name}".encode())
             os.waitpid(pid, 0)
             raise
@@ -121,7 +122,7 @@ def _kill_descendants(marker: bytes) -> None:
     while found := set(_processes_with(marker)) - killed:
         for pid in found:
             with suppress(OSError):
-                os.kill(pid, SIGKILL)
+                os.kill(pid, signal.SIGKILL)
         killed |= found
 
 
@@ -135,6 +136,4 @@ def _processes_with(variable: bytes) -> Iterator[int]:
 def _describe_ending(status: int) -> str:
     if status > 0:
         return f"the program exited with status {status}"
-    import signal
-
     return f"the program was ended by signal {-status} ({signal.strsignal(-status)})"

@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakSet
@@ -43,15 +43,14 @@ def run_together(
         return [_finish(process, text) for process in running]
     finally:
         unfinished = [process for process in running if process.returncode is None]
-        for process in unfinished:
-            os.killpg(process.pid, signal.SIGKILL)
+        stop_compilers(unfinished)
         for process in unfinished:
             process.communicate()
 
 
-def stop_compilers() -> None:
-    """Those of other threads too, which Ctrl-C does not reach."""
-    for process in list(_compilers):
+def stop_compilers(processes: Iterable[subprocess.Popen[bytes]] = _compilers) -> None:
+    """By default those of other threads too, which Ctrl-C does not reach."""
+    for process in list(processes):
         if process.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

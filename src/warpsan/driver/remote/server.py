@@ -7,6 +7,7 @@ from collections.abc import Callable
 from fcntl import F_SETFL, F_SETOWN, F_SETSIG
 from functools import partial
 from itertools import count
+from signal import SIGKILL
 from struct import unpack
 
 from warpsan.driver.calls.dispatch import dispatch
@@ -22,7 +23,6 @@ from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
 
-SIGKILL = 9  # importing `signal` builds enums, which a warm run would notice
 _SEND_BUFFER = 1 << 20
 _GETTID = 186
 _LOOK_MILLISECONDS = 1

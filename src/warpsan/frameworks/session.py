@@ -54,9 +54,8 @@ class Session:
             self.device.options = options
 
     @property
-    def capability(self) -> int:
-        """Such as 90."""
-        return int(self.options.arch.removeprefix("sm_").rstrip("af"))
+    def capability(self) -> tuple[int, int]:
+        return divmod(int(self.options.arch.removeprefix("sm_").rstrip("af")), 10)
 
     @cached_property
     def device(self) -> "Device":

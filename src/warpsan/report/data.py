@@ -22,6 +22,10 @@ class Label(NamedTuple):
     thread: Dim3 | None = None
     block: Dim3 | None = None
 
+    @property
+    def user_frames(self) -> Stack:
+        return user_frames(self.stack)
+
 
 class Suggestion(NamedTuple):
     """A line to insert, which would become line `at.line`."""
@@ -89,7 +93,7 @@ class Diagnostic(NamedTuple):
     @property
     def stacks(self) -> tuple[Stack, ...]:
         """The user's frames of each party. Near misses are left out."""
-        stacks = (user_frames(label.stack) for label in self.labels if label.action != "near-miss")
+        stacks = (label.user_frames for label in self.labels if label.action != "near-miss")
         return tuple(filter(None, stacks))
 
 

@@ -10,7 +10,6 @@ from warpsan.report.forms.markup import Content, Markup, prose, tag
 from warpsan.report.forms.page_figures import elements, timeline
 from warpsan.report.forms.page_source import source
 from warpsan.report.forms.text_form import unreached_words, verdict_words, what_was_checked
-from warpsan.source.text import user_frames
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _OPEN_FINDINGS = 20  # the rest start folded, so that a long page stays quick
@@ -98,7 +97,7 @@ def _link(finding: Diagnostic, number: int) -> Markup:
 
 def _card(diagnostic: Diagnostic, colour: str, anchor: str | None, *, is_open: bool) -> Markup:
     summary = tag("summary", tag("span.kind", diagnostic.kind), tag("h2", prose(diagnostic.message)))
-    notes = [label.text for label in diagnostic.labels if not user_frames(label.stack)]
+    notes = [label.text for label in diagnostic.labels if not label.user_frames]
     facts = (
         ("Allowed by", [diagnostic.allowed_by] if diagnostic.allowed_by else []),
         ("Why", [diagnostic.why]),

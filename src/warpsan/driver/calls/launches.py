@@ -142,13 +142,13 @@ def _not_run(thread: Thread, status: ErrorCode, reason: str) -> CudaError:
     return CudaError(status)
 
 
-class Configuration(NamedTuple):
+class LaunchConfig(NamedTuple):
     launch: Launch  # with no parameters yet
     stream: int
     programmatic: bool
 
 
-def read_configuration(link: Link, address: int, layout: str = "<6I3QI") -> Configuration:
+def read_configuration(link: Link, address: int, layout: str = "<6I3QI") -> LaunchConfig:
     """A `cudaLaunchConfig_t`."""
     x, y, z, across, down, deep, shared_bytes, stream, listed, count = link.get(address, layout)
     packed = link.read(listed, count * _ATTRIBUTE_BYTES) if count else b""
@@ -158,7 +158,7 @@ def read_configuration(link: Link, address: int, layout: str = "<6I3QI") -> Conf
     cooperative, programmatic = (bool(attributes.get(kind, [0])[0]) for kind in (_COOPERATIVE, _PROGRAMMATIC))
     cluster = attributes.get(_CLUSTER_SIZE, UNSTATED)
     launch = Launch((x, y, z), (across, down, deep), b"", shared_bytes, cooperative, cluster)
-    return Configuration(launch, stream, programmatic)
+    return LaunchConfig(launch, stream, programmatic)
 
 
 @served("__cudaLaunchKernel", "cudaLaunchCooperativeKernel")

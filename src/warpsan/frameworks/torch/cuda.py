@@ -92,7 +92,7 @@ def _devices() -> int:
 
 def _properties(device: object = None) -> SimpleNamespace:
     profile = profile_of(session.options)
-    major, minor = divmod(session.capability, 10)
+    major, minor = session.capability
     return SimpleNamespace(
         name=f"{profile.name} (simulated by warpsan)",
         gcnArchName="",
@@ -127,7 +127,7 @@ def install() -> None:
         "device": _Selection,
         "get_device_properties": _properties,
         "get_device_name": lambda device=None: _properties().name,
-        "get_device_capability": lambda device=None: divmod(session.capability, 10),
+        "get_device_capability": lambda device=None: session.capability,
         "mem_get_info": lambda device=None: (_properties().total_memory,) * 2,
         "is_bf16_supported": lambda including_emulation=True: True,
         "is_current_stream_capturing": lambda: False,

@@ -90,7 +90,7 @@ class _Driver(CudaDriver):  # type: ignore[misc]
         pass
 
     def get_device_capability(self, device: object) -> tuple[int, int]:
-        return divmod(session.capability, 10)
+        return session.capability
 
     def get_current_stream(self, device: object = None) -> int:
         torch: Any = sys.modules.get("torch")

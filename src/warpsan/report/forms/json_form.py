@@ -5,7 +5,7 @@ import json
 from warpsan import __version__
 from warpsan.report.data import Diagnostic, Label, ReportData
 from warpsan.source.frames import Frame
-from warpsan.source.text import shown_path, user_frames
+from warpsan.source.text import shown_path
 
 FORMAT_VERSION = 1
 _ONLY_DRAWN = ("timeline", "element_map", "terms")
@@ -34,7 +34,7 @@ def render(report: ReportData) -> str:
 
 
 def _diagnostic(diagnostic: Diagnostic) -> dict[str, object]:
-    own = [frame for label in diagnostic.labels for frame in user_frames(label.stack)]
+    own = [frame for label in diagnostic.labels for frame in label.user_frames]
     suggestion = diagnostic.suggestion
     confirmed = diagnostic.confirmation
     fields = {name: value for name, value in diagnostic._asdict().items() if name not in _ONLY_DRAWN}

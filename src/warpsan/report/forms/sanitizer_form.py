@@ -9,25 +9,24 @@ from typing import NamedTuple
 
 from warpsan import __version__
 from warpsan.model.effects.decoder import effect_of
-from warpsan.model.phrases import counted
+from warpsan.model.phrases import counted, position
 from warpsan.model.qualifiers import SPACE_NAMES, Space
 from warpsan.report.data import Diagnostic, Label, ReportData
 from warpsan.report.forms.style import Pen, printable
 from warpsan.report.forms.text_form import diagnostic_lines, folded_notes, summary_lines
-from warpsan.source.text import shown_path, user_frames
 
 _PLAIN = Pen(False)
 
 
 class Manner(NamedTuple):
-    tool: str = "memcheck"
-    prefix: str = "========="
-    limit: int = 100  # of errors printed; zero for all
-    is_quiet: bool = False
-    shows_notes: bool = False
-    needs_a_launch: bool = True
-    logs_the_status: bool = True
-    ignored: tuple[str, ...] = ()  # options that ask for what warpsan does not do
+    tool: str
+    prefix: str
+    limit: int  # of errors printed; zero for all
+    is_quiet: bool
+    shows_notes: bool
+    needs_a_launch: bool
+    logs_the_status: bool
+    ignored: tuple[str, ...]  # options that ask for what warpsan does not do
 
 
 def errors(report: ReportData, manner: Manner) -> list[Diagnostic | str]:
@@ -101,7 +100,7 @@ def _headline(finding: Diagnostic) -> str:
 
 
 def _place(label: Label) -> str:
-    return "".join(f" at {shown_path(frame.file)}:{frame.line}" for frame in user_frames(label.stack)[:1])
+    return "".join(f" at {position(frame)}" for frame in label.user_frames[:1])
 
 
 def _size(label: Label) -> str:

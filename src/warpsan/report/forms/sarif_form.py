@@ -11,7 +11,6 @@ from warpsan.report.baseline import identity
 from warpsan.report.data import Diagnostic, Label, ReportData
 from warpsan.report.explanations import page
 from warpsan.source.frames import Frame
-from warpsan.source.text import user_frames
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _ROOT = "%SRCROOT%"
@@ -61,8 +60,8 @@ def _rule(kind: str) -> Json:
 
 
 def _result(diagnostic: Diagnostic, level: str, root: Path) -> Json:
-    located = [label for label in diagnostic.labels if user_frames(label.stack)]
-    marks = [_location(user_frames(label.stack)[0], label.text, root) for label in located]
+    located = [label for label in diagnostic.labels if label.user_frames]
+    marks = [_location(label.user_frames[0], label.text, root) for label in located]
     words = [diagnostic.message, f"Why: {diagnostic.why}", *(f"Cure: {cure}" for cure in diagnostic.cures)]
     result: Json = {
         "ruleId": diagnostic.kind,
@@ -84,7 +83,7 @@ def _result(diagnostic: Diagnostic, level: str, root: Path) -> Json:
 
 def _thread_flow(label: Label, root: Path) -> Json:
     """From the kernel, through each call, to the access."""
-    innermost, *calls = user_frames(label.stack)
+    innermost, *calls = label.user_frames
     steps = [(frame, "calls") for frame in reversed(calls)] + [(innermost, label.text)]
     return {
         "message": _message(f"thread {triple(label.thread or (0, 0, 0))}"),

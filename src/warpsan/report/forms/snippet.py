@@ -30,7 +30,7 @@ def marks(diagnostic: Diagnostic, *, brief: bool) -> list[Mark]:
     """A mark on the user's innermost line of each label, and on the nearest and outermost calls to it."""
     found: list[Mark] = []
     for label in diagnostic.labels:
-        frames = text.user_frames(label.stack)
+        frames = label.user_frames
         shown = frames[: 1 if brief else _INNER_FRAMES]
         through = f"{_NOUNS.get(label.action, 'that')} is reached through this call"
         for depth, frame in enumerate(shown):

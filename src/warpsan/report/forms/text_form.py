@@ -6,7 +6,7 @@ from itertools import groupby
 from warpsan.model.phrases import counted
 from warpsan.report.data import Diagnostic, ReportData
 from warpsan.report.forms.style import BLUE, BOLD, CYAN, GREEN, RED, YELLOW, Pen, printable, printable_lines
-from warpsan.source.text import shown_path, user_frames
+from warpsan.source.text import shown_path
 
 _KERNELS_NAMED = 4
 _RUNS_LISTED = 20
@@ -25,7 +25,7 @@ def folded_notes(notes: tuple[Diagnostic, ...]) -> Iterator[Diagnostic]:
     alike: dict[object, list[Diagnostic]] = {}
     for note in notes:
         if not note.allowed:
-            lines = tuple(frame[:2] for frame in user_frames(note.labels[0].stack)[:1])
+            lines = tuple(frame[:2] for frame in note.labels[0].user_frames[:1])
             alike.setdefault((note.cause, lines), []).append(note)
     for first, *rest in alike.values():
         more = f"{counted(len(rest), 'more note')} like this on the same line; JSON lists all"
@@ -40,7 +40,7 @@ def diagnostic_lines(diagnostic: Diagnostic, level: str, colour: str, pen: Pen) 
     gutter = len(str(max(numbers)))
     yield pen(colour, f"{level}[{diagnostic.kind}]") + pen(BOLD, f": {diagnostic.message}")
     yield from snippet.lines(marks, gutter, colour, pen)
-    asides = [("note", label.text) for label in diagnostic.labels if not user_frames(label.stack)]
+    asides = [("note", label.text) for label in diagnostic.labels if not label.user_frames]
     asides += [("why", diagnostic.why), *(("note", detail) for detail in diagnostic.details)]
     for heading, words in asides:
         yield f"{' ' * gutter} {pen(BLUE, '=')} {pen(BOLD, heading)}: {printable(words)}"

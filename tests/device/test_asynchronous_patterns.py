@@ -25,6 +25,7 @@ ARRIVE = "mbarrier.arrive.shared.b64 _, [bar];\n"
 ARRIVE_RELAXED = "mbarrier.arrive.relaxed.cta.shared.b64 _, [bar];\n"
 ARRIVE_REMOTELY = "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%r6];\n"
 ARRIVE_REMOTELY_RELAXED = ARRIVE_REMOTELY.replace("release", "relaxed")
+EXPECT_REMOTELY = "mbarrier.expect_tx.relaxed.cluster.shared::cluster.b64 [%r6], 16;\n"
 AFTER_COPIES = "cp.async.mbarrier.arrive.noinc.shared.b64 [bar];\n"
 SEND = by_first(BULK_OUT + "cp.async.bulk.wait_group 0;")
 REMOTE_STORE = PEER + "mapa.shared::cluster.u32 %r4, %mine, %r3;\nst.shared::cluster.u32 [%r4], 1;\n"
@@ -81,6 +82,11 @@ def test_an_observed_store_needs_only_the_readers_proxy_fence(fence, causes):
         (init(32) + CLUSTER + REMOTE_BAR + ARRIVE_REMOTELY + "@%second exit;\n" + RELAXED_CLUSTER,
          ["remote-block-exited"]),
         (init(32) + CLUSTER + REMOTE_BAR + ARRIVE_REMOTELY + RELAXED_CLUSTER, []),
+        # So must a change to the bytes that it expects. The end of that phase shows it.
+        (init(32) + CLUSTER + REMOTE_BAR + EXPECT_REMOTELY, ["remote-block-exited"]),
+        (init(32) + CLUSTER + REMOTE_BAR + EXPECT_REMOTELY + RELAXED_CLUSTER, []),
+        (init(32) + CLUSTER + REMOTE_BAR + EXPECT_REMOTELY + ARRIVE_REMOTELY_RELAXED
+         + EXPECT_REMOTELY.replace("expect_tx", "complete_tx") + wait(0, ".relaxed.cluster"), []),
         # One lane's wait at the cluster barrier tells the others nothing, until they follow that lane.
         ("barrier.cluster.arrive.relaxed;\n@%first barrier.cluster.wait;\n" + REMOTE_STORE,
          ["remote-block-exited", "remote-block-not-started"]),

@@ -2,10 +2,24 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from oracle_compare import compare_seeds, observe
+from oracle_compare import compare, compare_seeds, observe
 from oracle_generator import generate
 from oracle_interpreter import judge
-from oracle_language import Access, Barrier, Buffer, Fence, If, Index, Program, Wait
+from oracle_language import (
+    Access,
+    Address,
+    Barrier,
+    Buffer,
+    ClusterArrive,
+    ClusterWait,
+    ExpectBytes,
+    Fence,
+    If,
+    Index,
+    Init,
+    Program,
+    Wait,
+)
 from oracle_parts import among
 
 from warpsan.device.device import Device
@@ -102,3 +116,13 @@ def test_an_unused_atom_does_not_order_the_writes_that_happened_to_precede_it():
     races = {frozenset((adding.line, storing.line))}
     assert all(races_by_rules(program, schedule) == races for schedule in range(4))
     assert races_by_engine(program) == races
+
+
+def test_a_remote_expect_tx_must_precede_the_exit_of_the_mbarriers_block():
+    own = Address(Buffer("mbarriers", "shared", 1, 8), Index())
+    expecting = ExpectBytes(own._replace(peer=Index(offset=1)), 16)
+    body = [Init(own, 1), ClusterArrive(), ClusterWait(), If(among(0), [expecting])]
+    program = Program(2, 1, body, cluster=2)
+    program.number_lines()
+    result = compare(program, Device(Options(), Results()))
+    assert (result.hazards, result.disagreement) == ({Hazard.REMOTE_BLOCK_EXITED}, None)

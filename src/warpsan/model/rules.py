@@ -345,7 +345,7 @@ class Mbarrier:
         self.phase = self.expected = self.pending = self.tx_count = 0
         self.seen = 0  # phases whose end some wait has seen
         self.with_bytes = 0  # one past the last phase that counted bytes
-        self.arrivals: list[Operation] = []  # and complete-tx operations
+        self.arrivals: list[Operation] = []  # and expect-tx and complete-tx operations
         self._completed: tuple[frozenset[Operation], int] = frozenset(), 0  # their patterns, and themselves
 
     def init(self, store: Operation, count: int) -> None:
@@ -357,6 +357,7 @@ class Mbarrier:
 
     def expect_tx(self, operation: Operation, size: int) -> None:
         self._use(operation)
+        self.arrivals.append(operation)
         self._count(0, size)
 
     def arrive(self, arrival: Operation, count: int = 1, size: int = 0, *, drops: bool = False) -> int:

@@ -34,8 +34,8 @@ class Mbarrier(records.Location):
     copies_until: int  # one past the last phase that counted bytes
     seen: int  # phases whose end some thread has seen
     initialisation: Annotated[Ptr[records.HistoryEntry], 1]
-    # A list of the arrivals from other blocks, latest first, in phases that its own has not seen end.
-    remote_arrivals: Annotated[Ptr[U32], 1]
+    # Other blocks' arrivals and changes to its bytes, latest first, in phases that its own has not seen end.
+    remote_uses: Annotated[Ptr[U32], 1]
     users: int  # the warps of its own block that have waited on it or arrived
     uses: Annotated[Ptr[records.HistoryEntry], 32]  # the last time that each did
 

@@ -203,5 +203,5 @@ def check_endings(worker: Worker, block: Block) -> None:
     for index in range(block.mbarriers.capacity):
         mbarrier = Mbarrier(block.mbarriers.cells[index].value)
         if mbarrier:
-            _check_list(worker, block, mbarrier.remote_arrivals[0], mbarrier.location, 0)
-            free_list(worker, mbarrier.remote_arrivals)
+            _check_list(worker, block, mbarrier.remote_uses[0], mbarrier.location, 0)
+            free_list(worker, mbarrier.remote_uses)

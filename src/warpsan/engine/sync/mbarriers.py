@@ -73,6 +73,13 @@ def _note_use(mbarrier: Mbarrier, op: Op, warp: Warp, lanes: int) -> None:
     _note_event(mbarrier.uses[warp.index], op, warp, lanes)
 
 
+def _note_remote_use(mbarrier: Mbarrier, op: Op, warp: Warp, lanes: int) -> None:
+    entry = push_entry(warp.worker, mbarrier.remote_uses)
+    _note_event(entry, op, warp, lanes)
+    entry.mark = mbarrier.length
+    entry.base = entry.stride = 0
+
+
 def _owner(warp: Warp, address: int) -> Block:
     rank = (address >> RANK_SHIFT) - 1
     return warp.block.cluster.members[rank] if below(rank, warp.run.cluster_size) else warp.block
@@ -164,7 +171,7 @@ def mbarrier_init(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> None
         mbarrier = Mbarrier(record_at(worker, warp.block.mbarriers, location, 0, size_of(Mbarrier)))
         if mbarrier.valid and op.count:  # cuda::pipeline puts only a relaxed count before its `inval`
             _check_idle(op, warp, lane, mbarrier)
-        free_list(worker, mbarrier.remote_arrivals)
+        free_list(worker, mbarrier.remote_uses)
         fill(mbarrier.address, 0, size_of(Mbarrier))
         mbarrier.valid = op.count != 0 and location + 8 <= warp.run.shared_bytes
         mbarrier.owner = warp.block
@@ -207,10 +214,7 @@ def _arrive(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -> int:
     remote = mbarrier.owner.address != warp.block.address
     if remote:
         _note_scope(op, warp, lane, mbarrier)
-        entry = push_entry(warp.worker, mbarrier.remote_arrivals)
-        _note_event(entry, op, warp, lanes)
-        entry.mark = mbarrier.length
-        entry.base = entry.stride = 0
+        _note_remote_use(mbarrier, op, warp, lanes)
     elif not op.relaxed:
         _note_use(mbarrier, op, warp, lanes)
     arrived = ARRIVED + REMOTE * remote
@@ -247,6 +251,8 @@ def mbarrier_transact(op: MbarrierOp, registers: int, warp: Warp, mask: int) -> 
         mbarrier = find(op, warp, 1 << lane, address_in(op, warp, lane))
         if not mbarrier:
             return None
+        if mbarrier.owner.address != warp.block.address:
+            _note_remote_use(mbarrier, op, warp, 1 << lane)
         count_bytes(warp.worker, mbarrier, _operand(warp, op.bytes, lane, 0) * (1 - 2 * op.drops))
     return proceed(op.address + size_of(MbarrierOp), registers, warp, mask)
 
@@ -281,8 +287,8 @@ def _see_phase_end(op: MbarrierOp, warp: Warp, lanes: int, mbarrier: Mbarrier) -
     worker = warp.worker
     collect(worker)
     mbarrier.seen = mbarrier.length
-    if mbarrier.remote_arrivals[0] and mbarrier.owner.address == warp.block.address:
-        link = mbarrier.remote_arrivals
+    if mbarrier.remote_uses[0] and mbarrier.owner.address == warp.block.address:
+        link = mbarrier.remote_uses
         while link[0] and HistoryEntry(at_unit(warp.run, link[0])).mark == mbarrier.length:
             link = Ptr[U32](at_unit(warp.run, link[0]))
         free_list(worker, link)

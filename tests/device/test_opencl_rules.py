@@ -77,6 +77,15 @@ def test_a_fence_orders_only_what_its_flags_name(data, before, after):
     assert run(body, threads=64).causes == ([] if before & after & FLAGS[data] else ["unordered"])
 
 
+@pytest.mark.parametrize(("reader", "causes"), [(1, []), (32, ["unordered"])])
+def test_a_load_observes_a_store_of_sub_group_scope_only_within_the_sub_group(reader, causes):
+    body = f"""@%first st.relaxed.cta.sub_group.global.u32 [%g+4], 0;
+    setp.ne.u32 %p1, %t, {reader}; @%p1 ret;
+    ld.relaxed.cta.global.u32 %r1, [%g+4]; st.global.u32 [%g+8], %r1;
+    st.release.cta.global.u32 [%g+12], 1;"""
+    assert run(body, threads=64, schedules=1).causes == causes
+
+
 def test_fences_of_one_space_add_up():
     release = "fence.sc.cta.opencl 2;\nfence.sc.cta.opencl 1;\nst.relaxed.cta.{space}.u32 {at}, 1;"
     acquire = ("ld.relaxed.cta", "fence.sc.cta.opencl 1;\nfence.sc.cta.opencl 2;")

@@ -150,6 +150,7 @@ class Location(Struct):
     length: U32
     clocks: Annotated[Ptr[U32], 4]  # by `patterns.Pattern`; an mbarrier needs one more
     block: U32  # of the last write
+    warp: U8
     size: U8
     scope: U8
 

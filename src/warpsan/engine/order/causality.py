@@ -4,8 +4,9 @@ A thread is ordered after its own past, its block's epoch and clock, its warp's 
 and its private clock. Ordinary barriers only move the first few, which are plain numbers.
 """
 
+from warpsan.engine.core.ops import AccessOp
 from warpsan.engine.core.records import ASYNCHRONOUS, LANEWISE, HistoryEntry
-from warpsan.engine.core.state import Block, Run, Warp, Worker
+from warpsan.engine.core.state import Block, Warp, Worker
 from warpsan.engine.order import clocks
 from warpsan.model.qualifiers import Proxy, Scope, Space
 from warpsan.native.abi import ALL_LANES
@@ -32,10 +33,17 @@ def learn(warp: Warp, lanes: int, clock: int) -> None:
 
 
 @inline
-def in_scope(run: Run, scope: int, block: int, other: int) -> bool:
-    if scope == Scope.DEVICE or block == other:
-        return True
-    return scope == Scope.CLUSTER and block // run.cluster_size == other // run.cluster_size
+def morally_strong(op: AccessOp, warp: Warp, scope: int, size: int, block: int, index: int) -> bool:
+    """§8.7, with a strong access by warp `index` of a block. Aligned accesses of one size overlap fully."""
+    run = warp.run
+    scope = min(scope, op.scope)
+    if scope == Scope.BLOCK:
+        covered = block == warp.block.index and (index == warp.index or not run.sub_groups)
+    elif scope == Scope.CLUSTER and block != warp.block.index:
+        covered = block // run.cluster_size == warp.block.index // run.cluster_size
+    else:
+        covered = True
+    return covered and size == op.size
 
 
 @inline

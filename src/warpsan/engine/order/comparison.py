@@ -59,17 +59,6 @@ def covered_by_span(reach: Reach, entry: HistoryEntry, size: int) -> int:
 
 
 @inline
-def morally_strong(reach: Reach, entry: HistoryEntry, earlier: AccessOp) -> bool:
-    """§8.7. Accesses are aligned, so two of one size that overlap cover the same bytes."""
-    warp = reach.warp
-    scope = min(earlier.scope, reach.op.scope)
-    if not scope and warp.run.sub_groups and not causality.by_warp(warp, entry):
-        return False
-    covered = causality.in_scope(warp.run, scope, entry.block, warp.block.index)
-    return covered and earlier.size == reach.op.size
-
-
-@inline
 def _within(distance: V32, stored: int, loaded: int, own_bytes: int) -> int:
     """The lanes whose store, this far past a load, overlaps only bytes that the loader stored too."""
     overlap = V32.of((1 << stored) - 1) << (distance + 16 & 31) >> 16 & (1 << loaded) - 1

@@ -16,7 +16,7 @@ from warpsan.engine.core.records import (
 )
 from warpsan.engine.core.state import Reach, Worker
 from warpsan.engine.order import comparison
-from warpsan.engine.order.causality import by_warp, unknown_to_warp
+from warpsan.engine.order.causality import by_warp, morally_strong, unknown_to_warp
 from warpsan.engine.order.comparison import READS, STRONG
 from warpsan.model.qualifiers import Actor, Scope, Space
 from warpsan.native.abi import ALL_LANES
@@ -95,14 +95,16 @@ def _supersede(reach: Reach, entry: HistoryEntry, size: int, kind: int, covered:
 
 def _search(reach: Reach, link: Ptr[U32], kind: int) -> None:
     """Looks for races in one list. A weak write drops the entries that it supersedes."""
-    run = reach.warp.run
+    warp = reach.warp
+    run = warp.run
     while link[0] and reach.patience > 0:
         entry = HistoryEntry(at_unit(run, link[0]))
         earlier = AccessOp(run.program + entry.op)
         if kind and _is_dead(reach, entry):
             entry.lanes = 0
         elif comparison.overlaps(reach, entry, earlier.bytes) and not (
-            kind & reach.list & STRONG and comparison.morally_strong(reach, entry, earlier)
+            kind & reach.list & STRONG
+            and morally_strong(reach.op, warp, earlier.scope, earlier.size, entry.block, entry.warp & 31)
         ):
             covered = comparison.compare(reach, entry, earlier, kind)
             if not reach.list:
@@ -110,7 +112,7 @@ def _search(reach: Reach, link: Ptr[U32], kind: int) -> None:
         if entry.lanes:
             link = Ptr[U32](entry.address)
         else:
-            _drop(reach.warp.worker, link, entry)
+            _drop(warp.worker, link, entry)
 
 
 @inline

@@ -12,6 +12,7 @@ from warpsan.engine.core.ops import BOTH_FLAGS, GLOBAL_FLAG, LOCAL_FLAG, RANK_SH
 from warpsan.engine.core.records import Location
 from warpsan.engine.core.state import Block, Reach, Warp, Worker
 from warpsan.engine.order import causality, clocks
+from warpsan.engine.order.causality import morally_strong
 from warpsan.model.qualifiers import Scope, Space
 from warpsan.native.dialect import U32, Ptr, inline, size_of
 from warpsan.native.primitives import V32, each, fill, lowest
@@ -173,12 +174,6 @@ def _thread_record(warp: Warp, lane: int, address: int, record: int, scope: int)
     return _block_record(warp.worker, warp.block, address, key)
 
 
-def _morally_strong(op: AccessOp, warp: Warp, flag: Location) -> bool:
-    """§8.7, between this access and the last strong write to its location."""
-    covered = causality.in_scope(warp.run, min(flag.scope, op.scope), flag.block, warp.block.index)
-    return bool(flag.chain and covered and flag.size == op.size)
-
-
 @inline
 def _flags_of(op: AccessOp, warp: Warp) -> int:
     if not op.own_space:
@@ -271,7 +266,7 @@ def communicate(reach: Reach, lane: int) -> None:
     else:
         run.released |= warp.releasers >> lane & 1
         flag = Location(record_at(worker, worker.locations, address, 0, size_of(Location)))
-    follows = _morally_strong(op, warp, flag)
+    follows = flag.chain != 0 and morally_strong(op, warp, flag.scope, flag.size, flag.block, flag.warp)
     # An atomic whose result is unused could have come anywhere in the chain, so its place proves nothing.
     if op.reads and follows and reach.recorded and (op.observed or not op.writes):
         key = clocks.chain_key(run, flag.chain)
@@ -290,6 +285,7 @@ def communicate(reach: Reach, lane: int) -> None:
         reach.position = flag.length
         flag.length += 1
         flag.block = warp.block.index
+        flag.warp = warp.index
         flag.size = op.size
         flag.scope = op.scope
     for scope in each(run.scopes):

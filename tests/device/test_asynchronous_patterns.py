@@ -118,3 +118,15 @@ def test_a_block_outlives_a_remote_flag_that_it_has_seen(release, acquire):
     body += "mapa.shared::cluster.u32 %r4, %tile, %r3;\n"
     body += f"red.{release}.cluster.shared::cluster.add.u32 [%r4], 1;\n"
     assert run(body + polls(f"{acquire}.cluster"), blocks=2, cluster=2).causes == []
+
+
+def test_an_unused_load_that_races_with_a_refill_does_not_hide_the_unfenced_one_before_it():
+    body = f"""{FILL + PROXY + init(1) + BLOCK}setp.lt.u32 %p2, %t, 32; @%p2 bra REFILL;
+    mov.u32 %r2, 0;
+    LOOP: ld.shared.u32 %r1, [tile]; add.u32 %r2, %r2, 1; setp.eq.u32 %p3, %r2, 1;
+    @%p3 bar.arrive 1, 64;
+    @%p3 bra LOOP;
+    exit;
+    REFILL: bar.sync 1, 64;
+    {expect(512) + BULK_IN + wait(0)}"""
+    assert run(body, threads=64, schedules=1).causes == ["no-proxy-fence-after-read"]

@@ -1,7 +1,9 @@
 import struct
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from ptx_bench import run
 
 from warpsan.device.device import Device
 from warpsan.device.launch import Launch
@@ -57,3 +59,18 @@ def test_values_and_definedness_follow_fills_copies_and_kernels(program, probes)
         value = model[region][at]
         assert launch("test", starts[region] + at) == (["uninitialised"] if value is None else [])
         assert device.memory.read(starts[region] + at, 1) == bytes([value or 0])
+
+
+@pytest.mark.parametrize(("used", "causes"), [(0, ["unordered"]), (1, ["unordered"]), (2, [])])
+@pytest.mark.parametrize("loads", ["setp.eq.u32 %p3, %t, 0;", "setp.eq.u32 %p3, %t, %r3;"])
+def test_an_unused_load_does_not_hide_an_earlier_one_by_the_same_instruction(loads, used, causes):
+    """One thread loads on both trips of a loop, or a thread of each warp does on one."""
+    body = f"""setp.eq.u32 %p1, %b, 1; @%p1 bra WRITER;
+    mov.u32 %r2, 0;
+    LOOP: mul.lo.u32 %r3, %r2, 32; {loads} setp.eq.and.u32 %p2, %r2, {used}, %p3;
+    @%p3 ld.global.u32 %r1, [%g];
+    @%p2 st.global.u32 [%g+64], %r1;
+    bar.sync 0; add.u32 %r2, %r2, 1; setp.lt.u32 %p4, %r2, 2; @%p4 bra LOOP;
+    ret;
+    WRITER: @%first st.global.u32 [%g], 5;"""
+    assert run(body, threads=64, blocks=2, schedules=1).causes == causes

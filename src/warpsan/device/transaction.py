@@ -14,7 +14,7 @@ from warpsan.device.program import Linked
 from warpsan.device.system_calls import Heap, SystemCalls
 from warpsan.device.worker_pool import worker_pool
 from warpsan.engine.core.codes import REPEATED, Status
-from warpsan.engine.core.ops import Preset
+from warpsan.engine.core.ops import AccessOp, Preset
 from warpsan.engine.core.records import LINE, Evidence, HashTable, SavedPage
 from warpsan.engine.core.state import ASYNCHRONOUS_CHAINS, CHAINS
 from warpsan.engine.core.watch_state import Watch
@@ -216,6 +216,17 @@ class Transaction:
         certain = self.confirmed_races()
         return [one for one in self._races() if one.suspects and self.lines(one) not in certain]
 
+    def _keep_superseded_loads(self) -> bool:
+        """A racing load that was not used may have stood for one that was. True, and rolled back, if so."""
+        places = (at for one in self._unsettled() for at in self.site(one.step).ops)
+        ops = (AccessOp(self.linked.address + at) for at in places)
+        doubtful = [op for op in ops if op.superseded and not op.keeps_loads]
+        for op in doubtful:
+            op.keeps_loads = 1
+        if doubtful:
+            self.roll_back()
+        return bool(doubtful)
+
     def attempt(self, seed: int, budget: int = 0) -> None:
         """Runs one schedule to its end, or for `budget` steps."""
         mode = self.kernel.mode
@@ -267,7 +278,7 @@ class Transaction:
                 self.run.suspects = self._suspects = self._kept_table()
                 continue
             if all(evidence.suspects <= replayed for evidence in self._unsettled()):
-                return True
+                return not self._keep_superseded_loads() or self._repeat(tracking, seed, budget, **settings)
             if replayed == MOST_SUSPECTS:
                 self.undecided = True
                 return True

@@ -119,6 +119,8 @@ class AccessOp(CheckedOp):
     preempts: U8
     needs_history: U8  # learned: what it touches first is also touched in other ways
     suspected: U8  # learned: a later write races with some of its loads
+    superseded: U8  # learned: the history let one of its loads stand for an earlier one
+    keeps_loads: U8  # it may not, since only the earlier one might be used
 
 
 class OrderingOp(CheckedOp):

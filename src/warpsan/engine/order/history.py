@@ -151,6 +151,7 @@ def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
         elif entry.op == mine or (
             reach.list == READS and _is_plain(earlier) and _is_plain(reach.op) and not uses_matter
         ):
+            lanes = entry.lanes
             if by_warp(warp, entry):
                 covered = comparison.covered_by_own(reach, entry, earlier.bytes)
                 spared = covered & owners & ~_owns_as_much(reach, entry, earlier.bytes) if owners else 0
@@ -158,6 +159,11 @@ def _tidy(reach: Reach, link: Ptr[U32]) -> bool:
                 owners &= ~(spared & ~entry.mark) if earlier.bytes == reach.op.bytes else owners
             if entry.lanes and not reach.own and not unknown_to_warp(warp, entry, False, reach.space):
                 entry.lanes &= ~comparison.covered_by_span(reach, entry, earlier.bytes)
+            # A replay follows all of a thread's loads of one time together.
+            is_simultaneous = by_warp(warp, entry) and entry.time == warp.block.time
+            if run.tracking and entry.lanes != lanes and not is_simultaneous:
+                earlier.superseded = 1
+                entry.lanes = lanes if earlier.keeps_loads else entry.lanes
         if entry.lanes:
             link = Ptr[U32](entry.address)
             depth -= 1

@@ -44,6 +44,12 @@ def test_correct_programs_get_right_results_and_no_note(run, name):
     assert (report["verdict"], report["notes"]) == ("clean", []), report
 
 
+def test_an_amd_target_is_named_as_not_checked(warpsan):
+    done = warpsan("run", "--arch", "gfx90a", PROGRAMS / "arguments.py")
+    assert done.returncode == 3
+    assert "not checked: Triton and PyTorch are not checked for AMD's gfx90a" in done.stderr
+
+
 def test_faults_are_told_in_tritons_terms_wherever_the_file_lies(run, tmp_path):
     for folder in (tmp_path / "first", tmp_path / "café au lait"):  # the second gets Triton's cached PTX
         report = run("faults.py", folder)

@@ -55,6 +55,9 @@ class Session:
 
     @property
     def capability(self) -> tuple[int, int]:
+        if self.options.is_amd:
+            with self.checking():
+                raise Unsupported(f"Triton and PyTorch are not checked for AMD's {self.options.arch}")
         return divmod(int(self.options.arch.removeprefix("sm_").rstrip("af")), 10)
 
     @cached_property

@@ -74,3 +74,21 @@ def test_an_unused_load_does_not_hide_an_earlier_one_by_the_same_instruction(loa
     ret;
     WRITER: @%first st.global.u32 [%g], 5;"""
     assert run(body, threads=64, blocks=2, schedules=1).causes == causes
+
+
+@pytest.mark.parametrize("flag", ["[%g]", "[tile]"])
+def test_a_volatile_store_is_strong_where_a_weak_load_polls(flag):
+    """The poll races with the flag's stores, but the acquire after it orders the data."""
+    space = "shared" if "tile" in flag else "global"
+    body = f"""@%first st.{space}.u32 {flag}, 0;
+    bar.sync 0; @!%first bra READER;
+    st.global.u32 [%g+4], 7;
+    fence.acq_rel.gpu; st.global.u32 [%g+8], 7;
+    st.volatile.{space}.u32 {flag}, 1;
+    ret;
+    READER: setp.ne.u32 %p1, %t, 32; @%p1 ret;
+    POLL: ld.{space}.u32 %r1, {flag}; setp.eq.u32 %p2, %r1, 0; @%p2 bra POLL;
+    ld.acquire.gpu.{space}.u32 %r2, {flag};
+    st.global.u32 [%g+4], 8;"""
+    (finding,) = run(body, threads=64).results.findings.values()
+    assert sorted(party.action for party in finding.parties) == ["read", "write"]

@@ -309,6 +309,8 @@ def transfer(reach: Reach, lanes: int) -> None:
     if run.watch:
         after_transfer(run.watch)
     if op.polls and reach.space != Space.LOCAL:
+        for lane in each(lanes if run.volatile and not strong else 0):
+            _mark(reach, reach.start + reach.offsets[lane], POLLED)
         warp.worker.reads_flags |= reach.space == Space.GLOBAL
         warp.poll = op
         warp.poll_kind = Polled.MEMORY

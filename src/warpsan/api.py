@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 from warpsan.checking.dispatch import check_files, run_command
 from warpsan.checking.jobs import Job
 from warpsan.checking.spreading import spread
-from warpsan.errors import BadInput, Unsupported, within_limits
+from warpsan.errors import BadInput, within_limits
 from warpsan.languages.table import source_file
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results
@@ -186,10 +186,8 @@ def _reported(work: Callable[[Results], None], options: Options, inputs: Sequenc
 
         baseline.require_usable(options.baseline, to_write=options.write_baseline)
     try:
-        with within_limits():
+        with results.recording_gaps(), within_limits():
             work(results)
-    except Unsupported as reason:
-        results.gap(str(reason))
     except KeyboardInterrupt:
         results.gap("the check was interrupted")
         raise Interrupted(assemble(results, options)) from None

@@ -2,7 +2,7 @@
 
 import operator
 
-from warpsan.ptx.instruction import Address, BranchLabel, Group, Instruction, Integer, Register, Symbol
+from warpsan.ptx.instruction import Address, CodeLabel, Group, Instruction, Integer, Register, Symbol
 
 BINARY = {
     "add": operator.add,
@@ -128,7 +128,7 @@ class Structured(Thread):
         at = 0
         while at < len(body.statements):
             statement, at = body.statements[at], at + 1
-            if isinstance(statement, BranchLabel) or not self.runs(statement):
+            if isinstance(statement, CodeLabel) or not self.runs(statement):
                 continue
             if statement.name == "ret":
                 break

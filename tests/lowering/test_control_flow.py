@@ -3,7 +3,7 @@
 import pytest
 
 from warpsan.lowering.control_flow import ControlFlow
-from warpsan.ptx.instruction import BranchLabel, Instruction, Register
+from warpsan.ptx.instruction import CodeLabel, Instruction, Register
 
 
 def graph(listing):
@@ -11,7 +11,7 @@ def graph(listing):
     instructions = []
     for word in listing.split():
         name, guard = word.lstrip("?"), Register(0, 1) if word[0] == "?" else None
-        name, operands = ("bra", (BranchLabel(name),)) if name.isdigit() else (name, ())
+        name, operands = ("bra", (CodeLabel(name),)) if name.isdigit() else (name, ())
         instructions.append(Instruction(name, (), operands, guard))
     return ControlFlow(instructions, {str(step): step for step in range(len(instructions))})
 

@@ -8,7 +8,7 @@ from warpsan.errors import BadInput, Unsupported
 from warpsan.ptx.declarations import Parameter, Relocation
 from warpsan.ptx.instruction import (
     Address,
-    BranchLabel,
+    CodeLabel,
     Group,
     Instruction,
     Integer,
@@ -90,7 +90,7 @@ def test_scopes_shadow_registers_and_labels():
     written = [each.operands[0] for each in body if isinstance(each, Instruction) and each.name == "mov"]
     assert written[0] == written[3] and len({each.number for each in written}) == 3
     targets = [each.operands[0] for each in body if isinstance(each, Instruction) and each.name == "bra"]
-    first, second, out = (each for each in body if isinstance(each, BranchLabel))
+    first, second, out = (each for each in body if isinstance(each, CodeLabel))
     assert targets == [first, out, second, out] and first != second
 
 

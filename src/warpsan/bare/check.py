@@ -9,7 +9,7 @@ from warpsan.bare.search import LaunchSearch
 from warpsan.bare.subjects import Subject
 from warpsan.bare.trials import Bench, Trial
 from warpsan.device.device import Device
-from warpsan.errors import BadInput, Unsupported
+from warpsan.errors import BadInput
 from warpsan.model import causes
 from warpsan.model.findings import Finding, Progress
 from warpsan.model.results import Results
@@ -24,18 +24,15 @@ def check_subjects(
     """Returns the launches that counted."""
     benches, launches = [], []
     for subject in chosen:
-        try:
+        with results.recording_gaps():
             benches.append(Bench(subject, _planner(subject, options), progress))
-        except Unsupported as reason:
-            results.gap(str(reason))
     if benches and not results.gaps:
         require_known([one for bench in benches for one in bench.planner.arguments], options)
     for bench in benches:
         search = LaunchSearch(bench)
         try:
-            search.run()
-        except Unsupported as reason:
-            results.gap(str(reason))
+            with results.recording_gaps():
+                search.run()
         except KeyboardInterrupt:
             if not search.counted:
                 bench.latest.revise(_unfinished)

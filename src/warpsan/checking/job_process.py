@@ -9,7 +9,7 @@ from typing import NamedTuple
 from warpsan import __version__, cache
 from warpsan.checking.jobs import Job
 from warpsan.child_process import ChildProcess, answer_requests
-from warpsan.errors import BadInput, Unsupported, within_limits
+from warpsan.errors import BadInput, within_limits
 from warpsan.model.results import Results
 
 
@@ -31,9 +31,7 @@ class JobProcess(ChildProcess):
 
 
 def lost(reason: str) -> JobResult:
-    results = Results()
-    results.gap(f"a part of the check was lost: {reason}")
-    return JobResult(results)
+    return JobResult(Results(gaps=[f"a part of the check was lost: {reason}"]))
 
 
 def fingerprint(path: str) -> tuple[str, str | None]:
@@ -62,12 +60,10 @@ def _answer(job: Job) -> JobResult:
         os.dup2(output.fileno(), 1)
         os.dup2(errors.fileno(), 2)
         try:
-            with within_limits():
+            with results.recording_gaps(), within_limits():
                 job.do(results, None)
         except (BadInput, OSError) as error:
             complaint = str(error)
-        except Unsupported as reason:
-            results.gap(str(reason))
         except KeyboardInterrupt:
             results.gap("the check was interrupted")
         except Exception as error:

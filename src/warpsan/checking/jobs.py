@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-from warpsan.errors import Unsupported
 from warpsan.model.findings import Progress
 from warpsan.model.results import Results
 from warpsan.options import Options
@@ -31,11 +30,8 @@ class Job(NamedTuple):
         (results.merge_repeat if self.is_repeat else results.merge)(news)
 
     def do(self, results: Results, progress: Progress | None) -> None:
-        with muted() if self.is_repeat else nullcontext():
-            try:
-                self.work(self.subject, self.options, results, None if self.is_repeat else progress)
-            except Unsupported as reason:
-                results.gap(str(reason))
+        with muted() if self.is_repeat else nullcontext(), results.recording_gaps():
+            self.work(self.subject, self.options, results, None if self.is_repeat else progress)
 
 
 def by_schedule(job: Job) -> list[Job]:

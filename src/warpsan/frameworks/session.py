@@ -83,9 +83,7 @@ class Session:
         return news
 
     def gap(self, reason: str) -> None:
-        news = Results()
-        news.gap(reason)
-        self.sink(news)
+        self.sink(Results(gaps=[reason]))
 
     def standing_gap(self, reason: str) -> None:
         self.standing_gaps.append(reason)
@@ -104,9 +102,7 @@ class Session:
             self.announce = announce
 
     def remark(self, text: str) -> None:
-        news = Results()
-        news.remarks.append(text)
-        self.sink(news)
+        self.sink(Results(remarks=[text]))
 
     @contextmanager
     def checking(self) -> Iterator[None]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from warpsan.digraphs import closure, control_dependence, reverse
-from warpsan.ptx.instruction import BranchLabel, Instruction, items
+from warpsan.ptx.instruction import CodeLabel, Instruction, items
 
 _BRANCHES = ("bra", "brx")
 
@@ -16,7 +16,7 @@ class ControlFlow:
         self.instructions = instructions
         self.end = len(instructions)  # the node that threads exit to
         self.targets = {
-            step: [labels[label.name] for label in items(one.operands[-1]) if isinstance(label, BranchLabel)]
+            step: [labels[label.name] for label in items(one.operands[-1]) if isinstance(label, CodeLabel)]
             for step, one in enumerate(instructions)
             if one.name in _BRANCHES
         }

@@ -1,9 +1,11 @@
 """Everything that a check has learned."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
+from warpsan.errors import Unsupported
 from warpsan.model import policy
 from warpsan.model.findings import Describe, Finding
 from warpsan.options import Dim3, Options
@@ -20,13 +22,13 @@ class Launched(NamedTuple):
 class Results:
     """It is filled as the check goes, so it survives a crash or Ctrl-C."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, gaps: Iterable[str] = (), remarks: Iterable[str] = ()) -> None:
         self._findings: dict[object, Finding] = {}
-        self.gaps: list[str] = []  # why the verdict cannot be clean
+        self.gaps = list(gaps)  # why the verdict cannot be clean
         self.failures: list[str] = []  # traps, failed asserts, a non-zero exit status
         self.program_status = 0  # the command's own exit status, as a shell gives it
         self.child = ""  # the command line of the process being served, unless it is the user's own command
-        self.remarks: list[str] = []
+        self.remarks = list(remarks)
         self.launches = Counter[str]()  # by mangled kernel name
         self.launched: set[Launched] = set()  # only for `fix`
         self.unchecked = Counter[str]()  # launches that the user chose to leave out; 0 for a bare kernel
@@ -108,3 +110,11 @@ class Results:
     def gap(self, reason: str) -> None:
         if reason not in self.gaps:
             self.gaps.append(reason)
+
+    @contextmanager
+    def recording_gaps(self) -> Iterator[None]:
+        """What is not modelled, or past a limit, ends the work inside and becomes a gap."""
+        try:
+            yield
+        except Unsupported as reason:
+            self.gap(str(reason))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from warpsan.errors import BadInput, Unsupported
 from warpsan.ptx.declarations import Variable
 from warpsan.ptx.initialisers import read_variable
-from warpsan.ptx.instruction import BranchLabel, Group, Instruction, Operand, Register, Symbol
+from warpsan.ptx.instruction import CodeLabel, Group, Instruction, Operand, Register, Symbol
 from warpsan.ptx.operands import Namespace, split
 from warpsan.ptx.shapes import check_shape
 from warpsan.ptx.tokens import COMMENT, IDENTIFIER, STRING, Malformed, Tokens
@@ -46,7 +46,7 @@ class Body(NamedTuple):
     a Label that is a key of `callees`. The second operand of `brx.idx` is a Group of labels.
     """
 
-    statements: list[Instruction | BranchLabel]
+    statements: list[Instruction | CodeLabel]
     results: tuple[Operand, ...]
     parameters: tuple[Operand, ...]
     variables: dict[str, Declared]  # by the name that symbols use; parameters too
@@ -88,7 +88,7 @@ class _Parser:
         self._symbols = symbols
         self._statics: dict[str, Variable] = {}
         self._depth = 0
-        self._statements: list[Instruction | BranchLabel] = []
+        self._statements: list[Instruction | CodeLabel] = []
         self._variables: dict[str, Declared] = {}
         self._callees: dict[str, Signature | tuple[str, ...]] = {}
         self._stack: Stack = ()
@@ -148,7 +148,7 @@ class _Parser:
     def _label(self, name: str) -> None:
         if name in self._scope.labels:
             raise Malformed(f"the label {name} is defined twice")
-        label = self._scope.labels[name] = BranchLabel(f"{name}#{len(self._statements)}")
+        label = self._scope.labels[name] = CodeLabel(f"{name}#{len(self._statements)}")
         self._statements.append(label)
         self._last_label = name
 
@@ -188,7 +188,7 @@ class _Parser:
         label = self._scope.labels.get(self._last_label)
         if word not in (".callprototype", ".calltargets", ".branchtargets"):
             raise Malformed(f"{word[:40]!a} is malformed, or does not belong inside a function")
-        if not isinstance(label, BranchLabel) or label is not self._statements[-1]:
+        if not isinstance(label, CodeLabel) or label is not self._statements[-1]:
             raise Malformed(f"{word} needs a label")
         names = split(tokens.text[tokens.start : -1])
         if word == ".branchtargets":
@@ -246,10 +246,10 @@ class _Parser:
             operand = Group(tuple(_code_label(scope, target) for target in found))
         elif instruction.name == "bra":
             operand = _code_label(scope, name)
-        elif isinstance(found, BranchLabel) and found.name in self._callees:
+        elif isinstance(found, CodeLabel) and found.name in self._callees:
             operand = found
         elif found is None and isinstance(table := scope.find(name), Symbol):
-            operand = BranchLabel(table.name)
+            operand = CodeLabel(table.name)
             self._callees[table.name] = (table.name,)
         else:
             raise Malformed(f"{name[:80]!a} is not a prototype or a list of call targets")
@@ -262,8 +262,8 @@ def _find_label(scope: Namespace | None, name: str) -> object:
     return scope.labels[name] if scope else None
 
 
-def _code_label(scope: Namespace, name: str) -> BranchLabel:
+def _code_label(scope: Namespace, name: str) -> CodeLabel:
     label = _find_label(scope, name)
-    if not isinstance(label, BranchLabel):
+    if not isinstance(label, CodeLabel):
         raise Malformed(f"the label {name[:80]!a} is not defined")
     return label

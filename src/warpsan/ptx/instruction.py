@@ -59,7 +59,7 @@ class Symbol:
 
 
 @dataclass(frozen=True, slots=True)
-class BranchLabel:
+class CodeLabel:
     name: str
 
 
@@ -82,7 +82,8 @@ class Group:
     items: "tuple[Operand, ...]"
 
 
-Operand = Register | Integer | Real | Special | Symbol | BranchLabel | Sink | Address | Group
+SingleOperand = Register | Integer | Real | Special | Symbol | CodeLabel | Sink | Address
+Operand = SingleOperand | Group
 
 
 def items(operand: Operand) -> tuple[Operand, ...]:
@@ -90,7 +91,7 @@ def items(operand: Operand) -> tuple[Operand, ...]:
     return operand.items if isinstance(operand, Group) else (operand,)
 
 
-def leaves(operand: Operand) -> list[Operand]:
+def leaves(operand: Operand) -> list[SingleOperand]:
     """As `items`, through groups within groups."""
     return (
         [leaf for item in operand.items for leaf in leaves(item)] if isinstance(operand, Group) else [operand]

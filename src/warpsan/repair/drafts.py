@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from warpsan.checking.build import program_of
 from warpsan.checking.dispatch import check_files, run_command
-from warpsan.errors import Unsupported
 from warpsan.model.findings import Finding
 from warpsan.model.parties import Party
 from warpsan.model.results import Results
@@ -169,9 +168,6 @@ class Draft:
 
 def _gathered(work: Callable[[Results, None], None]) -> Results:
     results = Results()
-    with silenced():
-        try:
-            work(results, None)
-        except Unsupported as reason:
-            results.gap(str(reason))
+    with silenced(), results.recording_gaps():
+        work(results, None)
     return results

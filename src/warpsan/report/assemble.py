@@ -68,9 +68,9 @@ def _why_nothing_was_checked(results: Results, options: Options) -> tuple[str, .
         return ()  # a commit may change only files that hold nothing to check, and each says so
     if results.unchecked:
         return ("every launch was left out",)
-    return (
-        "the program failed before it launched a kernel" if results.failures else "no kernel was launched",
-    )
+    if results.failures:
+        return ("the program failed before it launched a kernel",)
+    return ("no kernel was launched",)
 
 
 def _by_name(counts: dict[str, int]) -> dict[str, int]:

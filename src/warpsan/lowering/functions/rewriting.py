@@ -11,16 +11,7 @@ from warpsan.lowering.ir.ops import INVOKE
 from warpsan.lowering.ir.writer import Writer, negation
 from warpsan.lowering.textures.instructions import TEXTURE_INSTRUCTIONS, Textures
 from warpsan.ptx.declarations import PARAMETERS
-from warpsan.ptx.instruction import (
-    Address,
-    BranchLabel,
-    Group,
-    Instruction,
-    Operand,
-    Register,
-    Symbol,
-    leaves,
-)
+from warpsan.ptx.instruction import Address, CodeLabel, Group, Instruction, Operand, Register, Symbol, leaves
 from warpsan.ptx.variables import TYPE_BITS, Declared
 
 _UNGUARDABLE = ("call", "ret", "exit", "trap", "brx", *TEXTURE_INSTRUCTIONS)
@@ -48,7 +39,7 @@ class Rewritten:
             for formal, parts in zip(body.parameters, self._interface.parameters, strict=True):
                 self.inputs += self._receive(formal, parts)
         for statement in (*body.statements, Instruction("ret", (), ())):
-            if isinstance(statement, BranchLabel):
+            if isinstance(statement, CodeLabel):
                 writer.place(statement)
             else:
                 writer.near = statement if statement.line else writer.near
@@ -193,7 +184,7 @@ class Rewritten:
             self._direct_call(results, callee.name, arguments)
             return
         targets = call.operands[3]
-        assert isinstance(targets, BranchLabel)
+        assert isinstance(targets, CodeLabel)
         done = writer.label()
         for name in self._functions.candidates(self._body.callees[targets.name], writer.position):
             differs = writer.compute("setp.ne.u64", callee, module.function_address(name))

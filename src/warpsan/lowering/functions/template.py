@@ -9,17 +9,7 @@ from warpsan.lowering.functions.interface import Functions
 from warpsan.lowering.functions.rewriting import Rewritten
 from warpsan.lowering.ir.liveness import Liveness
 from warpsan.lowering.ir.ops import ENTER, INVOKE, BasicBlock, Operation, Routine, width_class
-from warpsan.ptx.instruction import (
-    Address,
-    BranchLabel,
-    Group,
-    Instruction,
-    Integer,
-    Operand,
-    Register,
-    Sink,
-    leaves,
-)
+from warpsan.ptx.instruction import Address, CodeLabel, Instruction, Integer, Operand, Register, Sink, leaves
 from warpsan.ptx.variables import Declared
 
 
@@ -59,12 +49,12 @@ class _Builder:
             self._values[register.number] = self.routine.new_register(width_class(register.bits))
         return self._values[register.number]
 
-    def build(self, enter: Operation, statements: list[Instruction | BranchLabel]) -> None:
+    def build(self, enter: Operation, statements: list[Instruction | CodeLabel]) -> None:
         blocks = [BasicBlock([enter])]
         last = enter
         for statement in statements:
             block = blocks[-1]
-            if isinstance(statement, BranchLabel):
+            if isinstance(statement, CodeLabel):
                 blocks.append(self._labelled[statement])
                 block.ops.append(last.beside("bra", [], []))
                 block.successors = [blocks[-1]]
@@ -106,13 +96,11 @@ class _Builder:
         return op
 
     def _collect(self, operand: Operand, values: list[int]) -> None:
-        if isinstance(operand, Register):
-            values.append(self.value(operand))
-        elif isinstance(operand, Group):
-            for item in operand.items:
-                self._collect(item, values)
-        elif isinstance(operand, Address):
-            for item in (operand.base or Integer(0), *operand.extra):
-                self._collect(item, values)
-        elif not isinstance(operand, BranchLabel | Sink):
-            values.append(self.routine.constants.value(operand))
+        for leaf in leaves(operand):
+            if isinstance(leaf, Register):
+                values.append(self.value(leaf))
+            elif isinstance(leaf, Address):
+                for item in (leaf.base or Integer(0), *leaf.extra):
+                    self._collect(item, values)
+            elif not isinstance(leaf, CodeLabel | Sink):
+                values.append(self.routine.constants.value(leaf))

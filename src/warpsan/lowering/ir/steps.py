@@ -3,7 +3,7 @@
 from warpsan.lowering.ir.ops import MOVE_TYPES, Operation
 from warpsan.lowering.kernel import Step, WaitingLoop
 from warpsan.model.effects.decoder import split_opcode
-from warpsan.ptx.instruction import BranchLabel, Instruction, Operand, Register
+from warpsan.ptx.instruction import CodeLabel, Instruction, Operand, Register
 from warpsan.source.frames import Frame
 
 
@@ -23,9 +23,9 @@ class Steps:
         self.widths[len(self.widths)] = width
         return Register(len(self.widths) - 1, width)
 
-    def target(self, name: str) -> BranchLabel:
+    def target(self, name: str) -> CodeLabel:
         self._targets.add(name)
-        return BranchLabel(name)
+        return CodeLabel(name)
 
     def is_target(self, name: str) -> bool:
         return name in self._targets

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import count
 
 from warpsan.model.effects.decoder import split_opcode
-from warpsan.ptx.instruction import BranchLabel, Instruction, Integer, Operand, Real, Register
+from warpsan.ptx.instruction import CodeLabel, Instruction, Integer, Operand, Real, Register
 from warpsan.ptx.variables import TYPE_BITS
 
 Source = Operand | int | float
@@ -14,7 +14,7 @@ Source = Operand | int | float
 
 class Writer:
     def __init__(self, file: str, line: int) -> None:
-        self.statements: list[Instruction | BranchLabel] = []
+        self.statements: list[Instruction | CodeLabel] = []
         self.near = Instruction("", (), (), line=line)  # lends its position to what is written
         self._file = file
         self._numbers = count(-1, -1)  # the parser counts upward
@@ -26,10 +26,10 @@ class Writer:
     def register(self, bits: int) -> Register:
         return Register(next(self._numbers), bits)
 
-    def label(self) -> BranchLabel:
-        return BranchLabel(str(next(self._numbers)))
+    def label(self) -> CodeLabel:
+        return CodeLabel(str(next(self._numbers)))
 
-    def place(self, label: BranchLabel) -> BranchLabel:
+    def place(self, label: CodeLabel) -> CodeLabel:
         self.statements.append(label)
         return label
 

@@ -14,7 +14,7 @@ from warpsan.lowering.textures.expansion import MipmapLevel, clamp, descriptor_o
 from warpsan.lowering.textures.sampling import Sampler
 from warpsan.ptx.instruction import (
     Address,
-    BranchLabel,
+    CodeLabel,
     Group,
     Instruction,
     Operand,
@@ -46,7 +46,7 @@ _SURFACE_LAYER_MASK = 0xFFFF
 class Textures:
     """For one function."""
 
-    def __init__(self, writer: Writer, statements: Iterable[Instruction | BranchLabel]) -> None:
+    def __init__(self, writer: Writer, statements: Iterable[Instruction | CodeLabel]) -> None:
         self._code = writer
         self._statements = statements
 

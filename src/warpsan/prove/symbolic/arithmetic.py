@@ -7,27 +7,13 @@ from math import gcd
 from operator import or_
 
 from warpsan.prove.symbolic.logic import below, choice, either_way, flag, is_zero, negation, some, within
-from warpsan.prove.symbolic.terms import (
-    ZERO,
-    Sort,
-    Term,
-    apply,
-    by_age,
-    combination,
-    make,
-    number,
-    polynomial,
-)
+from warpsan.prove.symbolic.terms import ZERO, Term, apply, by_age, combination, make, number, polynomial
 
 ONES_BELOW = "ones below"
 _SMALLEST_RECIPROCAL = 1 << 16
 _LARGEST_DIVISOR = 1 << 16  # that is recognised from its reciprocal
 _MOST_RUNS = 4  # of ones, in a mask that is turned into divisions
 _MOST_CASES = 40
-
-
-def has_pointer(term: Term) -> bool:
-    return any(one.sort is Sort.POINTER for one in term.leaves)
 
 
 def _resolved(term: Term) -> Term:
@@ -198,13 +184,13 @@ def _runs(mask: int) -> list[tuple[int, int]]:
 
 
 def _masked(term: Term, mask: int) -> Term | None:
-    if term.low >= 0 and not has_pointer(term):
+    if term.low >= 0 and not term.has_pointer:
         mask &= (1 << term.high.bit_length()) - 1
     if mask < 0:
         start = (~mask).bit_length()
         if (lower := _masked(term, mask & (1 << start) - 1)) is None:
             return None
-        if has_pointer(term):
+        if term.has_pointer:
             return term - remainder(term, 1 << start) + lower
         return quotient(term, 1 << start) * (1 << start) + lower
     if len(runs := _runs(mask)) > _MOST_RUNS:
@@ -260,7 +246,7 @@ def and_bits(a: Term, b: Term) -> Term:
 
 
 def or_bits(a: Term, b: Term) -> Term:
-    if (common := _rewritten_and(a, b)) is not None and (common.is_number or has_pointer(a + b)):
+    if (common := _rewritten_and(a, b)) is not None and (common.is_number or (a + b).has_pointer):
         return a + b - common
     if a.is_number or b.is_number:
         term, mask = (b, a.low) if a.is_number else (a, b.low)

@@ -105,6 +105,10 @@ class Term:
         """The greatest that it may have."""
         return max(self.high, -self.low)
 
+    @property
+    def has_pointer(self) -> bool:
+        return any(one.sort is Sort.POINTER for one in self.leaves)
+
     def as_affine(self) -> "tuple[Term, int, int]":
         """Its one monomial, with the coefficient and the constant; or else itself, with 1 and 0."""
         if self.kind == "sum" and len(self.operands) == 1:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from warpsan.isa.windows import LOCAL_WINDOW, SHARED_WINDOW
 from warpsan.lowering.kernel import Kernel
-from warpsan.prove.symbolic.arithmetic import has_pointer
 from warpsan.prove.symbolic.launch import HIGHEST_ADDRESS
 from warpsan.prove.symbolic.logic import at_least, both, choice, negation
 from warpsan.prove.symbolic.terms import FALSE, TRUE, Leaf, Sort, Term, leaf, number, subterms
@@ -75,7 +74,7 @@ class SymbolicMemory:
         coefficients = address.coefficients
         pointers = [atom for atom in address.atoms if atom.sort is Sort.POINTER]
         for part, times in coefficients.items():
-            if part.kind == "choice" and any(map(has_pointer, part.operands[1:])):
+            if part.kind == "choice" and any(arm.has_pointer for arm in part.operands[1:]):
                 test, chosen, other = part.operands
                 for holds, value in ((test, chosen), (negation(test), other)):
                     yield from self.locate(address + (value - part) * times, space, both(condition, holds))

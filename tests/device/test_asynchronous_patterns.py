@@ -130,3 +130,25 @@ def test_an_unused_load_that_races_with_a_refill_does_not_hide_the_unfenced_one_
     REFILL: bar.sync 1, 64;
     {expect(512) + BULK_IN + wait(0)}"""
     assert run(body, threads=64, schedules=1).causes == ["no-proxy-fence-after-read"]
+
+
+STORE_ONE = "st.global.v4.u32 [%own], {1, 1, 1, 1};\n"
+IN_FIRST_BLOCK = "setp.ne.u32 %p2, %b, 0; @%p2 bra LATER;\n"
+SEND_ONES = "st.shared.v4.b32 [%mine], {1, 1, 1, 1};\n" + PROXY + BLOCK + SEND
+
+
+@pytest.mark.parametrize(
+    ("earlier", "equal_stores"),
+    [
+        (COPY + "cp.async.wait_all;\n", STORE_ONE),
+        (
+            "ld.global.u32 %r1, [%own+8192]; st.global.u32 [%own], %r1;\n" + PROXY + BLOCK,
+            SEND_ONES,
+        ),
+    ],
+    ids=["a copy, then stores", "a load, then bulk stores"],
+)
+def test_equal_stores_do_not_hide_a_race_with_what_came_before_one_of_them(earlier, equal_stores):
+    same_bytes = "cvt.u64.u32 %own, %t; mad.lo.u64 %own, %own, 16, %g;\n"
+    done = run(same_bytes + IN_FIRST_BLOCK + earlier + "LATER:\n" + equal_stores, blocks=2, schedules=1)
+    assert "same-value" in done.causes and {"unordered", "still-in-flight"} & set(done.causes)

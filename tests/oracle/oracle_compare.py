@@ -17,7 +17,7 @@ from warpsan.model.results import Results
 from warpsan.model.rules import Hazard
 from warpsan.options import Options
 
-SCHEDULES = 400  # the most that the rules try, in search of those that the engine ran
+SCHEDULES = 4000  # the most that the rules try, in search of those that the engine ran
 SCHEDULES_TO_SHRINK = 12
 FEW_OUTCOMES = 3  # if the final bytes can come out in more ways than this, they are not compared
 PROGRAMS_PER_DEVICE = 50

@@ -57,6 +57,12 @@ def _is_dead(reach: Reach, entry: HistoryEntry) -> bool:
     )
 
 
+@inline
+def _key_of_actor(reach: Reach) -> int:
+    actor = reach.op.actor
+    return reach.key if actor >= Actor.MBARRIER else reach.warp.keys + (actor - 1) * 32 + max(0, reach.issuer)
+
+
 def _disown(reach: Reach, entry: HistoryEntry, size: int, changed: int) -> None:
     """The store in hand changes bytes that these lanes of a load had stored, or bytes beside those."""
     lost = 0
@@ -72,7 +78,7 @@ def _disown(reach: Reach, entry: HistoryEntry, size: int, changed: int) -> None:
 def _supersede(reach: Reach, entry: HistoryEntry, size: int, kind: int, covered: int, changed: int) -> None:
     """A race with this store may be a mere note, so what came before stays until the value changes again."""
     replaced = covered & changed
-    if reach.op.actor > Actor.ASYNC_GROUP or (entry.warp & ASYNCHRONOUS and not reach.op.actor):
+    if reach.op.actor > Actor.BULK_WRITE:
         entry.lanes &= ~covered
     elif kind:
         if kind == READS and reach.op.bytes >= size:
@@ -85,9 +91,8 @@ def _supersede(reach: Reach, entry: HistoryEntry, size: int, kind: int, covered:
             entry.warp |= OVERWRITTEN
     else:
         entry.lanes &= ~(replaced if _is_dead(reach, entry) else replaced & entry.mark)
-        same_author = (
-            entry.position == reach.warp.keys if entry.warp & LANEWISE else by_warp(reach.warp, entry)
-        )
+        is_own_copy = entry.warp & ASYNCHRONOUS != 0 and entry.position == _key_of_actor(reach)
+        same_author = is_own_copy if reach.op.actor else by_warp(reach.warp, entry)
         if covered & ~changed and same_author:
             entry.lanes &= ~(comparison.covered_by_own(reach, entry, size) & covered & ~changed & ~entry.mark)
         entry.mark |= changed
@@ -246,9 +251,7 @@ def _remember(reach: Reach, line: Line) -> None:
     actor = reach.op.actor
     if actor:
         entry.warp |= ASYNCHRONOUS | (LANEWISE if actor == Actor.ASYNC_GROUP else 0)
-        entry.position = (
-            reach.key if actor >= Actor.MBARRIER else warp.keys + (actor - 1) * 32 + max(0, reach.issuer)
-        )
+        entry.position = _key_of_actor(reach)
         entry.time = reach.time if actor >= Actor.MBARRIER else entry.time
 
 

@@ -27,6 +27,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cache, reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -518,6 +519,7 @@ class History:
     def __init__(self, start: int, end: int, accesses: list[Operation]) -> None:
         self.start, self.end, self.accesses = start, end, accesses
         self.stores: dict[Operation, Operation] = {}  # for a weak access, its thread's latest write, if weak
+        self.coherent_past = cache(self._coherent_past)
         latest: dict[Thread, Operation] = {}
         for each in accesses:
             if each.written:
@@ -533,6 +535,12 @@ class History:
                 yield earlier, later
             if later.written:
                 writes.append(later)
+
+    def _coherent_past(self, access: Operation) -> int:
+        """The writes here that it follows or observed, and all that precedes those."""
+        known = access.past | access.observed
+        writes = (each for each in self.accesses if each.written and each.bit & known)
+        return reduce(int.__or__, (each.bit | each.past for each in writes), 0)
 
     def store_alike(self, first: Operation, second: Operation) -> bool:
         """Whether both put the same value here by the same means. An mbarrier counts each copy apart."""
@@ -581,7 +589,4 @@ def _race(earlier: Operation, later: Operation, history: History) -> Hazard | No
         are_twins = (first.location, first.written) == (second.location, second.written) and not is_ordered
         return Hazard.SAME_VALUE if are_twins and earlier.location == later.location else Hazard.DETERMINED
     # Causality order does not chain into an observation or a copy's end, but coherence order does (§8.10.1).
-    known = later.past | later.observed
-    writes = (each for each in history.accesses if each.written and each.bit & known)
-    is_coherent = any(each is earlier or earlier.precedes(each) for each in writes)
-    return Hazard.DETERMINED if is_coherent else Hazard.DATA_RACE
+    return Hazard.DETERMINED if earlier.bit & history.coherent_past(later) else Hazard.DATA_RACE
